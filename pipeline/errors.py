@@ -1,0 +1,31 @@
+"""The failures that a user is told about in one message, without a traceback."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the remedy; `ttt` exits with status 2."""
+
+
+class RunError(RuntimeError):
+    """Valid work that could not finish, such as a diverged loss; `ttt` exits with status 3."""
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    require(value in choices, f"{name} cannot be {value!r}. {suggestion(value, choices)}")
+
+
+def require_range(name: str, value: float, low: float, high: float) -> None:
+    require(low <= value <= high, f"{name} is {value}; give a number from {low:,} to {high:,}.")
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """A sentence that offers the nearest choice, or all of them."""
+    near = get_close_matches(word, list(choices), n=1)
+    return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,111 @@
+"""Policies score moves and players pick one. Masking and tie-breaking are defined here alone."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import require
+from pipeline.game.boards import Boards, Mask
+from pipeline.game.rules import Game
+
+Scores = NDArray[np.float32]
+
+# Scores this close, relative to the best, are tied: rounding could put either on top.
+TIE = 1e-4
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a judge may assume about a policy."""
+
+    symmetric: bool = False  # twins get twin scores, so one position speaks for its class
+    uses_chance: bool = False  # asked again, it may score differently
+    parameters: int | None = None
+
+
+class Policy(Protocol):
+    """A batch of positions in, a batch of move scores out. Higher is better."""
+
+    @property
+    def game(self) -> Game: ...
+
+    @property
+    def traits(self) -> Traits: ...
+
+    def scores(self, boards: Boards) -> Scores:
+        """(n, cells), finite on empty cells. Scores on occupied cells are never played."""
+        ...
+
+
+class Player(Protocol):
+    def move(self, board: Boards, rng: np.random.Generator) -> int:
+        """The cell, from 0, to mark on one board of shape (cells,)."""
+        ...
+
+
+def mask_scores(boards: Boards, scores: Scores) -> Scores:
+    return np.where(boards == 0, scores, np.float32(-np.inf))
+
+
+def top_moves(boards: Boards, scores: Scores) -> Mask:
+    """(n, cells): the empty cells whose score is the best or tied with it."""
+    legal = mask_scores(boards, scores)
+    best = legal.max(axis=1, keepdims=True)
+    require(
+        bool(np.isfinite(best).all()),
+        "The player gave a move a score that is not a finite number. Retrain or repair it.",
+    )
+    top: Mask = legal >= best - TIE * np.maximum(1, np.abs(best))
+    return top
+
+
+def uniform_over(moves: Mask) -> NDArray[np.float64]:
+    shares: NDArray[np.float64] = moves / moves.sum(axis=1, keepdims=True)
+    return shares
+
+
+def softmax_over_legal(boards: Boards, scores: Scores, temperature: float) -> NDArray[np.float64]:
+    legal = mask_scores(boards, scores).astype(np.float64)
+    weights = np.exp((legal - legal.max(axis=1, keepdims=True)) / temperature)
+    shares: NDArray[np.float64] = weights / weights.sum(axis=1, keepdims=True)
+    return shares
+
+
+@dataclass(frozen=True)
+class PolicyPlayer:
+    """Plays any of a policy's top moves, or samples from its scores at a temperature above 0."""
+
+    policy: Policy
+    temperature: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(
+            0 <= self.temperature < np.inf,
+            f"temperature is {self.temperature}; give 0 (greedy) or a positive number.",
+        )
+
+    def probabilities(self, boards: Boards) -> NDArray[np.float64]:
+        """(n, cells): the chance of each move."""
+        scores = self.policy.scores(boards)
+        if self.temperature:
+            return softmax_over_legal(boards, scores, self.temperature)
+        return uniform_over(top_moves(boards, scores))
+
+    def possible_moves(self, boards: Boards) -> Mask:
+        """(n, cells): every move that could be played."""
+        if self.temperature:
+            legal: Mask = boards == 0
+            return legal
+        return top_moves(boards, self.policy.scores(boards))
+
+    def moves(self, boards: Boards, rng: np.random.Generator) -> NDArray[np.intp]:
+        """(n,): one drawn move per board."""
+        running = self.probabilities(boards).cumsum(axis=1)
+        drawn = rng.random((len(boards), 1)) * running[:, -1:]
+        moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
+        return moves
+
+    def move(self, board: Boards, rng: np.random.Generator) -> int:
+        return int(self.moves(board[None], rng)[0])

@@ -1,0 +1,1 @@
+"""Compiled search: the exact solver and Monte Carlo tree search."""

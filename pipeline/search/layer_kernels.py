@@ -1,0 +1,238 @@
+"""The solver's compiled loops. `layout.py` explains layers, rows, patterns and masks.
+
+A table entry is a *score* for the side to move: 0 for a draw, else plus or minus one more than
+the cells left empty when the game ends. Faster wins and slower losses score higher, so a
+position's score is the best of its children's, negated.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.search.kernels import inlined, kernel
+
+Array = NDArray[Any]
+
+OCCUPIED = -128
+
+# Unsigned indices spare numba its check for negative ones in the inner loops.
+_u = np.uint32
+
+
+@kernel
+def index_masks(images: Array) -> tuple[Array, Array, Array, Array]:
+    """For every mask: its class's row, the symmetry into that row, its rank and its size."""
+    symmetries, cells = images.shape
+    low_bits = cells // 2
+    low = np.zeros((symmetries, 1 << low_bits), np.int32)
+    high = np.zeros((symmetries, 1 << (cells - low_bits)), np.int32)
+    for s in range(symmetries):
+        _spread(images[s], low_bits, cells, 0, low[s], high[s])
+    row_of = np.empty(1 << cells, np.int32)
+    turn_of = np.zeros(1 << cells, np.int8)
+    rank = np.empty(1 << cells, np.int32)
+    size = np.zeros(1 << cells, np.int8)
+    masks_seen = np.zeros(cells + 1, np.int32)
+    rows_seen = np.zeros(cells + 1, np.int32)
+    for mask in range(1 << cells):
+        n = size[mask >> 1] + (mask & 1)
+        size[mask] = n
+        rank[mask] = masks_seen[n]
+        masks_seen[n] += 1
+        least, turn = mask, 0
+        for s in range(1, symmetries):
+            image = low[s, mask & ((1 << low_bits) - 1)] | high[s, mask >> low_bits]
+            if image < least:
+                least, turn = image, s
+        turn_of[mask] = turn
+        row_of[mask] = row_of[least] if turn else rows_seen[n]
+        rows_seen[n] += turn == 0
+    return row_of, turn_of, rank, size
+
+
+@kernel
+def _spread(places: Array, low_bits: int, bits: int, flip: int, low: Array, high: Array) -> None:
+    """Fill two tables so that `low[a] ^ high[b]` moves bit i of `b:a` to `places[i]`, ^ flip."""
+    low[0] = flip
+    high[0] = 0
+    for i in range(bits):
+        table, half = (low, 1 << i) if i < low_bits else (high, 1 << (i - low_bits))
+        bit = 1 << places[i]
+        for j in range(half):
+            table[_u(half + j)] = table[_u(j)] ^ bit
+
+
+@inlined
+def _ones(mask: Any) -> Any:
+    mask = mask - ((mask >> 1) & 0x55555555)
+    mask = (mask & 0x33333333) + ((mask >> 2) & 0x33333333)
+    return ((((mask + (mask >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24) & 0xFF
+
+
+@kernel
+def _places(mask: int, image: Array, target: int, places: Array) -> None:
+    """Where each cell of `mask` stands among the cells of `target` after the symmetry."""
+    n = 0
+    for cell in range(len(image)):
+        places[n] = _ones(target & ((1 << image[cell]) - 1))
+        n += (mask >> cell) & 1
+
+
+@inlined
+def _image(mask: Any, image: Array) -> Any:
+    moved = 0
+    for cell in range(len(image)):
+        moved |= ((mask >> cell) & 1) << image[cell]
+    return moved
+
+
+@kernel
+def _mark_finished(mask: int, patterns: Array, line_masks: Array, end: int, row: Array) -> None:
+    """Overwrite the boards that hold a line: -end for the opponent's, +end for the mover's."""
+    for line in line_masks:
+        if line & mask != line:
+            continue
+        packed = 0
+        while line:
+            packed |= 1 << _ones(mask & ((line & -line) - 1))
+            line &= line - 1
+        wanted, won, lost = np.int32(packed), np.int8(end), np.int8(-end)
+        for column in range(len(patterns)):
+            held = np.int32(patterns[column] & wanted)
+            row[column] = lost if held == 0 else won if held == wanted else row[column]
+
+
+@kernel
+def solve_rows(
+    length: int,
+    masks: Array,
+    patterns: Array,
+    images: Array,
+    line_masks: Array,
+    row_of: Array,
+    turn_of: Array,
+    rank: Array,
+    children: Array,
+    scores: Array,
+) -> None:
+    """Fill `scores` (rows, columns) from `children`, the whole next layer."""
+    cells, width = images.shape[1], len(patterns)
+    low_bits = length // 2
+    low_mask = (1 << low_bits) - 1
+    low = np.empty(1 << low_bits, np.int32)
+    high = np.empty(1 << (length - low_bits), np.int32)
+    places = np.empty(cells + 1, np.int64)
+    # A child that needs no turning is found through a map that depends on its place alone.
+    inserted = np.empty((length + 1 if length < cells else 0, width), np.uint32)
+    for place in range(len(inserted)):
+        for column in range(width):
+            theirs = patterns[column] ^ ((1 << length) - 1)
+            below = theirs & ((1 << place) - 1)
+            inserted[place, column] = rank[_u(below | ((theirs ^ below) << 1))]
+    found = np.empty(width, np.int8)
+    for r in range(len(masks)):
+        mask, row = np.int64(masks[r]), scores[r]
+        row[:] = -127 if length < cells else 0
+        for cell in range(cells):
+            if (mask >> cell) & 1:
+                continue
+            after = mask | (1 << cell)
+            child, turn = children[row_of[after]], turn_of[after]
+            if turn == 0:
+                columns = inserted[_ones(mask & ((1 << cell) - 1))]
+                for column in range(width):
+                    found[column] = child[columns[column]]
+            else:
+                target = _image(after, images[turn])
+                _places(mask, images[turn], target, places)
+                new_mark = 1 << _ones(target & ((1 << images[turn, cell]) - 1))
+                _spread(places, low_bits, length, ((2 << length) - 1) ^ new_mark, low, high)
+                for column in range(width):
+                    pattern = patterns[column]
+                    moved = low[_u(pattern & low_mask)] ^ high[_u(pattern >> low_bits)]
+                    found[column] = child[_u(rank[_u(moved)])]
+            for column in range(width):
+                row[column] = max(row[column], np.int8(-found[column]))
+        _mark_finished(mask, patterns, line_masks, cells + 1 - length, row)
+
+
+@kernel
+def class_sizes(
+    length: int, masks: Array, patterns: Array, images: Array, line_masks: Array, sizes: Array
+) -> None:
+    """Fill `sizes` (rows, columns): a class's size at its one chosen position, else 0."""
+    symmetries, cells = images.shape
+    low_bits = length // 2
+    low = np.empty(1 << low_bits, np.int32)
+    high = np.empty(1 << (length - low_bits), np.int32)
+    places = np.empty(cells + 1, np.int64)
+    fixed_by = np.empty(len(patterns), np.int8)
+    for r in range(len(masks)):
+        mask, row = np.int64(masks[r]), sizes[r]
+        row[:] = 0
+        _mark_finished(mask, patterns, line_masks, 1, row)
+        for column in range(len(patterns)):
+            row[column] = symmetries if row[column] == 0 else 0
+        fixed_by[:] = 1
+        for s in range(1, symmetries):
+            if _image(mask, images[s]) != mask:
+                continue
+            _places(mask, images[s], mask, places)
+            _spread(places, low_bits, length, 0, low, high)
+            for column in range(len(patterns)):
+                pattern = patterns[column]
+                twin = low[pattern & ((1 << low_bits) - 1)] ^ high[pattern >> low_bits]
+                fixed_by[column] += twin == pattern
+                if twin < pattern or row[column] == 0:
+                    row[column] = 0
+                else:
+                    row[column] = symmetries // fixed_by[column]
+
+
+@kernel
+def unpack(masks: Array, patterns: Array, boards: Array) -> None:
+    """Fill the zeroed `boards` from one mask and one pattern each."""
+    for i in range(len(boards)):
+        pattern = patterns[i]
+        for cell in range(boards.shape[1]):
+            if (masks[i] >> cell) & 1:
+                boards[i, cell] = 2 * (pattern & 1) - 1
+                pattern >>= 1
+
+
+@kernel
+def look_up_moves(
+    boards: Array,
+    symmetries: Array,
+    row_of: Array,
+    turn_of: Array,
+    rank: Array,
+    offsets: Array,
+    widths: Array,
+    table: Array,
+    scores: Array,
+) -> bool:
+    """Fill `scores` (n, cells) with each move's score. False if a board's counts are wrong."""
+    cells = boards.shape[1]
+    for i in range(len(boards)):
+        mask, theirs = 0, 0
+        for cell in range(cells):
+            mask |= np.int64(boards[i, cell] != 0) << cell
+            theirs |= np.int64(boards[i, cell] < 0) << cell
+        length = _ones(mask) + 1
+        if _ones(theirs) != length // 2:
+            return False
+        for cell in range(cells):
+            if (mask >> cell) & 1:
+                scores[i, cell] = OCCUPIED
+                continue
+            after = mask | (1 << cell)
+            turn, pattern, place = turn_of[after], 0, 0
+            for target in range(cells):
+                source = symmetries[_u(turn), target]
+                pattern |= ((theirs >> source) & 1) << place
+                place += (after >> source) & 1
+            start = offsets[length] + row_of[after] * widths[length]
+            scores[i, cell] = -table[start + rank[pattern]]
+    return True

@@ -1,0 +1,194 @@
+"""The compiled UCT search (Kocsis and Szepesvari, 2006) on bitboards and flat node arrays.
+
+Values lie in [-1, 1], and a node's are those of the side that moved into it. A node's children
+stand side by side in a random order, which settles both the order of first visits and ties.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.search.kernels import inlined, kernel
+
+Array = NDArray[Any]
+
+# Unsigned throughout: numba turns a mix of signed and unsigned 64-bit integers into floats.
+_u = np.uint64
+_f = np.float32
+_ONE = _u(1)
+_OPEN, _WON, _DRAWN = 0, 1, 2
+
+
+@inlined
+def _mix(state: Any) -> Any:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    state = (state ^ (state >> _u(30))) * _u(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> _u(27))) * _u(0x94D049BB133111EB)
+    return state ^ (state >> _u(31))
+
+
+@inlined
+def _step(state: Any) -> Any:
+    """Knuth's MMIX linear congruential generator. Only its upper half is used."""
+    return state * _u(6364136223846793005) + _u(1442695040888963407)
+
+
+@inlined
+def _below(state: Any, bound: Any) -> Any:
+    return ((state >> _u(32)) * bound) >> _u(32)
+
+
+@inlined
+def _has_won(marks: Any, cell: Any, won: Array, lines_through: Array) -> Any:
+    """By table where the board is small enough for one, else by the lines through `cell`."""
+    if len(won):
+        return won[marks] != 0
+    found = False
+    for i in range(lines_through.shape[1]):
+        found |= marks & lines_through[cell, i] == lines_through[cell, i]
+    return found
+
+
+@kernel
+def fill_won_table(line_masks: Array, won: Array) -> None:
+    for line in line_masks:
+        for marks in range(len(won)):
+            won[marks] |= marks & line == line
+
+
+@kernel
+def search(
+    boards: Array,
+    seed: Any,
+    iterations: int,
+    playouts: int,
+    exploration: float,
+    semi_random: bool,
+    start: Array,
+    won: Array,
+    lines_through: Array,
+    root_visits: Array,
+    trace: Array,
+) -> None:
+    """Fill `root_visits` (n, cells), and `trace` (iterations, cells) if it has rows.
+
+    `start` (cells,) holds starting values, NaN for none. Each board's random stream comes from
+    the seed and the board alone, so no batching, sharding or threading changes a result.
+    This is one function because numba counts references to each array that crosses a call.
+    """
+    cells = boards.shape[1]
+    capacity = 1 + (iterations + 1) * cells
+    move = np.empty(capacity, np.uint8)
+    status = np.empty(capacity, np.uint8)
+    first_child = np.empty(capacity, np.uint32)
+    visits = np.empty(capacity, np.uint32)
+    total = np.empty(capacity, np.float32)
+    mean = np.empty(capacity, np.float32)
+    doubt = np.empty(capacity, np.float32)
+    path = np.empty(cells + 1, np.uint32)
+    free = np.empty(cells + 1, np.uint8)
+    urge = np.empty(iterations + cells + 2, np.float32)
+    inverse = np.empty(len(urge), np.float32)
+    inverse_root = np.empty(len(urge), np.float32)
+    for n in range(len(urge)):
+        urge[n] = exploration * np.sqrt(np.log(max(n, 1)))
+        inverse[n] = 1 / max(n, 1)
+        inverse_root[n] = np.sqrt(inverse[n])
+    share = _f(1 / playouts)
+    for b in range(len(boards)):
+        root_mine, root_theirs, root_empty = _u(0), _u(0), _u(0)
+        for cell in range(cells):
+            root_mine |= _u(boards[b, cell] > 0) << _u(cell)
+            root_theirs |= _u(boards[b, cell] < 0) << _u(cell)
+            root_empty += _u(boards[b, cell] == 0)
+        state = _mix(_mix(_mix(seed) + root_mine) + root_theirs)
+        used = _ONE
+        first_child[0], visits[0], total[0], status[0] = 0, 0, 0, _OPEN
+        for iteration in range(iterations):
+            node, depth = _u(0), _u(0)
+            mine, theirs, empty = root_mine, root_theirs, root_empty
+            while True:  # descend to a new or a finished node
+                first = _u(first_child[node])
+                if first == 0:
+                    first = used
+                    first_child[node] = first
+                    for cell in range(cells):
+                        if ((mine | theirs) >> _u(cell)) & _ONE:
+                            continue
+                        state = _step(state)
+                        other = first + _below(state, used - first + _ONE)
+                        move[used] = move[other]
+                        move[other] = cell
+                        used += _ONE
+                    for i in range(empty):
+                        child = first + _u(i)
+                        marks = mine | (_ONE << _u(move[child]))
+                        ends = _has_won(marks, move[child], won, lines_through)
+                        status[child] = _WON if ends else _DRAWN if empty == 1 else _OPEN
+                        first_child[child], visits[child] = 0, 0
+                        total[child], mean[child], doubt[child] = 0, np.inf, 0
+                        if node == 0 and not np.isnan(start[move[child]]):
+                            total[child] = mean[child] = start[move[child]]
+                            visits[child], doubt[child] = 1, 1
+                            visits[0] += 1
+                weight, best = urge[visits[node]], _f(-np.inf)
+                for i in range(empty):
+                    child = first + _u(i)
+                    bound = mean[child] + weight * doubt[child]
+                    node = child if bound > best else node
+                    best = max(best, bound)
+                mine, theirs = theirs, mine | (_ONE << _u(move[node]))
+                empty -= _ONE
+                path[depth] = node
+                depth += _ONE
+                if status[node] != _OPEN or visits[node] == 0:
+                    break
+
+            value = _f(status[node] == _WON)
+            if status[node] == _OPEN:
+                count = _u(0)
+                for cell in range(cells):
+                    free[count] = cell
+                    count += ~((mine | theirs) >> _u(cell)) & _ONE
+                outcome = 0
+                for _ in range(playouts):
+                    # A partial shuffle of `free`, which needs no reset between playouts.
+                    mover, waiter, sign, left = mine, theirs, -1, empty
+                    while left:
+                        state = _step(state)
+                        pick = _below(state, left)
+                        if semi_random:
+                            for i in range(left):
+                                bit = _ONE << _u(free[i])
+                                if _has_won(mover | bit, free[i], won, lines_through):
+                                    pick = _u(i)
+                                    break
+                                if _has_won(waiter | bit, free[i], won, lines_through):
+                                    pick = _u(i)
+                        left -= _ONE
+                        chosen = free[pick]
+                        free[pick] = free[left]
+                        free[left] = chosen
+                        mover, waiter = waiter, mover | (_ONE << _u(chosen))
+                        if _has_won(waiter, chosen, won, lines_through):
+                            outcome += sign
+                            break
+                        sign = -sign
+                value = _f(outcome) * share
+
+            visits[0] += 1
+            while depth:
+                depth -= _ONE
+                node = _u(path[depth])
+                seen = _u(visits[node]) + _ONE
+                visits[node] = seen
+                total[node] += value
+                mean[node] = total[node] * inverse[seen]
+                doubt[node] = inverse_root[seen]
+                value = -value
+            if len(trace):
+                for child in range(1, 1 + np.int64(root_empty)):
+                    trace[iteration, move[child]] = mean[child] if visits[child] else np.nan
+        for child in range(1, 1 + np.int64(root_empty)):
+            root_visits[b, move[child]] = visits[child]
