@@ -1,0 +1,1 @@
+"""Positions, labels and splits, and their files."""

@@ -1,0 +1,87 @@
+"""Read the article's pickled labels: a list of (board, probabilities), as rows of numbers."""
+
+import io
+import pickle
+import pickletools
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import InputError, require
+from pipeline.game.boards import Boards, board_keys
+from pipeline.game.notation import board_texts
+from pipeline.game.rules import Game
+
+MAX_BYTES = 64 << 20
+
+# Lists, tuples and numbers need no other instruction. None of these can import or call anything.
+_PLAIN_DATA = re.compile(
+    r"PROTO|FRAME|STOP|MARK|MEMOIZE|(LONG_)?(BIN)?(PUT|GET)|(EMPTY_)?(LIST|TUPLE)[123]?|APPENDS?"
+    r"|(BIN)?(INT[12]?|FLOAT)|LONG1?"
+)
+_REMEDY = "Give a pickled list of (board, probabilities) made of lists, tuples and numbers."
+
+
+def article_labels(path: Path, game: Game, boards: Boards) -> NDArray[np.float32]:
+    """(n, cells): the file's label for each of `boards`."""
+    stored_boards, probabilities = _read_pairs(path, game)
+    row_of = {key: row for row, key in enumerate(board_keys(stored_boards).tolist())}
+    rows = np.array([row_of.get(key, -1) for key in board_keys(boards).tolist()])
+    if (rows < 0).any():
+        raise InputError(
+            f"{path} has no label for {(rows < 0).sum():,} of {len(rows):,} positions, such as "
+            f"{board_texts(boards[rows < 0][:1])[0]}. Its boards must cover every position, "
+            "with +1 for the side to move."
+        )
+    labels = probabilities[rows] * (boards == 0)
+    totals = labels.sum(axis=1, keepdims=True)
+    require(
+        bool(np.isfinite(labels).all() and (labels >= 0).all() and (totals > 0).all()),
+        f"{path} has a label that is negative, not finite or zero on every empty cell. {_REMEDY}",
+    )
+    shares: NDArray[np.float32] = (labels / totals).astype(np.float32)
+    return shares
+
+
+def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:
+    require(
+        path.stat().st_size <= MAX_BYTES,
+        f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. {_REMEDY}",
+    )
+    content = path.read_bytes()
+    try:
+        _require_plain_data(path, content)
+        pairs = pickle.load(io.BytesIO(content))
+        table = np.array([[_cells(grid, game) for grid in pair] for pair in pairs])
+        boards, probabilities = table.transpose(1, 0, 2)
+    except InputError:
+        raise
+    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, EOFError, OverflowError):
+        raise InputError(f"{path} is truncated or holds no labels of {game}. {_REMEDY}") from None
+    require(
+        bool(np.isin(boards, (-1, 0, 1)).all()),
+        f"{path} has a board with a cell that is not 1, -1 or 0. {_REMEDY}",
+    )
+    return boards.astype(np.int8), probabilities
+
+
+def _require_plain_data(path: Path, content: bytes) -> None:
+    for instruction, argument, _ in pickletools.genops(content):
+        require(
+            _PLAIN_DATA.fullmatch(instruction.name) is not None,
+            f"{path} holds more than plain numbers ({instruction.name}) and could run code, so "
+            f"it was not loaded. {_REMEDY}",
+        )
+        # The unpickler allocates its memo up to the largest index that a file names.
+        if instruction.name.endswith("PUT") and int(argument or 0) > len(content):
+            raise ValueError("memo index out of range")
+
+
+def _cells(grid: Any, game: Game) -> list[float]:
+    """Sizes are checked before copying, since a pickle can repeat one list a billion times."""
+    if len(grid) == game.rows and all(len(row) == game.columns for row in grid):
+        return [float(cell) for row in grid for cell in row]
+    raise ValueError("not a grid of this game")

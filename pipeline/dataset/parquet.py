@@ -1,0 +1,97 @@
+"""The Parquet container that every data file shares: columns, a version and the settings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from pipeline.errors import InputError, require
+from pipeline.files import atomic, require_version
+from pipeline.game.boards import Boards
+from pipeline.game.notation import letters
+from pipeline.game.rules import Game
+
+VERSION = 1
+
+_KEY = b"tictactoe-policy"
+_STAGE_OF = {"positions": "enumerate", "labels": "label", "split": "split"}
+
+
+def write_table(path: Path, kind: str, game: Game, columns: dict[str, Any], **facts: Any) -> None:
+    header = {"kind": kind, "format_version": VERSION, "game": str(game), **facts}
+    table = pa.table(columns).replace_schema_metadata({_KEY: json.dumps(header, sort_keys=True)})
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
+
+
+def board_column(boards: Boards) -> Any:
+    width, count = boards.shape[1], len(boards)
+    codes = pa.py_buffer(letters(boards))
+    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(width), count, [None, codes]).cast(
+        pa.string()
+    )
+
+
+def per_cell_column(values: NDArray[Any]) -> Any:
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A data file whose kind, version and game have been checked."""
+
+    path: Path
+    kind: str
+    game: Game
+    header: dict[str, Any]
+
+    def require(self, condition: bool, problem: str) -> None:
+        require(condition, f"{self.path} {problem}. {_remedy(self.kind)}")
+
+    def column(self, name: str, dtype: type, per_cell: bool = False) -> NDArray[Any]:
+        """(rows,) or (rows, cells), read in batches to keep the peak memory low."""
+        try:
+            with pq.ParquetFile(self.path, page_checksum_verification=True) as stored:
+                batches = stored.iter_batches(columns=[name], use_threads=False)
+                parts = [self._values(batch.column(0), dtype, per_cell) for batch in batches]
+            return np.concatenate(parts)
+        except (pa.ArrowException, OSError, ValueError, IndexError, AttributeError, TypeError):
+            raise InputError(
+                f"{self.path} has a damaged or missing column {name!r}. {_remedy(self.kind)}"
+            ) from None
+
+    def _values(self, column: Any, dtype: type, per_cell: bool) -> NDArray[Any]:
+        flat = column.flatten() if per_cell else column
+        if flat.null_count:
+            raise ValueError("a value is missing")
+        values: NDArray[Any] = np.asarray(flat.to_numpy(zero_copy_only=False), dtype=dtype)
+        return values.reshape(len(column), self.game.cells) if per_cell else values
+
+
+def open_table(path: Path, kind: str, game: Game) -> StoredTable:
+    remedy = _remedy(kind)
+    require(path.is_file(), f"{path} is missing. {remedy}")
+    try:
+        header = json.loads((pq.read_schema(path).metadata or {}).get(_KEY, b"{}"))
+    except (pa.ArrowException, OSError, ValueError, RecursionError):
+        raise InputError(f"{path} is truncated or is not a Parquet file. {remedy}") from None
+    require(
+        isinstance(header, dict) and header.get("kind") == kind,
+        f"{path} is not a {kind} file of this pipeline. {remedy}",
+    )
+    require_version(path, header.get("format_version"), VERSION)
+    require(
+        header.get("game") == str(game),
+        f"{path} is for {header.get('game')}, not {game}. "
+        f"Pass game={header.get('game')}, or start again with `ttt enumerate game={game}`.",
+    )
+    return StoredTable(path, kind, game, header)
+
+
+def _remedy(kind: str) -> str:
+    return f"Run `ttt {_STAGE_OF[kind]}` to make it."

@@ -1,0 +1,143 @@
+"""The positions that a run works on: all of them, one per class, or a sample."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.parquet import board_column, open_table, per_cell_column, write_table
+from pipeline.dataset.sampling import sample_positions
+from pipeline.errors import require, require_choice, require_range
+from pipeline.game.boards import Boards, board_keys, class_keys, first_of_each, lengths, twins
+from pipeline.game.rules import Game
+from pipeline.search.census import all_classes
+from pipeline.search.layout import (
+    board_count,
+    gigabytes,
+    is_solvable,
+    memory_limit,
+    require_solvable,
+)
+
+COVERAGES = ("positions", "classes", "sample")
+
+_MOST_BOARDS_IN_FULL = 250_000
+_MOST_CLASSES = 2_000_000
+_BYTES_PER_CELL = 40  # of a row, with its label, through the hungriest stage
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    store: str = "auto"
+    per_length: int = 2000  # the size of a sample at each game length
+
+    def __post_init__(self) -> None:
+        require_choice("positions.store", self.store, ("auto", *COVERAGES))
+        require_range("positions.per_length", self.per_length, 1, 10_000_000)
+
+    def coverage(self, game: Game) -> str:
+        """What will be stored for this game. Refuses what does not fit in memory."""
+        boards = sum(board_count(game, length) for length in range(game.cells))
+        rows = {
+            "positions": boards,
+            "classes": boards // len(game.symmetries),
+            "sample": min(boards, self.per_length * game.cells),
+        }
+        store = self.store
+        if store == "auto":
+            listable = is_solvable(game) and rows["classes"] <= _MOST_CLASSES
+            small = boards <= _MOST_BOARDS_IN_FULL
+            store = "positions" if small else "classes" if listable else "sample"
+        needed = rows[store] * game.cells * _BYTES_PER_CELL
+        require(
+            needed <= memory_limit(),
+            f"Storing the {store} of {game} needs about {gigabytes(needed)} of memory, and the "
+            f"limit here is {gigabytes(memory_limit())}. Use positions.store=sample with a "
+            "smaller positions.per_length.",
+        )
+        if store != "sample":
+            require_solvable(game)
+        return store
+
+
+@dataclass(frozen=True)
+class Positions:
+    game: Game
+    coverage: str
+    boards: Boards
+    classes: NDArray[np.int64]  # (n,): numbered from 0
+    weights: NDArray[np.float64]  # (n,): how many of the game's positions a row stands for
+
+    def __len__(self) -> int:
+        return len(self.boards)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        return lengths(self.boards)
+
+    @cached_property
+    def digest(self) -> str:
+        """Ties labels and splits to these rows in this order."""
+        return hashlib.sha256(self.boards.tobytes()).hexdigest()
+
+    @property
+    def counts(self) -> NDArray[np.float64]:
+        """(n,): how many examined positions a row counts as."""
+        return np.ones(len(self)) if self.coverage == "sample" else self.weights
+
+
+def enumerate_positions(game: Game, settings: Enumeration, seed: int = 0) -> Positions:
+    coverage = settings.coverage(game)
+    if coverage == "sample":
+        boards, weights = sample_positions(game, settings.per_length, seed)
+        classes = np.unique(class_keys(game, boards), return_inverse=True)[1]
+        return Positions(game, coverage, boards, classes, weights)
+    boards, sizes = all_classes(game)
+    if coverage == "classes":
+        return Positions(game, coverage, boards, np.arange(len(boards)), sizes.astype(np.float64))
+    boards = twins(game, boards)
+    distinct = first_of_each(board_keys(boards))
+    classes = distinct // len(game.symmetries)
+    return Positions(game, coverage, boards[distinct], classes, np.ones(len(distinct)))
+
+
+def save_positions(positions: Positions, path: Path, settings: Enumeration, seed: int) -> None:
+    columns = {
+        "board": board_column(positions.boards),
+        "cells": per_cell_column(positions.boards),
+        "length": positions.lengths.astype(np.int8),
+        "class_id": positions.classes,
+        "weight": positions.weights,
+    }
+    made_with = asdict(settings) | ({"seed": seed} if positions.coverage == "sample" else {})
+    write_table(
+        path,
+        "positions",
+        positions.game,
+        columns,
+        settings=made_with,
+        coverage=positions.coverage,
+        positions=positions.digest,
+    )
+
+
+def load_positions(path: Path, game: Game) -> Positions:
+    stored = open_table(path, "positions", game)
+    positions = Positions(
+        game,
+        stored.header.get("coverage", ""),
+        stored.column("cells", np.int8, per_cell=True),
+        stored.column("class_id", np.int64),
+        stored.column("weight", np.float64),
+    )
+    stored.require(
+        positions.coverage in COVERAGES
+        and positions.digest == stored.header.get("positions")
+        and bool((positions.weights > 0).all())
+        and bool(((positions.classes >= 0) & (positions.classes < len(positions))).all()),
+        "was changed after it was written",
+    )
+    return positions

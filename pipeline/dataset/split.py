@@ -1,0 +1,132 @@
+"""Assign positions to training, validation and test, and balance training by game length."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.dataset.parquet import board_column, open_table, write_table
+from pipeline.dataset.positions import Positions
+from pipeline.errors import require, require_choice, require_range
+
+PARTS = ("train", "validation", "test")
+TRAIN, VALIDATION, TEST = range(3)
+
+_STREAM = 1  # keeps these draws apart from others that use the same seed
+
+
+@dataclass(frozen=True)
+class Splitting:
+    by: str = "class"  # `position` is the article's split, which leaks
+    train_fraction: float = 0.8
+    validation_share: float = 0.5  # of what training leaves; the test gets the rest
+    test_fraction: float | None = None  # set aside first and blind; validation gets the rest
+    quota: bool = True  # as many training classes from each length as the lengths allow
+    weights: bool = True  # each length is sampled equally often
+
+    def __post_init__(self) -> None:
+        require_choice("split.by", self.by, ("class", "position"))
+        require(
+            0 < self.train_fraction <= 1,
+            f"split.train_fraction is {self.train_fraction}; give a number above 0, at most 1.",
+        )
+        require_range("split.validation_share", self.validation_share, 0, 1)
+        require_range("split.test_fraction", self.test_fraction or 0, 0, 1)
+        require(
+            self.train_fraction + (self.test_fraction or 0) <= 1 + 1e-9,
+            "split.train_fraction and split.test_fraction add up to more than 1. Lower one.",
+        )
+
+
+@dataclass(frozen=True)
+class Split:
+    parts: NDArray[np.int8]  # (n,): an index into PARTS
+    sampling: NDArray[np.float64]  # (n,): the share of training draws; 0 outside training
+    settings: dict[str, Any]
+
+
+def split_positions(positions: Positions, settings: Splitting, seed: int = 0) -> Split:
+    require(
+        settings.by == "class" or positions.coverage != "classes",
+        "split.by=position needs every position stored. Add positions.store=positions.",
+    )
+    units = positions.classes if settings.by == "class" else np.arange(len(positions))
+    unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
+    unit_lengths[units] = positions.lengths
+    parts = _assign(unit_lengths, settings, np.random.default_rng([seed, _STREAM]))[units]
+    sampling = np.where(parts == TRAIN, positions.weights, 0)
+    if settings.weights:
+        per_length = np.bincount(positions.lengths, sampling)[positions.lengths]
+        sampling = np.divide(sampling, per_length, out=sampling, where=parts == TRAIN)
+    return Split(parts, sampling / sampling.sum(), asdict(settings) | {"seed": seed})
+
+
+def _assign(
+    lengths: NDArray[np.int64], settings: Splitting, rng: np.random.Generator
+) -> NDArray[np.int8]:
+    total = len(lengths)
+    reserved = round((settings.test_fraction or 0) * total)
+    wanted = min(round(settings.train_fraction * total), total - reserved)
+    require(wanted > 0, f"No {settings.by} of {total:,} would train. Raise split.train_fraction.")
+    pool = rng.permutation(total)[reserved:]
+    if settings.quota:
+        # Taking one from each length in turn fills the quotas as evenly as they allow.
+        pool = pool[np.argsort(_turn_within_length(lengths[pool]), kind="stable")]
+    rest = rng.permutation(pool[wanted:])
+    validating = len(rest) if reserved else int(settings.validation_share * len(rest))
+    parts = np.full(total, TEST, dtype=np.int8)
+    parts[pool[:wanted]] = TRAIN
+    parts[rest[:validating]] = VALIDATION
+    return parts
+
+
+def _turn_within_length(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    turns = np.empty_like(lengths)
+    for length in np.unique(lengths):
+        turns[lengths == length] = np.arange(np.count_nonzero(lengths == length))
+    return turns
+
+
+def describe_split(positions: Positions, split: Split) -> dict[str, Any]:
+    """Counts per part, and `leak`: the share of test positions with a twin in training."""
+    summary: dict[str, Any] = {}
+    for index, name in enumerate(PARTS):
+        chosen = split.parts == index
+        first = np.unique(positions.classes[chosen], return_index=True)[1]
+        by_length = np.bincount(positions.lengths[chosen][first], minlength=positions.game.cells)
+        summary[name] = {
+            "positions": round(positions.counts[chosen].sum()),
+            "classes": len(first),
+            "classes_by_length": by_length.tolist(),
+        }
+    tested = positions.classes[split.parts == TEST]
+    leaked = np.isin(tested, positions.classes[split.parts == TRAIN])
+    return summary | {"leak": float(leaked.mean()) if len(tested) else None}
+
+
+def save_split(split: Split, path: Path, positions: Positions) -> None:
+    columns = {
+        "board": board_column(positions.boards),
+        "split": pa.array(PARTS).take(split.parts),
+        "sampling_weight": split.sampling,
+    }
+    write_table(
+        path, "split", positions.game, columns, settings=split.settings, positions=positions.digest
+    )
+
+
+def load_split(path: Path, positions: Positions) -> Split:
+    stored = open_table(path, "split", positions.game)
+    stored.require(stored.header.get("positions") == positions.digest, "is for other positions")
+    names, sampling = stored.column("split", object), stored.column("sampling_weight", np.float64)
+    parts = np.select([names == name for name in PARTS], list(range(3)), -1).astype(np.int8)
+    stored.require(
+        len(parts) == len(positions)
+        and bool((parts >= 0).all() and (parts == TRAIN).any())
+        and np.array_equal(sampling > 0, parts == TRAIN),
+        "was changed after it was written",
+    )
+    return Split(parts, sampling, stored.header.get("settings", {}))

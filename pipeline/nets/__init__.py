@@ -1,0 +1,1 @@
+"""Net architectures and the net file."""
