@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -29,3 +30,12 @@ def suggestion(word: str, choices: Collection[str]) -> str:
     """A sentence that offers the nearest choice, or all of them."""
     near = get_close_matches(word, list(choices), n=1)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        require(
+            find_spec(module) is not None,
+            f"This needs {module}, from the `{extra}` extra. In the project's folder, run: "
+            f'pip install ".[{extra}]"',
+        )

@@ -19,7 +19,7 @@ def empty_board(game: Game) -> Boards:
 
 
 def lengths(boards: Boards) -> NDArray[np.int64]:
-    return np.count_nonzero(boards, axis=1).astype(np.int64)
+    return np.asarray(np.count_nonzero(boards, axis=1), dtype=np.int64)
 
 
 def play(boards: Boards, moves: NDArray[np.integer[Any]]) -> Boards:

@@ -23,6 +23,7 @@ class Traits:
     symmetric: bool = False  # twins get twin scores, so one position speaks for its class
     uses_chance: bool = False  # asked again, it may score differently
     parameters: int | None = None
+    scale: str = "value"  # what a score is: `value`, `visits`, or a `softmax` or `sigmoid` logit
 
 
 class Policy(Protocol):
@@ -73,6 +74,18 @@ def softmax_over_legal(boards: Boards, scores: Scores, temperature: float) -> ND
     return shares
 
 
+def readable(traits: Traits, boards: Boards, scores: Scores) -> NDArray[np.float64]:
+    """Scores as a person reads them: probabilities, unless the policy's scale is `value`."""
+    numbers = scores.astype(np.float64)
+    if traits.scale == "softmax":
+        return softmax_over_legal(boards, scores, 1.0)
+    if traits.scale == "sigmoid":
+        numbers = (1 + np.tanh(numbers / 2)) / 2
+    if traits.scale == "visits":
+        numbers = numbers / numbers.sum(axis=1, keepdims=True)
+    return numbers
+
+
 @dataclass(frozen=True)
 class PolicyPlayer:
     """Plays any of a policy's top moves, or samples from its scores at a temperature above 0."""
@@ -86,9 +99,9 @@ class PolicyPlayer:
             f"temperature is {self.temperature}; give 0 (greedy) or a positive number.",
         )
 
-    def probabilities(self, boards: Boards) -> NDArray[np.float64]:
-        """(n, cells): the chance of each move."""
-        scores = self.policy.scores(boards)
+    def probabilities(self, boards: Boards, scores: Scores | None = None) -> NDArray[np.float64]:
+        """(n, cells): the chance of each move. Pass `scores` if the policy was already asked."""
+        scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
             return softmax_over_legal(boards, scores, self.temperature)
         return uniform_over(top_moves(boards, scores))
@@ -100,9 +113,11 @@ class PolicyPlayer:
             return legal
         return top_moves(boards, self.policy.scores(boards))
 
-    def moves(self, boards: Boards, rng: np.random.Generator) -> NDArray[np.intp]:
+    def moves(
+        self, boards: Boards, rng: np.random.Generator, scores: Scores | None = None
+    ) -> NDArray[np.intp]:
         """(n,): one drawn move per board."""
-        running = self.probabilities(boards).cumsum(axis=1)
+        running = self.probabilities(boards, scores).cumsum(axis=1)
         drawn = rng.random((len(boards), 1)) * running[:, -1:]
         moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
         return moves

@@ -216,7 +216,7 @@ def look_up_moves(
     """Fill `scores` (n, cells) with each move's score. False if a board's counts are wrong."""
     cells = boards.shape[1]
     for i in range(len(boards)):
-        mask, theirs = 0, 0
+        mask, theirs = np.int64(0), np.int64(0)
         for cell in range(cells):
             mask |= np.int64(boards[i, cell] != 0) << cell
             theirs |= np.int64(boards[i, cell] < 0) << cell

@@ -188,7 +188,7 @@ def search(
                 doubt[node] = inverse_root[seen]
                 value = -value
             if len(trace):
-                for child in range(1, 1 + np.int64(root_empty)):
-                    trace[iteration, move[child]] = mean[child] if visits[child] else np.nan
-        for child in range(1, 1 + np.int64(root_empty)):
-            root_visits[b, move[child]] = visits[child]
+                for slot in range(1, 1 + np.int64(root_empty)):
+                    trace[iteration, move[slot]] = mean[slot] if visits[slot] else np.nan
+        for slot in range(1, 1 + np.int64(root_empty)):
+            root_visits[b, move[slot]] = visits[slot]

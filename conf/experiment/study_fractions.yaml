@@ -1,0 +1,21 @@
+# @package _global_
+# Can a net play perfectly from a blind share of the classes, and does a CNN help?
+name: study_fractions
+hydra:
+  sweeper:
+    params:
+      model: logistic,mlp,cnn,line
+      split.train_fraction: 0.05,0.1,0.2,0.4,0.8
+      seed: 0,1,2,3,4
+study:
+  x: split.train_fraction
+  log_x: true
+  figures: [test.optimal, all.mistakes, certificate.unbeatable]
+split:
+  validation_share: 0.0
+  quota: false
+  weights: false
+train:
+  epochs: 20
+evaluate:
+  report: false

@@ -1,0 +1,24 @@
+# @package _global_
+# The smallest perfect net that we have found. Most starts get stuck, hence the attempts.
+defaults:
+  - override /model: line
+  - override /split: all
+
+name: tiny
+models: []
+positions:
+  store: classes
+split:
+  weights: false
+model:
+  width: 2
+  depth: 3
+  shared: true
+train:
+  epochs: 15
+  batch_size: 1024
+  loss: optimal_set
+  lr: 0.04
+  weight_decay: 0.0
+  clip: 1.0
+  attempts: 100

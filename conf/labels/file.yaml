@@ -1,0 +1,2 @@
+kind: file
+path: null  # the article's pickled list of (board, probabilities)

@@ -1,0 +1,4 @@
+kind: cnn
+width: 32
+depth: 4
+encoding: planes

@@ -1,0 +1,2 @@
+kind: logistic
+encoding: planes

@@ -1,0 +1,3 @@
+by: class
+train_fraction: 1.0
+weights: true

@@ -1,0 +1,6 @@
+# The article's split. Most test positions have a twin in training; the stage says how many.
+by: position
+train_fraction: 0.8
+validation_share: 0.0
+quota: false
+weights: false

@@ -1,0 +1,1 @@
+"""Accuracy by length, the certificate, the arena and reports."""

@@ -1,0 +1,96 @@
+"""A policy's figures on a dataset, per part and per game length."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.split import PARTS
+from pipeline.evaluation.gallery import Gallery, Mistake
+from pipeline.evaluation.grading import (
+    Measure,
+    accepted_moves,
+    grade_by_labels,
+    grade_exactly,
+    per_row,
+)
+from pipeline.evaluation.settings import DEFAULT_TOLERANCES, Tolerance
+from pipeline.evaluation.tally import Figures, Tally
+from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
+from pipeline.game.policy import Policy, top_moves
+from pipeline.progress import bar
+from pipeline.search.layout import is_solvable
+from pipeline.search.solver import solve
+
+_CHUNK = 1 << 13
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    parts: dict[str, Figures]  # `all`, then each part that has positions
+    mistakes: list[Mistake]  # without exact values: disagreements with the label
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    boards: Boards
+    labels: NDArray[np.float32]
+    weights: NDArray[np.float64]
+    parts: NDArray[np.int8]
+
+
+def measure_accuracy(
+    policy: Policy,
+    dataset: Dataset,
+    tolerances: Sequence[Tolerance] = DEFAULT_TOLERANCES,
+    keep_mistakes: int = 0,
+) -> Accuracy:
+    game, coverage = dataset.positions.game, dataset.positions.coverage
+    solution = solve(game) if is_solvable(game) else None
+    tally, gallery = Tally(game.cells, len(PARTS), coverage == "sample"), Gallery(keep_mistakes)
+    for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
+        boards, labels = chunk.boards, chunk.labels
+        scores = policy.scores(boards)
+        top = top_moves(boards, scores)
+        measures = grade_by_labels(boards, top, labels, tolerances)
+        if coverage != "classes":  # the first of several tied labels differs between twins
+            first_label = top[np.arange(len(top)), labels.argmax(axis=1)]
+            measures["strict"] = Measure(first_label / per_row(top))
+        if policy.traits.parameters:
+            unmasked = boards[np.arange(len(boards)), scores.argmax(axis=1)]
+            measures["illegal_top"] = Measure(unmasked != 0)
+        if solution:
+            exact = solution.moves(boards)
+            measures = grade_exactly(game, boards, top, exact) | measures
+            right = exact.optimal
+        else:
+            (right,) = accepted_moves(boards, labels, tolerances[-1:]).values()
+        tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
+        if keep_mistakes:
+            wrong = top & ~right
+            rows = np.flatnonzero(per_row(wrong))
+            names = np.array(PARTS)[chunk.parts[rows]]
+            gallery.add(boards[rows], wrong[rows], right[rows], labels[rows], names)
+    found = {"all": tally.figures()} | {name: tally.figures(i) for i, name in enumerate(PARTS)}
+    parts = {name: figures for name, figures in found.items() if figures}
+    return Accuracy(parts, gallery.mistakes())
+
+
+def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
+    """With `expand`, each class is replaced by its positions, which may be played differently."""
+    positions = dataset.positions
+    with bar(len(positions), "evaluate", "row") as progress:
+        for start in range(0, len(positions), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            boards, labels = positions.boards[rows], dataset.labels.probabilities[rows]
+            weights, parts = positions.weights[rows], dataset.split.parts[rows]
+            progress.update(len(boards))
+            if expand:
+                boards = twins(positions.game, boards)
+                distinct = first_of_each(board_keys(boards))
+                boards, labels = boards[distinct], twins(positions.game, labels)[distinct]
+                weights = np.ones(len(distinct))
+                parts = parts[distinct // len(positions.game.symmetries)]
+            yield _Chunk(boards, labels, weights, parts)

@@ -1,0 +1,48 @@
+"""How far labels can be trusted, by comparing them with the exact values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.dataset.labels import Labels
+from pipeline.dataset.positions import Positions
+from pipeline.evaluation.grading import (
+    Measure,
+    accepted_moves,
+    per_row,
+)
+from pipeline.evaluation.settings import DEFAULT_TOLERANCES, Tolerance
+from pipeline.evaluation.tally import Figures, Tally
+from pipeline.game.policy import top_moves
+from pipeline.search.layout import is_solvable
+from pipeline.search.solver import solve
+
+_CHUNK = 1 << 14
+
+
+def audit_labels(
+    positions: Positions, labels: Labels, tolerances: Sequence[Tolerance] = DEFAULT_TOLERANCES
+) -> Figures | None:
+    """Counts of positions, overall and by length; None if the game cannot be solved.
+
+    `pile` is the share of the optimal moves' probability that the favourite takes, where there
+    are several; `even_pile` is what an even spread would give it.
+    """
+    if not is_solvable(positions.game):
+        return None
+    tally = Tally(positions.game.cells, sampled=positions.coverage == "sample")
+    for start in range(0, len(positions), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        boards, shares = positions.boards[rows], labels.probabilities[rows]
+        optimal = solve(positions.game).moves(boards).optimal
+        found = {"wrong_top": top_moves(boards, shares) & ~optimal}
+        for name, accepted in accepted_moves(boards, shares, tolerances).items():
+            found[f"rejects_optimal_{name}"] = optimal & ~accepted
+            found[f"accepts_mistake_{name}"] = accepted & ~optimal
+        measures = {name: Measure(per_row(m) > 0, is_count=True) for name, m in found.items()}
+        on_optimal, choices = shares * optimal, per_row(optimal)
+        several = (choices > 1) & (per_row(on_optimal) > 0)
+        pile = on_optimal.max(axis=1) / np.where(several, per_row(on_optimal), 1)
+        measures |= {"pile": Measure(pile, several), "even_pile": Measure(1 / choices, several)}
+        tally.add(measures, positions.lengths[rows], positions.weights[rows])
+    return tally.figures()

@@ -1,0 +1,73 @@
+"""What is measured about the moves chosen in each position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluation.settings import Tolerance, tolerance_name
+from pipeline.game.boards import Boards, Mask, lengths, winning_moves
+from pipeline.game.rules import Game
+from pipeline.search.solver import ExactMoves
+
+_ROUNDING = 1e-6  # labels are stored in single precision
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number per position. A share is their mean over `among`; a count is their sum."""
+
+    values: NDArray[Any]
+    among: Mask | None = None
+    is_count: bool = False
+
+
+def per_row(per_cell: NDArray[Any]) -> NDArray[np.float32]:
+    """Row sums. As a product they are several times faster than numpy's sum over a short axis."""
+    return per_cell.astype(np.float32, copy=False) @ np.ones(per_cell.shape[1], dtype=np.float32)
+
+
+def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
+    """Shares count a tie as a fair draw among the tied moves; counts take the worst of them."""
+    tied, optimal, wins = per_row(top), exact.optimal, winning_moves(game, boards)
+    optimal_share = per_row(top & optimal) / tied
+    decisive = per_row(exact.legal & ~optimal) > 0
+    can_win = per_row(wins) > 0
+    return {
+        "optimal": Measure(optimal_share),
+        "mistakes": Measure(optimal_share < 1, is_count=True),
+        "decisive_positions": Measure(decisive, is_count=True),
+        "optimal_decisive": Measure(optimal_share, decisive),
+        "fastest": Measure(per_row(top & exact.fastest) / tied),
+        "immediate_wins": Measure(can_win, is_count=True),
+        "missed_wins": Measure(can_win & (per_row(top & ~wins) > 0), is_count=True),
+    }
+
+
+def grade_by_labels(
+    boards: Boards, top: Mask, labels: NDArray[np.float32], tolerances: Sequence[Tolerance]
+) -> dict[str, Measure]:
+    tied = per_row(top)
+    return {
+        f"accuracy_{name}": Measure(per_row(top & moves) / tied)
+        for name, moves in accepted_moves(boards, labels, tolerances).items()
+    }
+
+
+def accepted_moves(
+    boards: Boards, labels: NDArray[np.float32], tolerances: Sequence[Tolerance]
+) -> dict[str, Mask]:
+    """Per tolerance: the empty cells whose label is above zero and near enough to the top."""
+    candidates = (boards == 0) & (labels > 0)
+    shortfall = labels.max(axis=1, keepdims=True) - labels - np.float32(_ROUNDING)
+    accepted = {}
+    for tolerance in tolerances:
+        limit: Any = tolerance
+        if isinstance(tolerance, tuple):
+            limit = np.array(tolerance)[lengths(boards), None]
+        accepted[tolerance_name(tolerance)] = candidates & (shortfall <= limit)
+    return accepted
+
+

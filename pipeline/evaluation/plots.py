@@ -1,0 +1,130 @@
+"""Line charts and pictures of boards, as files or as inline SVG. Equal input gives equal bytes."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from pipeline.files import write_bytes
+from pipeline.game.rules import Game
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_GREYS = ("#a0a0a0", "#555555")
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: Sequence[float | str]
+    y: Sequence[float]
+    interval: Sequence[tuple[float, float]] | None = None
+    is_baseline: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    series: list[Series] = field(default_factory=list)
+    percent: bool = False
+    log_x: bool = False
+    log_y: bool = False
+
+
+def charts_figure(charts: Sequence[Chart], across: int = 3) -> Figure:
+    across = min(across, len(charts))
+    down = ceil(len(charts) / across)
+    figure = Figure(figsize=(4.3 * across, 3.3 * down), layout="constrained")
+    for index, chart in enumerate(charts):
+        _draw(figure.add_subplot(down, across, index + 1), chart)
+    return figure
+
+
+def _draw(axes: Axes, chart: Chart) -> None:
+    places = list(dict.fromkeys(x for series in chart.series for x in series.x))
+    named = any(isinstance(x, str) for x in places)
+    ours = [series for series in chart.series if not series.is_baseline]
+    for index, series in enumerate(ours):
+        # Named places are unordered, so their points stand side by side and are not joined.
+        shift = (index - (len(ours) - 1) / 2) * 0.12
+        x = [places.index(x) + shift if named else float(x) for x in series.x]
+        colour = COLOURS[index % len(COLOURS)]
+        style = "o" if named else "o-" if len(x) <= 20 else "-"
+        axes.plot(x, series.y, style, color=colour, label=_plain(series.name), markersize=4)
+        if series.interval and named:
+            axes.vlines(x, *zip(*series.interval, strict=True), color=colour)
+        elif series.interval:
+            low, high = zip(*series.interval, strict=True)
+            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    for index, series in enumerate(each for each in chart.series if each.is_baseline):
+        x = [places.index(x) if named else float(x) for x in series.x]
+        axes.plot(x, series.y, "--", color=_GREYS[index % 2], label=_plain(series.name))
+    if named:
+        axes.set_xticks(range(len(places)), [_plain(str(place)) for place in places])
+        axes.set_xlim(-0.5, len(places) - 0.5)
+    elif chart.log_x:
+        axes.set_xscale("log")
+        if len(places) <= 8:
+            axes.set_xticks([float(x) for x in places], [f"{x:g}" for x in places])
+            axes.xaxis.set_minor_locator(NullLocator())
+    elif all(float(x).is_integer() for x in places):
+        axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True))
+    if chart.log_y:
+        axes.set_yscale("symlog", linthresh=1)
+        axes.set_ylim(bottom=0)
+    if chart.percent:
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
+    axes.set_title(_plain(chart.title), fontsize=11, loc="left")
+    axes.set_xlabel(_plain(chart.x_label))
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    if len(chart.series) > 1:
+        axes.legend(fontsize=8, frameon=False)
+
+
+def _plain(text: str) -> str:
+    """Keep matplotlib from reading a name as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def boards_figure(game: Game, boards: Sequence[str], marked: Sequence[Sequence[int]]) -> Figure:
+    """The boards in a grid, with the `marked` cells (from 0) shaded."""
+    across = min(len(boards), 8)
+    pitch_x, pitch_y = game.columns + 1, game.rows + 1
+    width, height = across * pitch_x, ceil(len(boards) / across) * pitch_y
+    figure = Figure(figsize=(0.28 * width, 0.28 * height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-1, width - 1), ylim=(height - 1, -1))
+    axes.axis("off")
+    for index, (board, shaded) in enumerate(zip(boards, marked, strict=True)):
+        for cell, mark in enumerate(board):
+            x = index % across * pitch_x + cell % game.columns
+            y = index // across * pitch_y + cell // game.columns
+            fill = "#bfe6d2" if cell in shaded else "white"
+            corners = ([x - 0.5, x + 0.5, x + 0.5, x - 0.5], [y - 0.5, y - 0.5, y + 0.5, y + 0.5])
+            axes.fill(*corners, facecolor=fill, edgecolor="#999999", linewidth=0.6)
+            if mark != ".":
+                colour = COLOURS[mark == "O"]
+                axes.text(x, y + 0.06, mark, color=colour, ha="center", va="center", weight="bold")
+    return figure
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=100, metadata={"Software": None})
+    write_bytes(path, content.getvalue())
+
+
+def inline_svg(figure: Figure) -> str:
+    content = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pipeline"}):
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(content, format="svg", metadata=no_metadata)
+    text = content.getvalue()
+    return text[text.index("<svg") :]

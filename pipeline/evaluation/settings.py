@@ -1,0 +1,43 @@
+"""The choices of an evaluation, apart from the code that carries it out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.errors import require, require_range
+from pipeline.game.rules import Game
+
+Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
+
+DEFAULT_TOLERANCES: tuple[Tolerance, ...] = (0.0, 0.05, 0.1)
+
+
+@dataclass(frozen=True)
+class Evaluating:
+    tolerances: tuple[Tolerance, ...] = DEFAULT_TOLERANCES
+    max_drawn: int = 400  # mistakes drawn per net
+    report: bool = True
+
+    def __post_init__(self) -> None:
+        require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)
+
+
+def tolerance_name(tolerance: Tolerance) -> str:
+    return "by_length" if isinstance(tolerance, tuple) else f"{tolerance:g}"
+
+
+def require_tolerances(game: Game, tolerances: Sequence[Tolerance]) -> None:
+    names = [tolerance_name(tolerance) for tolerance in tolerances]
+    require(
+        len(set(names)) == len(names) > 0,
+        "evaluate.tolerances needs one entry or more, all different, and at most one inner list.",
+    )
+    for tolerance in tolerances:
+        limits = tolerance if isinstance(tolerance, tuple) else (tolerance,) * game.cells
+        require(
+            len(limits) == game.cells,
+            f"A tolerance per length needs {game.cells} numbers on {game}, not {len(limits)}.",
+        )
+        require(
+            all(0 <= limit <= 1 for limit in limits),
+            f"evaluate.tolerances holds {tolerance}; give numbers from 0 to 1.",
+        )

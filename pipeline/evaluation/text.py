@@ -1,0 +1,104 @@
+"""Figures, tables and certificates as plain text."""
+
+from collections.abc import Sequence
+from math import floor
+
+from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.tally import Figures
+from pipeline.game.notation import grid_rows, replay
+from pipeline.game.rules import Game
+
+_PAGE_WIDTH = 96
+
+
+def percent(share: float | None) -> str:
+    """Near 100% it adds digits and rounds down, so that only a perfect share reads 100%."""
+    if share is None:
+        return "-"
+    if 0.9995 < share < 1:
+        return f"{floor(share * 1e6) / 1e4:.4f}%"
+    return f"{share:.2%}"
+
+
+def figure(figures: Figures | None, name: str) -> str:
+    """A count or a share, with its interval if it comes from a sample."""
+    value = (figures or {}).get(name)
+    if isinstance(value, int):
+        return f"{value:,}"
+    interval = (figures or {}).get(f"{name}_interval")
+    return percent(value) + (f" ({interval[0]:.2%} to {interval[1]:.2%})" if interval else "")
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Aligned columns; the first `left` are text and the rest numbers."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in (header, *rows)
+    )
+
+
+def verdict(certificate: Certificate | None) -> str:
+    if certificate is None:
+        return "not available"
+    if certificate.losing_line:
+        return f"beaten in {len(certificate.losing_line)} moves"
+    return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
+
+
+def explain(certificate: Certificate) -> list[str]:
+    """What was examined and what it shows, in sentences."""
+    counted = f"{certificate.mistakes:,} mistakes in {certificate.positions:,} positions"
+    if certificate.optimal_interval:
+        low, high = certificate.optimal_interval
+        counted += f" (sampled; optimal in {low:.2%} to {high:.2%} of all positions)."
+    else:
+        counted += " (exhaustive)."
+    walked = f"{certificate.walked:,} positions"
+    if certificate.losing_line:
+        mark = "X" if certificate.seat == "first" else "O"
+        cells = " ".join(map(str, certificate.losing_line))
+        owed = "a win" if certificate.value else "a draw"
+        result = (
+            f"Beatable. As {mark}, moving {certificate.seat}, it is owed {owed} and gets less "
+            f"in the game {cells}."
+        )
+    elif certificate.unbeatable:
+        result = (
+            "Unbeatable: it gets at least the game's value in both seats, against every reply "
+            f"and through every tied move ({walked} walked)."
+        )
+    else:
+        result = f"No losing line was met against any reply ({walked} walked). This is no proof."
+    sentences = [result, counted]
+    if certificate.uses_chance:
+        sentences.append(
+            "This player uses chance. It was asked once in each position, so these figures are "
+            "a sample of its answers, and another seed may give others."
+        )
+    return sentences
+
+
+def draw_line(game: Game, cells: Sequence[int]) -> str:
+    """A game's boards side by side, one per move."""
+    frames = [
+        [f"{'XO'[turn % 2]} {cell}", *grid_rows(game, board)]
+        for turn, (cell, board) in enumerate(zip(cells, replay(game, cells), strict=True))
+    ]
+    width = 2 * game.columns + 3
+    across = max(_PAGE_WIDTH // width, 1)
+    bands = (zip(*frames[i : i + across], strict=True) for i in range(0, len(frames), across))
+    return "\n\n".join(
+        "\n".join("".join(part.ljust(width) for part in row).rstrip() for row in band)
+        for band in bands
+    )
+
+
+def certificate_text(certificate: Certificate) -> str:
+    text = "\n".join(explain(certificate))
+    if certificate.losing_line:
+        text += "\n\n" + draw_line(Game.parse(certificate.game), certificate.losing_line)
+    return text

@@ -1,0 +1,1 @@
+"""Everything that can pick a move, and the spec strings that name them."""

@@ -1,0 +1,36 @@
+"""The two players that every figure is compared with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.game.boards import Boards, winning_moves
+from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.rules import Game
+
+
+@dataclass(frozen=True)
+class RandomPolicy:
+    """Every move is tied, so the player picks among them all."""
+
+    game: Game
+    traits: Traits = Traits(symmetric=True)
+
+    def scores(self, boards: Boards) -> Scores:
+        return np.zeros(boards.shape, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class WinOrBlock:
+    """Completes a line, else stops the opponent's, else has no preference."""
+
+    game: Game
+    traits: Traits = Traits(symmetric=True)
+
+    def scores(self, boards: Boards) -> Scores:
+        wins, blocks = winning_moves(self.game, boards), winning_moves(self.game, boards, -1)
+        return np.maximum(wins * np.float32(2), blocks)
+
+
+def baselines(game: Game) -> dict[str, Policy]:
+    return {"random": RandomPolicy(game), "win-or-block": WinOrBlock(game)}

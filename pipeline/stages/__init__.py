@@ -1,0 +1,1 @@
+"""The pipeline's stages, their configuration and run tracking."""

@@ -1,0 +1,16 @@
+"""`ttt enumerate`: list the positions."""
+
+from pipeline.dataset.positions import enumerate_positions, save_positions
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace, shown
+
+
+def enumerate_stage(settings: Settings, workspace: Workspace) -> str:
+    positions = enumerate_positions(settings.rules, settings.positions, settings.seed)
+    save_positions(positions, workspace.positions, settings.positions, settings.seed)
+    stored = {"positions": "", "classes": ", one row per class", "sample": ", sampled"}
+    return (
+        f"{positions.game}: {round(positions.counts.sum()):,} positions in "
+        f"{positions.classes.max() + 1:,} classes{stored[positions.coverage]} "
+        f"-> {shown(workspace.positions)}"
+    )

@@ -1,0 +1,46 @@
+"""`ttt label`: give each position its move probabilities, and audit them."""
+
+from pipeline.dataset.labels import label_boards, save_labels
+from pipeline.dataset.positions import load_positions
+from pipeline.dataset.shards import Shards
+from pipeline.evaluation.audit import audit_labels
+from pipeline.evaluation.tally import Figures
+from pipeline.evaluation.text import figure, table
+from pipeline.files import write_json
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace, shown
+
+
+def shards_of(settings: Settings, workspace: Workspace) -> Shards:
+    positions = load_positions(workspace.positions, settings.rules)
+    return Shards(workspace.shards, positions, settings.labels, settings.seed)
+
+
+def label_stage(settings: Settings, workspace: Workspace) -> str:
+    shards = shards_of(settings, workspace)
+    positions, labelling = shards.positions, settings.labels
+    if labelling.shard is not None:
+        shards.make(labelling.shard)
+        return f"Shard {labelling.shard} -> {shown(shards.path(labelling.shard))}"
+    if labelling.shards > 1:
+        labels = shards.join()
+    else:
+        labels = label_boards(positions.game, positions.boards, labelling, settings.seed)
+    audit = audit_labels(positions, labels, settings.evaluate.tolerances)
+    write_json(workspace.reports / "label_audit.json", {"format_version": 1, "audit": audit})
+    save_labels(labels, workspace.labels, positions)
+    return f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit)}"
+
+
+def _audit_text(audit: Figures | None) -> str:
+    if audit is None:
+        return "No audit: exact values are not available for this game."
+    names = ["wrong_top", *(name for name in audit if name.startswith("rejects_optimal"))]
+    if not any(audit[name] for name in names):
+        return "Audit: no wrong top move, and no optimal move rejected."
+    header = ["length", "positions", *(name.replace("_", " ") for name in names)]
+    rows = [
+        [str(row.get("length", "all")), *(figure(row, name) for name in ("positions", *names))]
+        for row in (*audit["by_length"], audit)
+    ]
+    return f"Audit, in positions:\n{table(header, rows)}"

@@ -1,0 +1,19 @@
+"""`ttt split`: choose what trains, what validates and what tests."""
+
+from pipeline.dataset.positions import load_positions
+from pipeline.dataset.split import PARTS, describe_split, save_split, split_positions
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace, shown
+
+
+def split_stage(settings: Settings, workspace: Workspace) -> str:
+    positions = load_positions(workspace.positions, settings.rules)
+    split = split_positions(positions, settings.split, settings.seed)
+    save_split(split, workspace.split, positions)
+    summary = describe_split(positions, split)
+    unit = "classes" if settings.split.by == "class" else "positions"
+    sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)
+    text = f"Split of the {unit}: {sizes} -> {shown(workspace.split)}"
+    if summary["leak"]:
+        text += f"\nLeak: {summary['leak']:.2%} of the test positions have a twin in training."
+    return text

@@ -1,0 +1,147 @@
+"""`-m`: hand jobs to a Hydra launcher, then gather what they wrote."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import DictConfig
+
+from pipeline.errors import InputError, RunError, require
+from pipeline.evaluation.study import Outcome, Study
+from pipeline.evaluation.study_report import write_study
+from pipeline.files import value_digest
+from pipeline.progress import note
+from pipeline.stages.compose import Job, Request, conf_folder, settings_of
+from pipeline.stages.label import label_stage, shards_of
+from pipeline.stages.run import job_outcome, require_runnable, run_job
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace, shown
+
+_TEACHING = Study(figures=("classes", "certificate.mistakes", "certificate.unbeatable", "rounds"))
+_LAUNCHES = 3
+
+
+def sweep(command: str, request: Request) -> str:
+    require(
+        command in ("run", "teach", "label"),
+        f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
+    )
+    jobs = request.jobs()
+    for job in jobs:
+        require_runnable(command, job.settings)
+    if command == "label":
+        return _label_in_shards(request, jobs)
+
+    def missing() -> list[str]:
+        return [_title(job) for job in jobs if not job_outcome(command, job.settings).exists()]
+
+    note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
+    titles = {value_digest(job.settings): _title(job) for job in jobs}
+    _launch_until_done(request, lambda: [], partial(_run_job, command, titles), missing)
+    return _summarise(command, jobs)
+
+
+def _run_job(command: str, titles: dict[str, str], settings: Settings) -> None:
+    title = titles.get(value_digest(settings), "")
+    try:
+        run_job(command, settings)
+    except (InputError, RunError) as error:
+        note(f"Failed: {title}: {error}")
+        raise
+    note(f"Done: {title}")
+
+
+def _label_in_shards(request: Request, jobs: Sequence[Job]) -> str:
+    settings = jobs[0].settings
+    require(
+        len(jobs) == 1 and settings.labels.shards > 1 and settings.labels.shard is None,
+        "`ttt label -m` sweeps over the shards by itself, as in `ttt label -m labels=mcts "
+        "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
+    )
+    workspace = Workspace.single(settings)
+    shards = shards_of(settings, workspace)
+    note(f"Shards: {settings.labels.shards}, of which {len(shards.missing())} are still to make.")
+    _launch_until_done(
+        request,
+        lambda: [f"labels.shard={','.join(map(str, shards.missing()))}"],
+        _make_shard,
+        lambda: [f"shard {shard}" for shard in shards.missing()],
+    )
+    return label_stage(settings, workspace)
+
+
+def _make_shard(settings: Settings) -> None:
+    note(label_stage(settings, Workspace.single(settings)))
+
+
+def _launch_until_done(
+    request: Request,
+    more_overrides: Callable[[], list[str]],
+    work: Callable[[Settings], None],
+    missing: Callable[[], list[str]],
+) -> None:
+    total = len(missing())
+    failure: Exception | None = None
+    for _ in range(_LAUNCHES if total else 0):
+        try:
+            _launch(request.primary, [*request.overrides, *more_overrides()], work)
+        except BrokenExecutor as error:
+            # A killed joblib worker takes its whole pool along, with jobs that were not at fault.
+            failure = error
+            note("A worker was killed; launching what is missing again.")
+            continue
+        except Exception as error:
+            if not missing():
+                raise
+            failure = error
+        break
+    if left := missing():
+        cause = str(failure).strip().splitlines() or [type(failure).__name__]
+        raise (InputError if isinstance(failure, InputError) else RunError)(
+            f"{len(left)} of {total} jobs did not finish, such as {left[0]}: {cause[0]}\n"
+            "The finished ones are kept; the same command does only what is missing."
+        )
+
+
+def _launch(primary: str, overrides: list[str], work: Callable[[Settings], None]) -> None:
+    def task(config: DictConfig) -> None:
+        work(settings_of(config))
+
+    GlobalHydra.instance().clear()
+    main = hydra.main(str(conf_folder()), primary, version_base="1.3")(task)
+    # Hydra reads its arguments from sys.argv, and exits on an error unless asked for all of it.
+    with (
+        patch.object(sys, "argv", ["ttt", "--multirun", *overrides]),
+        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+    ):
+        main()
+
+
+def _title(job: Job) -> str:
+    return " ".join(f"{key}={value}" for key, value in job.choices.items()) or "the only job"
+
+
+def _summarise(command: str, jobs: Sequence[Job]) -> str:
+    first = jobs[0].settings
+    outcomes = []
+    for job in jobs:
+        path = job_outcome(command, job.settings)
+        written: dict[str, Any] = json.loads(path.read_text())
+        for net in written.get("nets", {}).values():
+            written |= net
+        outcomes.append(Outcome(job.choices, job.settings.seed, written, path.parent.name))
+    name = first.name or f"{command}-{value_digest([each.folder for each in outcomes])[:8]}"
+    folder = Path(first.root, "reports", "sweeps", name)
+    study = first.study
+    if command == "teach" and study == Study():
+        study = replace(_TEACHING, median=True)
+    return f"{write_study(study, outcomes, folder)}\n\nSummary: {shown(folder)}"

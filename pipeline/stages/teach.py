@@ -1,0 +1,110 @@
+"""`ttt teach`: find a small set of classes that teaches a net perfect play."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.plots import boards_figure, save_png
+from pipeline.evaluation.text import certificate_text
+from pipeline.files import write_csv, write_json
+from pipeline.game.boards import class_keys
+from pipeline.game.notation import board_texts
+from pipeline.game.policy import PolicyPlayer
+from pipeline.nets.file import save_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.progress import bar
+from pipeline.reading.board_files import read_positions
+from pipeline.stages.settings import Settings
+from pipeline.stages.tracking import Run, open_run
+from pipeline.stages.workspace import Workspace, shown
+from pipeline.training.classroom import Classroom, Lesson
+from pipeline.training.teaching import Round, Teacher
+
+_MOST_DRAWN = 64
+
+
+def teach_stage(settings: Settings, workspace: Workspace) -> str:
+    game, syllabus, kind = settings.rules, settings.teach, settings.model.kind
+    given = read_positions(Path(syllabus.set), game) if syllabus.set else None
+    classroom = Classroom(
+        game, settings.model, settings.train, settings.labels, syllabus.goal, settings.seed
+    )
+    net_path = workspace.net(f"taught-{kind}")
+    with open_run(
+        settings.tracking_root, settings.title(net_path.stem), settings.parameters()
+    ) as run:
+        lesson, rounds = _find_lesson(settings, classroom, given, run)
+        certificate = certify(PolicyPlayer(NetPolicy(lesson.net)))
+        training = {"seed": settings.seed, **asdict(settings.train)}
+        save_net(lesson.net, net_path, {"training": json.dumps(training, sort_keys=True)})
+        files = _write_set(classroom, lesson, workspace.reports)
+        outcome = {
+            "format_version": 1,
+            "classes": len(lesson.classes),
+            "game_classes": len(classroom.boards),
+            "wrong_classes": len(lesson.wrong),
+            "rounds": len(rounds),
+            "certificate": certificate.as_json(),
+        }
+        write_csv(workspace.reports / "teaching_rounds.csv", [asdict(each) for each in rounds])
+        run.log_metrics(
+            [("classes", len(lesson.classes), 0), ("mistakes", certificate.mistakes, 0)]
+        )
+        run.log_json("certificate.json", certificate.as_json())
+        run.log_net(net_path)
+        for path in files:
+            run.log_file(path)
+        write_json(workspace.reports / "teaching.json", outcome)  # marks the job as done
+    return (
+        f"{_headline(settings, lesson, len(classroom.boards), len(rounds))}\n"
+        f"{certificate_text(certificate)}\n"
+        "This is a teaching-set result, not a held-out one: the solver chose the set.\n"
+        f"Net: {shown(net_path)}\nSet: {', '.join(map(shown, files))}"
+    )
+
+
+def _find_lesson(
+    settings: Settings, classroom: Classroom, given: NDArray[np.int8] | None, run: Run
+) -> tuple[Lesson, list[Round]]:
+    with bar(None, "teach", "round") as progress:
+
+        def on_round(done: Round) -> None:
+            figures = {"classes": done.classes, "wrong_classes": done.wrong_classes}
+            run.log_metrics((f"round/{name}", n, done.number) for name, n in figures.items())
+            progress.set_postfix(figures, refresh=False)
+            progress.update()
+
+        teacher = Teacher(classroom, settings.teach, on_round)
+        if given is None:
+            return teacher.search(), teacher.rounds
+        game = classroom.game
+        listed = np.isin(class_keys(game, classroom.boards), class_keys(game, given))
+        return teacher.teach("given", np.flatnonzero(listed)), teacher.rounds
+
+
+def _write_set(classroom: Classroom, lesson: Lesson, folder: Path) -> list[Path]:
+    boards = board_texts(classroom.boards[lesson.classes])
+    write_csv(folder / "teaching_set.csv", [{"board": board} for board in boards])
+    count = min(len(boards), _MOST_DRAWN)
+    drawn = np.arange(count) * len(boards) // count
+    right = [np.flatnonzero(moves).tolist() for moves in classroom.right[lesson.classes[drawn]]]
+    picture = boards_figure(classroom.game, [boards[index] for index in drawn], right)
+    save_png(picture, folder / "teaching_set.png")
+    return [folder / "teaching_set.csv", folder / "teaching_set.png"]
+
+
+def _headline(settings: Settings, lesson: Lesson, classes: int, rounds: int) -> str:
+    taught = f"{len(lesson.classes):,} of {classes:,} classes"
+    if not len(lesson.wrong):
+        return f"Taught {settings.model.kind} from {taught} in {rounds:,} rounds."
+    left = f"still errs in {len(lesson.wrong):,} classes"
+    if settings.teach.set:
+        return f"The net from these {taught} {left}. A set fits one seed, model and recipe."
+    return (
+        f"The budget ran out after {rounds:,} rounds. The best net, from {taught}, {left}. "
+        "Raise teach.rounds, teach.max_classes or train.steps_per_epoch, or use a larger model."
+    )

@@ -1,0 +1,1 @@
+"""Fitting a net to labels, and teaching by counterexample."""

@@ -1,0 +1,86 @@
+"""Training batches, drawn from a generator that depends on the seed and the epoch alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pipeline.game.boards import Boards
+from pipeline.game.rules import Game
+from pipeline.training.recipe import Recipe
+
+_ROWS_PER_BLOCK = 1 << 15
+_STEPS_PER_BLOCK = 500
+_STREAM = 2  # keeps these draws apart from others that use the same seed
+
+
+@dataclass(frozen=True)
+class Examples:
+    boards: Boards
+    labels: NDArray[np.float32]
+    weights: NDArray[np.float64]  # (n,): in proportion to how often each row is drawn
+
+    def __len__(self) -> int:
+        return len(self.boards)
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Examples":
+        return Examples(self.boards[rows], self.labels[rows], self.weights[rows])
+
+
+class Block(NamedTuple):
+    """Consecutive batches. A step's loss is the sum of its rows' losses times their shares."""
+
+    first_step: int
+    boards: torch.Tensor  # (steps, batch, cells)
+    labels: torch.Tensor  # (steps, batch, cells)
+    shares: torch.Tensor  # (steps, batch)
+
+
+class Batches:
+    """One epoch of blocks. Every rank draws the same batches and keeps its own rows of each."""
+
+    def __init__(self, game: Game, examples: Examples, recipe: Recipe, seed: int) -> None:
+        self.game, self.examples, self.recipe, self.seed = game, examples, recipe, seed
+        self.size = min(recipe.batch_size, len(examples))
+        self.steps = recipe.steps_per_epoch or ceil(len(examples) / self.size)
+        self.block_steps = min(max(_ROWS_PER_BLOCK // self.size, 1), _STEPS_PER_BLOCK)
+        self.epoch, self.rank, self.ranks = 0, 0, 1
+
+    def __len__(self) -> int:
+        return ceil(self.steps / self.block_steps)
+
+    def __iter__(self) -> Iterator[Block]:
+        # Read when the first block is asked for: Lightning makes the iterator before the epoch.
+        epoch = self.epoch
+        rng = np.random.default_rng([self.seed, _STREAM, epoch])
+        rows, shares = self._draw(rng)
+        turns = rng.integers(len(self.game.symmetries), size=rows.shape)
+        for start in range(0, self.steps, self.block_steps):
+            part = np.s_[start : start + self.block_steps, self.rank :: self.ranks]
+            boards, labels = self.examples.boards[rows[part]], self.examples.labels[rows[part]]
+            if self.recipe.augment:
+                order = self.game.symmetries[turns[part]]
+                boards = np.take_along_axis(boards, order, axis=2)
+                labels = np.take_along_axis(labels, order, axis=2)
+            arrays = (boards, labels, shares[part] * self.ranks)  # DDP averages over the ranks
+            tensors = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
+            yield Block(epoch * self.steps + start, *tensors)
+
+    def _draw(self, rng: np.random.Generator) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Rows and their shares of the loss, both (steps, batch)."""
+        count, shape = len(self.examples), (self.steps, self.size)
+        chances = self.examples.weights / self.examples.weights.sum()
+        if self.size == count:
+            return np.broadcast_to(np.arange(count), shape), np.broadcast_to(chances, shape)
+        draws = self.steps * self.size if self.recipe.steps_per_epoch else count
+        # Systematic sampling: a row is drawn as often as its weight says, to within one.
+        points = (rng.random() + np.arange(draws)) / draws
+        rows = np.zeros(shape, dtype=np.int64)
+        drawn = np.minimum(np.searchsorted(chances.cumsum(), points), count - 1)
+        rows.flat[:draws] = rng.permutation(drawn)
+        used = np.arange(rows.size).reshape(shape) < draws
+        return rows, used / used.sum(axis=1, keepdims=True)

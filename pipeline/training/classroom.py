@@ -1,0 +1,75 @@
+"""Train a fresh net on some classes, then examine it on every class of the game."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.labels import Labelling, label_boards
+from pipeline.game.boards import Mask, twins
+from pipeline.game.policy import mask_scores, top_moves
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.models import Net
+from pipeline.nets.policy import NetPolicy
+from pipeline.progress import bar
+from pipeline.search.census import all_classes
+from pipeline.search.solver import solve
+from pipeline.training.attempts import best_attempt
+from pipeline.training.batches import Examples
+from pipeline.training.recipe import Recipe
+
+_CHUNK = 1 << 14
+
+
+@dataclass(frozen=True)
+class Lesson:
+    classes: NDArray[np.int64]  # the teaching set, sorted
+    net: Net
+    wrong: NDArray[np.int64]  # the classes with a mistake in some position
+    margins: NDArray[np.float32]  # (all classes,): best right score less best wrong score
+
+
+class Classroom:
+    def __init__(
+        self,
+        game: Game,
+        architecture: Architecture,
+        recipe: Recipe,
+        labelling: Labelling,
+        goal: str,
+        seed: int,
+    ) -> None:
+        self.game, self.architecture, self.recipe = game, architecture, recipe
+        self.labelling, self.seed = labelling, seed
+        self.boards = all_classes(game)[0]
+        exact = solve(game).moves(self.boards)
+        self.right: Mask = exact.fastest if goal == "fastest" else exact.optimal
+        self.decisive = np.flatnonzero((self.right != exact.legal).any(axis=1))
+
+    def teach(self, classes: NDArray[np.int64]) -> Lesson:
+        """The same set gives the same net, in whatever order it was put together."""
+        classes = np.unique(classes)
+        boards = self.boards[classes]
+        labels = label_boards(self.game, boards, self.labelling).probabilities
+        examples = Examples(boards, labels, np.ones(len(boards)))
+        net = best_attempt(self.game, self.architecture, examples, self.recipe, self.seed)[0].net
+        return Lesson(classes, net, *self._examine(NetPolicy(net)))
+
+    def _examine(self, policy: NetPolicy) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        wrong = np.zeros(len(self.boards), dtype=bool)
+        margins = np.full(len(self.boards), np.inf, dtype=np.float32)
+        with bar(len(self.decisive), "examine", "class") as progress:
+            for start in range(0, len(self.decisive), _CHUNK):
+                rows = self.decisive[start : start + _CHUNK]
+                boards, right = self.boards[rows], self.right[rows]
+                if not policy.traits.symmetric:
+                    boards, right = twins(self.game, boards), twins(self.game, right)
+                scores = mask_scores(boards, policy.scores(boards))
+                best_right = np.where(right, scores, -np.inf).max(axis=1)
+                best_wrong = np.where(right, -np.inf, scores).max(axis=1)
+                errs = top_moves(boards, scores) & ~right
+                wrong[rows] = errs.reshape(len(rows), -1).any(axis=1)
+                margins[rows] = (best_right - best_wrong).reshape(len(rows), -1).min(axis=1)
+                progress.update(len(rows))
+        return np.flatnonzero(wrong), margins

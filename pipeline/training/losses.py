@@ -1,0 +1,30 @@
+"""Losses. Each takes scores, boards and labels, all (n, cells), and gives one number per row."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+# Finite, so that a masked cell times its label of zero is zero rather than NaN.
+_MASKED = -1e9
+
+
+def cross_entropy(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+    """Match the label with a softmax over the empty cells."""
+    return -(labels * scores.masked_fill(boards != 0, _MASKED).log_softmax(1)).sum(1)
+
+
+def optimal_set(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+    """Reward the total probability on the label's top moves, however it is shared among them."""
+    wanted = labels >= labels.amax(1, keepdim=True)
+    log_shares = scores.masked_fill(boards != 0, _MASKED).log_softmax(1)
+    return -log_shares.masked_fill(~wanted, _MASKED).logsumexp(1)
+
+
+def mse(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+    """The article's: independent sigmoids against the label, with no mask."""
+    return (scores.sigmoid() - labels).square().mean(1)
+
+
+LOSSES: dict[str, Loss] = {"cross_entropy": cross_entropy, "optimal_set": optimal_set, "mse": mse}

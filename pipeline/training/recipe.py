@@ -1,0 +1,51 @@
+"""How a net is trained. Importing this needs neither torch nor Lightning."""
+
+import math
+from dataclasses import dataclass
+
+from pipeline.errors import require, require_choice, require_range
+
+_WARM_UP = 0.1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int = 30
+    steps_per_epoch: int | None = 100  # None: one pass over the training rows
+    batch_size: int = 128  # with no more rows than this, every step sees them all
+    loss: str = "cross_entropy"
+    optimizer: str = "adamw"
+    lr: float = 0.01
+    schedule: str = "one_cycle"
+    weight_decay: float = 0.5
+    momentum: float = 0.0  # of SGD
+    clip: float | None = None  # the largest gradient norm
+    augment: bool = True  # turn or reflect each drawn position at random
+    attempts: int = 1  # start afresh until every training row is right, at most this often
+    accelerator: str = "auto"
+    devices: int = 1  # more than one trains under DDP
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        require_choice("train.loss", self.loss, ("cross_entropy", "optimal_set", "mse"))
+        require_choice("train.optimizer", self.optimizer, ("adamw", "sgd", "muon"))
+        require_choice("train.schedule", self.schedule, ("one_cycle", "constant"))
+        require_choice("train.accelerator", self.accelerator, ("auto", "cpu", "gpu"))
+        for name in ("epochs", "steps_per_epoch", "batch_size", "attempts"):
+            if getattr(self, name) is not None:
+                require_range(f"train.{name}", getattr(self, name), 1, 1_000_000)
+        require_range("train.devices", self.devices, 1, 64)
+        require_range("train.threads", self.threads, 1, 1024)
+        require_range("train.weight_decay", self.weight_decay, 0, 1000)
+        require_range("train.momentum", self.momentum, 0, 1)
+        require(0 < self.lr < 1e38, f"train.lr is {self.lr}; give a small number above 0.")
+        require(self.clip is None or self.clip > 0, "train.clip must be above 0, or null.")
+
+    def rate(self, step: int, steps: int) -> float:
+        """One cycle is a straight climb, then half a cosine down to zero."""
+        if self.schedule == "constant":
+            return self.lr
+        done = (step + 0.5) / steps
+        if done < _WARM_UP:
+            return self.lr * done / _WARM_UP
+        return self.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2

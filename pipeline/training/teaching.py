@@ -1,0 +1,95 @@
+"""Teaching by counterexample: grow a set from the net's mistakes, then shrink it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil, exp
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.training.classroom import Classroom, Lesson
+from pipeline.training.syllabus import Syllabus
+
+_STREAM = 3  # keeps these draws apart from others that use the same seed
+_PATIENCE = 1.0  # a swap that adds this many wrong classes is kept about one time in three
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    phase: str
+    classes: int
+    wrong_classes: int
+
+
+class Teacher:
+    """Every round trains from fresh weights, so the last lesson is the final net as it stands."""
+
+    def __init__(
+        self, classroom: Classroom, syllabus: Syllabus, on_round: Callable[[Round], None]
+    ) -> None:
+        self.classroom, self.syllabus, self.on_round = classroom, syllabus, on_round
+        self.rng = np.random.default_rng([classroom.seed, _STREAM])
+        self.rounds: list[Round] = []
+        self.last_round = syllabus.rounds
+
+    def search(self) -> Lesson:
+        """The smallest perfect lesson found or, if the budget ran out, the least wrong one."""
+        best = self._grow()
+        self.last_round = len(self.rounds) + self.syllabus.prune_rounds
+        while self._may_go_on() and not len(best.wrong) and len(best.classes) > 1:
+            smaller = self._swap(self._drop_one(best))
+            if len(smaller.wrong):
+                break
+            best = smaller
+        return best
+
+    def teach(self, phase: str, classes: NDArray[np.int64]) -> Lesson:
+        lesson = self.classroom.teach(classes)
+        done = Round(len(self.rounds) + 1, phase, len(lesson.classes), len(lesson.wrong))
+        self.rounds.append(done)
+        self.on_round(done)
+        return lesson
+
+    def _may_go_on(self) -> bool:
+        return len(self.rounds) < self.last_round
+
+    def _grow(self) -> Lesson:
+        syllabus, pool = self.syllabus, self.classroom.decisive
+        if not len(pool):  # no move is wrong in this game, so any class will do
+            return self.teach("grow", np.zeros(1, dtype=np.int64))
+        room = min(syllabus.max_classes or len(pool), len(pool))
+        best = lesson = self.teach("grow", self.rng.permutation(pool)[: syllabus.start])
+        while len(lesson.wrong) and len(lesson.classes) < room and self._may_go_on():
+            size = len(lesson.classes)
+            count = min(max(syllabus.add, ceil(syllabus.growth * size)), room - size)
+            lesson = self.teach("grow", np.append(lesson.classes, self._hardest(lesson, count)))
+            best = min(best, lesson, key=lambda each: len(each.wrong))
+        return best
+
+    def _hardest(self, lesson: Lesson, count: int) -> NDArray[np.int64]:
+        """New classes: mistakes at random, then the narrowest escapes if mistakes run short."""
+        urgency = np.maximum(lesson.margins, 0)
+        urgency[lesson.wrong] = -self.rng.random(len(lesson.wrong))
+        urgency[lesson.classes] = np.inf
+        return np.argsort(urgency, kind="stable")[:count]
+
+    def _drop_one(self, lesson: Lesson) -> Lesson:
+        """The first perfect lesson with one class fewer, else the least wrong of them."""
+        tried = []
+        for index in self.rng.permutation(len(lesson.classes)):
+            tried.append(self.teach("drop", np.delete(lesson.classes, index)))
+            tried = [min(tried, key=lambda each: len(each.wrong))]
+            if not len(tried[0].wrong) or not self._may_go_on():
+                break
+        return tried[0]
+
+    def _swap(self, lesson: Lesson) -> Lesson:
+        """Exchange members for counterexamples, one at a time, until the net is perfect again."""
+        while len(lesson.wrong) and self._may_go_on():
+            kept = np.delete(lesson.classes, self.rng.integers(len(lesson.classes)))
+            trial = self.teach("swap", np.append(kept, self._hardest(lesson, 1)))
+            worsening = max(len(trial.wrong) - len(lesson.wrong), 0)
+            if self.rng.random() < exp(-worsening / _PATIENCE):
+                lesson = trial
+        return lesson
