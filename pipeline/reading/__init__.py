@@ -1,0 +1,1 @@
+"""Readers of boards and files as people write and save them."""

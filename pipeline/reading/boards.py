@@ -1,0 +1,138 @@
+"""The one reader of boards. It tries every notation, and refuses if two give different boards."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.errors import InputError, require, require_choice
+from pipeline.game.rules import Game
+from pipeline.reading.legality import Board, ImpossibleBoardError, judge
+from pipeline.reading.moves import move_list, replay_moves
+from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
+from pipeline.reading.symbols import meanings
+
+NOTATIONS = ("marks", "signed", "digits", "zero-is-o", "moves", "moves0")
+MAX_CHARACTERS = 4000
+
+_CLEAN = re.compile(r"[XO.]+")
+_DIGITS = re.compile(r"([012]+)(?:\.0+)?|[12][012]{0,2}(?:[,.' ][012]{3})+")
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?e\+?\d+", re.IGNORECASE)
+_TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\ufeff\u200b")
+
+Reading = tuple[str, Callable[[], Board]]
+
+
+class AmbiguousBoardError(InputError):
+    """Two notations fit, and give different boards."""
+
+
+def read_side(text: str) -> str | None:
+    """`X` or `O`; None for a blank."""
+    word = text.strip().upper().removesuffix(" TO MOVE").removesuffix(".0")
+    sides = {"": None, "X": "X", "O": "O", "1": "X", "+1": "X", "-1": "O", "2": "O"}
+    require(word in sides, f"{text[:20]!r} is not a side to move. Write x or o.")
+    return sides[word]
+
+
+def short_digits(text: str, game: Game) -> str | None:
+    """A 0/1/2 board with its leading zeros put back, if the text could be one."""
+    match = _DIGITS.fullmatch(text.strip())
+    digits = match and (match[1] or re.sub(r"\D", "", match[0]))
+    return digits.zfill(game.cells) if digits and len(digits) <= game.cells else None
+
+
+@dataclass(frozen=True)
+class BoardReader:
+    game: Game
+    notation: str | None = None  # read in this notation alone
+    when_equal: str = "X"  # who moves when the counts are equal and nothing else says
+    dropped_zeros: bool = False  # known to be a column of digit boards, which may have lost zeros
+
+    def __post_init__(self) -> None:
+        if self.notation:
+            require_choice("The notation", self.notation, NOTATIONS)
+
+    def read(self, text: str, to_move: str | None = None) -> Board:
+        if len(text) == self.game.cells and not self.notation and _CLEAN.fullmatch(text):
+            return judge(self.game, text, to_move, self.when_equal)
+        require(
+            len(text) <= MAX_CHARACTERS,
+            f"A board of over {MAX_CHARACTERS:,} characters is past the limit. Give one at a time.",
+        )
+        text = _tidy(text)
+        boards: dict[Board, str] = {}
+        errors: list[InputError] = []
+        for notation, reading in self._readings(text, to_move, errors):
+            if self.notation in (None, notation):
+                try:
+                    boards.setdefault(reading(), notation)
+                except InputError as error:
+                    errors.append(error)
+        if len(boards) > 1:
+            options = " or ".join(f"{board.text} (--notation {n})" for board, n in boards.items())
+            raise AmbiguousBoardError(f"{_quoted(text)} could be {options}. Say which.")
+        if boards:
+            return next(iter(boards))
+        impossible = [error for error in errors if isinstance(error, ImpossibleBoardError)]
+        raise (impossible or errors or [self._misfit(text)])[0]
+
+    def _readings(
+        self, text: str, to_move: str | None, errors: list[InputError]
+    ) -> Iterator[Reading]:
+        game = self.game
+        items = nested_list(text.strip())
+        cuts = list(text_cells(text, game) if items is None else list_cells(items, game))
+        padded = short_digits(text, game)
+        trusted = self.dropped_zeros or self.notation == "digits"
+        is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
+        moves = move_list(text, items, game) if text.strip() else None
+        # A bare 1, 2, 12 or 21 is both a game and a digit board that lost its zeros.
+        doubtful = moves is not None and "0" not in text and padded is not None
+        if padded and (trusted or is_full or doubtful):
+            cuts = [list(padded)]
+        for tokens in cuts:
+            try:
+                for notation, marks in meanings(tokens):
+                    yield notation, partial(judge, game, marks, to_move, self.when_equal)
+            except InputError as error:
+                errors.append(error)
+        wants_moves = self.notation in ("moves", "moves0")
+        if moves is not None and (wants_moves or not padded or (doubtful and not trusted)):
+            base = 0 if self.notation == "moves0" else 1
+            notation = "moves" if base else "moves0"
+            yield notation, partial(replay_moves, game, moves, base, to_move, self.when_equal)
+
+    def _misfit(self, text: str) -> InputError:
+        count, game = rough_count(text), self.game
+        if not text.strip():
+            return InputError("The board is blank. Write a dot for each empty cell.")
+        if _SCIENTIFIC.fullmatch(text.strip()):
+            return InputError(f"A spreadsheet has rounded this board to {text}. Save it as text.")
+        if count == game.cells:
+            how = f"in the notation {self.notation}" if self.notation else f"of {game}"
+            return InputError(
+                f"{_quoted(text)} is not a board {how}. Give {game.rows} rows of {game.columns} "
+                "cells, as X, O and dots, as 1, -1 and 0, or as 1, 2 and 0."
+            )
+        remedy = "Write every cell, or set --game."
+        if short_digits(text, game):
+            remedy = "If it lost its leading zeros, pass --notation digits."
+        return InputError(
+            f"{_quoted(text)} has {count} cells, and the game has {game.cells}. {remedy}"
+        )
+
+
+def _tidy(text: str) -> str:
+    # NFKC turns full-width letters and non-breaking spaces into plain ones, and … into three dots.
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = re.sub(r"\\r\\n|\\n|\r\n|\r", "\n", text)
+    quoted = re.fullmatch(
+        r"""\s*(?:```\w*\n(.*)\n```|(["'`])([^"'`]*)\2|'([0-9]+))\s*""", text, re.DOTALL
+    )
+    return text if quoted is None else quoted[1] or quoted[3] or quoted[4] or ""
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

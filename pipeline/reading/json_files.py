@@ -1,0 +1,199 @@
+"""JSON and JSON Lines files: each item is a board, a list of fields, or an object."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import InputError, require
+from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
+from pipeline.reading.text_files import encoding_of, lines_of
+
+MAX_DOCUMENT_BYTES = 1 << 28
+MAX_NESTING = 64
+
+Items = Callable[[], Iterator[tuple[int, Any]]]  # each with its line; an InputError if unreadable
+
+_DECODER = json.JSONDecoder()
+_GAP = re.compile(r"\s*")
+_START = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
+_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
+_TOO_DEEP = f"JSON is nested deeper than the limit of {MAX_NESTING}. Give a flat list of rows."
+_HEAD = 200
+
+
+def json_cuts(path: Path) -> list[Cut]:
+    """The ways to read the file as JSON; none if it does not look like JSON."""
+    with path.open(encoding=encoding_of(path), errors="replace") as stream:
+        head = stream.read(MAX_LINE_CHARACTERS)
+    start = _START.search(head)
+    # Only a title may stand above it; otherwise this is a table with lists in its fields.
+    if not start or len([line for line in head[: start.start()].split("\n") if line.strip()]) > 5:
+        return []
+    _require_shallow(head[start.start() : start.start() + 20_000])
+    lines = [line for line in head[start.start() :].split("\n", _HEAD)[:_HEAD] if line.strip()]
+    standing = [not isinstance(_line_value(line), InputError) for line in lines if line[0] in "[{"]
+    opens_document = lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "["))
+    if len(lines) > 1 and not opens_document and 2 * sum(standing) >= max(len(standing), 1):
+        return _cuts(partial(_line_items, path))
+    require(
+        path.stat().st_size <= MAX_DOCUMENT_BYTES,
+        f"A JSON document is limited to {MAX_DOCUMENT_BYTES >> 20} MB. Use JSON Lines.",
+    )
+    text = path.read_text(encoding_of(path), errors="replace")
+    try:
+        return _document_cuts(text, start.end() - 1)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except ValueError as error:
+        if (
+            path.suffix.lower() in (".json", ".jsonl")
+            or '":' in lines[0]
+            or (opens_document
+            and '"' in head)
+        ):
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"This is not valid JSON: {error}. Repair it there.") from None
+        return []  # lists as Python or numpy prints them, which the board reader takes
+
+
+def _require_shallow(text: str) -> None:
+    depth = 0
+    for match in _BRACKET.finditer(text.partition("\n")[0] if text.count("\n") > 1 else text):
+        depth += bool(match[1]) - bool(match[2])
+        require(depth <= MAX_NESTING, _TOO_DEEP)
+
+
+def _line_value(line: str) -> Any:
+    try:
+        return json.loads(line.strip().removesuffix(","))
+    except RecursionError:
+        return InputError(_TOO_DEEP)
+    except ValueError as error:
+        return InputError(f"Not valid JSON: {getattr(error, 'msg', error)}. Repair this line.")
+
+
+def _line_items(path: Path) -> Iterator[tuple[int, Any]]:
+    for number, line in lines_of(path):
+        if line.strip():
+            value = _line_value(line)
+            is_text = isinstance(value, InputError) and not line.lstrip().startswith("{")
+            yield number, line if is_text else value
+
+
+def _document_cuts(text: str, start: int) -> list[Cut]:
+    line = text.count("\n", 0, start) + 1
+    if text[start] == "[":
+        count = sum(1 for _ in _array_items(text, start, whole_text=True))  # fail before answering
+        cuts = _cuts(partial(_array_items, text, start))
+        if count <= 64:  # the document may be one board, or one row
+            value = _DECODER.raw_decode(text, start)[0]
+            cuts += _cuts(lambda: iter([(line, value)]))
+        return cuts
+    document, end = _DECODER.raw_decode(text, start)
+    if text[end:].strip():  # objects one after another, each over several lines
+        return _cuts(partial(_sequence_items, text, start))
+    cuts = _cuts(lambda: iter([(line, document)]))
+    if table := _columns_as_rows(document):
+        cuts += _cuts(lambda: ((line, row) for row in table()))
+    for key, value in document.items():
+        found = re.search(rf"{re.escape(json.dumps(key))}\s*:\s*\[", text)
+        if isinstance(value, list) and value and found and not table:
+            cuts += _cuts(partial(_array_items, text, found.end() - 1))
+    return cuts
+
+
+def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | None:
+    """The ways that pandas writes a frame: split, by column, and by index."""
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names = list(map(str, document["columns"]))
+        rows = document["data"]
+        return lambda: (dict(zip(names, r, strict=False)) if type(r) is list else r for r in rows)
+    if values and all(isinstance(value, dict) for value in values):
+        if all(key.isdecimal() for key in values[0]):
+            return lambda: ({k: c.get(index) for k, c in document.items()} for index in values[0])
+        return lambda: iter(values)
+    if len(values) > 1 and all(type(v) is list and len(v) == len(values[0]) for v in values):
+        return lambda: (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
+    return None
+
+
+def _skip(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _array_items(text: str, start: int, whole_text: bool = False) -> Iterator[tuple[int, Any]]:
+    """One item at a time, which keeps memory low and tells each item's line."""
+    at, counted, line = _skip(text, start + 1), 0, 1
+    while not text.startswith("]", at):
+        line, counted = line + text.count("\n", counted, at), at
+        value, at = _DECODER.raw_decode(text, at)
+        yield line, value
+        at = _skip(text, at)
+        if not text.startswith((",", "]"), at):
+            raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
+        at = _skip(text, at + (text[at] == ","))
+    if whole_text and _skip(text, at + 1) < len(text):
+        raise json.JSONDecodeError("Extra data", text, at + 1)
+
+
+def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
+    counted, line = 0, 1
+    while at < len(text):
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = _DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError):
+            yield line, InputError("Not valid JSON, and nothing after it was read. Repair it.")
+            return
+        yield line, value
+        at = _skip(text, at + text.startswith(",", at))
+
+
+def _cuts(items: Items) -> list[Cut]:
+    head = [value for _, value in islice(items(), _HEAD)]
+    objects = [_flat(value) for value in head if isinstance(value, dict)]
+    if 2 * len(objects) >= max(len(head) - 5, 1):
+        names = list(dict.fromkeys(key for each in objects for key in each))[:MAX_COLUMNS]
+        return [Cut(partial(_records, items, partial(_by_name, names)), names)]
+    return [
+        Cut(partial(_records, items, _spread)),
+        Cut(partial(_records, items, lambda value: [_field(value)]), whole=True),
+    ]
+
+
+def _records(items: Items, fields_of: Callable[[Any], list[str]]) -> Iterator[Record]:
+    for line, value in items():
+        if isinstance(value, InputError):
+            yield Record(line, [], str(value))
+        else:
+            yield Record(line, fields_of(value))
+
+
+def _flat(item: dict[str, Any]) -> dict[str, Any]:
+    """Lift the keys of inner objects, so that {"input": {"board": ...}} has a board."""
+    inner = [value for value in item.values() if isinstance(value, dict)]
+    return {key: value for each in inner for key, value in each.items()} | item if inner else item
+
+
+def _by_name(names: list[str], value: Any) -> list[str]:
+    if not isinstance(value, dict):
+        return [_field(value)]
+    value = _flat(value)
+    return [_field(value.get(name)) for name in names]
+
+
+def _spread(value: Any) -> list[str]:
+    return list(map(_field, value[:MAX_COLUMNS])) if isinstance(value, list) else [_field(value)]
+
+
+def _field(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)

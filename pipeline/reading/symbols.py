@@ -1,0 +1,52 @@
+"""What the tokens of a board mean: marks, numbers, or a cell's own number."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.errors import InputError
+
+_X = {"x", "×", "✕", "✖", "✗", "❌", "х"}
+_O = {"o", "○", "◯", "⭕", "о"}
+_EMPTY = {"", ".", "_", "-", "b", "e", "·", "•", "□", "⬜", "–", "—", "*", "#"}
+_EMPTY |= {"blank", "empty", "none", "null", "nan"}
+_NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?")
+_CODES = {"signed": {1: "X", -1: "O", 0: "."}, "digits": {1: "X", 2: "O", 0: "."}}
+
+
+def symbol(token: str) -> str | int | None:
+    """`X`, `O`, a dot for empty, a number, or None if the token cannot be a cell."""
+    token = token.strip().strip("\"'").strip().lower()
+    if token in _EMPTY:
+        return "."
+    if token in _X or token in _O:
+        return "X" if token in _X else "O"
+    number = _NUMBER.fullmatch(token)
+    return int(number[1]) if number else None
+
+
+def meanings(tokens: list[str]) -> Iterator[tuple[str, str]]:
+    """Each notation that fits the tokens, with the board that it gives."""
+    cells = [symbol(token) for token in tokens]
+    if None in cells:
+        raise InputError(
+            f"{tokens[cells.index(None)].strip()[:20]!r} is not a mark. Write X, O, and a dot for "
+            "an empty cell."
+        )
+    numbers = {index: cell for index, cell in enumerate(cells) if isinstance(cell, int)}
+
+    def written(code: dict[int, str]) -> str:
+        return "".join(
+            cell if isinstance(cell, str) else code.get(cell or 0, ".") for cell in cells
+        )
+
+    has_letters, values = "X" in cells or "O" in cells, set(numbers.values())
+    own_numbers = {cell - index for index, cell in numbers.items()} in (set(), {0}, {1})
+    if not has_letters and values:
+        fitting = [name for name, code in _CODES.items() if values <= set(code)]
+        yield from ((name, written(_CODES[name])) for name in fitting)
+        if fitting:
+            return
+    if own_numbers or values == {0}:
+        yield "marks", written({})
+    if values == {0} and "O" not in cells:
+        yield "zero-is-o", written({0: "O"})

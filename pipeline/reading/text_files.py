@@ -1,0 +1,142 @@
+"""Text files: their encoding, and their rows under each likely delimiter."""
+
+import codecs
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from pipeline.errors import require
+from pipeline.game.rules import Game
+from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
+from pipeline.reading.shapes import is_border
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_MOST_LINES_IN_A_FIELD = 1000
+_SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
+_RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
+
+
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        head = stream.read(1 << 16)
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    for parity, encoding in enumerate(("utf-16-be", "utf-16-le")):
+        if head[parity::2].count(0) > 0.4 * len(head) and not head[1 - parity :: 2].count(0):
+            return encoding
+    require(
+        b"\0" not in head,
+        "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
+    )
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without their endings."""
+    with path.open(encoding=encoding_of(path), errors="replace") as stream:
+        for number, line in enumerate(
+            iter(partial(stream.readline, MAX_LINE_CHARACTERS + 2), ""), 1
+        ):
+            require(
+                len(line) <= MAX_LINE_CHARACTERS + 1,
+                f"Line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                "Put each board on a line of its own.",
+            )
+            yield number, line.rstrip("\n\x1a").lstrip("\ufeff")
+
+
+def text_cuts(path: Path, game: Game) -> list[Cut]:
+    head = "\n".join(line for _, line in islice(lines_of(path), 200))
+    cuts = [Cut(partial(_delimited, path, mark)) for mark in "\t,;|" if mark in head]
+    if " " in head:
+        cuts.append(Cut(partial(_spaced, path)))
+    cuts.append(Cut(partial(_delimited, path, "\0"), whole=True))
+    if game.rows > 1:
+        cuts.append(Cut(partial(_drawn, path, game.rows), whole=True))
+    return cuts
+
+
+def _delimited(path: Path, delimiter: str) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    lines, ahead = lines_of(path), deque[tuple[int, str]]()
+    while entry := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = entry
+        if delimiter == "|" and _RULE.fullmatch(line) and line.strip()[0] == "|":
+            continue  # the rule under a Markdown table's header
+        fields = line.split(delimiter)
+        if '"' in line:
+            fields = _quoted(line, delimiter, ahead, lines)
+        if len(fields) > MAX_COLUMNS:
+            yield Record(number, [], f"More than {MAX_COLUMNS:,} columns. Remove the unused ones.")
+        else:
+            yield Record(number, fields)
+
+
+def _quoted(
+    line: str, delimiter: str, ahead: deque[tuple[int, str]], lines: Iterator[tuple[int, str]]
+) -> list[str]:
+    """A quoted field may run over several lines, but a stray quote must not swallow them."""
+    text, used = line, 0
+    if line.count('"') % 2 and re.search(f'(^|{re.escape(delimiter)}) *"', line):
+        while used < _MOST_LINES_IN_A_FIELD and (used < len(ahead) or _fetch(ahead, lines)):
+            used += 1
+            if ahead[used - 1][1].count('"') % 2:
+                break
+        text = "\n".join([line, *(more for _, more in islice(ahead, used))])
+    padded = delimiter != "\0" and f'{delimiter} "' in text
+    try:
+        (fields,) = csv.reader([text], delimiter=delimiter, strict=True, skipinitialspace=padded)
+    except (csv.Error, ValueError):
+        return line.split(delimiter)
+    for _ in range(used):
+        ahead.popleft()
+    return fields
+
+
+def _fetch(ahead: deque[tuple[int, str]], lines: Iterator[tuple[int, str]]) -> bool:
+    entry = next(lines, None)
+    if entry:
+        ahead.append(entry)
+    return entry is not None
+
+
+def _spaced(path: Path) -> Iterator[Record]:
+    for number, line in lines_of(path):
+        found = islice(_SPACED_FIELD.finditer(line), MAX_COLUMNS)
+        yield Record(number, [match[2] or match[1] for match in found])
+
+
+def _drawn(path: Path, rows: int) -> Iterator[Record]:
+    """Boards that take several lines each: parted by blank lines, or simply one after another."""
+    block: list[str] = []
+    start, bordered = 0, False
+    for number, line in lines_of(path):
+        is_mark_up = line.startswith("```") or any(map(str.isalpha, re.sub("(?i)[xobe]", "", line)))
+        if line.strip() and not is_mark_up:
+            start, bordered = (start, bordered) if block else (number, False)
+            block.append(line)
+            bordered |= is_border(line)
+            if len(block) < (2 * rows + 1 if bordered else rows):
+                continue
+        if block:
+            yield Record(start, ["\n".join(block)])
+            block = []
+        if is_mark_up and not line.startswith("```"):
+            yield Record(number, [line])
+    if block:
+        yield Record(start, ["\n".join(block)])
