@@ -1,0 +1,1 @@
+"""Players that learn from games rather than from labels."""

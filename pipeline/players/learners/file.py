@@ -1,0 +1,76 @@
+"""Make a learner by name, and store one as versioned JSON."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from pipeline.errors import InputError, require, require_choice
+from pipeline.files import require_version, write_text
+from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.players.learners.games import Learner
+from pipeline.players.learners.logistic import LogisticLearner
+from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
+from pipeline.players.learners.q import QLearner
+from pipeline.players.learners.td import TdLearner
+
+FORMAT = "tictactoe-policy/learner"
+VERSION = 1
+
+LEARNERS: dict[str, tuple[Any, Any]] = {
+    "td": (TdLearner, TdOptions),
+    "q": (QLearner, QOptions),
+    "logistic": (LogisticLearner, LogisticOptions),
+}
+
+_MAX_BYTES = 1 << 30
+_REMEDY = "Give a file that `ttt learn` wrote."
+
+
+def new_learner(kind: str, game: Game, options: dict[str, Any], rng: Random) -> Learner:
+    require_choice("The learner", kind, LEARNERS)
+    learner_class, options_class = LEARNERS[kind]
+    learner: Learner = learner_class(game, build(options_class, options), rng)
+    return learner
+
+
+def save_learner(learner: Learner, path: Path, training: dict[str, Any]) -> None:
+    (kind,) = (name for name, (each, _) in LEARNERS.items() if isinstance(learner, each))
+    stored = {
+        "format": FORMAT,
+        "format_version": VERSION,
+        "kind": kind,
+        "game": str(learner.game),
+        "options": asdict(learner.options),
+        "training": training,
+        "knowledge": learner.knowledge(),
+    }
+    write_text(path, json.dumps(stored, separators=(",", ":"), allow_nan=False) + "\n")
+
+
+def load_learner(path: Path) -> Learner:
+    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. {_REMEDY}")
+    try:
+        stored = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is truncated or is not JSON. {_REMEDY}") from None
+    is_ours = isinstance(stored, dict) and stored.get("format") == FORMAT
+    require(is_ours, f"{path} is not a saved learner. {_REMEDY}")
+    require_version(path, stored.get("format_version"), VERSION)
+    try:
+        learner = new_learner(
+            stored["kind"], Game.parse(stored["game"]), stored["options"], Random(0)
+        )
+        rows = stored["knowledge"].items()
+        learner.restore({name: [_finite(value) for value in row] for name, row in rows})
+    except (KeyError, ValueError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged. {_REMEDY}") from None
+    return learner
+
+
+def _finite(value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) < 1e30:
+        raise ValueError("not a finite number")
+    return float(value)

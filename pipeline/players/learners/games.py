@@ -1,0 +1,143 @@
+"""Training games, played one move at a time on integer bitboards.
+
+Learning from games is sequential, and at this grain plain integers beat arrays by far.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from random import Random
+from typing import Any, Protocol
+
+import numpy as np
+
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Policy, PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.players.baselines import RandomPolicy
+from pipeline.progress import bar
+
+State = tuple[int, int]  # the marks of the side to move and of its opponent, one bit per cell
+
+SEATS = ("both", "first", "second")
+
+
+@dataclass(slots=True)
+class Episode:
+    """A game so far. `states[i]` is the position before `moves[i]`, and one more follows."""
+
+    free: list[int]
+    states: list[State] = field(default_factory=lambda: [(0, 0)])
+    moves: list[int] = field(default_factory=list)
+    winner: int | None = None  # a seat: 0 moved first
+
+
+Chooser = Callable[[Episode], int]
+
+
+class Learner(Protocol):
+    game: Game
+
+    def choose(self, episode: Episode) -> int:
+        """A move during training, exploration included."""
+        ...
+
+    def learn(self, episode: Episode, seats: Sequence[int], done: float) -> None:
+        """Learn from a finished game. `done` is the share of the training that is now over."""
+        ...
+
+    def policy(self) -> Policy:
+        """A frozen copy that neither explores nor learns."""
+        ...
+
+    def knowledge(self) -> dict[str, list[float]]:
+        """What was learned, as named rows of numbers."""
+        ...
+
+    def restore(self, knowledge: dict[str, list[float]]) -> None: ...
+
+    @property
+    def options(self) -> Any: ...
+
+
+@cache
+def lines_through(game: Game) -> list[list[int]]:
+    masks = [sum(1 << cell for cell in line) for line in game.lines.tolist()]
+    return [[mask for mask in masks if mask >> cell & 1] for cell in range(game.cells)]
+
+
+def play_episode(game: Game, choosers: Sequence[Chooser]) -> Episode:
+    lines, episode = lines_through(game), Episode(list(range(game.cells)))
+    mine = theirs = seat = 0
+    while episode.free:
+        cell = choosers[seat](episode)
+        mine, theirs = theirs, mine | 1 << cell
+        episode.free.remove(cell)
+        episode.moves.append(cell)
+        episode.states.append((mine, theirs))
+        for line in lines[cell]:
+            if theirs & line == line:
+                episode.winner = seat
+                return episode
+        seat ^= 1
+    return episode
+
+
+def board_of(game: Game, state: State) -> Boards:
+    mine, theirs = state
+    return np.array([(mine >> c & 1) - (theirs >> c & 1) for c in range(game.cells)], np.int8)
+
+
+def states_of(boards: Boards) -> list[State]:
+    bits = np.uint64(1) << np.arange(boards.shape[1], dtype=np.uint64)
+    return list(zip(((boards > 0) @ bits).tolist(), ((boards < 0) @ bits).tolist(), strict=True))
+
+
+def state_text(game: Game, state: State) -> str:
+    """The board as people write it, in a game that X began."""
+    marks = "OX" if state[0].bit_count() < state[1].bit_count() else "XO"
+    return "".join(
+        marks[0] if state[0] >> c & 1 else marks[1] if state[1] >> c & 1 else "."
+        for c in range(game.cells)
+    )
+
+
+def text_state(game: Game, text: str) -> State:
+    x, o = (sum(1 << c for c, mark in enumerate(text) if mark == side) for side in "XO")
+    state = (o, x) if x.bit_count() > o.bit_count() else (x, o)
+    if state_text(game, state) != text:
+        raise ValueError(f"{text!r} is not a board")
+    return state
+
+
+def opponent_chooser(player: PolicyPlayer, rng: Random) -> Chooser:
+    """Any player as a training partner. A fixed policy is asked once per position."""
+    if isinstance(player.policy, RandomPolicy):
+        return lambda episode: episode.free[int(rng.random() * len(episode.free))]
+    game, known = player.policy.game, dict[State, list[float]]()
+
+    def choose(episode: Episode) -> int:
+        state = episode.states[-1]
+        if state not in known or player.policy.traits.uses_chance:
+            known[state] = player.probabilities(board_of(game, state)[None])[0].cumsum().tolist()
+        return rng.choices(range(game.cells), cum_weights=known[state])[0]
+
+    return choose
+
+
+def train_learner(
+    learner: Learner, opponent: PolicyPlayer | None, games: int, seat: str, rng: Random
+) -> list[tuple[int | None, int]]:
+    """Train against a player, or against itself. Gives each game's winner and learner's seat."""
+    other = opponent_chooser(opponent, rng) if opponent else learner.choose
+    orders = ((learner.choose, other), (other, learner.choose))
+    record = []
+    with bar(games, "learn", "game") as progress:
+        for index in range(games):
+            own = index % 2 if seat == "both" else SEATS.index(seat) - 1
+            episode = play_episode(learner.game, orders[own])
+            learner.learn(episode, (own,) if opponent else (0, 1), (index + 1) / games)
+            record.append((episode.winner, own))
+            if index % 100 == 99:
+                progress.update(100)
+    return record

@@ -1,0 +1,101 @@
+"""Minimax and MCTS as policies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import require, require_choice, require_range
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.players.baselines import WinOrBlock
+from pipeline.search.mcts import Search, root_visits, traced_search
+from pipeline.search.solver import solve
+
+_COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in value
+
+
+@dataclass(frozen=True)
+class MinimaxOptions:
+    moves: str = "fastest"
+
+    def __post_init__(self) -> None:
+        require_choice("moves", self.moves, ("fastest", "optimal"))
+
+
+class MinimaxPolicy:
+    traits = Traits(symmetric=True)
+
+    def __init__(self, game: Game, options: MinimaxOptions = MinimaxOptions()) -> None:
+        self.game, self.options, self.solution = game, options, solve(game)
+
+    def scores(self, boards: Boards) -> Scores:
+        exact = self.solution.moves(boards)
+        discount = _COST_PER_MOVE * (exact.distances - 1) * (self.options.moves == "fastest")
+        scores: Scores = (exact.values * (1 - discount)).astype(np.float32)
+        return scores
+
+
+@dataclass(frozen=True)
+class MctsOptions:
+    iterations: int = Search.iterations
+    playouts: int = Search.playouts
+    exploration: float = Search.exploration
+    playout: str = "random"
+    greedy: bool = False  # take a win or a block without searching
+
+    def __post_init__(self) -> None:
+        require_choice("playout", self.playout, ("random", "semi-random"))
+
+
+class MctsPolicy:
+    """Scores are root visits. Each call searches anew, from the next seed of its own stream."""
+
+    traits = Traits(uses_chance=True, scale="visits")
+
+    def __init__(
+        self,
+        game: Game,
+        options: MctsOptions = MctsOptions(),
+        start: dict[int, float] | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        """`start` maps cells, from 1, to starting scores: 1 for a win, 0.5 a draw, 0 a loss."""
+        for cell, score in (start or {}).items():
+            require(1 <= cell <= game.cells, f"start{cell}: cells run from 1 to {game.cells}.")
+            require_range(f"start{cell}", score, -1000, 1000)
+        values = tuple((cell - 1, 2 * score - 1) for cell, score in (start or {}).items())
+        semi_random = options.playout == "semi-random"
+        self.search = Search(
+            options.iterations, options.playouts, options.exploration, semi_random, values
+        )
+        self.game, self.greedy, self.rng = game, options.greedy, np.random.default_rng(seed)
+
+    def scores(self, boards: Boards) -> Scores:
+        scores = self._forced(boards)
+        free = ~scores.any(axis=1)
+        scores[free] = root_visits(self.game, boards[free], self.search, self._next_seed())
+        return scores
+
+    def trace(self, board: Boards) -> tuple[Scores, NDArray[np.float32]]:
+        """One board's scores, and each move's estimate (iterations, cells) from 0 to 1.
+
+        An estimate is NaN until its move is tried. A greedy win or block has no estimates.
+        """
+        forced = self._forced(board[None])[0]
+        if forced.any():
+            return forced, np.empty((0, self.game.cells), dtype=np.float32)
+        visits, values = traced_search(self.game, board, self.search, self._next_seed())
+        return visits.astype(np.float32), (values + np.float32(1)) / np.float32(2)
+
+    def _forced(self, boards: Boards) -> Scores:
+        if not self.greedy:
+            return np.zeros(boards.shape, dtype=np.float32)
+        urgency = WinOrBlock(self.game).scores(boards)
+        most_urgent = (urgency > 0) & (urgency == urgency.max(axis=1, keepdims=True))
+        forced: Scores = most_urgent.astype(np.float32)
+        return forced
+
+    def _next_seed(self) -> int:
+        return int(self.rng.integers(2**63))

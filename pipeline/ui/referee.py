@@ -1,0 +1,209 @@
+"""The answers behind the page. All of the game's logic is here or below, none in the browser."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from random import Random
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import require
+from pipeline.evaluation.analysis import analyze_boards
+from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.text import explain
+from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
+from pipeline.players.learners.games import Episode, states_of
+from pipeline.players.learners.logistic import LogisticLearner
+from pipeline.players.learners.options import LogisticOptions
+from pipeline.players.searchers import MctsOptions, MctsPolicy
+from pipeline.reading.legality import Board, held_lines, judge, play_cell
+from pipeline.search.layout import is_solvable
+from pipeline.search.solver import solve
+from pipeline.ui import requests
+from pipeline.ui.requests import Line, MoveRequest, SearchChoices, ViewRequest
+
+_GRAPH_POINTS = 200
+_MOST_CELLS_COUNTED_IN_FULL = 12
+_SAMPLE_PER_LENGTH = 200
+
+
+class Referee:
+    def __init__(self, names: Sequence[str], players: Sequence[PolicyPlayer]) -> None:
+        self.names, self.players, self.game = names, players, players[0].policy.game
+        self.exact = is_solvable(self.game)
+        if self.exact:
+            solve(self.game)
+        self.certificates: dict[int, dict[str, Any]] = {}
+        self.certifying = Lock()
+
+    def config(self) -> dict[str, Any]:
+        players = [
+            {"id": index, "name": name, "search": _choices_of(player.policy)}
+            for index, (name, player) in enumerate(zip(self.names, self.players, strict=True))
+        ]
+        return {
+            "game": str(self.game),
+            "rows": self.game.rows,
+            "columns": self.game.columns,
+            "k": self.game.k,
+            "exact": self.exact,
+            "players": players,
+            "limits": {
+                "iterations": requests.MAX_ITERATIONS,
+                "playouts": requests.MAX_PLAYOUTS,
+                "watched": requests.MAX_WATCHED_GAMES,
+            },
+        }
+
+    def view(self, request: ViewRequest) -> dict[str, Any]:
+        boards = self._replay(request.line)
+        board = boards[-1]
+        analyses = analyze_boards(self.game, boards) if self.exact else []
+        history = [
+            {
+                "cell": cell,
+                "mark": before.to_move,
+                "mistake": bool(analyses) and cell not in analyses[i].optimal,
+            }
+            for i, (cell, before) in enumerate(zip(request.line.moves, boards, strict=False))
+        ]
+        cells: list[dict[str, Any]] = [{"mark": mark} for mark in board.text]
+        for line in (
+            held_lines(self.game, board.text, board.result) if board.result in ("X", "O") else []
+        ):
+            for cell in (c for c in range(self.game.cells) if line >> c & 1):
+                cells[cell]["winning"] = True
+        for move in analyses[-1].moves if analyses else ():
+            is_mistake = move.cell not in analyses[-1].optimal
+            cells[move.cell - 1] |= {
+                "value": move.value,
+                "distance": move.distance,
+                "mistake": is_mistake,
+            }
+        answer: dict[str, Any] = {
+            "to_move": board.to_move,
+            "result": board.result,
+            "cells": cells,
+            "history": history,
+        }
+        adviser = (
+            None
+            if request.adviser is None
+            else self._player(request.adviser, request.search).policy
+        )
+        if request.watched is not None:
+            learner, answer["won_games"] = self._watch(request.watched)
+            adviser = learner.policy() if learner.has_learned else None
+        if adviser and board.to_move:
+            _shade(cells, adviser, board)
+        return answer
+
+    def move(self, request: MoveRequest) -> dict[str, Any]:
+        player, position = (
+            self._player(request.player, request.search),
+            self._replay(request.line)[-1].position(),
+        )
+        scores, graph = None, None
+        if isinstance(player.policy, MctsPolicy):
+            visits, estimates = player.policy.trace(position[0])
+            scores, graph = visits[None], _graph(visits, estimates)
+        return {
+            "cell": int(player.moves(position, np.random.default_rng(), scores)[0]) + 1,
+            "graph": graph,
+        }
+
+    def search(self, line: Line, choices: SearchChoices) -> dict[str, Any]:
+        return {
+            "graph": _graph(*self._searcher(choices).trace(self._replay(line)[-1].position()[0]))
+        }
+
+    def certificate(self, index: int) -> dict[str, Any]:
+        player = self._player(index)
+        require(self.exact, f"{self.game} is past the solver's limit, so there is no certificate.")
+        with self.certifying:  # one at a time, and once each: on a large board this is heavy work
+            if index not in self.certificates:
+                small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
+                found = certify(player, None if small else _SAMPLE_PER_LENGTH)
+                self.certificates[index] = found.as_json() | {"sentences": explain(found)}
+        return self.certificates[index]
+
+    def _replay(self, line: Line) -> list[Board]:
+        setup = line.setup or "." * self.game.cells
+        require(
+            len(setup) == self.game.cells, f"setup needs {self.game.cells} cells, not {len(setup)}."
+        )
+        boards = [judge(self.game, setup, when_equal=line.first)]
+        for cell in line.moves:
+            boards.append(play_cell(self.game, boards[-1], cell))
+        return boards
+
+    def _player(self, index: int, choices: SearchChoices | None = None) -> PolicyPlayer:
+        require(index < len(self.players), f"There is no player {index}. See /api/config.")
+        player = self.players[index]
+        if choices and isinstance(player.policy, MctsPolicy):
+            return PolicyPlayer(self._searcher(choices), player.temperature)
+        return player
+
+    def _searcher(self, choices: SearchChoices) -> MctsPolicy:
+        options = MctsOptions(**choices.model_dump(exclude={"start"}))
+        return MctsPolicy(self.game, options, {s.cell: s.score for s in choices.start}, seed=None)
+
+    def _watch(self, lines: Sequence[Line]) -> tuple[LogisticLearner, int]:
+        """A learner that has seen these games, and how many of them were won."""
+        learner, won = LogisticLearner(self.game, LogisticOptions(steps=100), Random(0)), 0
+        for line in lines:
+            boards = self._replay(line)
+            if line.moves and boards[-1].result in ("X", "O"):
+                states = [states_of(before.position())[0] for before, _ in pairwise(boards)]
+                moves = [cell - 1 for cell in line.moves]
+                learner.learn(Episode([], states, moves, winner=(len(moves) - 1) % 2))
+                won += 1
+        return learner, won
+
+
+def _choices_of(policy: Policy) -> dict[str, Any] | None:
+    if not isinstance(policy, MctsPolicy):
+        return None
+    search = policy.search
+    return {
+        "iterations": min(search.iterations, requests.MAX_ITERATIONS),
+        "playouts": min(search.playouts, requests.MAX_PLAYOUTS),
+        "exploration": search.exploration,
+        "playout": "semi-random" if search.semi_random else "random",
+        "greedy": policy.greedy,
+        "start": [{"cell": cell + 1, "score": (value + 1) / 2} for cell, value in search.start],
+    }
+
+
+def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
+    position = board.position()
+    scores = policy.scores(position)
+    numbers, top = readable(policy.traits, position, scores)[0], top_moves(position, scores)[0]
+    empty = np.flatnonzero(position[0] == 0)
+    is_value = policy.traits.scale == "value"
+    low = numbers[empty].min() if is_value else 0
+    reach = (numbers[empty].max() - low) or 1
+    for cell in empty.tolist():
+        cells[cell] |= {
+            "opinion": format(numbers[cell], "+.2f" if is_value else ".0%"),
+            "shade": float((numbers[cell] - low) / reach),
+            "top": bool(top[cell]),
+        }
+
+
+def _graph(visits: Any, estimates: Any) -> dict[str, Any]:
+    """At most `_GRAPH_POINTS` iterations, with None where a move was not yet tried."""
+    count = len(estimates)
+    kept = np.unique(np.linspace(0, count - 1, min(count, _GRAPH_POINTS)).astype(int))
+    moves = [
+        {
+            "cell": cell + 1,
+            "visits": int(visits[cell]),
+            "estimates": [
+                None if np.isnan(v) else round(v, 4) for v in estimates[kept, cell].tolist()
+            ],
+        }
+        for cell in np.flatnonzero(visits).tolist()
+    ]
+    return {"iterations": (kept + 1).tolist(), "moves": moves}
