@@ -1,0 +1,86 @@
+"""`ttt analyze`"""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pipeline.commands.flags import Parser, board_reader, chunks, file_hints
+from pipeline.errors import InputError, require
+from pipeline.evaluation.analysis import analysis_text, analyze_boards
+from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.players.spec import load_player
+from pipeline.reading.board_files import Row, local_file, read_rows
+from pipeline.reading.legality import Board
+from pipeline.search.layout import require_solvable
+
+_LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
+_MOST_REMEMBERED = 1 << 15
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "analyze",
+        "Show the exact value of every move. With no board, read standard input.",
+        players=True,
+    )
+    parser.add_argument("boards", nargs="*", metavar="BOARD")
+    parser.add_argument(
+        "--file", help="CSV, TSV, text, JSON, JSON Lines or xlsx; - is standard input"
+    )
+    parser.add_argument("--player", metavar="PLAYER", help="also show this player's choice")
+    parser.add_file_flags()
+    parser.add_seed()
+    flags = parser.read(arguments)
+    if flags.boards == ["-"]:
+        flags.boards, flags.file = [], flags.file or "-"
+    require(not (flags.boards and flags.file), "Give boards or --file, not both.")
+    require(
+        bool(flags.boards or flags.file) or not sys.stdin.isatty(),
+        "Give a board, as in `ttt analyze XO..X....`, or --file FILE.",
+    )
+    player = load_player(flags.player, flags.game, flags.seed) if flags.player else None
+    game = player.policy.game if player else flags.game or Game()
+    require_solvable(game)
+    if flags.boards:
+        return _answer(_typed_rows(flags, game), "board", game, player, flags)
+    with local_file(flags.file or "-") as path:
+        rows = read_rows(path, board_reader(flags, game), file_hints(flags))
+        return _answer(rows, "line", game, player, flags)
+
+
+def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
+    reader = board_reader(flags, game)
+    for number, text in enumerate(flags.boards, 1):
+        try:
+            yield Row(number, reader.read(text, flags.to_move), None)
+        except InputError as error:
+            is_file = len(text) < 200 and Path(text).is_file()
+            yield Row(
+                number, None, f"{text} is a file. Pass --file {text}." if is_file else str(error)
+            )
+
+
+def _answer(
+    rows: Iterable[Row], unit: str, game: Game, player: PolicyPlayer | None, flags: Namespace
+) -> int:
+    bad, answered = 0, dict[Board, str]()
+    for chunk in chunks(rows):
+        if len(answered) > _MOST_REMEMBERED:
+            answered.clear()
+        new = list(dict.fromkeys(r.board for r in chunk if r.board and r.board not in answered))
+        for board, analysis in zip(new, analyze_boards(game, new, player, flags.seed), strict=True):
+            if flags.json:
+                answered[board] = json.dumps(analysis.as_json(with_move=player is not None)) + "\n"
+            else:
+                answered[board] = analysis_text(game, analysis) + "\n\n"
+        sys.stdout.write("".join(answered[row.board] for row in chunk if row.board))
+        for row in chunk:
+            if row.problem:
+                bad += 1
+                print(f"ttt: {unit} {row.line}: {row.problem}", file=sys.stderr)
+    if not flags.json and any(board.to_move for board in answered):
+        print(_LEGEND)
+    return 2 if bad else 0

@@ -1,0 +1,42 @@
+"""`ttt certify`"""
+
+import sys
+from collections.abc import Sequence
+
+from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.text import certificate_text
+from pipeline.players.spec import load_player
+from pipeline.search.layout import require_solvable
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "certify",
+        "Prove a player unbeatable, or show the shortest game that beats it.",
+        players=True,
+    )
+    parser.add_argument("player", metavar="PLAYER")
+    parser.add_argument(
+        "--require", choices=["unbeatable", "perfect"], help="exit with 1 unless this is proved"
+    )
+    parser.add_argument(
+        "--sample",
+        type=whole(1),
+        metavar="N",
+        help="count mistakes in N positions of each length only",
+    )
+    parser.add_seed()
+    flags = parser.read(arguments)
+    if flags.game:
+        require_solvable(flags.game)
+    certificate = certify(load_player(flags.player, flags.game, flags.seed), flags.sample)
+    if flags.json:
+        print_json(certificate.as_json())
+    else:
+        size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
+        print(f"{flags.player} on {certificate.game}{size}\n{certificate_text(certificate)}")
+    if flags.require and not getattr(certificate, flags.require):
+        print(f"ttt: {flags.player} was not proved {flags.require}.", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,27 @@
+"""`ttt export`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.commands.flags import Parser
+from pipeline.evaluation.text import explain
+from pipeline.exporting.bundle import CERTIFICATE, MODULE, ONNX, PAGE, export_player
+from pipeline.players.spec import load_player
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "export", "Write a net as ONNX and as JavaScript, and certify both.", json=False
+    )
+    parser.add_argument("player", metavar="PLAYER", help="pretrained, logistic, or a net's file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    flags = parser.read(arguments)
+    certificates = export_player(load_player(flags.player, flags.game), flags.out)
+    lacking = (
+        "Node is not installed" if certificates[ONNX] else "the game is past the solver's limit"
+    )
+    for name, certificate in certificates.items():
+        verdict = " ".join(explain(certificate)) if certificate else f"Not certified: {lacking}."
+        print(f"{name}: {verdict}")
+    print(f"Wrote {', '.join([ONNX, MODULE, PAGE, CERTIFICATE])} to {flags.out}")
+    return 0

@@ -1,0 +1,78 @@
+"""`ttt learn`"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.errors import require
+from pipeline.game.rules import Game
+from pipeline.players.learners.file import new_learner, save_learner
+from pipeline.players.learners.games import SEATS, train_learner
+from pipeline.players.spec import Spec, load_player
+from pipeline.stages.tracking import Metric, open_run
+
+_CURVE_POINTS = 100
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("learn", "Train a learner by playing, and save it.", players=True)
+    parser.add_argument(
+        "learner", metavar="td|q|logistic", help="with options: q:rule=sweep,states=moves"
+    )
+    parser.add_argument("--opponent", metavar="PLAYER", default="self", help="default: itself")
+    parser.add_argument("--games", type=whole(1), metavar="N")
+    parser.add_argument("--seat", choices=SEATS, default="both", help="the learner's")
+    parser.add_argument("--out", type=Path, help="default: ROOT/checkpoints/LEARNER.json")
+    parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
+    parser.add_argument("--no-tracking", action="store_true", help="do not log to MLflow")
+    parser.add_seed()
+    flags = parser.read(arguments)
+    spec, rng = Spec.parse(flags.learner), Random(flags.seed)
+    out = flags.out or flags.root / "checkpoints" / f"{spec.name}.json"
+    require(out.suffix == ".json" and not out.is_dir(), f"--out is {out}; name a .json file.")
+    opponent = (
+        None if flags.opponent == "self" else load_player(flags.opponent, flags.game, flags.seed)
+    )
+    game = opponent.policy.game if opponent else flags.game or Game()
+    options = spec.options | ({"games": flags.games} if flags.games else {})
+    learner = new_learner(spec.name, game, options, rng)
+    games = learner.options.games
+    require(games > 0, "There is nothing to learn from 0 games. Raise games.")
+    training = {"opponent": flags.opponent, "seat": flags.seat, "seed": flags.seed}
+    parameters = {"learner": spec.name, "game": str(game), **asdict(learner.options), **training}
+    root = None if flags.no_tracking else flags.root.absolute()
+    with open_run(root, f"{spec.name}-seed{flags.seed}", parameters) as run:
+        record = train_learner(learner, opponent, games, flags.seat, rng)
+        save_learner(learner, out, training)
+        results = {
+            "first_wins": [w == 0 for w, _ in record],
+            "second_wins": [w == 1 for w, _ in record],
+        }
+        results["draws"] = [winner is None for winner, _ in record]
+        if opponent:
+            results["learner_wins"] = [winner == seat for winner, seat in record]
+            results["learner_losses"] = [winner == 1 - seat for winner, seat in record]
+        run.log_metrics(_curves(results))
+        run.log_file(out)
+    counts = {name: sum(flags) for name, flags in results.items()}
+    if flags.json:
+        print_json({"games": games, **counts, "file": str(out)})
+    else:
+        shares = ", ".join(
+            f"{name.replace('_', ' ')} {n / games:.1%}" for name, n in counts.items()
+        )
+        print(f"{games:,} training games, exploration included: {shares}.\nSaved {out}")
+    return 0
+
+
+def _curves(results: dict[str, list[bool]]) -> Iterator[Metric]:
+    for name, happened in results.items():
+        played = total = 0
+        for part in np.array_split(happened, min(_CURVE_POINTS, len(happened))):
+            played, total = played + len(part), total + int(part.sum())
+            yield f"recent/{name}", float(part.mean()), played
+            yield f"cumulative/{name}", total, played

@@ -1,0 +1,68 @@
+"""`ttt match`"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.commands.flags import Parser, board_reader, print_json, whole
+from pipeline.evaluation.arena import RESULTS, play_match
+from pipeline.evaluation.text import percent, table
+from pipeline.players.spec import load_players
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "match", "Play A against B, and give the exact odds where both are fixed.", players=True
+    )
+    parser.add_argument("a", metavar="A")
+    parser.add_argument("b", metavar="B")
+    parser.add_argument("--games", type=whole(1), default=1000, metavar="N")
+    parser.add_argument(
+        "--first", type=str.lower, choices=["a", "b", "alternate"], default="alternate"
+    )
+    parser.add_argument("--start", metavar="BOARD", help="the first mover takes its side to move")
+    parser.add_argument("--no-exact", action="store_true", help="skip the walk for exact odds")
+    parser.add_board_flags()
+    parser.add_seed()
+    flags = parser.read(arguments)
+    a, b = load_players([flags.a, flags.b], flags.game, flags.seed)
+    start = None
+    if flags.start is not None:
+        start = board_reader(flags, a.policy.game).read(flags.start, flags.to_move).position()
+    match = play_match(a, b, flags.games, flags.first, start, flags.seed, not flags.no_exact)
+    result = {"a": flags.a, "b": flags.b, "game": str(a.policy.game), **match.as_json()}
+    if flags.json:
+        print_json(result)
+    else:
+        print(_text(result, not flags.no_exact))
+    return 0
+
+
+def _text(result: dict[str, Any], exact_wanted: bool) -> str:
+    seats = {f"{name[0].upper()} first": seat for name, seat in result["by_seat"].items()}
+    rows = [
+        [title, f"{part['games']:,}", *(_counted(part, name) for name in RESULTS)]
+        for title, part in (seats | {"all": result} if len(seats) > 1 else seats).items()
+    ]
+    rows += [
+        [f"{title}, exact", "", *(_chance(seat, name) for name in RESULTS)]
+        for title, seat in seats.items()
+        if seat["exact"]
+    ]
+    lines = [
+        f"A is {result['a']} and B is {result['b']}, on {result['game']}.",
+        table(["", "games", "A wins", "B wins", "draws"], rows),
+        "Ranges are 95% intervals.",
+    ]
+    if exact_wanted and not all(seat["exact"] for seat in seats.values()):
+        lines.append("No exact odds: a player uses chance, or the game is too large to walk.")
+    return "\n".join(lines)
+
+
+def _counted(part: dict[str, Any], name: str) -> str:
+    low, high = part["intervals"][name]
+    return f"{part[name]:,} ({100 * low:.1f}-{high:.1%})"
+
+
+def _chance(seat: dict[str, Any], name: str) -> str:
+    fraction, share = (seat["fractions"] or {}).get(name, ""), percent(seat["exact"][name])
+    return f"{fraction} = {share}" if "/" in fraction and len(fraction) < 16 else share

@@ -1,0 +1,46 @@
+"""`ttt play`"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.commands.flags import Parser
+from pipeline.errors import require
+from pipeline.game.rules import Game
+from pipeline.players.spec import HUMAN, load_players
+from pipeline.reading.boards import BoardReader
+from pipeline.reading.legality import opening
+from pipeline.ui.terminal import Seat, Table
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "play",
+        "Play in the terminal. With no player you meet `pretrained`, and with one you meet that "
+        "one. With two, the first is X and the second O; `human` is a person.",
+        players=True,
+        json=False,
+    )
+    parser.add_argument("players", nargs="*", metavar="PLAYER")
+    parser.add_argument(
+        "--first", type=str.upper, choices=["X", "O"], metavar="x|o", help="who begins"
+    )
+    parser.add_argument("--start", metavar="BOARD", help="begin from this position")
+    parser.add_seed(default=None)
+    flags = parser.read(arguments)
+    require(len(flags.players) <= 2, "A game has two players. Name at most two.")
+    names = [HUMAN, *(flags.players or ["pretrained"])][-2:]
+    rng = np.random.default_rng(flags.seed)
+    machines = load_players([n for n in names if n != HUMAN], flags.game, int(rng.integers(2**31)))
+    game = machines[0].policy.game if machines else flags.game or Game()
+    seats = [Seat(name, None if name == HUMAN else machines.pop(0)) for name in names]
+    start = opening(game, flags.first or "X")
+    if flags.start is not None:
+        start = BoardReader(game).read(flags.start, flags.first)
+        start.position()
+    try:
+        Table(game, dict(zip("XO", seats, strict=True)), start, rng).run()
+    except KeyboardInterrupt:
+        print()
+        raise
+    return 0

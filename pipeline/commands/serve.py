@@ -1,0 +1,55 @@
+"""`ttt serve`"""
+
+import os
+import socket
+import sys
+import webbrowser
+from collections.abc import Sequence
+
+from pipeline.commands.flags import Parser, whole
+from pipeline.errors import InputError, require_extra, require_range
+from pipeline.game.rules import Game
+from pipeline.players.spec import built_in_players, load_players
+
+_ADDRESS = "127.0.0.1"
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("serve", f"Serve the play page on {_ADDRESS}.", players=True, json=False)
+    parser.add_argument(
+        "players", nargs="*", metavar="PLAYER", help="offered before the built-in ones"
+    )
+    parser.add_argument("--port", type=whole(0), default=8000, help="0 picks a free one")
+    parser.add_argument("--no-browser", action="store_true", help="do not open the page")
+    parser.add_seed()
+    flags = parser.read(arguments)
+    require_range("--port", flags.port, 0, 65535)
+    require_extra("web", "fastapi", "uvicorn")
+    import uvicorn
+
+    from pipeline.ui.referee import Referee
+    from pipeline.ui.web import create_app
+
+    try:
+        listener = socket.create_server((_ADDRESS, flags.port))
+    except OSError as error:
+        raise InputError(
+            f"Port {flags.port} cannot be used: {error.strerror}. Choose another with --port."
+        ) from None
+    with listener:
+        players = load_players(flags.players, flags.game, flags.seed)
+        game = players[0].policy.game if players else flags.game or Game()
+        others = [name for name in built_in_players(game) if name not in flags.players]
+        players += load_players(others, game, flags.seed)
+        app = create_app(Referee([*flags.players, *others], players))
+        address = f"http://{_ADDRESS}:{listener.getsockname()[1]}/"
+        print(f"Serving {address} (Ctrl-C stops)", flush=True)
+        if not flags.no_browser and sys.stdout.isatty() and _has_desktop():
+            webbrowser.open(address)
+        uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+    return 0
+
+
+def _has_desktop() -> bool:
+    """Without one, `webbrowser` would start a text browser and wait for it."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))

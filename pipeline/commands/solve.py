@@ -1,0 +1,28 @@
+"""`ttt solve`"""
+
+from collections.abc import Sequence
+
+from pipeline.commands.flags import Parser, print_json
+from pipeline.evaluation.text import table
+from pipeline.game.rules import Game
+from pipeline.search.census import census
+from pipeline.search.solver import solve
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = Parser("solve", "Print a game's value and count its positions.").read(arguments)
+    game = flags.game or Game()
+    value, counts = solve(game).value, census(game)
+    pairs = enumerate(zip(counts.positions, counts.classes, strict=True))
+    by_length = [{"length": n, "positions": p, "classes": c} for n, (p, c) in pairs if p]
+    totals = {"positions": sum(counts.positions), "classes": sum(counts.classes)}
+    if flags.json:
+        print_json({"game": str(game), "value": value, **totals, "by_length": by_length})
+        return 0
+    outcome = ("a win for the second player", "a draw", "a win for the first player")[value + 1]
+    rows = [
+        [str(row.get("length", "all")), f"{row['positions']:,}", f"{row['classes']:,}"]
+        for row in (*by_length, totals)
+    ]
+    print(f"{game} is {outcome} (value {value}).\n\n{table(['length', *totals], rows)}")
+    return 0

@@ -1,0 +1,1 @@
+"""A net as an ONNX file and a JavaScript module, each with its own certificate."""

@@ -1,0 +1,87 @@
+"""Write a net's exports to a folder, and certify the files themselves."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline.errors import InputError, require, require_extra
+from pipeline.evaluation.certificate import Certificate, certify
+from pipeline.exporting.javascript import example_page, module_source, under_node
+from pipeline.exporting.onnx_file import write_onnx
+from pipeline.files import file_digest, write_json, write_text
+from pipeline.game.policy import PolicyPlayer
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.models import Net, build_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.players.learners.logistic import LinearPolicy
+from pipeline.players.onnx_model import OnnxPolicy
+from pipeline.search.layout import is_solvable
+
+ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "certificate.json"
+
+_MOST_CELLS_COUNTED_UNDER_NODE = 12
+_SAMPLE_PER_LENGTH = 2000
+
+
+def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
+    """Each export's certificate: None without Node, or past the solver's limit."""
+    require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
+    require(not folder.is_file(), f"{folder} is a file. Give a folder.")
+    net = _net_of(player)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as name:
+        scratch = Path(name)
+        write_onnx(net, scratch / ONNX)
+        source = module_source(net)
+        write_text(scratch / MODULE, source)
+        write_text(scratch / PAGE, example_page(source))
+        certificates = _certify_files(net, scratch)
+        write_json(scratch / CERTIFICATE, _record(certificates, scratch))
+        # An older certificate must never stand beside newer files.
+        (folder / CERTIFICATE).unlink(missing_ok=True)
+        for file in (ONNX, MODULE, PAGE, CERTIFICATE):
+            os.replace(scratch / file, folder / file)
+    return certificates
+
+
+def _net_of(player: PolicyPlayer) -> Net:
+    require(not player.temperature, "An export plays greedily. Leave out the temperature.")
+    policy = player.policy
+    if isinstance(policy, NetPolicy):
+        return policy.net
+    if isinstance(policy, LinearPolicy):
+        net = build_net(policy.game, Architecture("logistic", encoding="signed", output="sigmoid"))
+        weights = torch.tensor(policy.weights, dtype=torch.float32)
+        net.load_state_dict({"head.weight": weights[:-1].T, "head.bias": weights[-1]})
+        return net
+    raise InputError("Only a net can be exported. Give pretrained, logistic, or a net's file.")
+
+
+def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
+    certificates: dict[str, Certificate | None] = {ONNX: None, MODULE: None}
+    if not is_solvable(net.game):
+        return certificates
+    traits = NetPolicy(net).traits
+    exported = OnnxPolicy(folder / ONNX, net.game)
+    exported.traits = replace(exported.traits, symmetric=traits.symmetric)
+    certificates[ONNX] = certify(PolicyPlayer(exported))
+    if node := shutil.which("node"):
+        sample = None if net.game.cells <= _MOST_CELLS_COUNTED_UNDER_NODE else _SAMPLE_PER_LENGTH
+        with under_node(node, folder / MODULE, net.game, traits) as policy:
+            certificates[MODULE] = certify(PolicyPlayer(policy), sample)
+    return certificates
+
+
+def _record(certificates: dict[str, Certificate | None], folder: Path) -> dict[str, Any]:
+    """The ONNX file's certificate, with the module's under `javascript`."""
+    onnx, module = (
+        {"file": name, "sha256": file_digest(folder / name)}
+        | (found.as_json() if found else {"format_version": 1, "unbeatable": None})
+        for name, found in certificates.items()
+    )
+    return onnx | {"javascript": module}

@@ -1,0 +1,75 @@
+"""A net as a JavaScript module without dependencies, and that module as a policy."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from pipeline.errors import RunError
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.nets.models import Net
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn", "line": "line"}
+
+
+def module_source(net: Net) -> str:
+    game = net.game
+    # Nine digits give back every single-precision number exactly.
+    weights = {
+        name: [float(f"{number:.9g}") for number in tensor.flatten().tolist()]
+        for name, tensor in net.state_dict().items()
+    }
+    constants = {
+        "export const GAME": asdict(game) | {"lines": game.lines.tolist()},
+        "const NET": asdict(net.architecture),
+        "const WEIGHTS": weights,
+    }
+    code = [
+        (_TEMPLATES / f"{name}.js").read_text()
+        for name in ("policy", _FORWARD[net.architecture.kind])
+    ]
+    data = [
+        f"{name} = {json.dumps(value, separators=(',', ':'))};" for name, value in constants.items()
+    ]
+    return "\n".join([*code, *data, ""])
+
+
+def example_page(source: str) -> str:
+    # Inlined, since a browser refuses to import a module into a page opened from disk.
+    return (_TEMPLATES / "example.html").read_text().replace("// POLICY\n", source)
+
+
+@dataclass(frozen=True)
+class NodePolicy:
+    game: Game
+    traits: Traits
+    requests: IO[str]
+    answers: IO[str]
+
+    def scores(self, boards: Boards) -> Scores:
+        print(json.dumps(boards.tolist()), file=self.requests, flush=True)
+        answer = self.answers.readline()
+        if not answer:
+            raise RunError("Node stopped while running the exported module. Use Node 18 or later.")
+        return np.array(json.loads(answer), dtype=np.float32).reshape(boards.shape)
+
+
+@contextmanager
+def under_node(node: str, module: Path, game: Game, traits: Traits) -> Iterator[NodePolicy]:
+    command = [node, str(_TEMPLATES / "score_boards.mjs"), module.absolute().as_uri()]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as child:
+        assert child.stdin and child.stdout
+        try:
+            yield NodePolicy(game, traits, child.stdin, child.stdout)
+        finally:
+            child.kill()
