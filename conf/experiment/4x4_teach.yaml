@@ -1,10 +1,10 @@
 # @package _global_
 # For `ttt teach`: a line net with no mistake on 4x4k4, from at most 1% of the classes.
+defaults:
+  - override /model: line_large
+
 name: 4x4_teach
 game: 4x4k4
-model:
-  width: 32
-  depth: 4
 train:
   epochs: 1
   steps_per_epoch: 5000

@@ -83,6 +83,7 @@ def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     lines = text.strip("\n").split("\n")
     filled = [line for line in lines if line.strip()]
     choices = [lines, filled, [line for line in filled if not is_border(line)]]
+    choices.append([line for line in filled if not (is_border(line) and "--" in line)])
     for keep in (0, 1):
         if all(map(is_border, filled[1 - keep :: 2])):
             choices.append(filled[keep::2])

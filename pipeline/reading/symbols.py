@@ -10,7 +10,7 @@ _O = {"o", "○", "◯", "⭕", "о"}
 _EMPTY = {"", ".", "_", "-", "b", "e", "·", "•", "□", "⬜", "–", "—", "*", "#"}
 _EMPTY |= {"blank", "empty", "none", "null", "nan"}
 _NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?")
-_CODES = {"signed": {1: "X", -1: "O", 0: "."}, "digits": {1: "X", 2: "O", 0: "."}}
+_CODES = {"digits": {1: "X", 2: "O", 0: "."}, "signed": {1: "X", -1: "O", 0: "."}}
 
 
 def symbol(token: str) -> str | int | None:

@@ -1,0 +1,46 @@
+"""Whole commands: each stage's peak memory, and the cost of long files."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Finding, ttt
+from pipeline.dataset.positions import Enumeration, enumerate_positions
+from pipeline.game.notation import board_texts
+from pipeline.game.rules import Game
+
+
+def stage_memory() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as root:
+        stages = ("enumerate", "label", "split", "train", "evaluate")
+        peaks = {stage: ttt(stage, f"root={root}")[1] / 1e9 for stage in stages}
+    detail = ", ".join(f"{stage} {peak:.2f}" for stage, peak in peaks.items())
+    yield Finding("default run, peak GB of any stage", detail, max(peaks.values()), at_most=1.5)
+
+
+def _write(path: Path, rows: list[tuple[str, int]]) -> None:
+    if path.suffix == ".csv":
+        path.write_text("board,move\n" + "".join(f"{board},{move}\n" for board, move in rows))
+        return
+    objects = [json.dumps({"board": board, "move": move}) for board, move in rows]
+    path.write_text("\n".join(objects) if path.suffix == ".jsonl" else f"[{','.join(objects)}]")
+
+
+def long_files() -> Iterator[Finding]:
+    texts = board_texts(enumerate_positions(Game(), Enumeration()).boards)
+    drawn = np.random.default_rng(0).integers(len(texts), size=1_000_000).tolist()
+    rows = [(texts[index], texts[index].index(".") + 1) for index in drawn]
+    analyze, score = ("analyze", "--json", "--file"), ("score",)
+    with tempfile.TemporaryDirectory() as folder:
+        for command, suffix in ((analyze, "csv"), (analyze, "jsonl"), (analyze, "json"), (score, "csv")):
+            path, costs = Path(folder, f"boards.{suffix}"), []
+            for count in (100_000, 1_000_000):
+                _write(path, rows[:count])
+                costs.append(ttt(*command, str(path)))
+            detail = " then ".join(f"{taken:.1f} s and {peak / 1e6:.0f} MB" for taken, peak in costs)
+            growth = max(large / small for small, large in zip(*costs, strict=True))
+            work = f"{command[0]}, {suffix}: growth from 100,000 to 1,000,000 rows"
+            yield Finding(work, detail, growth, at_most=10)

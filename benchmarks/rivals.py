@@ -1,0 +1,97 @@
+"""MCTS and Q-learning against OpenSpiel's."""
+
+from collections.abc import Iterator
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+import pyspiel
+from numpy.typing import NDArray
+from open_spiel.python import rl_environment
+from open_spiel.python.algorithms import random_agent, tabular_qlearner
+
+from benchmarks.measure import Finding, side_by_side
+from pipeline.dataset.labels import Labelling, label_boards
+from pipeline.dataset.positions import Enumeration, enumerate_positions
+from pipeline.game.boards import Boards
+from pipeline.game.policy import top_moves
+from pipeline.game.rules import Game
+from pipeline.players.learners.file import new_learner
+from pipeline.players.learners.games import train_learner
+from pipeline.players.spec import load_player
+from pipeline.search.solver import solve
+
+_SEEDS = range(5)
+_GAMES = 10_000
+
+
+def _state(peer: Any, board: Boards) -> Any:
+    mine, theirs = np.flatnonzero(board > 0).tolist(), np.flatnonzero(board < 0).tolist()
+    sides = (mine, theirs) if len(mine) == len(theirs) else (theirs, mine)
+    state = peer.new_initial_state()
+    for turn in range(len(mine) + len(theirs)):
+        state.apply_action(sides[turn % 2][turn // 2])
+    return state
+
+
+def _peer_search(peer: Any, states: list[Any], seed: int) -> list[Any]:
+    settings = Labelling(kind="mcts")
+    playouts = pyspiel.RandomRolloutEvaluator(settings.playouts, seed)
+    bot = pyspiel.MCTSBot(peer, playouts, settings.exploration, settings.iterations, 1000, False, seed, False)
+    return [bot.mcts_search(state) for state in states]
+
+
+def _visits(roots: list[Any], boards: Boards) -> NDArray[np.float32]:
+    visits = np.zeros(boards.shape, dtype=np.float32)
+    for row, root in zip(visits, roots, strict=True):
+        for child in root.children:
+            row[child.action] = child.explore_count
+    return visits
+
+
+def mcts() -> Iterator[Finding]:
+    peers = {
+        Game(): pyspiel.load_game("tic_tac_toe"),
+        Game(4, 4, 4): pyspiel.load_game("mnk", {"m": 4, "n": 4, "k": 4}),
+    }
+    for game, peer in peers.items():
+        boards = enumerate_positions(game, Enumeration()).boards
+        if game != Game():
+            boards = np.random.default_rng(0).choice(boards, 300, replace=False)
+        states, mistakes = [_state(peer, board) for board in boards], ~solve(game).moves(boards).optimal
+        ours = partial(label_boards, game, boards, Labelling(kind="mcts"), threads=1)
+        labels = [(ours(s).probabilities, _visits(_peer_search(peer, states, s), boards)) for s in _SEEDS]
+        wrong = np.mean(
+            [[(top_moves(boards, one) & mistakes).any(axis=1).sum() for one in pair] for pair in labels],
+            axis=0,
+        )
+        theirs_time, our_time = side_by_side(partial(_peer_search, peer, states, 0), ours, rounds=3)
+        yield Finding(
+            f"MCTS labels on {game}, one thread, speed over OpenSpiel's MCTSBot",
+            f"{len(boards):,} positions: OpenSpiel {theirs_time:.2f} s, ours {our_time:.4f} s",
+            theirs_time / our_time,
+            15,
+        )
+        detail = f"mean of five seeds: OpenSpiel {wrong[1]:.1f}, ours {wrong[0]:.1f}"
+        yield Finding(f"wrong top moves on {game}, over OpenSpiel's", detail, wrong[0] / wrong[1], at_most=1)
+
+
+def q_learning() -> Iterator[Finding]:
+    def ours() -> None:
+        rng = Random(0)
+        train_learner(new_learner("q", Game(), {}, rng), load_player("random"), _GAMES, "first", rng)
+
+    def theirs() -> None:
+        environment = rl_environment.Environment("tic_tac_toe")
+        learner = tabular_qlearner.QLearner(0, 9, step_size=0.2, discount_factor=0.9)
+        agents = [learner, random_agent.RandomAgent(1, 9)]
+        for _ in range(_GAMES):
+            step = environment.reset()
+            while not step.last():
+                step = environment.step([agents[step.observations["current_player"]].step(step).action])
+            learner.step(step)
+
+    theirs_time, our_time = side_by_side(theirs, ours, rounds=3)
+    detail = f"{_GAMES:,} games against random: OpenSpiel {theirs_time:.2f} s, ours {our_time:.3f} s"
+    yield Finding("Q-learning, speed over OpenSpiel's QLearner", detail, theirs_time / our_time, 10)

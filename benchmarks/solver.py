@@ -1,0 +1,72 @@
+"""The solver against minimax in C, and its cost per position as boards grow."""
+
+import ctypes
+import subprocess
+import tempfile
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measure import Finding, side_by_side, ttt
+from pipeline.game.rules import Game
+from pipeline.search.census import census
+from pipeline.search.kernels import thread_count
+from pipeline.search.layout import layout_of
+from pipeline.search.solver import Solution, compute_table
+
+
+def solve_afresh(game: Game, threads: int | None = None) -> tuple[int, int]:
+    """The value and the count, with nothing cached but the compiled kernels."""
+    layout_of.cache_clear()
+    census.cache_clear()
+    return Solution(game, compute_table(game, threads)).value, sum(census(game).positions)
+
+
+def against_c() -> Iterator[Finding]:
+    game = Game(4, 4, 4)
+    with tempfile.TemporaryDirectory() as folder:
+        library, source = f"{folder}/minimax.so", Path(__file__).with_name("minimax.c")
+        subprocess.run(["cc", "-O3", "-shared", "-fPIC", "-o", library, source], check=True)
+        minimax = ctypes.CDLL(library).solve
+    masks = (ctypes.c_uint32 * len(game.lines))(*(1 << game.lines).sum(axis=1).tolist())
+
+    def in_c() -> tuple[int, int]:
+        count = ctypes.c_long()
+        return minimax(game.cells, len(masks), masks, ctypes.byref(count)), count.value
+
+    assert in_c() == solve_afresh(game)
+    theirs, ours, alone = side_by_side(in_c, lambda: solve_afresh(game), lambda: solve_afresh(game, 1), rounds=9)
+    detail = (
+        f"C {theirs:.3f} s; ours {ours:.4f} s on {thread_count()} threads, "
+        f"{alone:.4f} s on one ({theirs / alone:.1f} times)"
+    )
+    yield Finding("solve 4x4k4, speed over memoised minimax in C", detail, theirs / ours, 10)
+
+
+def scaling() -> Iterator[Finding]:
+    games = [Game.parse(name) for name in ("3x4k3", "3x5k3", "4x4k4", "3x6k4", "4x5k4")]
+    counts = [solve_afresh(game)[1] for game in games]
+    times = side_by_side(*(partial(solve_afresh, game) for game in games))
+    cost = {}
+    for game, count, taken in zip(games, counts, times, strict=True):
+        tracemalloc.start()
+        solve_afresh(game)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        cost[str(game)] = taken / count
+        detail = f"{count:,} positions, {1e9 * taken / count:.1f} ns and {peak / count:.2f} bytes each"
+        yield Finding(f"solve {game}", detail)
+    ratio = cost["4x5k4"] / cost["4x4k4"]
+    yield Finding("time per position, 4x5k4 over 4x4k4", f"4x5k4 takes {times[-1]:.2f} s", ratio, at_most=2)
+    with tempfile.TemporaryDirectory() as cache:
+        taken, peak = ttt("solve", "--game", "4x5k4", TTT_CACHE_DIR=cache)
+    yield Finding("ttt solve --game 4x5k4, peak GB", f"{taken:.1f} s in all", peak / 1e9, at_most=4)
+
+
+def compiling() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(ttt, "analyze", "XO..X....", "--player", "mcts", NUMBA_CACHE_DIR=cache, TTT_CACHE_DIR=cache)
+        first, second = run()[0], run()[0]
+    detail = f"{first - second:.1f} s, once; `ttt analyze` then takes {second:.2f} s"
+    yield Finding("compiling the solver and MCTS", detail)
