@@ -20,7 +20,9 @@ BENCHMARKS = {
 
 def main(names: list[str]) -> int:
     if unknown := set(names) - set(BENCHMARKS):
-        print(f"No benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.", file=sys.stderr)
+        print(
+            f"No benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.", file=sys.stderr
+        )
         return 2
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `ttt` does
     missed = False

@@ -35,12 +35,19 @@ def long_files() -> Iterator[Finding]:
     rows = [(texts[index], texts[index].index(".") + 1) for index in drawn]
     analyze, score = ("analyze", "--json", "--file"), ("score",)
     with tempfile.TemporaryDirectory() as folder:
-        for command, suffix in ((analyze, "csv"), (analyze, "jsonl"), (analyze, "json"), (score, "csv")):
+        for command, suffix in (
+            (analyze, "csv"),
+            (analyze, "jsonl"),
+            (analyze, "json"),
+            (score, "csv"),
+        ):
             path, costs = Path(folder, f"boards.{suffix}"), []
             for count in (100_000, 1_000_000):
                 _write(path, rows[:count])
                 costs.append(ttt(*command, str(path)))
-            detail = " then ".join(f"{taken:.1f} s and {peak / 1e6:.0f} MB" for taken, peak in costs)
+            detail = " then ".join(
+                f"{taken:.1f} s and {peak / 1e6:.0f} MB" for taken, peak in costs
+            )
             growth = max(large / small for small, large in zip(*costs, strict=True))
             work = f"{command[0]}, {suffix}: growth from 100,000 to 1,000,000 rows"
             yield Finding(work, detail, growth, at_most=10)

@@ -38,9 +38,13 @@ def _prepare(*overrides: str) -> tuple[Settings, Dataset, Examples]:
 
 
 def _article_loop(examples: Examples) -> None:
-    net = nn.Sequential(nn.Linear(9, 36), nn.ReLU(), nn.Linear(36, 36), nn.ReLU(), nn.Linear(36, 9), nn.Sigmoid())
+    net = nn.Sequential(
+        nn.Linear(9, 36), nn.ReLU(), nn.Linear(36, 36), nn.ReLU(), nn.Linear(36, 9), nn.Sigmoid()
+    )
     optimizer, loss = torch.optim.SGD(net.parameters(), lr=0.1), nn.MSELoss()
-    pairs = list(zip(torch.tensor(examples.boards).float(), torch.tensor(examples.labels), strict=True))
+    pairs = list(
+        zip(torch.tensor(examples.boards).float(), torch.tensor(examples.labels), strict=True)
+    )
     for _ in range(25):
         for index in torch.randperm(len(pairs)).tolist():
             board, label = pairs[index]
@@ -62,7 +66,9 @@ def perfect_mlp() -> Iterator[Finding]:
         theirs = seconds(partial(_article_loop, _prepare("experiment=article")[2]))
     detail = f"article {theirs:.1f} s; ours at most {max(times):.2f} s, with {mistakes} mistakes"
     ratio = 0 if any(mistakes) else theirs / max(times)
-    yield Finding("MLP to 0 mistakes, speed over 25 epochs of the article's loop", detail, ratio, 10)
+    yield Finding(
+        "MLP to 0 mistakes, speed over 25 epochs of the article's loop", detail, ratio, 10
+    )
 
 
 def _bare_steps(settings: Settings, examples: Examples) -> None:
@@ -82,12 +88,17 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
 
 def lightning_step() -> Iterator[Finding]:
     short = ("train.steps_per_epoch=100", "train.epochs=5")
-    for title, overrides in (("MLP on 3x3k3", ["model=mlp"]), ("line net on 4x4k4", ["experiment=4x4"])):
+    for title, overrides in (
+        ("MLP on 3x3k3", ["model=mlp"]),
+        ("line net on 4x4k4", ["experiment=4x4"]),
+    ):
         settings, _, examples = _prepare(*overrides, *short)
         through = partial(fit, settings.rules, settings.model, examples, settings.train, 0)
         with torch_threads(1):
             bare, ours = side_by_side(partial(_bare_steps, settings, examples), through)
-        detail = f"per step: bare {bare / 0.5:.2f} ms, through Lightning with curves {ours / 0.5:.2f} ms"
+        detail = (
+            f"per step: bare {bare / 0.5:.2f} ms, through Lightning with curves {ours / 0.5:.2f} ms"
+        )
         yield Finding(f"training step, {title}, speed over a bare loop", detail, bare / ours, 0.8)
 
 
@@ -107,4 +118,6 @@ def evaluation() -> Iterator[Finding]:
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)
     detail = f"forward passes {bare_time:.1f} s; every figure and the certificate {our_time:.1f} s"
-    yield Finding("evaluating 4x4k4, speed over bare forward passes", detail, bare_time / our_time, 0.7)
+    yield Finding(
+        "evaluating 4x4k4, speed over bare forward passes", detail, bare_time / our_time, 0.7
+    )

@@ -38,7 +38,9 @@ def _state(peer: Any, board: Boards) -> Any:
 def _peer_search(peer: Any, states: list[Any], seed: int) -> list[Any]:
     settings = Labelling(kind="mcts")
     playouts = pyspiel.RandomRolloutEvaluator(settings.playouts, seed)
-    bot = pyspiel.MCTSBot(peer, playouts, settings.exploration, settings.iterations, 1000, False, seed, False)
+    bot = pyspiel.MCTSBot(
+        peer, playouts, settings.exploration, settings.iterations, 1000, False, seed, False
+    )
     return [bot.mcts_search(state) for state in states]
 
 
@@ -59,11 +61,19 @@ def mcts() -> Iterator[Finding]:
         boards = enumerate_positions(game, Enumeration()).boards
         if game != Game():
             boards = np.random.default_rng(0).choice(boards, 300, replace=False)
-        states, mistakes = [_state(peer, board) for board in boards], ~solve(game).moves(boards).optimal
+        states, mistakes = (
+            [_state(peer, board) for board in boards],
+            ~solve(game).moves(boards).optimal,
+        )
         ours = partial(label_boards, game, boards, Labelling(kind="mcts"), threads=1)
-        labels = [(ours(s).probabilities, _visits(_peer_search(peer, states, s), boards)) for s in _SEEDS]
+        labels = [
+            (ours(s).probabilities, _visits(_peer_search(peer, states, s), boards)) for s in _SEEDS
+        ]
         wrong = np.mean(
-            [[(top_moves(boards, one) & mistakes).any(axis=1).sum() for one in pair] for pair in labels],
+            [
+                [(top_moves(boards, one) & mistakes).any(axis=1).sum() for one in pair]
+                for pair in labels
+            ],
             axis=0,
         )
         theirs_time, our_time = side_by_side(partial(_peer_search, peer, states, 0), ours, rounds=3)
@@ -74,13 +84,17 @@ def mcts() -> Iterator[Finding]:
             15,
         )
         detail = f"mean of five seeds: OpenSpiel {wrong[1]:.1f}, ours {wrong[0]:.1f}"
-        yield Finding(f"wrong top moves on {game}, over OpenSpiel's", detail, wrong[0] / wrong[1], at_most=1)
+        yield Finding(
+            f"wrong top moves on {game}, over OpenSpiel's", detail, wrong[0] / wrong[1], at_most=1
+        )
 
 
 def q_learning() -> Iterator[Finding]:
     def ours() -> None:
         rng = Random(0)
-        train_learner(new_learner("q", Game(), {}, rng), load_player("random"), _GAMES, "first", rng)
+        train_learner(
+            new_learner("q", Game(), {}, rng), load_player("random"), _GAMES, "first", rng
+        )
 
     def theirs() -> None:
         environment = rl_environment.Environment("tic_tac_toe")
@@ -89,9 +103,13 @@ def q_learning() -> Iterator[Finding]:
         for _ in range(_GAMES):
             step = environment.reset()
             while not step.last():
-                step = environment.step([agents[step.observations["current_player"]].step(step).action])
+                step = environment.step(
+                    [agents[step.observations["current_player"]].step(step).action]
+                )
             learner.step(step)
 
     theirs_time, our_time = side_by_side(theirs, ours, rounds=3)
-    detail = f"{_GAMES:,} games against random: OpenSpiel {theirs_time:.2f} s, ours {our_time:.3f} s"
+    detail = (
+        f"{_GAMES:,} games against random: OpenSpiel {theirs_time:.2f} s, ours {our_time:.3f} s"
+    )
     yield Finding("Q-learning, speed over OpenSpiel's QLearner", detail, theirs_time / our_time, 10)

@@ -36,7 +36,9 @@ def against_c() -> Iterator[Finding]:
         return minimax(game.cells, len(masks), masks, ctypes.byref(count)), count.value
 
     assert in_c() == solve_afresh(game)
-    theirs, ours, alone = side_by_side(in_c, lambda: solve_afresh(game), lambda: solve_afresh(game, 1), rounds=9)
+    theirs, ours, alone = side_by_side(
+        in_c, lambda: solve_afresh(game), lambda: solve_afresh(game, 1), rounds=9
+    )
     detail = (
         f"C {theirs:.3f} s; ours {ours:.4f} s on {thread_count()} threads, "
         f"{alone:.4f} s on one ({theirs / alone:.1f} times)"
@@ -55,10 +57,14 @@ def scaling() -> Iterator[Finding]:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         cost[str(game)] = taken / count
-        detail = f"{count:,} positions, {1e9 * taken / count:.1f} ns and {peak / count:.2f} bytes each"
+        detail = (
+            f"{count:,} positions, {1e9 * taken / count:.1f} ns and {peak / count:.2f} bytes each"
+        )
         yield Finding(f"solve {game}", detail)
     ratio = cost["4x5k4"] / cost["4x4k4"]
-    yield Finding("time per position, 4x5k4 over 4x4k4", f"4x5k4 takes {times[-1]:.2f} s", ratio, at_most=2)
+    yield Finding(
+        "time per position, 4x5k4 over 4x4k4", f"4x5k4 takes {times[-1]:.2f} s", ratio, at_most=2
+    )
     with tempfile.TemporaryDirectory() as cache:
         taken, peak = ttt("solve", "--game", "4x5k4", TTT_CACHE_DIR=cache)
     yield Finding("ttt solve --game 4x5k4, peak GB", f"{taken:.1f} s in all", peak / 1e9, at_most=4)
@@ -66,7 +72,15 @@ def scaling() -> Iterator[Finding]:
 
 def compiling() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory() as cache:
-        run = partial(ttt, "analyze", "XO..X....", "--player", "mcts", NUMBA_CACHE_DIR=cache, TTT_CACHE_DIR=cache)
+        run = partial(
+            ttt,
+            "analyze",
+            "XO..X....",
+            "--player",
+            "mcts",
+            NUMBA_CACHE_DIR=cache,
+            TTT_CACHE_DIR=cache,
+        )
         first, second = run()[0], run()[0]
     detail = f"{first - second:.1f} s, once; `ttt analyze` then takes {second:.2f} s"
     yield Finding("compiling the solver and MCTS", detail)

@@ -69,5 +69,3 @@ def accepted_moves(
             limit = np.array(tolerance)[lengths(boards), None]
         accepted[tolerance_name(tolerance)] = candidates & (shortfall <= limit)
     return accepted
-
-

@@ -52,8 +52,7 @@ def json_cuts(path: Path) -> list[Cut]:
         if (
             path.suffix.lower() in (".json", ".jsonl")
             or '":' in lines[0]
-            or (opens_document
-            and '"' in head)
+            or (opens_document and '"' in head)
         ):
             if isinstance(error, InputError):
                 raise

@@ -1,0 +1,65 @@
+import json
+import os
+from dataclasses import dataclass
+
+# Before numpy and torch load: two test workers share the cores, and nothing may call home.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "DVC_NO_ANALYTICS": "1"}
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+import pytest
+from hypothesis import settings
+
+from pipeline import cli
+from tests.support import make_dataset
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that the workers finish together."""
+    slow = ["test_dvc.py", "test_cluster.py", "test_sweeps.py", "test_install.py"]
+    items.sort(key=lambda item: [*slow, item.path.name].index(item.path.name))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["TTT_CACHE_DIR"] = str(tmp_path_factory.mktemp("solved"))
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def ttt(capsys):
+    """Run a command in this process, and check its exit status."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        ran = Ran(cli.run([str(word) for word in arguments]), *capsys.readouterr())
+        assert status is None or ran.status == status, ran.err
+        return ran
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    return make_dataset()

@@ -1,0 +1,105 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.errors import InputError
+from pipeline.game.boards import twins
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.file import load_net, read_metadata, save_net
+from pipeline.nets.models import build_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.players.spec import load_player
+from tests.support import ARCHITECTURES, Planted
+
+
+def random_boards(game, seed=0):
+    return np.random.default_rng(seed).integers(-1, 2, (20, game.cells)).astype(np.int8)
+
+
+@given(st.integers(1, 6), st.integers(3, 6), st.integers(2, 3), st.integers(0, 999), st.booleans())
+def test_the_line_net_is_symmetric(rows, columns, k, seed, shared):
+    game = Game(rows, columns, k)
+    policy = NetPolicy(build_net(game, Architecture("line", 6, 2, shared=shared), seed))
+    boards = random_boards(game, seed)
+    assert np.allclose(
+        policy.scores(twins(game, boards)), twins(game, policy.scores(boards)), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_file_alone_gives_the_net_back(architecture, tmp_path):
+    game = Game(3, 4, 3)
+    net, boards = build_net(game, architecture, 3), random_boards(game)
+    for name in "ab":
+        save_net(net, tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert np.array_equal(
+        NetPolicy(load_net(tmp_path / "a")).scores(boards), NetPolicy(net).scores(boards)
+    )
+
+
+def test_only_a_line_net_loads_on_another_board(tmp_path):
+    for architecture in ARCHITECTURES[1:4]:
+        save_net(build_net(Game(), architecture), tmp_path / architecture.kind)
+    assert load_net(tmp_path / "line", Game(5, 4, 3))(torch.zeros(2, 20)).shape == (2, 20)
+    with pytest.raises(InputError, match="only a line net"):
+        load_net(tmp_path / "cnn", Game(5, 4, 3))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": "2"}, "Upgrade"),
+        ({"format_version": "x"}, "damaged"),
+        ({"format": "other"}, "not one of our nets"),
+        ({"architecture": "[]"}, "damaged"),
+        ({"game": "4x4k4"}, "do not fit"),
+        ({"architecture": json.dumps({"kind": "cnn", "width": 8192, "depth": 64})}, "do not fit"),
+    ],
+)
+def test_foreign_and_newer_files_are_refused(change, message, tmp_path):
+    net, path = build_net(Game(), ARCHITECTURES[1]), tmp_path / "net"
+    save_net(net, path)
+    safetensors.torch.save_file(net.state_dict(), path, read_metadata(path) | change)
+    with pytest.raises(InputError, match=message):
+        load_net(path)
+
+
+def test_a_truncated_file_is_refused(tmp_path):
+    path = tmp_path / "net"
+    save_net(build_net(Game(), ARCHITECTURES[1]), path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="truncated"):
+        load_net(path)
+
+
+def test_the_articles_state_dict_plays_as_it_did():
+    layers = torch.nn.ModuleDict(
+        {
+            "fc1": torch.nn.Linear(9, 36),
+            "fc2": torch.nn.Linear(36, 36),
+            "fc3": torch.nn.Linear(36, 9),
+        }
+    )
+    torch.save(layers.state_dict(), "net.pth")
+    policy, boards = load_player("net.pth").policy, random_boards(Game())
+    expected = layers.fc3(layers.fc2(layers.fc1(torch.tensor(boards).float()).relu()).relu())
+    assert np.allclose(policy.scores(boards), expected.detach(), atol=1e-6)
+    assert policy.traits.parameters == 2025
+
+
+@pytest.mark.parametrize("archive", [True, False])
+def test_a_pth_file_runs_no_code(archive, ttt, tmp_path):
+    if archive:
+        torch.save({"fc1.weight": Planted()}, "net.pth")
+    else:
+        (tmp_path / "net.pth").write_bytes(pickle.dumps(Planted()))
+    assert "could run code" in ttt("certify", "net.pth", status=2).err
+    assert not (tmp_path / "planted").exists()

@@ -1,0 +1,175 @@
+import json
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pytest
+
+from pipeline.game.policy import readable
+from pipeline.players.spec import load_player
+from pipeline.stages.compose import Request, conf_folder
+from tests.support import QUIET, TOY, TTT, child
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def outputs(root):
+    files = [p for top in ("data", "checkpoints", "reports") for p in Path(root, top).rglob("*")]
+    return {path.relative_to(root): path.read_bytes() for path in files if path.is_file()}
+
+
+def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset):
+    root = tmp_path / "it's a root, 100% é=1"
+    ran = child("run", f"root={root}", *TOY)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert ran.stdout.rstrip().endswith("reports/report.html")
+    assert [path.name for path in tmp_path.iterdir()] == [root.name]
+    ttt("run", "root=again", "tracking=false", *TOY)
+    assert outputs(root) == outputs("again")
+
+    report = (root / "reports/report.html").read_text()
+    assert not re.search(r"<script|<link|src=|url\((?!#)", report)
+    assert report.count("<svg") == 2 and report.count('class="mistake"') == 3 * 400
+
+    from pipeline.stages.tracking import store_uri
+
+    client = mlflow.MlflowClient(store_uri(root))
+    runs = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    assert sorted(run.data.params["model.kind"] for run in runs) == ["cnn", "line", "mlp"]
+    run, figures = runs[0], read(root / "reports/evaluation.json")
+    identity, kind = run.info.run_id, run.data.params["model.kind"]
+    assert run.info.status == "FINISHED"
+    assert run.data.params["data_hash"] == figures["data_hash"]
+    assert run.data.metrics["test/optimal"] == figures["nets"][kind]["test"]["optimal"]
+    assert len(client.get_metric_history(identity, "train_loss")) == 2
+    assert len(client.get_metric_history(identity, "all_by_length/accuracy_0.05")) == 9
+    assert {"certificate.json", "config.json", "report.html"} <= {
+        a.path for a in client.list_artifacts(identity)
+    }
+    if (conf_folder().parent / ".git").exists():
+        assert len(run.data.tags["mlflow.source.git.commit"]) == 40
+    mlflow.set_tracking_uri(store_uri(root))
+    boards, policy = (
+        dataset.positions.boards[:7],
+        load_player(f"{root}/checkpoints/{kind}.safetensors").policy,
+    )
+    predicted = mlflow.pyfunc.load_model(f"runs:/{identity}/model").predict(boards)
+    assert np.allclose(predicted, readable(policy.traits, boards, policy.scores(boards)))
+
+
+def test_nothing_assumes_a_square_or_nine_cells(ttt):
+    by_length = "[" + ",".join(["0.2"] * 12) + "]"
+    ttt(
+        "run",
+        "game=3x4k3",
+        "labels=mcts",
+        "labels.iterations=10",
+        f"evaluate.tolerances=[0,{by_length}]",
+        "models=[cnn,line]",
+        "tracking=false",
+        *TOY,
+    )
+    figures = read("reports/evaluation.json")["nets"]["cnn"]
+    assert figures["all"]["positions"] == 79_563 and len(figures["all"]["by_length"]) == 12
+    assert figures["all"]["accuracy_by_length"] > figures["all"]["accuracy_0"]
+    assert Path("reports/report.html").stat().st_size < 1_500_000
+
+
+def test_a_large_board_is_sampled_and_says_so(ttt):
+    ran = ttt("run", "game=4x5k4", "positions.per_length=20", "model=line", "tracking=false", *TOY)
+    figures = read("reports/evaluation.json")
+    assert "Sampled" in ran.out and not figures["exhaustive"]
+    assert figures["nets"]["line"]["test"]["optimal_interval"]
+    assert figures["nets"]["line"]["certificate"]["losing_line"]
+
+
+def test_past_the_solvers_limit_mcts_labels_still_train_a_net(ttt):
+    ttt(
+        "run",
+        "game=7x7k4",
+        "labels=mcts",
+        "labels.iterations=60",
+        "labels.playouts=1",
+        "positions.per_length=6",
+        "model=line",
+        "tracking=false",
+        *TOY,
+    )
+    assert "Exact figures are not available" in Path("reports/report.html").read_text()
+    assert read("reports/evaluation.json")["nets"]["line"]["certificate"] is None
+    ttt("match", "checkpoints/line.safetensors", "random", "--games", 3, "--no-exact")
+
+
+def test_a_net_is_not_tested_on_a_split_that_it_did_not_train_on(ttt):
+    ttt("run", "model=logistic", *TOY, *QUIET)
+    ttt("split", "seed=1")
+    assert "another split" in ttt("evaluate", *QUIET, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("trian.lr=1", "Did you mean train.lr"),
+        ("+train.rate=1", "Unknown key train.rate"),
+        ("model=mpl", "Choose from|Did you mean"),
+        ("labels.iterations=5", "needs labels=mcts"),
+        ("labels=mcts labels.iterations=0", "from 1 to"),
+        ("game=3x3k4", "impossible"),
+        ("game=33", "ROWSxCOLSkK"),
+        ("game=6x6k4", "needs about .* GB"),
+        ("game=4x5k4 positions.store=positions", "needs about .* GB"),
+        ("split.train_fraction=1.5", "at most 1"),
+        ("split.train_fraction=0", "above 0"),
+        ("train.lr=fast", "must be a number"),
+        ("train.lr=nan", "must be a number"),
+        ("train.epochs=1.5", "whole number"),
+        ("seed=-1", "seed"),
+        ("seed=${nothing}", "nothing"),
+        ("name=../up", "letters"),
+        ("evaluate.tolerances=[[0.1,0.2]]", "needs 9 numbers"),
+        ("model=mlp,cnn", "Add -m"),
+        ("model", "KEY=VALUE"),
+        ("--fast", "no flag"),
+        ("-m seed=0,1 split.train_fraction=0.5,2", "at most 1"),
+        ("-m seed=0,1 hydra/launcher=nothing", "hydra/launcher"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_work(overrides, message, ttt, tmp_path):
+    ran = ttt("run", *overrides.split(), status=2)
+    assert re.search(message, ran.err) and len(ran.err.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_config_composes():
+    for path in conf_folder().glob("*/*.yaml"):
+        extra = [f"labels.path={__file__}"] if path.stem == "file" else []
+        request = Request([f"{path.parent.name}={path.stem}", *extra])
+        assert request.settings()[0].rules.cells >= 9
+
+
+def test_a_diverged_run_exits_non_zero_and_saves_no_net(ttt):
+    ran = ttt("run", "model=mlp", "train.optimizer=sgd", "train.lr=1e9", *TOY, *QUIET, status=3)
+    assert "diverged" in ran.err
+    assert not list(Path("checkpoints").rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
+    arguments = ["run", "model=logistic", "train.epochs=25", *QUIET]
+    with subprocess.Popen(
+        [*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as job:
+        while job.poll() is None and not list(Path().glob("checkpoints/resume/*.state")):
+            time.sleep(0.005)
+        job.send_signal(number)
+        assert (job.communicate()[1], job.returncode) == ("ttt: Interrupted.\n", 128 + number)
+    assert not list(Path().rglob("*.safetensors")) and not Path("reports/metrics.json").exists()
+    assert "Resuming after epoch" in ttt(*arguments).err
+    ttt(*arguments, "root=whole")
+    assert outputs(".") == outputs("whole")

@@ -1,0 +1,68 @@
+import statistics
+from pathlib import Path
+
+import pandas
+import pytest
+
+from pipeline.stages.compose import Request, conf_folder
+from tests.support import QUIET, TOY
+
+STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))
+
+
+def stamps(pattern):
+    return {path: path.stat().st_mtime_ns for path in Path().glob(pattern)}
+
+
+def test_jobs_keep_their_own_outputs_and_share_data(ttt):
+    ttt("enumerate")
+    alone = stamps("data/*.parquet")
+    arguments = ("run", "model=mlp,cnn", "seed=0,1,2", "name=s", "-m", *TOY, *QUIET)
+    table = ttt(*arguments).out.splitlines()
+    nets = stamps("checkpoints/jobs/*/*.safetensors")
+    assert len({path.read_bytes() for path in nets}) == 6
+    shared = [path.name.split("-")[0] for path in Path("data/shared").glob("*.parquet")]
+    assert sorted(shared) == ["labels", "positions", "split", "split", "split"]
+    assert (
+        stamps("data/*.parquet") == alone
+        and not stamps("checkpoints/*.*")
+        and not stamps("reports/*.*")
+    )
+    shares = pandas.read_csv("reports/sweeps/s/jobs.csv").query("model == 'cnn'")["test.optimal"]
+    assert f"{shares.mean():.2%} ± {100 * statistics.stdev(shares):.2f}" in table[2]
+
+    lost = next(iter(nets))
+    lost.unlink()
+    Path("reports/jobs", lost.parent.name, "evaluation.json").unlink()
+    again = ttt(*arguments)
+    assert "5 are already done" in again.err and again.out.splitlines() == table
+    assert [
+        p for p, stamp in stamps("checkpoints/jobs/*/*.safetensors").items() if stamp != nets[p]
+    ] == [lost]
+
+
+def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
+    ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
+    assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
+    assert len(stamps("reports/jobs/*/evaluation.json")) == 1
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_study_runs_at_toy_size(study, ttt):
+    declared = Request([f"experiment={study}"]).config.hydra.sweeper.params
+    assert declared.pop("seed") == "0,1,2,3,4"
+    (first, values), *others = ((key, text.split(",")) for key, text in declared.items())
+    toy = [f"{first}={values[0]},{values[1]}", *(f"{key}={each[0]}" for key, each in others)]
+    ttt("run", f"experiment={study}", *toy, "seed=0", *TOY, *QUIET)
+    jobs = pandas.read_csv(f"reports/sweeps/{study}/jobs.csv")
+    assert len(jobs) == 2 and set(Request([f"experiment={study}"]).config.study.figures) <= set(
+        jobs
+    )
+    assert Path(f"reports/sweeps/{study}/summary.png").stat().st_size > 10_000
+
+
+def test_teaching_sweeps_list_every_seed(ttt):
+    ran = ttt(
+        "teach", "-m", "seed=0,1", "teach.rounds=1", "train.steps_per_epoch=2", "tracking=false"
+    )
+    assert "4 4 (median 4)" in ran.out

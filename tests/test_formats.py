@@ -1,0 +1,30 @@
+"""Files that a release wrote must open in every later one. Never regenerate these fixtures."""
+
+import shutil
+
+import pytest
+
+from tests.support import FIXTURES, QUIET
+
+
+def test_version_1_data_and_its_net_still_evaluate(ttt):
+    shutil.copytree(FIXTURES / "v1", "root")
+    ran = ttt("evaluate", "root=root", "game=2x3k3", "model=mlp", *QUIET)
+    assert (FIXTURES / "v1/summary.txt").read_text() in ran.out
+
+
+@pytest.mark.parametrize(
+    ("name", "optimal"),
+    [
+        ("logistic.safetensors", 0.69159),
+        ("cnn.safetensors", 0.73440),
+        ("line.safetensors", 0.70221),
+        ("td.json", 0.81232),
+        ("q.json", 0.58073),
+        ("q-moves.json", 0.58088),
+        ("logistic.json", 0.60243),
+    ],
+)
+def test_version_1_players_still_play_the_same(name, optimal, ttt):
+    found = ttt("certify", FIXTURES / "v1" / name, "--json").json
+    assert found["optimal"] == pytest.approx(optimal, abs=1e-4)

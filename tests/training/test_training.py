@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.dataset.labels import Labelling, label_boards
+from pipeline.errors import RunError
+from pipeline.game.notation import board_texts
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.models import build_net
+from pipeline.training.batches import Batches, Examples
+from pipeline.training.fit import fit
+from pipeline.training.losses import LOSSES
+from pipeline.training.module import Watch
+from pipeline.training.optimizers import make_optimizer
+from pipeline.training.recipe import Recipe
+from pipeline.training.resume import ResumeFile
+from tests.support import ARCHITECTURES, QUIET
+
+SHORT = Recipe(epochs=4, steps_per_epoch=6)
+
+
+@pytest.fixture
+def examples(dataset):
+    every = Examples(dataset.positions.boards, dataset.labels.probabilities, dataset.split.sampling)
+    return every.take(every.weights > 0)
+
+
+def flat(net):
+    return torch.cat([weights.detach().flatten() for weights in net.parameters()])
+
+
+def test_the_losses_give_the_values_worked_out_by_hand():
+    scores, boards = torch.tensor([[9.0, 0, 0, np.log(2)]]).float(), torch.tensor([[1.0, 0, 0, 0]])
+    labels = torch.tensor([[0, 0.5, 0, 0.5]])
+    assert LOSSES["cross_entropy"](scores, boards, labels).item() == pytest.approx(np.log(8) / 2)
+    assert LOSSES["optimal_set"](scores, boards, labels).item() == pytest.approx(-np.log(0.75))
+    assert LOSSES["mse"](scores, boards, labels).item() == pytest.approx(
+        (1 + 0.25 + 1 / 36) / 4, abs=1e-3
+    )
+
+
+def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
+    (block,) = Batches(Game(), examples, Recipe(steps_per_epoch=70), 0)
+    boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
+    assert np.array_equal(
+        block.labels.reshape(-1, 9), label_boards(Game(), boards, Labelling()).probabilities
+    )
+    assert np.bincount((boards != 0).sum(axis=1)) / len(boards) == pytest.approx(1 / 9, abs=0.002)
+
+
+def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
+    even = replace(examples, weights=np.ones(len(examples)))
+    (block,) = Batches(Game(), even, Recipe(steps_per_epoch=None, augment=False), 0)
+    seen = block.boards[block.shares > 0].numpy().astype(np.int8)
+    assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
+
+
+def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
+    from pipeline.stages.compose import Request
+
+    (settings,) = Request(["experiment=article"]).settings()
+    recipe, few = (
+        replace(settings.train, epochs=2),
+        replace(examples, weights=np.ones(len(examples))).take(np.arange(0, 3000, 50)),
+    )
+    assert (settings.train.epochs, settings.labels.kind, settings.split.by) == (
+        20,
+        "mcts",
+        "position",
+    )
+    net = build_net(Game(), settings.model)
+    assert net.parameter_count == 2025
+    optimizer, batches = torch.optim.SGD(net.parameters(), lr=0.3), Batches(Game(), few, recipe, 0)
+    for batches.epoch in range(2):
+        (block,) = batches
+        for board, label in zip(block.boards, block.labels, strict=True):
+            optimizer.zero_grad()
+            torch.nn.functional.mse_loss(net(board).sigmoid(), label).backward()
+            optimizer.step()
+    assert torch.allclose(
+        flat(fit(Game(), settings.model, few, recipe, 0).net), flat(net), atol=1e-5
+    )
+
+
+def test_our_muon_step_is_close_to_torchs():
+    nets = [build_net(Game(), Architecture("mlp", 16, 2)) for _ in range(2)]
+    ours = make_optimizer(nets[0], Recipe(optimizer="muon", lr=0.1, weight_decay=0.1))
+    theirs = torch.optim.Muon([nets[1].hidden[1].weight], 0.1, 0.1, adjust_lr_fn="match_rms_adamw")
+    before = nets[0].hidden[1].weight.detach().clone()
+    for gradient in torch.randn(3, 16, 16, generator=torch.Generator().manual_seed(0)):
+        for net, optimizer in zip(nets, (ours, theirs), strict=True):
+            net.hidden[1].weight.grad = gradient.clone()
+            optimizer.step()
+    a, b = (net.hidden[1].weight.detach() - before for net in nets)
+    assert (a - b).norm() < 0.05 * b.norm()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"optimizer": "muon"}, {"optimizer": "sgd", "momentum": 0.9}]
+)
+def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, tmp_path):
+    def stop(epoch, figures):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    arguments = (Game(), ARCHITECTURES[2], examples, replace(SHORT, **options), 1)
+    resume, epochs = ResumeFile(tmp_path / "state", "run"), []
+    with pytest.raises(KeyboardInterrupt):
+        fit(*arguments, Watch(examples, stop, resume))
+    resumed = fit(*arguments, Watch(examples, lambda epoch, _: epochs.append(epoch), resume))
+    whole = fit(*arguments, Watch(examples))
+    assert epochs == [3, 4]
+    assert torch.equal(flat(resumed.net), flat(whole.net))
+    assert resumed.curves == whole.curves
+    assert ResumeFile(tmp_path / "state", "another run").load() is None
+
+
+def test_seeds_matter_and_zero_is_a_seed(examples):
+    a, b, c = (flat(fit(Game(), ARCHITECTURES[1], examples, SHORT, seed).net) for seed in (0, 0, 1))
+    assert torch.equal(a, b) and not torch.equal(a, c)
+
+
+@pytest.mark.parametrize(
+    "options", [{"optimizer": "sgd", "lr": 1e9}, {"lr": 1e3, "weight_decay": 0}]
+)
+def test_a_diverged_loss_is_an_error(options, examples):
+    with pytest.raises(RunError, match="diverged"):
+        fit(Game(), ARCHITECTURES[1], examples, replace(SHORT, **options), 0)
+
+
+def test_ranks_share_out_each_batch(examples):
+    batches = Batches(Game(), examples, SHORT, 0)
+    (whole,) = batches
+    batches.ranks = 2
+    for batches.rank in range(2):
+        (part,) = batches
+        assert torch.equal(part.boards, whole.boards[:, batches.rank :: 2])
+
+
+def test_the_quick_mlp_makes_no_mistake(ttt):
+    ttt("run", "experiment=quick", *QUIET)
+    assert ttt("certify", "checkpoints/quick/mlp.safetensors", "--json").json["mistakes"] == 0

@@ -1,0 +1,93 @@
+import pytest
+from fastapi.testclient import TestClient
+
+from pipeline.game.rules import Game
+from pipeline.players.spec import load_players
+from pipeline.ui.referee import Referee
+from pipeline.ui.web import create_app
+
+
+def client_for(names, game=None):
+    app = create_app(Referee(names, load_players(names, game)))
+    return TestClient(app, base_url="http://127.0.0.1:8000")
+
+
+@pytest.fixture(scope="module")
+def client():
+    return client_for(["minimax", "mcts", "random"])
+
+
+def test_a_view_has_values_opinions_and_marked_mistakes(client):
+    view = client.post(
+        "/api/view", json={"line": {"moves": [5, 2], "first": "O"}, "adviser": 0}
+    ).json()
+    assert view["to_move"] == "O"
+    assert [(m["mark"], m["mistake"]) for m in view["history"]] == [("O", False), ("X", True)]
+    assert [i + 1 for i, cell in enumerate(view["cells"]) if cell.get("mistake")] == [8]
+    assert not view["cells"][7]["top"] and view["cells"][0]["top"]
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("move", {"player": "py:os:getcwd"}),
+        ("move", {"player": "net.safetensors"}),
+        ("move", {"player": 3}),
+        ("move", {"player": -1}),
+        ("move", {"player": 0, "line": {"moves": [1, 4, 2, 5, 3]}}),
+        ("move", {"player": 1, "search": {"iterations": 10**6}}),
+        ("search", {"search": {"playouts": 101}}),
+        ("search", {"search": {"start": [{"cell": 10, "score": 1}]}}),
+        ("view", {"line": {"moves": [1, 1]}}),
+        ("view", {"line": {"moves": [10]}}),
+        ("view", {"line": {"setup": "XXX......"}}),
+        ("view", {"line": {"setup": "X"}}),
+        ("view", {"watched": [{}] * 51}),
+        ("view", {"surprise": 1}),
+        ("certificate", []),
+    ],
+)
+def test_a_malformed_request_gets_a_reason(client, route, body):
+    response = client.post(f"/api/{route}", json=body)
+    assert response.status_code == 422 and len(response.json()["detail"]) > 10
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"{",
+        b"\xff\xfe",
+        b"[" * 60_000,
+        b" " * 70_000,
+        b'{"\\ud800": 1}',
+        b'{"search": {"exploration": NaN}}',
+    ],
+    ids=range(6),
+)
+def test_a_broken_or_huge_body_gets_a_4xx(client, content):
+    response = client.post(
+        "/api/view", content=content, headers={"Content-Type": "application/json"}
+    )
+    assert 400 <= response.status_code < 500 and response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "127.0.0.1.other.example:8000"},
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:9"},
+        {"Origin": "null"},
+    ],
+)
+def test_a_foreign_host_or_origin_is_refused(client, headers):
+    assert client.get("/", headers=headers).status_code == 403
+    assert client.post("/api/view", json={}, headers=headers).status_code == 403
+
+
+def test_a_board_past_the_solvers_limit_is_still_played():
+    client = client_for(["mcts"], Game(7, 7, 4))
+    assert "value" not in client.post("/api/view", json={"line": {"moves": [1]}}).json()["cells"][1]
+    assert 1 <= client.post("/api/move", json={"player": 0}).json()["cell"] <= 49
+    assert client.post("/api/certificate", json={"player": 0}).status_code == 422
