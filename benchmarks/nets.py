@@ -87,7 +87,7 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
 
 
 def lightning_step() -> Iterator[Finding]:
-    short = ("train.steps_per_epoch=100", "train.epochs=5")
+    short = ("train.steps_per_epoch=100", "train.epochs=5", "train.dropout=0")
     for title, overrides in (
         ("MLP on 3x3k3", ["model=mlp"]),
         ("line net on 4x4k4", ["experiment=4x4"]),

@@ -50,7 +50,7 @@ class Naive:
         return found
 
     def shortest_loss(self, choose, board, mark, target):
-        """The length of the shortest game in which `mark`, moving by `choose`, gets below target."""
+        """The moves in the shortest game in which `mark`, led by `choose`, gets below target."""
         if self.is_over(board):
             result = {mark: 1, None: 0}.get(self.winner(board), -1)
             return len(board) - board.count(".") if result < target else None

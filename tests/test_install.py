@@ -1,4 +1,4 @@
-"""The package as users get it: from a wheel, outside the checkout, in a folder they cannot write."""
+"""The package as users get it: from a wheel, outside the checkout, and read-only."""
 
 import os
 import subprocess
@@ -54,7 +54,7 @@ def test_the_wheel_runs_anywhere_and_compiles_only_once(tmp_path):
 
 
 def test_nothing_calls_home_by_default():
-    code = "import os, pipeline; print(os.environ['MLFLOW_DISABLE_TELEMETRY'], os.environ['ORT_DISABLE_TELEMETRY'])"
+    code = "import os, pipeline; print(*(v for k, v in os.environ.items() if 'TELEMETRY' in k))"
     assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "true 1\n"
     config = (REPO / ".dvc/config").read_text()
     assert "analytics = false" in config and "check_update = false" in config

@@ -51,7 +51,7 @@ def verdict(certificate: Certificate | None) -> str:
 
 def explain(certificate: Certificate) -> list[str]:
     """What was examined and what it shows, in sentences."""
-    counted = f"{certificate.mistakes:,} mistakes in {certificate.positions:,} positions"
+    counted = f"It makes {certificate.mistakes:,} mistakes in {certificate.positions:,} positions"
     if certificate.optimal_interval:
         low, high = certificate.optimal_interval
         counted += f" (sampled; optimal in {low:.2%} to {high:.2%} of all positions)."

@@ -1,4 +1,7 @@
-"""The nets. Each maps float boards (n, cells) to unmasked move scores (n, cells)."""
+"""The nets. Each maps float boards (n, cells) to unmasked move scores (n, cells).
+
+For dropout, `keep` (depth, n, width) scales each hidden layer's channels.
+"""
 
 from itertools import pairwise
 
@@ -36,10 +39,11 @@ class Mlp(Net):
         self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(sizes))
         self.head = nn.Linear(sizes[-1], game.cells)
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor, keep: Tensor | None = None) -> Tensor:
         state = self.encode(boards, 1).flatten(1)
-        for layer in self.hidden:
+        for index, layer in enumerate(self.hidden):
             state = layer(state).relu()
+            state = state if keep is None else state * keep[index]
         scores: Tensor = self.head(state)
         return scores
 
@@ -53,12 +57,13 @@ class Cnn(Net):
         self.hidden = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(sizes))
         self.head = nn.Linear(architecture.width * game.cells, game.cells)
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor, keep: Tensor | None = None) -> Tensor:
         # Channels last in memory: CPU convolutions then need no reordering.
         grid = self.encode(boards, 2).reshape(-1, self.game.rows, self.game.columns, self.planes)
         state = grid.permute(0, 3, 1, 2)
-        for layer in self.hidden:
+        for index, layer in enumerate(self.hidden):
             state = layer(state).relu()
+            state = state if keep is None else state * keep[index, :, :, None, None]
         scores: Tensor = self.head(state.permute(0, 2, 3, 1).flatten(1))
         return scores
 
@@ -73,9 +78,10 @@ class LineRound(nn.Module):
         self.from_lines = nn.Linear(width, width, bias=False)
         self.from_board = nn.Linear(width, width)
 
-    def forward(self, cells: Tensor, incidence: Tensor) -> Tensor:
+    def forward(self, cells: Tensor, incidence: Tensor, keep: Tensor | None) -> Tensor:
         """`cells` is (cells, n, width), so each sum over lines is one matrix product."""
         lines = self.line(_mix(incidence, cells)).relu()
+        lines = lines if keep is None else lines * keep
         update = self.from_cell(cells) + _mix(incidence.T, self.from_lines(lines))
         result: Tensor = cells + (update + self.from_board(lines.amax(0))).relu()
         return result
@@ -99,10 +105,11 @@ class LineNet(Net):
         self.head = nn.Linear(architecture.width, 1, bias=False)
         self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor, keep: Tensor | None = None) -> Tensor:
         cells = self.embed(self.encode(boards.T, 2))
         for index in range(self.architecture.depth):
-            cells = self.rounds[index % len(self.rounds)](cells, self.incidence)
+            kept = None if keep is None else keep[index]
+            cells = self.rounds[index % len(self.rounds)](cells, self.incidence, kept)
         scores: Tensor = self.head(cells).squeeze(2).T
         return scores
 

@@ -136,17 +136,17 @@ def _place(path: Path, reader: BoardReader, hints: FileHints, with_answers: bool
             for cut in cuts
             if not (with_answers and cut.whole)
             for placement in placements(cut, _head(cut), reader, hints.board_column)
-            if placement.rows and (placement.merit or placement.named)
+            if placement.rows and (_is_convincing(placement) or (cut.whole and placement.merit))
         ]
         return _choose(found, with_answers) if found else None
 
     if is_workbook(path):
         sheets = {name: best_of([cut]) for name, cut in sheet_cuts(path, hints.sheet).items()}
-        filled = {name: found for name, found in sheets.items() if found and _is_convincing(found)}
+        filled = {name: found for name, found in sheets.items() if found}
         require(
             len(filled) <= 1, f"The sheets {', '.join(filled)} all hold boards. Pass --sheet NAME."
         )
-        best = next(iter(filled.values()), None) or next(filter(None, sheets.values()), None)
+        best = next(iter(filled.values()), None)
     else:
         best = best_of(json_cuts(path)) or best_of(text_cuts(path, reader.game))
     if best is None:
@@ -162,7 +162,8 @@ def _head(cut: Cut) -> list[Record]:
 
 
 def _is_convincing(placement: Placement) -> bool:
-    return placement.named or placement.merit > 0.4 * len(placement.rows)
+    """Ages and scores read as short games, so one column among others must show more than that."""
+    return placement.named or placement.has_clear_board
 
 
 def _choose(found: list[Placement], with_answers: bool) -> Placement:

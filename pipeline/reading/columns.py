@@ -32,6 +32,7 @@ class Placement:
     named: bool = False  # chosen by a header or a flag rather than by contents
     merit: float = 0
     boards: tuple[Board | None, ...] = ()
+    has_clear_board: bool = False
 
     def text(self, fields: Sequence[str]) -> str:
         """The board's columns as one text for the board reader."""
@@ -175,13 +176,15 @@ def _graded(placement: Placement) -> Placement:
     merit = sum(
         m * (span or text.count("\n") + 1) for (m, _), text in zip(graded, texts, strict=True)
     )
-    return replace(placement, reader=reader, merit=merit, boards=tuple(b for _, b in graded))
+    boards, clear = tuple(board for _, board in graded), any(m >= 0.5 for m, _ in graded)
+    return replace(placement, reader=reader, merit=merit, boards=boards, has_clear_board=clear)
 
 
 @lru_cache(maxsize=1 << 12)
 def _merit(reader: BoardReader, text: str) -> tuple[float, Board | None]:
-    """How strongly a text suggests a board. A short number is one only at a stretch."""
-    is_slight = len(text.strip().removesuffix(".0")) <= 3
+    """How strongly a text suggests a board. A plain number is one only at a stretch."""
+    number = text.strip().removesuffix(".0")
+    is_slight = len(number) <= 3 or (number.isdecimal() and not short_digits(number, reader.game))
     try:
         return 0.3 if is_slight else 1, reader.read(text)
     except (ImpossibleBoardError, AmbiguousBoardError):

@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.errors import InputError, require
 from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
-from pipeline.reading.text_files import encoding_of, lines_of
+from pipeline.reading.text_files import FENCE, encoding_of, lines_of
 
 MAX_DOCUMENT_BYTES = 1 << 28
 MAX_NESTING = 64
@@ -28,7 +28,7 @@ _HEAD = 200
 def json_cuts(path: Path) -> list[Cut]:
     """The ways to read the file as JSON; none if it does not look like JSON."""
     with path.open(encoding=encoding_of(path), errors="replace") as stream:
-        head = stream.read(MAX_LINE_CHARACTERS)
+        head = FENCE.sub("", stream.read(MAX_LINE_CHARACTERS))
     start = _START.search(head)
     # Only a title may stand above it; otherwise this is a table with lists in its fields.
     if not start or len([line for line in head[: start.start()].split("\n") if line.strip()]) > 5:
@@ -38,12 +38,13 @@ def json_cuts(path: Path) -> list[Cut]:
     standing = [not isinstance(_line_value(line), InputError) for line in lines if line[0] in "[{"]
     opens_document = lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "["))
     if len(lines) > 1 and not opens_document and 2 * sum(standing) >= max(len(standing), 1):
-        return _cuts(partial(_line_items, path))
+        titles = head.count("\n", 0, start.start()) if lines[0].lstrip()[0] == "{" else 0
+        return _cuts(partial(_line_items, path, titles))
     require(
         path.stat().st_size <= MAX_DOCUMENT_BYTES,
         f"A JSON document is limited to {MAX_DOCUMENT_BYTES >> 20} MB. Use JSON Lines.",
     )
-    text = path.read_text(encoding_of(path), errors="replace")
+    text = FENCE.sub("", path.read_text(encoding_of(path), errors="replace"))
     try:
         return _document_cuts(text, start.end() - 1)
     except RecursionError:
@@ -76,8 +77,8 @@ def _line_value(line: str) -> Any:
         return InputError(f"Not valid JSON: {getattr(error, 'msg', error)}. Repair this line.")
 
 
-def _line_items(path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in lines_of(path):
+def _line_items(path: Path, titles: int) -> Iterator[tuple[int, Any]]:
+    for number, line in islice(lines_of(path), titles, None):
         if line.strip():
             value = _line_value(line)
             is_text = isinstance(value, InputError) and not line.lstrip().startswith("{")

@@ -1,13 +1,14 @@
 """Moves as people write them: one answer, or a whole game."""
 
 import re
+import unicodedata
 from typing import Any
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
 
-_INTEGER = r"([-+]?[0-9]{1,9})(?:\.0+)?"
+_INTEGER = r"([-+]?[0-9]{1,9})(?:\.0+)?(?:e[-+]?0+)?"
 _LEAD_IN = (
     r"(?:(?:the|my|i|best|next|is|play|plays|at|in|move|answer|cell|square|position|x|o)\W*?)*"
 )
@@ -23,7 +24,7 @@ Answer = tuple[int, ...]  # a cell, or a row and a column, as written
 
 def read_answer(text: str) -> Answer | None:
     """None if the text does not plainly name one move."""
-    text = text.strip().lower().strip("\"'`*[](){}.! ")
+    text = unicodedata.normalize("NFKC", text).strip().lower().strip("\"'`*[](){}.! ")
     if len(text) > _LONGEST_ANSWER:
         return None
     match = _CELL.fullmatch(text) or _PAIR.fullmatch(text)

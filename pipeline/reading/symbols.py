@@ -9,7 +9,7 @@ _X = {"x", "×", "✕", "✖", "✗", "❌", "х"}
 _O = {"o", "○", "◯", "⭕", "о"}
 _EMPTY = {"", ".", "_", "-", "b", "e", "·", "•", "□", "⬜", "–", "—", "*", "#"}
 _EMPTY |= {"blank", "empty", "none", "null", "nan"}
-_NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?")
+_NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?(?:e[-+]?0+)?")  # numpy saves 1 as 1.000e+00
 _CODES = {"digits": {1: "X", 2: "O", 0: "."}, "signed": {1: "X", -1: "O", 0: "."}}
 
 
@@ -41,6 +41,8 @@ def meanings(tokens: list[str]) -> Iterator[tuple[str, str]]:
 
     has_letters, values = "X" in cells or "O" in cells, set(numbers.values())
     own_numbers = {cell - index for index, cell in numbers.items()} in (set(), {0}, {1})
+    if not has_letters and 0 in values and "." in cells:
+        raise InputError("A cell is blank among numbers, where 0 means empty. Fill it in.")
     if not has_letters and values:
         fitting = [name for name, code in _CODES.items() if values <= set(code)]
         yield from ((name, written(_CODES[name])) for name in fitting)

@@ -21,6 +21,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
+
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
 _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
@@ -57,7 +59,8 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
                 f"Line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Put each board on a line of its own.",
             )
-            yield number, line.rstrip("\n\x1a").lstrip("\ufeff")
+            line = line.rstrip("\n\x1a").lstrip("\ufeff")
+            yield number, "" if FENCE.fullmatch(line) else line
 
 
 def text_cuts(path: Path, game: Game) -> list[Cut]:
@@ -126,8 +129,8 @@ def _drawn(path: Path, rows: int) -> Iterator[Record]:
     block: list[str] = []
     start, bordered = 0, False
     for number, line in lines_of(path):
-        is_mark_up = line.startswith("```") or any(map(str.isalpha, re.sub("(?i)[xobe]", "", line)))
-        if line.strip() and not is_mark_up:
+        is_prose = any(map(str.isalpha, re.sub("(?i)[xobe]", "", line)))
+        if line.strip() and not is_prose:
             start, bordered = (start, bordered) if block else (number, False)
             block.append(line)
             bordered |= is_border(line)
@@ -136,7 +139,7 @@ def _drawn(path: Path, rows: int) -> Iterator[Record]:
         if block:
             yield Record(start, ["\n".join(block)])
             block = []
-        if is_mark_up and not line.startswith("```"):
+        if is_prose:
             yield Record(number, [line])
     if block:
         yield Record(start, ["\n".join(block)])

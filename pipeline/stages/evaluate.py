@@ -12,6 +12,7 @@ from pipeline.evaluation.report import Curves, render_report
 from pipeline.evaluation.results import Result, Results, evaluate
 from pipeline.evaluation.text import certificate_text
 from pipeline.files import write_csv, write_json, write_text
+from pipeline.nets.architecture import KINDS
 from pipeline.nets.file import load_net, read_metadata
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import note
@@ -51,6 +52,7 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
 def _trained(kinds: list[str], workspace: Workspace, dataset: Dataset) -> list[str]:
     """The nets that were trained on this data. Another net may have seen its test classes."""
     found = [kind for kind in kinds if len(kinds) == 1 or workspace.net(kind).exists()]
+    found = found or [kind for kind in KINDS if workspace.net(kind).exists()]
     require(bool(found), f"There is no net in {shown(workspace.checkpoints)}. Run `ttt train`.")
     hashes = {kind: read_metadata(workspace.net(kind)).get("data_hash") for kind in found}
     fresh = [kind for kind in found if hashes[kind] == dataset.digest]

@@ -15,6 +15,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 
 from pipeline.errors import RunError, require
+from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.models import Net, build_net
@@ -25,8 +26,8 @@ from pipeline.training.module import PolicyModule, Watch
 from pipeline.training.optimizers import make_optimizer
 from pipeline.training.recipe import Recipe
 
-# Guessing costs about 2. A net that ends above this has blown up, though its loss is finite.
-_DIVERGED_LOSS = 1000
+# Guessing costs at most about 4. A net that ends above this has blown up, finite or not.
+_DIVERGED_LOSS = 20
 
 # Set on import so that DDP's processes, which import this file afresh, are quiet too.
 for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
@@ -51,6 +52,12 @@ def fit(
     architecture = replace(architecture, output="sigmoid" if recipe.loss == "mse" else "softmax")
     if architecture.symmetric:
         recipe = replace(recipe, augment=False)
+    if recipe.loss in ("optimal_set", "ranking"):
+        # Where every legal move is a top move these losses are zero, so a draw would be wasted.
+        telling = (top_moves(examples.boards, examples.labels) != (examples.boards == 0)).any(
+            axis=1
+        )
+        examples = examples.take(telling) if telling.any() else examples
     batches = Batches(game, examples, recipe, seed)
     require(
         batches.size >= recipe.devices,

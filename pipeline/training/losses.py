@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from torch import Tensor
+from torch.nn.functional import softplus
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 # Finite, so that a masked cell times its label of zero is zero rather than NaN.
 _MASKED = -1e9
+_RANKING_WEIGHT = 0.1
 
 
 def cross_entropy(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
@@ -22,9 +24,26 @@ def optimal_set(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
     return -log_shares.masked_fill(~wanted, _MASKED).logsumexp(1)
 
 
+def ranking(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+    """`optimal_set`, plus a smaller push for every top move to outscore every other legal move.
+
+    Unlike cross-entropy it does not level the right moves, so the safest of them can lead.
+    """
+    wanted = labels >= labels.amax(1, keepdim=True)
+    best_wrong = scores.masked_fill(wanted | (boards != 0), _MASKED).logsumexp(1)
+    worst_right = -(-scores).masked_fill(~wanted, _MASKED).logsumexp(1)
+    overlap = softplus(best_wrong - worst_right)
+    return optimal_set(scores, boards, labels) + _RANKING_WEIGHT * overlap
+
+
 def mse(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
     """The article's: independent sigmoids against the label, with no mask."""
     return (scores.sigmoid() - labels).square().mean(1)
 
 
-LOSSES: dict[str, Loss] = {"cross_entropy": cross_entropy, "optimal_set": optimal_set, "mse": mse}
+LOSSES: dict[str, Loss] = {
+    "cross_entropy": cross_entropy,
+    "optimal_set": optimal_set,
+    "ranking": ranking,
+    "mse": mse,
+}

@@ -75,13 +75,18 @@ class PolicyModule(LightningModule):
         optimizer, loss_of = self.trainer.optimizers[0], LOSSES[self.recipe.loss]
         weights = list(self.net.parameters())
         backward = self.manual_backward if self.batches.ranks > 1 else torch.Tensor.backward
+        seed = np.random.SeedSequence([self.batches.seed, block.first_step, self.global_rank])
+        generator = torch.Generator(self.device).manual_seed(int(seed.generate_state(1)[0]))
         losses = []
         for step, (boards, labels, shares) in enumerate(zip(*block[1:], strict=True)):
             rate = self.recipe.rate(block.first_step + step, self.total_steps)
             optimizer.param_groups[0]["lr"] = rate
             for tensor in weights:
                 tensor.grad = None
-            loss = loss_of(self.net(boards), boards, labels) @ shares
+            loss = (
+                loss_of(self.net(boards, self._keep(len(boards), generator)), boards, labels)
+                @ shares
+            )
             backward(loss)
             if self.recipe.clip:
                 torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)
@@ -89,6 +94,14 @@ class PolicyModule(LightningModule):
             losses.append(loss.detach())
         self.loss_sum += torch.stack(losses).sum().item()
         self.progress.update(len(losses))
+
+    def _keep(self, rows: int, generator: torch.Generator) -> torch.Tensor | None:
+        """Dropout's factors, from a generator of our own so that a resume draws the same ones."""
+        if not self.recipe.dropout:
+            return None
+        shape = (self.net.architecture.depth, rows, self.net.architecture.width)
+        draws = torch.rand(shape, generator=generator, device=self.device)
+        return (draws >= self.recipe.dropout) / (1 - self.recipe.dropout)
 
     def on_train_epoch_end(self) -> None:
         epoch = self.batches.epoch

@@ -19,6 +19,7 @@ class Recipe:
     schedule: str = "one_cycle"
     weight_decay: float = 0.5
     momentum: float = 0.0  # of SGD
+    dropout: float = 0.0  # the share of hidden channels silenced for each drawn position
     clip: float | None = None  # the largest gradient norm
     augment: bool = True  # turn or reflect each drawn position at random
     attempts: int = 1  # start afresh until every training row is right, at most this often
@@ -27,7 +28,7 @@ class Recipe:
     threads: int = 1
 
     def __post_init__(self) -> None:
-        require_choice("train.loss", self.loss, ("cross_entropy", "optimal_set", "mse"))
+        require_choice("train.loss", self.loss, ("cross_entropy", "optimal_set", "ranking", "mse"))
         require_choice("train.optimizer", self.optimizer, ("adamw", "sgd", "muon"))
         require_choice("train.schedule", self.schedule, ("one_cycle", "constant"))
         require_choice("train.accelerator", self.accelerator, ("auto", "cpu", "gpu"))
@@ -37,6 +38,7 @@ class Recipe:
         require_range("train.devices", self.devices, 1, 64)
         require_range("train.threads", self.threads, 1, 1024)
         require_range("train.weight_decay", self.weight_decay, 0, 1000)
+        require_range("train.dropout", self.dropout, 0, 0.9)
         require_range("train.momentum", self.momentum, 0, 1)
         require(0 < self.lr < 1e38, f"train.lr is {self.lr}; give a small number above 0.")
         require(self.clip is None or self.clip > 0, "train.clip must be above 0, or null.")

@@ -18,7 +18,7 @@ from tests.naive import NAIVE
     ],
 )
 def test_commands_import_only_what_they_need(arguments, banned):
-    code = f"import sys; from pipeline import cli; assert cli.run({arguments}) == 0; print(*sys.modules)"
+    code = f"import sys, pipeline.cli as c; assert c.run({arguments}) == 0; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1]
     assert not banned & set(loaded.split())
 

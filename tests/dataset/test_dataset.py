@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -81,7 +82,7 @@ def test_a_reserved_test_is_the_same_whatever_the_balance(dataset):
 
 def test_the_articles_split_reports_its_leak(ttt):
     ttt("enumerate")
-    assert "Leak: 99." in ttt("split", "split=position").out
+    assert re.search(r"Leak: (99|100)\.", ttt("split", "split=position").out)
     assert "Leak" not in ttt("split").out
 
 

@@ -98,6 +98,7 @@ def test_the_side_to_move(text, side, mover):
         ("XXXOO.OO.", "O moved after X had won"),
         ("XO..X...", "8 cells, and the game has 9"),
         ("XO?......", "not a mark"),
+        (",-1,0,0,1,0,0,0,0", "blank among numbers"),
         ("12", "--notation"),
         ("X0.......", "--notation"),
         ("10002001", "--notation digits"),
@@ -138,7 +139,10 @@ def test_any_text_gives_a_board_or_a_reason(text):
 @pytest.mark.parametrize(
     ("text", "answer"),
     [
-        *((text, (5,)) for text in ("5", " 5.0", "5.", "Move: 5", "cell 5", "**5**", "I play 5")),
+        *(
+            (text, (5,))
+            for text in ("5", " 5.0", "5.", "５", "Move: 5", "cell 5", "**5**", "I play 5")
+        ),
         *((text, (1, 2)) for text in ("1,2", "(1, 2)", "[1, 2]", "r1c2", "row 1, column 2", "1 2")),
         ("-1", (-1,)),
         *((text, None) for text in ("", "centre", "5 or 6", "not 5", "5.5", "1,2,3")),
@@ -160,7 +164,8 @@ def test_the_typed_boards_give_their_expected_answers(ttt):
             continue
         found = ran.json
         optimal, fastest = (",".join(map(str, found[key])) for key in ("optimal", "fastest"))
-        said = f"{found['to_move']} to move; value {found['value']}; optimal {optimal}; fastest {fastest}"
+        said = f"{found['to_move']} to move; value {found['value']}; "
+        said += f"optimal {optimal}; fastest {fastest}"
         assert found["board"] == case["board"]
         assert case["expected"] == (
             f"finished; {found['result']} has won" if found["result"] else said

@@ -4,6 +4,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas
 import pytest
@@ -38,6 +39,7 @@ TEXT_FORMS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "fenced": lambda text: f"```text\n{text}\n```\n".encode(),
     "empty rows": lambda text: f"\n\n{text}\n\n".encode(),
     "title": lambda text: f"Résultats of my bot, December\n\n{text}".encode("cp1252"),
 }
@@ -87,6 +89,11 @@ def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, e
     for form in forms if layout in ("text", "cells") else forms[:1]:
         Path("boards").write_bytes(form(as_text(table, kind, header)))
         assert_reads(ttt, "boards")
+
+
+def test_arrays_as_numpy_saves_them(ttt):
+    np.savetxt("array.txt", table_of("signed cells", header=False, extra=False))
+    assert_reads(ttt, "array.txt")
 
 
 @pytest.mark.parametrize("orient", ["records", "columns", "split", "index", "values", "table"])

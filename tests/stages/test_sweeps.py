@@ -49,7 +49,7 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_study_runs_at_toy_size(study, ttt):
-    declared = Request([f"experiment={study}"]).config.hydra.sweeper.params
+    declared = dict(Request([f"experiment={study}"]).config.hydra.sweeper.params)
     assert declared.pop("seed") == "0,1,2,3,4"
     (first, values), *others = ((key, text.split(",")) for key, text in declared.items())
     toy = [f"{first}={values[0]},{values[1]}", *(f"{key}={each[0]}" for key, each in others)]

@@ -37,6 +37,10 @@ def test_the_losses_give_the_values_worked_out_by_hand():
     labels = torch.tensor([[0, 0.5, 0, 0.5]])
     assert LOSSES["cross_entropy"](scores, boards, labels).item() == pytest.approx(np.log(8) / 2)
     assert LOSSES["optimal_set"](scores, boards, labels).item() == pytest.approx(-np.log(0.75))
+    overlap = np.log(1 + 1 * (1 + 1 / 2))
+    assert LOSSES["ranking"](scores, boards, labels).item() == pytest.approx(
+        overlap / 10 - np.log(0.75)
+    )
     assert LOSSES["mse"](scores, boards, labels).item() == pytest.approx(
         (1 + 0.25 + 1 / 36) / 4, abs=1e-3
     )
@@ -99,7 +103,12 @@ def test_our_muon_step_is_close_to_torchs():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"optimizer": "muon"}, {"optimizer": "sgd", "momentum": 0.9}]
+    "options",
+    [
+        {},
+        {"optimizer": "muon", "dropout": 0.2, "loss": "ranking"},
+        {"optimizer": "sgd", "momentum": 0.9},
+    ],
 )
 def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, tmp_path):
     def stop(epoch, figures):
@@ -116,6 +125,12 @@ def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, 
     assert torch.equal(flat(resumed.net), flat(whole.net))
     assert resumed.curves == whole.curves
     assert ResumeFile(tmp_path / "state", "another run").load() is None
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES[1:4])
+def test_dropout_changes_training(architecture, examples):
+    a, b = (fit(Game(), architecture, examples, replace(SHORT, dropout=p), 0).net for p in (0, 0.3))
+    assert not torch.allclose(flat(a), flat(b))
 
 
 def test_seeds_matter_and_zero_is_a_seed(examples):
