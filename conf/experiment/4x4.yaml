@@ -12,8 +12,10 @@ split:
   quota: false
   weights: false
 train:
-  epochs: 30
+  epochs: 10
   steps_per_epoch: 1000
+  loss: ranking
   optimizer: muon
   lr: 0.005
-  weight_decay: 0.3
+  weight_decay: 0.25
+  dropout: 0.15
