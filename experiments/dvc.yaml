@@ -37,7 +37,9 @@ stages:
     params:
       - conf/config.yaml: [game, seed]
       - conf/experiment/pretrained.yaml:
+      - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
+      - conf/split/all.yaml:
       - conf/train/default.yaml:
     outs:
       - pipeline/players/pretrained/3x3k3.safetensors: {cache: false}
@@ -48,12 +50,15 @@ stages:
     deps: *code
     params:
       - conf/config.yaml: [seed]
+      - conf/evaluate/default.yaml:
       - conf/experiment/4x4.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/cnn.yaml:
       - conf/model/line.yaml:
       - conf/model/line_large.yaml:
       - conf/model/mlp.yaml:
+      - conf/positions/default.yaml:
+      - conf/split/holdout.yaml:
       - conf/train/default.yaml:
     outs:
       - reports/4x4/summary.txt: {cache: false}
@@ -72,6 +77,7 @@ stages:
       - conf/model/line_large.yaml:
       - conf/teach/default.yaml:
       - conf/train/default.yaml:
+      - conf/train/teach.yaml:
     outs:
       - pipeline/players/pretrained/4x4k4.safetensors: {cache: false}
       - reports/4x4_teach/teaching_set.csv: {cache: false}

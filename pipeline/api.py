@@ -53,8 +53,9 @@ def load(player: PlayerLike, *, game: str | None = None, seed: int = 0) -> Polic
 def train(*overrides: str, root: str | PathLike[str] = ".") -> PolicyPlayer:
     """Do what `ttt run` does with these overrides for one model, and return its net."""
     # Imported here, so that the rest of this module needs neither Hydra nor torch.
+    from pipeline.stages.checks import require_runnable
     from pipeline.stages.compose import Request
-    from pipeline.stages.run import require_runnable, run_stages
+    from pipeline.stages.run import run_stages
     from pipeline.stages.workspace import Workspace
 
     request = Request([f"root={fspath(root)}", *overrides])

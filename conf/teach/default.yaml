@@ -1,4 +1,3 @@
-goal: optimal      # every top move must be optimal, or fastest
 start: 4           # classes drawn at random to begin with
 add: 1             # counterexamples added per round, at least
 growth: 0.1        # and at least this share of the set

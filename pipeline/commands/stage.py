@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from pipeline.errors import require
+from pipeline.stages.checks import require_matching_data, require_runnable
 from pipeline.stages.compose import Request, conf_folder
-from pipeline.stages.run import require_runnable, run_stages
+from pipeline.stages.run import run_stages
 from pipeline.stages.workspace import Workspace
 
 _HELP = """usage: ttt {command} [-m] [KEY=VALUE ...]
@@ -23,15 +24,23 @@ def main(command: str, arguments: Sequence[str]) -> int:
         require(False, f"`ttt {command}` has no flag {flag}. It takes KEY=VALUE, as in game=4x4k4.")
     overrides = [word for word in arguments if word not in flags]
     request = Request(overrides, "teaching" if command == "teach" else "config")
+    is_sweep = bool(flags) or request.declares_sweep
+    require(
+        "models" not in request.keys or not (is_sweep or command == "teach"),
+        "Here each job has one model. In place of `models`, use -m model=mlp,cnn.",
+    )
     if flags & {"-h", "--help"}:
         print(_HELP.format(command=command, groups=_groups(), config=request.as_yaml()), end="")
-    elif flags or request.declares_sweep:
+    elif is_sweep:
         from pipeline.stages.sweep import sweep
 
-        print(sweep(command, request))
+        for message in sweep(command, request):
+            print(message, flush=True)
     else:
         each = request.settings()
-        require_runnable(command, each[0])
+        for settings in each:
+            require_runnable(command, settings)
+        require_matching_data(command, request.keys, each[0])
         for message in run_stages(command, each, Workspace.single(each[0])):
             print(message, flush=True)
     return 0

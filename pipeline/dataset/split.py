@@ -40,6 +40,17 @@ class Splitting:
             "split.train_fraction and split.test_fraction add up to more than 1. Lower one.",
         )
 
+    def sizes(self, total: int, coverage: str) -> tuple[int, int]:
+        """Of `total` classes or positions, how many train and how many are reserved to test."""
+        require(
+            self.by == "class" or coverage != "classes",
+            "split.by=position needs every position stored. Add positions.store=positions.",
+        )
+        reserved = round((self.test_fraction or 0) * total)
+        wanted = min(round(self.train_fraction * total), total - reserved)
+        require(wanted > 0, f"No {self.by} of {total:,} would train. Raise split.train_fraction.")
+        return wanted, reserved
+
 
 @dataclass(frozen=True)
 class Split:
@@ -49,14 +60,11 @@ class Split:
 
 
 def split_positions(positions: Positions, settings: Splitting, seed: int = 0) -> Split:
-    require(
-        settings.by == "class" or positions.coverage != "classes",
-        "split.by=position needs every position stored. Add positions.store=positions.",
-    )
     units = positions.classes if settings.by == "class" else np.arange(len(positions))
     unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
     unit_lengths[units] = positions.lengths
-    parts = _assign(unit_lengths, settings, np.random.default_rng([seed, _STREAM]))[units]
+    rng = np.random.default_rng([seed, _STREAM])
+    parts = _assign(unit_lengths, settings, positions.coverage, rng)[units]
     sampling = np.where(parts == TRAIN, positions.weights, 0)
     if settings.weights:
         per_length = np.bincount(positions.lengths, sampling)[positions.lengths]
@@ -65,18 +73,17 @@ def split_positions(positions: Positions, settings: Splitting, seed: int = 0) ->
 
 
 def _assign(
-    lengths: NDArray[np.int64], settings: Splitting, rng: np.random.Generator
+    lengths: NDArray[np.int64], settings: Splitting, coverage: str, rng: np.random.Generator
 ) -> NDArray[np.int8]:
     total = len(lengths)
-    reserved = round((settings.test_fraction or 0) * total)
-    wanted = min(round(settings.train_fraction * total), total - reserved)
-    require(wanted > 0, f"No {settings.by} of {total:,} would train. Raise split.train_fraction.")
+    wanted, reserved = settings.sizes(total, coverage)
     pool = rng.permutation(total)[reserved:]
     if settings.quota:
         # Taking one from each length in turn fills the quotas as evenly as they allow.
         pool = pool[np.argsort(_turn_within_length(lengths[pool]), kind="stable")]
     rest = rng.permutation(pool[wanted:])
-    validating = len(rest) if reserved else int(settings.validation_share * len(rest))
+    share = settings.validation_share if settings.test_fraction is None else 1
+    validating = int(share * len(rest))
     parts = np.full(total, TEST, dtype=np.int8)
     parts[pool[:wanted]] = TRAIN
     parts[rest[:validating]] = VALIDATION

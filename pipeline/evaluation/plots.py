@@ -78,7 +78,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True))
     if chart.log_y:
         axes.set_yscale("symlog", linthresh=1)
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(-0.15, 1.5 * axes.get_ylim()[1])
     if chart.percent:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
     axes.set_title(_plain(chart.title), fontsize=11, loc="left")

@@ -88,12 +88,14 @@ class Results:
         for name, result in self.players.items():
             parts = result.accuracy.parts
             headlines[name] = {
-                f"{part}_{self.main_figure}": parts[part][self.main_figure]
+                f"{part}_{key}": parts[part][key]
                 for part in ("test", "all")
-                if part in parts
+                for key in (self.main_figure, f"{self.main_figure}_interval")
+                if key in parts.get(part, {})
             }
             if result.certificate and name in self.nets:
-                headlines[name]["mistakes"] = result.certificate.mistakes
+                key = "mistakes_in_sample" if result.certificate.sampled_positions else "mistakes"
+                headlines[name][key] = result.certificate.mistakes
                 headlines[name]["unbeatable"] = result.certificate.unbeatable
         return headlines
 

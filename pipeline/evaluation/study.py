@@ -35,7 +35,8 @@ class Outcome:
         """The net's figure, or a baseline's; None if this job has none."""
         source = self.written.get("baselines", {}).get(player, {}) if player else self.written
         group, _, key = name.partition(".")
-        return (source.get(group) or {}).get(key) if key else source.get(group)
+        found = source.get(group)
+        return found if not key else found.get(key) if isinstance(found, dict) else None
 
     def by_length(self, name: str) -> dict[int, Any]:
         group, _, key = name.partition(".")

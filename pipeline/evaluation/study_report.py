@@ -9,6 +9,7 @@ from pipeline.evaluation.plots import Chart, Series, charts_figure, save_png
 from pipeline.evaluation.study import Outcome, Spread, Study, by_setting
 from pipeline.evaluation.text import percent, table
 from pipeline.files import write_csv, write_text
+from pipeline.progress import note
 
 _BASELINE = "win-or-block"
 
@@ -18,6 +19,8 @@ Point = tuple[str, Spread | None]
 def write_study(study: Study, outcomes: Sequence[Outcome], folder: Path) -> str:
     """Write `jobs.csv`, `summary.txt` and `summary.png`, and return the table."""
     known = [name for name in study.figures if Spread.of([o.figure(name) for o in outcomes])]
+    for name in sorted(set(study.figures) - set(known) - set(Study().figures)):
+        note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
     if not known:  # a game without exact figures
         loosest = [name for name in outcomes[0].figure("all") or {} if name.startswith("accuracy")]
         names = [name for name in loosest if not name.endswith("_interval")][-1:]

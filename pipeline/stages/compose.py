@@ -1,9 +1,11 @@
 """Turn Hydra overrides into checked settings, before any work starts."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -41,9 +44,13 @@ class Request:
 
     def __init__(self, overrides: Sequence[str], primary: str = "config") -> None:
         self.primary = primary
-        self.overrides = [_quote_path(override) for override in overrides]
+        self.overrides = [
+            _quote_path(override) for override in overrides if override != "experiment=null"
+        ]
         with _plain_errors(self):
             parsed = OverridesParser.create().parse_overrides(self.overrides)
+        for override in parsed:
+            _require_plain_choices(override)
         self.keys = [override.key_or_group for override in parsed]
         self.swept = [each.key_or_group for each in parsed if each.is_sweep_override()]
         # A sweep's first job stands for it, since some keys exist only under a swept choice.
@@ -99,9 +106,34 @@ class Request:
             return yaml.safe_dump(_plain_values(self.config), sort_keys=False)
 
 
+def _require_plain_choices(override: Override) -> None:
+    """Hydra crashes on an empty sweep, and merges a list of a group's files into one."""
+    key, is_sweep = override.key_or_group, override.is_sweep_override()
+    try:
+        values = (
+            list(islice(override.sweep_iterator(), _MOST_JOBS + 1))
+            if is_sweep
+            else [override.value()]
+        )
+    except (ValueError, HydraException):
+        values = []
+    require(
+        0 < len(values) == len(set(map(str, values))) <= _MOST_JOBS,
+        f"{override.input_line} must list from 1 to {_MOST_JOBS:,} different values.",
+    )
+    if (folder := conf_folder() / key).is_dir() and not override.is_delete():
+        names = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
+        require(
+            not any(
+                value is None or isinstance(value, int | float | list | dict) for value in values
+            ),
+            f"{key} takes one of: {names}.",
+        )
+
+
 def settings_of(config: DictConfig) -> Settings:
     values = _plain_values(config)
-    values["root"] = str(Path(str(values.get("root"))).expanduser().absolute())
+    values["root"] = os.path.abspath(str(values.get("root") or "."))
     return build(Settings, values)
 
 
@@ -120,7 +152,8 @@ def _quote_path(override: str) -> str:
     key, _, value = override.partition("=")
     if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
         return override
-    escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value, count=0)
+    value = os.path.expanduser(value)
+    escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value)
     return f"{key}='{escaped}'"
 
 

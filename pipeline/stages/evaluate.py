@@ -83,9 +83,10 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
     rows: dict[int, dict[str, float]] = {}
     for name, result in results.players.items():
         for row in result.accuracy.parts["all"]["by_length"]:
-            rows.setdefault(row["length"], {"length": row["length"]})[name] = row[
-                results.main_figure
-            ]
+            point = rows.setdefault(row["length"], {"length": row["length"]})
+            point[name] = row[results.main_figure]
+            if interval := row.get(f"{results.main_figure}_interval"):
+                point[f"{name}_low"], point[f"{name}_high"] = interval
     return list(rows.values())
 
 
@@ -118,7 +119,12 @@ def _metrics(result: Result) -> Iterator[Metric]:
         yield "unbeatable", bool(result.certificate.unbeatable), 0
     for part, figures in result.accuracy.parts.items():
         for name, value in figures.items():
-            if isinstance(value, int | float):
+            if name.endswith("_interval"):
+                yield from (
+                    (f"{part}/{name}_{end}", x, 0)
+                    for end, x in zip(("low", "high"), value, strict=True)
+                )
+            elif isinstance(value, int | float):
                 yield f"{part}/{name}", value, 0
                 for row in figures["by_length"]:
                     if row[name] is not None:

@@ -27,20 +27,25 @@ def label_stage(settings: Settings, workspace: Workspace) -> str:
     else:
         labels = label_boards(positions.game, positions.boards, labelling, settings.seed)
     audit = audit_labels(positions, labels, settings.evaluate.tolerances)
-    write_json(workspace.reports / "label_audit.json", {"format_version": 1, "audit": audit})
+    exhaustive = positions.coverage != "sample"
+    record = {"format_version": 1, "exhaustive": exhaustive, "audit": audit}
+    write_json(workspace.reports / "label_audit.json", record)
     save_labels(labels, workspace.labels, positions)
-    return f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit)}"
+    return (
+        f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
+    )
 
 
-def _audit_text(audit: Figures | None) -> str:
+def _audit_text(audit: Figures | None, exhaustive: bool) -> str:
     if audit is None:
         return "No audit: exact values are not available for this game."
+    title = "Audit of every position" if exhaustive else "Audit of the sample"
     names = ["wrong_top", *(name for name in audit if name.startswith("rejects_optimal"))]
     if not any(audit[name] for name in names):
-        return "Audit: no wrong top move, and no optimal move rejected."
+        return f"{title}: no wrong top move, and no optimal move rejected."
     header = ["length", "positions", *(name.replace("_", " ") for name in names)]
     rows = [
         [str(row.get("length", "all")), *(figure(row, name) for name in ("positions", *names))]
         for row in (*audit["by_length"], audit)
     ]
-    return f"Audit, in positions:\n{table(header, rows)}"
+    return f"{title}, in positions:\n{table(header, rows)}"

@@ -14,7 +14,6 @@ from pipeline.evaluation.settings import Evaluating, require_tolerances
 from pipeline.evaluation.study import Study
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
-from pipeline.search.layout import require_solvable
 from pipeline.training.recipe import Recipe
 from pipeline.training.syllabus import Syllabus
 
@@ -51,12 +50,6 @@ class Settings:
     def rules(self) -> Game:
         return Game.parse(self.game)
 
-    def require_feasible(self) -> None:
-        """Refuse, before any work, data that would not fit in memory."""
-        if self.labels.kind == "minimax":
-            require_solvable(self.rules)
-        self.positions.coverage(self.rules)
-
     def data_identity(self) -> dict[str, Any]:
         """Per data file, all that decides its contents."""
         sampled = self.positions.coverage(self.rules) == "sample"
@@ -83,4 +76,8 @@ class Settings:
         if dataset is None:
             return config | {"labels": self.labels.identity(self.seed)}
         made_with = {"labels": dataset.labels.settings, "split": dataset.split.settings}
-        return config | made_with | {"data_hash": dataset.digest}
+        return (
+            config
+            | made_with
+            | {"data_hash": dataset.digest, "coverage": dataset.positions.coverage}
+        )

@@ -1,14 +1,12 @@
 """`-m`: hand jobs to a Hydra launcher, then gather what they wrote."""
 
-import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import hydra
@@ -20,9 +18,10 @@ from pipeline.evaluation.study import Outcome, Study
 from pipeline.evaluation.study_report import write_study
 from pipeline.files import value_digest
 from pipeline.progress import note
+from pipeline.stages.checks import require_runnable
 from pipeline.stages.compose import Job, Request, conf_folder, settings_of
+from pipeline.stages.job import job_outcome, run_job
 from pipeline.stages.label import label_stage, shards_of
-from pipeline.stages.run import job_outcome, require_runnable, run_job
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
@@ -30,7 +29,7 @@ _TEACHING = Study(figures=("classes", "certificate.mistakes", "certificate.unbea
 _LAUNCHES = 3
 
 
-def sweep(command: str, request: Request) -> str:
+def sweep(command: str, request: Request) -> Iterator[str]:
     require(
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
@@ -39,15 +38,21 @@ def sweep(command: str, request: Request) -> str:
     for job in jobs:
         require_runnable(command, job.settings)
     if command == "label":
-        return _label_in_shards(request, jobs)
+        yield _label_in_shards(request, jobs)
+        return
 
     def missing() -> list[str]:
-        return [_title(job) for job in jobs if not job_outcome(command, job.settings).exists()]
+        return [_title(job) for job in jobs if job_outcome(command, job.settings) is None]
 
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
     titles = {value_digest(job.settings): _title(job) for job in jobs}
-    _launch_until_done(request, lambda: [], partial(_run_job, command, titles), missing)
-    return _summarise(command, jobs)
+    try:
+        _launch_until_done(request, lambda: [], partial(_run_job, command, titles), missing)
+    except (InputError, RunError):
+        if len(left := missing()) < len(jobs):
+            yield f"{_summarise(command, jobs)}\nLeft out, since they failed: {'; '.join(left)}"
+        raise
+    yield _summarise(command, jobs)
 
 
 def _run_job(command: str, titles: dict[str, str], settings: Settings) -> None:
@@ -120,7 +125,7 @@ def _launch(primary: str, overrides: list[str], work: Callable[[Settings], None]
     main = hydra.main(str(conf_folder()), primary, version_base="1.3")(task)
     # Hydra reads its arguments from sys.argv, and exits on an error unless asked for all of it.
     with (
-        patch.object(sys, "argv", ["ttt", "--multirun", *overrides]),
+        patch.object(sys, "argv", ["ttt", "--multirun", *overrides, "hydra.job.chdir=false"]),
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
         main()
@@ -134,12 +139,13 @@ def _summarise(command: str, jobs: Sequence[Job]) -> str:
     first = jobs[0].settings
     outcomes = []
     for job in jobs:
-        path = job_outcome(command, job.settings)
-        written: dict[str, Any] = json.loads(path.read_text())
-        for net in written.get("nets", {}).values():
-            written |= net
-        outcomes.append(Outcome(job.choices, job.settings.seed, written, path.parent.name))
-    name = first.name or f"{command}-{value_digest([each.folder for each in outcomes])[:8]}"
+        if (written := job_outcome(command, job.settings)) is not None:
+            for net in written.get("nets", {}).values():
+                written |= net
+            place = Workspace.job(job.settings, command).reports.name
+            outcomes.append(Outcome(job.choices, job.settings.seed, written, place))
+    name = first.name if all(job.settings.name == first.name for job in jobs) else None
+    name = name or f"{command}-{value_digest([job.settings for job in jobs])[:8]}"
     folder = Path(first.root, "reports", "sweeps", name)
     study = first.study
     if command == "teach" and study == Study():

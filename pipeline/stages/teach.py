@@ -30,9 +30,7 @@ _MOST_DRAWN = 64
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
     game, syllabus, kind = settings.rules, settings.teach, settings.model.kind
     given = read_positions(Path(syllabus.set), game) if syllabus.set else None
-    classroom = Classroom(
-        game, settings.model, settings.train, settings.labels, syllabus.goal, settings.seed
-    )
+    classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
     net_path = workspace.net(f"taught-{kind}")
     with open_run(
         settings.tracking_root, settings.title(net_path.stem), settings.parameters()

@@ -11,7 +11,7 @@ from pipeline.files import value_digest, write_csv
 from pipeline.nets.file import save_net
 from pipeline.stages.settings import Settings
 from pipeline.stages.tracking import Run, open_run
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import Workspace, code_digest, shown
 from pipeline.training.attempts import best_attempt
 from pipeline.training.batches import Examples
 from pipeline.training.module import Watch
@@ -22,7 +22,9 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
     dataset = workspace.load_dataset(settings.rules)
     kind, recipe = settings.model.kind, settings.train
     training, validation = _examples(dataset)
-    fingerprint = value_digest([dataset.digest, settings.model, recipe, settings.seed])
+    fingerprint = value_digest(
+        [dataset.digest, settings.model, recipe, settings.seed, code_digest()]
+    )
     parameters = settings.parameters(dataset)
 
     def resume_path(attempt: int) -> Path:

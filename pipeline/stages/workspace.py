@@ -9,12 +9,11 @@ from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
-from pipeline.files import value_digest
+from pipeline.files import file_digest, value_digest
 from pipeline.game.rules import Game
 from pipeline.stages.settings import Settings
 
 _DATA = ("positions", "labels", "split")
-_CODE = ("game", "search", "nets", "dataset", "evaluation", "training", "stages")
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Workspace:
             for top in ("data", "checkpoints", "reports")
         )
         positions, labels, split = (data / f"{kind}.parquet" for kind in _DATA)
-        return cls(positions, labels, split, data / "shards", checkpoints, reports)
+        return cls(positions, labels, split, data / "shards" / code_digest(), checkpoints, reports)
 
     @classmethod
     def job(cls, settings: Settings, command: str) -> "Workspace":
@@ -42,14 +41,20 @@ class Workspace:
         is shared and found again."""
         root, identity = Path(settings.root), settings.data_identity()
         positions, labels, split = (
-            root / "data" / "shared" / f"{kind}-{value_digest([identity[kind], _code()])}.parquet"
+            root
+            / "data"
+            / "shared"
+            / f"{kind}-{value_digest([identity[kind], code_digest()])}.parquet"
             for kind in _DATA
         )
         last = settings.teach if command == "teach" else settings.evaluate
-        made_by = [identity, *map(asdict, (settings.model, settings.train, last)), _code()]
+        made_by = [identity, *map(asdict, (settings.model, settings.train, last)), code_digest()]
+        made_by += [settings.tracking, settings.teach.set and file_digest(Path(settings.teach.set))]
         name = f"{command}-{settings.model.kind}-seed{settings.seed}-{value_digest(made_by)[:10]}"
         checkpoints, reports = (root / top / "jobs" / name for top in ("checkpoints", "reports"))
-        return cls(positions, labels, split, root / "data" / "shards", checkpoints, reports)
+        return cls(
+            positions, labels, split, root / "data" / "shards" / code_digest(), checkpoints, reports
+        )
 
     def net(self, kind: str) -> Path:
         return self.checkpoints / f"{kind}.safetensors"
@@ -69,10 +74,10 @@ def shown(path: Path) -> str:
 
 
 @cache
-def _code() -> str:
-    """Changes with the source, so that a sweep never reuses what older code made."""
-    package = Path(__file__).parents[1]
+def code_digest() -> str:
+    """Changes with the source, so that nothing made by older code is taken up again."""
     digest = hashlib.sha256()
-    for path in sorted(path for folder in _CODE for path in (package / folder).glob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    for path in sorted(Path(__file__).parents[1].rglob("*")):
+        if path.suffix in (".py", ".html"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]

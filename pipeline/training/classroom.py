@@ -37,14 +37,13 @@ class Classroom:
         architecture: Architecture,
         recipe: Recipe,
         labelling: Labelling,
-        goal: str,
         seed: int,
     ) -> None:
         self.game, self.architecture, self.recipe = game, architecture, recipe
         self.labelling, self.seed = labelling, seed
         self.boards = all_classes(game)[0]
         exact = solve(game).moves(self.boards)
-        self.right: Mask = exact.fastest if goal == "fastest" else exact.optimal
+        self.right: Mask = exact.fastest if labelling.moves == "fastest" else exact.optimal
         self.decisive = np.flatnonzero((self.right != exact.legal).any(axis=1))
 
     def teach(self, classes: NDArray[np.int64]) -> Lesson:

@@ -89,14 +89,21 @@ def _resume(module: PolicyModule) -> None:
         note(f"Resuming after epoch {module.batches.epoch} of {module.recipe.epochs}.")
 
 
-def _trainer(recipe: Recipe, epochs: int) -> Trainer:
-    has_gpu = torch.cuda.is_available()
-    require(has_gpu or recipe.accelerator != "gpu", "No GPU was found. Use train.accelerator=auto.")
-    on_gpu = has_gpu and recipe.accelerator != "cpu"
+def uses_gpu(recipe: Recipe) -> bool:
+    """Refuses a recipe that asks for more devices than there are."""
+    gpus = torch.cuda.device_count() * (recipe.accelerator != "cpu" and torch.cuda.is_available())
     require(
-        not on_gpu or recipe.devices <= torch.cuda.device_count(),
-        f"train.devices is {recipe.devices}, more than the GPUs here. Lower it.",
+        gpus > 0 or recipe.accelerator != "gpu", "No GPU was found. Use train.accelerator=auto."
     )
+    require(
+        not 0 < gpus < recipe.devices,
+        f"train.devices is {recipe.devices}, more than the {gpus} GPUs here. Lower it.",
+    )
+    return gpus > 0
+
+
+def _trainer(recipe: Recipe, epochs: int) -> Trainer:
+    on_gpu = uses_gpu(recipe)
     strategy: Any = "auto"
     if recipe.devices > 1:
         # Spawned, so that only `fit` runs in several processes and the stage around it runs once.

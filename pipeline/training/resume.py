@@ -1,5 +1,6 @@
 """The state that lets an interrupted training go on to the same weights."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,9 @@ class ResumeFile:
         tensors = {f"weights/{name}": value for name, value in weights.items()}
         for index, moments in optimizer["state"].items():
             tensors |= {f"{index}/{name}": v for name, v in moments.items() if v is not None}
-        metadata = {"run": f"{_VERSION} {self.fingerprint}", "epochs": str(epochs)}
         tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
+        metadata = {"run": f"{_VERSION} {self.fingerprint}", "epochs": str(epochs)}
+        metadata["checksum"] = _checksum(tensors, metadata["epochs"])
         write_bytes(self.path, safetensors.torch.save(tensors, metadata))
 
     def load(
@@ -42,6 +44,8 @@ class ResumeFile:
                 return None
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (safetensors.SafetensorError, OSError):
+            metadata, tensors = {}, {}
+        if metadata.get("checksum") != _checksum(tensors, metadata.get("epochs", "")):
             note(f"{self.path} is damaged; training from the start.")
             return None
         groups: dict[str, dict[str, torch.Tensor]] = {}
@@ -50,3 +54,10 @@ class ResumeFile:
             groups.setdefault(group, {})[name] = value.clone()
         weights = groups.pop("weights")
         return int(metadata["epochs"]), weights, {int(i): group for i, group in groups.items()}
+
+
+def _checksum(tensors: dict[str, torch.Tensor], epochs: str) -> str:
+    checksum = zlib.crc32(epochs.encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(name.encode() + tensors[name].numpy().tobytes(), checksum)
+    return str(checksum)

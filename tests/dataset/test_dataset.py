@@ -78,6 +78,7 @@ def test_a_reserved_test_is_the_same_whatever_the_balance(dataset):
     )
     assert np.array_equal(a == TEST, b == TEST)
     assert not np.array_equal(a == TRAIN, b == TRAIN)
+    assert TEST not in split_positions(dataset.positions, Splitting(test_fraction=0)).parts
 
 
 def test_the_articles_split_reports_its_leak(ttt):

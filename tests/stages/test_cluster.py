@@ -85,7 +85,7 @@ def test_a_killed_worker_loses_only_its_own_shard(ttt):
     ttt("enumerate")
     command = [*TTT, "label", "-m", *labels, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
-        while job.poll() is None and not (done := list(Path("data").glob("shards/*/*.parquet"))):
+        while job.poll() is None and not (done := list(Path("data").glob("shards/*/*/*.parquet"))):
             time.sleep(0.005)
         stamp = done[0].stat().st_mtime_ns
         next(c for c in job.children() if "LokyProcess" in " ".join(c.cmdline())).kill()

@@ -86,6 +86,10 @@ def test_a_large_board_is_sampled_and_says_so(ttt):
     figures = read("reports/evaluation.json")
     assert "Sampled" in ran.out and not figures["exhaustive"]
     assert figures["nets"]["line"]["test"]["optimal_interval"]
+    assert {"test_optimal_interval", "mistakes_in_sample"} <= set(
+        read("reports/metrics.json")["line"]
+    )
+    assert "line_low" in Path("reports/accuracy_by_length.csv").read_text()
     assert figures["nets"]["line"]["certificate"]["losing_line"]
 
 
@@ -136,6 +140,14 @@ def test_a_net_is_not_tested_on_a_split_that_it_did_not_train_on(ttt):
         ("model=mlp,cnn", "Add -m"),
         ("model", "KEY=VALUE"),
         ("--fast", "no flag"),
+        ("model=[mlp,cnn]", "takes one of"),
+        ("split=0.8", "takes one of"),
+        ("labels=null", "takes one of"),
+        ("split.train_fraction=0.0001", "would train"),
+        ("model=cnn model.width=8192 model.depth=64", "needs about .* GB"),
+        ("-m models=[cnn],[line]", "model=mlp,cnn"),
+        ("-m seed=0,0", "different values"),
+        ("-m seed=range(0,0)", "different values"),
         ("-m seed=0,1 split.train_fraction=0.5,2", "at most 1"),
         ("-m seed=0,1 hydra/launcher=nothing", "hydra/launcher"),
     ],
@@ -144,6 +156,22 @@ def test_bad_settings_are_refused_before_any_work(overrides, message, ttt, tmp_p
     ran = ttt("run", *overrides.split(), status=2)
     assert re.search(message, ran.err) and len(ran.err.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_an_override_that_the_data_contradicts_is_not_ignored(ttt):
+    for stage in ("enumerate", "label", "split"):
+        ttt(stage)
+    for override in ("split=all", "labels=mcts"):
+        assert "other settings" in ttt("train", override, status=2).err
+    ttt(
+        "train",
+        "model=logistic",
+        "split=holdout",
+        "labels=minimax",
+        "experiment=null",
+        *TOY,
+        *QUIET,
+    )
 
 
 def test_every_config_composes():

@@ -32,8 +32,7 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
     assert f"{shares.mean():.2%} ± {100 * statistics.stdev(shares):.2f}" in table[2]
 
     lost = next(iter(nets))
-    lost.unlink()
-    Path("reports/jobs", lost.parent.name, "evaluation.json").unlink()
+    lost.write_bytes(lost.read_bytes()[:-1])
     again = ttt(*arguments)
     assert "5 are already done" in again.err and again.out.splitlines() == table
     assert [
@@ -44,7 +43,13 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
 def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
     assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
-    assert len(stamps("reports/jobs/*/evaluation.json")) == 1
+    assert "Left out, since they failed: train.lr=1" in ran.out and "seeds" in ran.out
+    (outcome,) = stamps("reports/jobs/*/evaluation.json")
+    outcome.write_text("{")
+    again = ttt(
+        "run", "-m", "train.lr=0.01", "train.optimizer=sgd", "+study.figures=[game.x]", *TOY, *QUIET
+    )
+    assert "0 are already done" in again.err and "No job has the figure game.x" in again.err
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -66,3 +71,10 @@ def test_teaching_sweeps_list_every_seed(ttt):
         "teach", "-m", "seed=0,1", "teach.rounds=1", "train.steps_per_epoch=2", "tracking=false"
     )
     assert "4 4 (median 4)" in ran.out
+
+
+def test_a_changed_teaching_set_is_a_new_job(ttt):
+    for count, text in enumerate(("X........\n", "X........\n....X....\n"), 1):
+        Path("set.csv").write_text(text)
+        ran = ttt("teach", "-m", "teach.set=set.csv", "train.steps_per_epoch=2", "tracking=false")
+        assert f"{count} (median {count})" in ran.out

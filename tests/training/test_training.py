@@ -125,6 +125,8 @@ def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, 
     assert torch.equal(flat(resumed.net), flat(whole.net))
     assert resumed.curves == whole.curves
     assert ResumeFile(tmp_path / "state", "another run").load() is None
+    resume.path.write_bytes(resume.path.read_bytes()[:-4] + b"\1\2\3\4")
+    assert resume.load() is None
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[1:4])

@@ -1,0 +1,67 @@
+"""What a command refuses before any work, beyond each setting's own range."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from pipeline.dataset.parquet import open_table
+from pipeline.errors import require
+from pipeline.search.census import census
+from pipeline.search.layout import gigabytes, memory_limit, require_solvable
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace
+
+_BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
+
+
+def require_runnable(command: str, settings: Settings) -> None:
+    game = settings.rules
+    if command in ("run", "label", "teach"):
+        if settings.labels.kind == "minimax":
+            require_solvable(game)
+        coverage = settings.positions.coverage(game)
+    if command == "run":
+        require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
+        if coverage != "sample":
+            counts = census(game)
+            units = counts.classes if settings.split.by == "class" else counts.positions
+            settings.split.sizes(sum(units), coverage)
+    if command == "teach":
+        require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
+        require(
+            coverage != "sample",
+            f"Teaching examines every class, and {game} has too many to hold by default. "
+            "Use a smaller board, or positions.store=classes if the memory is there.",
+        )
+    if command in ("run", "train", "teach"):
+        _require_trainable(settings)
+
+
+def _require_trainable(settings: Settings) -> None:
+    model, recipe = settings.model, settings.train
+    matrices = {"cnn": 9, "line": 4}.get(model.kind, 1) * (1 if model.shared else model.depth)
+    needed = _BYTES_PER_WEIGHT * matrices * model.width**2
+    require(
+        needed <= memory_limit(),
+        f"Training this {model.kind} needs about {gigabytes(needed)} of memory, and the limit "
+        f"here is {gigabytes(memory_limit())}. Lower model.width or model.depth.",
+    )
+    if recipe.accelerator == "gpu" or recipe.devices > 1:
+        from pipeline.training.fit import uses_gpu  # loads torch, so only when it matters
+
+        uses_gpu(recipe)
+
+
+def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:
+    """A late stage reads the data on disk, so an override that says otherwise would be ignored."""
+    wanted = {"labels": settings.labels.identity(settings.seed), "split": asdict(settings.split)}
+    named = {key.split(".")[0] for key in keys}
+    for group in wanted.keys() & named if command in ("train", "evaluate") else ():
+        path = getattr(Workspace.single(settings), group)
+        stored = open_table(path, group, settings.rules)
+        made_with = stored.header.get("settings", {})
+        stored.require(
+            all(
+                made_with.get(key) == value for key, value in wanted[group].items() if key != "seed"
+            ),
+            f"was made with other settings than this command's `{group}` overrides",
+        )
