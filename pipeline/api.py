@@ -1,6 +1,7 @@
 """The Python interface: load or train a player, analyse a board, certify, match."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from os import PathLike, fspath
 from typing import Any
 
@@ -100,6 +101,7 @@ def match(
     seed: int = 0,
 ) -> Match:
     """Play A against B. `first` is `"a"`, `"b"` or `"alternate"`."""
+    require(isinstance(games, Integral), f"games is {games!r}; give a whole number.")
     players: dict[int, PolicyPlayer] = {}
     for index, player in sorted(enumerate((a, b)), key=lambda pair: not _knows_its_game(pair[1])):
         players[index] = load(player, game=game, seed=2 * seed + index)
@@ -115,5 +117,10 @@ def _knows_its_game(player: PlayerLike) -> bool:
 def _read(
     board: BoardLike, game: Game, to_move: str | None = None, notation: str | None = None
 ) -> Board:
-    plain = board.tolist() if hasattr(board, "tolist") else board
-    return BoardReader(game, notation).read(str(plain), read_side(to_move or ""))
+    return BoardReader(game, notation).read(str(_plain(board)), read_side(str(to_move or "")))
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, tensors and their scalars as Python's own, at any depth."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -9,8 +9,8 @@ from typing import Any, NoReturn, TypeVar
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
-from pipeline.reading.board_files import FileHints
 from pipeline.reading.boards import NOTATIONS, BoardReader
+from pipeline.reading.locating import FileHints
 
 T = TypeVar("T")
 

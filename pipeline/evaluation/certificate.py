@@ -89,6 +89,8 @@ def _grade(player: PolicyPlayer, sample: int | None) -> Figures:
     game = player.policy.game
     if sample is None and Enumeration().coverage(game) == "sample":
         sample = Enumeration().per_length
+    if sample and sample >= max(census(game).positions):  # such a sample is every position
+        sample = None
     tally = Tally(game.cells, sampled=sample is not None)
     total = None if sample else sum(census(game).positions)
     with bar(total, "count mistakes", "position") as progress:

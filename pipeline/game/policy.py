@@ -101,6 +101,10 @@ class PolicyPlayer:
 
     def probabilities(self, boards: Boards, scores: Scores | None = None) -> NDArray[np.float64]:
         """(n, cells): the chance of each move. Pass `scores` if the policy was already asked."""
+        boards, cells = np.asarray(boards, dtype=np.int8), self.policy.game.cells
+        require(
+            boards.shape[1:] == (cells,), f"Boards have shape (n, {cells}), not {boards.shape}."
+        )
         scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
             return softmax_over_legal(boards, scores, self.temperature)

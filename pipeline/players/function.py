@@ -5,8 +5,8 @@ import operator
 import os
 import random
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +45,7 @@ class FunctionPolicy:
     def scores(self, boards: Boards) -> Scores:
         scores = np.zeros(boards.shape, dtype=np.float32)
         before, varied = _generator_states(), False
-        with redirect_stdout(sys.stderr):  # its prints must not land in our JSON
+        with _output_to_stderr():
             for row, text in enumerate(board_texts(boards)):
                 cell = self._ask(text, boards[row])
                 scores[row, cell] = 1
@@ -64,7 +64,10 @@ class FunctionPolicy:
         cell = self._cell(answer)
         if cell is None or board[cell]:
             base = self.options.base
-            remedy = f"It must return an empty cell counted from {base}; else add base={1 - base}."
+            remedy = (
+                f"It must return an int, or a (row, column) pair, for an empty cell counted from "
+                f"{base}. If it counts from {1 - base}, add base={1 - base}."
+            )
             raise self._fault(text, f"played the illegal move {repr(answer)[:80]}", remedy)
         return cell
 
@@ -79,7 +82,7 @@ class FunctionPolicy:
         """From a cell or a (row, column) pair; None if it is neither, or off the board."""
         game, base = self.game, self.options.base
         try:
-            if isinstance(answer, tuple | list):
+            if isinstance(answer, tuple | list) or getattr(answer, "ndim", 0):
                 row, column = (operator.index(each) - base for each in answer)
                 inside = 0 <= row < game.rows and 0 <= column < game.columns
                 return row * game.columns + column if inside else None
@@ -95,6 +98,20 @@ class FunctionPolicy:
         return InputError(f"{name} {what} on the board {text}, {mover} to move:\n{drawn}\n{remedy}")
 
 
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """Keep a bot's prints out of our JSON, also those of an engine that it wraps."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
 def _generator_states() -> tuple[Any, ...]:
     legacy: Any = np.random.get_state()
     return random.getstate(), legacy[1].tobytes(), legacy[2]
@@ -104,7 +121,7 @@ def import_function(module: str, name: str) -> Callable[[Any], Any]:
     """Look in the current folder first, as `python -m` does."""
     sys.path.insert(0, os.getcwd())
     try:
-        with redirect_stdout(sys.stderr):
+        with _output_to_stderr():
             found = getattr(importlib.import_module(module.removesuffix(".py")), name, None)
     except (Exception, SystemExit) as error:
         raise InputError(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -83,7 +84,7 @@ def load_player(text: str, game: Game | None = None, seed: int = 0) -> PolicyPla
     shared = {key: options.pop(key) for key in ("temperature", "seed") if key in options}
     common = build(_CommonOptions, {"seed": seed} | shared)
     if spec.is_file:
-        policy = _from_file(Path(spec.name).expanduser(), game, options)
+        policy = _from_file(Path(expanduser(spec.name)), game, options)
     else:
         policy = _from_name(spec.name, game or Game(), options, common.seed)
     return PolicyPlayer(policy, common.temperature)

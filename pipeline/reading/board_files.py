@@ -4,9 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,25 +15,11 @@ from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.progress import note
 from pipeline.reading.boards import BoardReader, read_side
-from pipeline.reading.columns import Placement, placements
-from pipeline.reading.json_files import json_cuts
+from pipeline.reading.columns import Placement
 from pipeline.reading.legality import Board
-from pipeline.reading.records import MAX_FILE_BYTES, Cut, Record
+from pipeline.reading.locating import FileHints, place_boards
+from pipeline.reading.records import MAX_FILE_BYTES, Record
 from pipeline.reading.roles import move_columns, side_column
-from pipeline.reading.text_files import text_cuts
-from pipeline.reading.xlsx_files import is_workbook, sheet_cuts
-
-_HEAD_ROWS = 200
-
-
-@dataclass(frozen=True)
-class FileHints:
-    """What the user has said about a file. Whatever is None is worked out from its first rows."""
-
-    board_column: str | None = None
-    to_move_column: str | None = None
-    move_column: str | None = None
-    sheet: str | None = None
 
 
 class Row(NamedTuple):
@@ -74,7 +58,7 @@ def read_rows(
         path.stat().st_size <= MAX_FILE_BYTES,
         f"The file is larger than the limit of {MAX_FILE_BYTES >> 30} GB. Split it.",
     )
-    placement = _place(path, reader, hints, with_answers)
+    placement = place_boards(path, reader, hints, with_answers)
     side = side_column(placement, hints.to_move_column)
     moves = move_columns(placement, hints.move_column, side) if with_answers else ()
     for title in placement.skipped:
@@ -89,8 +73,15 @@ def read_rows(
 
     for line, fields, problem in _data(placement):
         to_move = fields[side] if side is not None and side < len(fields) else ""
-        board = problem or board_of(placement.text(fields), to_move)
-        answer = ",".join(fields[index] for index in moves if index < len(fields))
+        text = placement.text(fields)
+        if (
+            text.isdecimal()
+            and len(text) <= 2
+            and "".join(fields[len(placement.names) or len(fields) :])
+        ):
+            problem = "This row has more fields than the header. Put its list of moves in quotes."
+        board = problem or board_of(text, to_move)
+        answer = ",".join(placement.field(fields, index) for index in moves)
         yield Row(line, None, board) if isinstance(board, str) else Row(line, board, None, answer)
 
 
@@ -119,93 +110,9 @@ def _data(placement: Placement) -> Iterator[Record]:
         started = started or record == first
         if not started or (names and record.fields == placement.names and not placement.cut.names):
             continue  # above the data, or a header repeated where files were joined
-        if record.problem or "".join(record.fields).strip():
+        if record.is_filled(placement.reader.game.cells):
             yield record
-        elif len(record.fields) == 1 and len(record.fields[0]) == placement.reader.game.cells:
-            yield record  # an empty board, written in spaces
         elif blank_is_empty and len(record.fields) >= len(placement.columns):
             note(
                 f"Line {record.line} is blank and is skipped. Write dots if it is the empty board."
             )
-
-
-def _place(path: Path, reader: BoardReader, hints: FileHints, with_answers: bool) -> Placement:
-    def best_of(cuts: list[Cut]) -> Placement | None:
-        found = [
-            placement
-            for cut in cuts
-            if not (with_answers and cut.whole)
-            for placement in placements(cut, _head(cut), reader, hints.board_column)
-            if placement.rows and (_is_convincing(placement) or (cut.whole and placement.merit))
-        ]
-        return _choose(found, with_answers) if found else None
-
-    if is_workbook(path):
-        sheets = {name: best_of([cut]) for name, cut in sheet_cuts(path, hints.sheet).items()}
-        filled = {name: found for name, found in sheets.items() if found}
-        require(
-            len(filled) <= 1, f"The sheets {', '.join(filled)} all hold boards. Pass --sheet NAME."
-        )
-        best = next(iter(filled.values()), None)
-    else:
-        best = best_of(json_cuts(path)) or best_of(text_cuts(path, reader.game))
-    if best is None:
-        raise InputError(_nothing_found(path, reader, hints))
-    return best
-
-
-def _head(cut: Cut) -> list[Record]:
-    filled = (
-        record for record in cut.records() if record.problem or "".join(record.fields).strip()
-    )
-    return list(islice(filled, _HEAD_ROWS))
-
-
-def _is_convincing(placement: Placement) -> bool:
-    """Ages and scores read as short games, so one column among others must show more than that."""
-    return placement.named or placement.has_clear_board
-
-
-def _choose(found: list[Placement], with_answers: bool) -> Placement:
-    def rank(placement: Placement) -> tuple[bool, float, bool]:
-        has_room = len(placement.rows[0].fields) > max(placement.columns) + 1
-        return (
-            placement.named and placement.merit > 0,
-            round(placement.merit, 6),
-            with_answers and has_room,
-        )
-
-    best = max(found, key=rank)
-    for rival in found:
-        same_rows = rival.cut is best.cut and rank(rival)[::2] == rank(best)[::2] and not best.named
-        # Another run of columns that reads as well; a few bad rows must not tip the choice.
-        if (
-            same_rows
-            and rival.merit >= 0.95 * best.merit
-            and rival.boards != best.boards
-            and any(rival.boards)
-        ):
-            options = " or ".join(_column_flag(each) for each in (best, rival))
-            raise InputError(f"The boards could be in more than one place. Pass {options}.")
-    return best
-
-
-def _column_flag(placement: Placement) -> str:
-    first, last = placement.columns[0] + 1, placement.columns[-1] + 1
-    return f"--board-column {first}" + (f"-{last}" if last != first else "")
-
-
-def _nothing_found(path: Path, reader: BoardReader, hints: FileHints) -> str:
-    if hints.board_column:
-        return f"--board-column {hints.board_column} holds no rows. Give a name or a number."
-    reason = ""
-    if not is_workbook(path):
-        rows = _head(text_cuts(path, reader.game)[-2 if reader.game.rows > 1 else -1])
-        if not rows:
-            return "The file is empty. Give a board on each row."
-        try:
-            reader.read("".join(rows[-1].fields))
-            return "No column of moves was found. Give a board and a move on each row."
-        except InputError as error:
-            reason = f" On line {rows[-1].line}: {error}"
-    return f"No boards of {reader.game} were found. Name their column `board`.{reason}"

@@ -70,6 +70,10 @@ class BoardReader:
                     boards.setdefault(reading(), notation)
                 except InputError as error:
                     errors.append(error)
+        require(
+            len(set(boards.values())) == len(boards),
+            f"The spaces in {_quoted(text)} could be cells or gaps. Write a dot for an empty cell.",
+        )
         if len(boards) > 1:
             options = " or ".join(f"{board.text} (--notation {n})" for board, n in boards.items())
             raise AmbiguousBoardError(f"{_quoted(text)} could be {options}. Say which.")
@@ -87,7 +91,11 @@ class BoardReader:
         padded = short_digits(text, game)
         trusted = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
-        moves = move_list(text, items, game) if text.strip() else None
+        moves = (
+            move_list(text, items, game)
+            if text.strip() and (items or "\n" not in text.strip())
+            else None
+        )
         # A bare 1, 2, 12 or 21 is both a game and a digit board that lost its zeros.
         doubtful = moves is not None and "0" not in text and padded is not None
         if padded and (trusted or is_full or doubtful):
@@ -128,6 +136,8 @@ def _tidy(text: str) -> str:
     # NFKC turns full-width letters and non-breaking spaces into plain ones, and … into three dots.
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     text = re.sub(r"\\r\\n|\\n|\r\n|\r", "\n", text)
+    if re.fullmatch(r"(?:\s*\[.\]){4,}\s*", text):  # a bracket around each cell
+        return "|".join(re.findall(r"\[(.)\]", text))
     quoted = re.fullmatch(
         r"""\s*(?:```\w*\n(.*)\n```|(["'`])([^"'`]*)\2|'([0-9]+))\s*""", text, re.DOTALL
     )

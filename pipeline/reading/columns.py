@@ -34,11 +34,19 @@ class Placement:
     boards: tuple[Board | None, ...] = ()
     has_clear_board: bool = False
 
+    def field(self, fields: Sequence[str], index: int) -> str:
+        """One column. The last takes any overflow, as from a `(1,3)` that was not quoted."""
+        if index == len(self.names) - 1 and len(fields) > len(self.names):
+            return ",".join(fields[index:]).rstrip(",")
+        return fields[index] if index < len(fields) else ""
+
     def text(self, fields: Sequence[str]) -> str:
         """The board's columns as one text for the board reader."""
         if len(self.columns) == 1:
-            return fields[self.columns[0]] if self.columns[0] < len(fields) else ""
+            return self.field(fields, self.columns[0])
         parts = [fields[index] for index in self.columns if index < len(fields)]
+        if self.reader.notation in ("moves", "moves0"):
+            return ",".join(filter(str.strip, parts)) or "[]"
         if len(self.columns) != self.reader.game.cells:
             return "\n".join(part.strip("[]") for part in parts)
         return "|".join(parts)
@@ -59,21 +67,21 @@ def pick_columns(choice: str, names: Sequence[str]) -> Columns | None:
 
 
 def placements(
-    cut: Cut, head: list[Record], reader: BoardReader, choice: str | None
+    cut: Cut, rows: list[Record], reader: BoardReader, choice: str | None
 ) -> Iterator[Placement]:
     """Every place in this cut that holds something like boards."""
-    rows = [record for record in head if record.problem or any(map(str.strip, record.fields))]
     if named := _named(cut, rows, reader, choice):
-        yield _graded(named)
-        return
+        yield (named := _graded(named))
+        if choice or named.has_clear_board:
+            return
     if choice:
         spans = [columns] if (columns := pick_columns(choice, [])) else []
     else:
         spans = list(_spans(rows, reader))
     for columns in spans:
         placement = _without_titles(Placement(cut, rows, [], cut.names or [], columns, reader))
-        names = [headers.plain(placement.names[i]) for i in columns if i < len(placement.names)]
-        if choice or not headers.NOT_CELLS.intersection(names):
+        names = [placement.names[i] for i in columns if i < len(placement.names)]
+        if choice or not any(map(headers.has_other_role, names)):
             yield _graded(replace(placement, named=bool(choice)))
 
 
@@ -96,10 +104,15 @@ def _named(
             if not columns and (board := headers.find(names, headers.BOARD)) is not None:
                 columns = (board,)
         if columns:
-            found.append(Placement(cut, rows[start:], [], names, columns, reader, named=True))
-    return (
-        found[-1] if found else None
-    )  # an earlier one is a title that happens to read as a header
+            lists_moves = all(
+                re.fullmatch(r"moves|move\d+", headers.plain(names[i]))
+                for i in columns
+                if i < len(names)
+            )
+            used = replace(reader, notation=reader.notation or "moves") if lists_moves else reader
+            found.append(Placement(cut, rows[start:], [], names, columns, used, named=True))
+    # An earlier one is a title that happens to read as a header.
+    return found[-1] if found else None
 
 
 def _is_data(fields: list[str], reader: BoardReader) -> bool:
@@ -147,7 +160,11 @@ def _without_titles(placement: Placement) -> Placement:
             break
         start += 1
     names = placement.names
-    if start and not names and len(rows[start - 1].fields) > max(placement.columns[-1], 1):
+    if (
+        0 < start < len(rows)
+        and not names
+        and len(rows[start - 1].fields) >= max(len(rows[start].fields), 2)
+    ):
         names = rows[start - 1].fields
     skipped = [row for row in rows[:start] if row.fields is not names]
     return replace(placement, rows=rows[start:], skipped=skipped, names=names)
@@ -172,10 +189,8 @@ def _graded(placement: Placement) -> Placement:
         return placement
     graded = [_merit(reader, text) for text in texts]
     # By lines rather than rows, so that a board drawn over three lines outweighs its pieces.
-    span = 1 if len(placement.columns) > 1 or not placement.cut.whole else None
-    merit = sum(
-        m * (span or text.count("\n") + 1) for (m, _), text in zip(graded, texts, strict=True)
-    )
+    spans = [text.count("\n") + 1 if placement.cut.drawn else 1 for text in texts]
+    merit = sum(m * span for (m, _), span in zip(graded, spans, strict=True))
     boards, clear = tuple(board for _, board in graded), any(m >= 0.5 for m, _ in graded)
     return replace(placement, reader=reader, merit=merit, boards=boards, has_clear_board=clear)
 

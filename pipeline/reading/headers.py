@@ -16,23 +16,12 @@ BOARD = (
     "cells",
     "moves",
 )
-MOVE = (
-    "move",
-    "answer",
-    "nextmove",
-    "bestmove",
-    "action",
-    "prediction",
-    "response",
-    "cell",
-    "play",
-)
-SIDE = ("tomove", "sidetomove", "playertomove", "toplay")
-MAYBE_SIDE = ("turn", "side", "player", "mover", "next", "nextplayer", "currentplayer")
+SIDE = re.compile(r"tomove|toplay")
+MAYBE_SIDE = re.compile(r"turn|side|player|mover|^next$")
+MOVE = re.compile(r"move(?!s|r)|answer|action|pred|response|guess|choice|^(cell|play)$")
 ROW = ("row", "moverow", "r")
 COLUMN = ("column", "col", "movecolumn", "movecol", "c")
-NOT_CELLS = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
-NOT_CELLS |= {*MOVE, *SIDE, *MAYBE_SIDE, *ROW, *COLUMN}
+FACTS = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
 
 _DOWN = ("t|top|upper", "m|middle|mid|c|centre|center", "b|bottom|lower")
 _ACROSS = ("l|left", "m|middle|mid|c|centre|center", "r|right")
@@ -40,6 +29,13 @@ _ACROSS = ("l|left", "m|middle|mid|c|centre|center", "r|right")
 
 def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
+
+
+def has_other_role(name: str) -> bool:
+    """Whether a column of this name holds something other than a board or a cell."""
+    name = plain(name)
+    patterns = (SIDE, MAYBE_SIDE, MOVE)
+    return name in {*FACTS, *ROW, *COLUMN} or any(pattern.search(name) for pattern in patterns)
 
 
 def find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
@@ -61,8 +57,11 @@ def cell_columns(names: Sequence[str], game: Game) -> tuple[int, ...] | None:
     families: dict[str, dict[tuple[int, ...], int]] = {}
     for index, name in enumerate(names):
         numbers = tuple(map(int, re.findall(r"[0-9]{1,4}", name)))
+        family = plain(re.sub(r"[0-9]+", "n", name))
+        if re.search(r"(c|col|column|x)n(r|row|y)n$", family):  # the column is named first
+            numbers = numbers[::-1]
         if numbers:
-            families.setdefault(plain(re.sub(r"[0-9]+", "n", name)), {})[numbers] = index
+            families.setdefault(family, {})[numbers] = index
     complete = [family for family in families.values() if len(family) == game.cells]
     if len(complete) == 1:
         return tuple(index for _, index in sorted(complete[0].items()))

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require
+from pipeline.progress import note
 from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
 from pipeline.reading.text_files import FENCE, encoding_of, lines_of
 
@@ -103,7 +105,10 @@ def _document_cuts(text: str, start: int) -> list[Cut]:
     for key, value in document.items():
         found = re.search(rf"{re.escape(json.dumps(key))}\s*:\s*\[", text)
         if isinstance(value, list) and value and found and not table:
-            cuts += _cuts(partial(_array_items, text, found.end() - 1))
+            inner = _cuts(partial(_array_items, text, found.end() - 1))
+            cuts += [replace(cut, part=key) for cut in inner]
+    if any(cut.part for cut in cuts) and "to_move" in document and "board" not in document:
+        note("The to_move beside the list is not read. Put it in each row, or pass --to-move.")
     return cuts
 
 
@@ -118,7 +123,8 @@ def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | 
         if all(key.isdecimal() for key in values[0]):
             return lambda: ({k: c.get(index) for k, c in document.items()} for index in values[0])
         return lambda: iter(values)
-    if len(values) > 1 and all(type(v) is list and len(v) == len(values[0]) for v in values):
+    even = all(type(value) is list and len(value) == len(values[0]) > 0 for value in values)
+    if len(values) > 1 and even and not any(isinstance(value[0], dict) for value in values):
         return lambda: (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
     return None
 

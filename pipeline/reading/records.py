@@ -14,6 +14,11 @@ class Record(NamedTuple):
     fields: list[str]
     problem: str | None = None  # why this row could not be cut into fields
 
+    def is_filled(self, cells: int) -> bool:
+        """Whether it holds anything. A lone field of one space per cell is the empty board."""
+        is_empty_board = len(self.fields) == 1 and len(self.fields[0]) == cells
+        return bool(self.problem or "".join(self.fields).strip() or is_empty_board)
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -22,3 +27,5 @@ class Cut:
     records: Callable[[], Iterator[Record]]
     names: list[str] | None = None  # the columns' names, where the format itself gives them
     whole: bool = False  # each row is one field, uncut
+    drawn: bool = False  # each row is several lines
+    part: str | None = None  # the key of the list that it covers, in a JSON object

@@ -3,6 +3,7 @@
 from pipeline.errors import InputError, require
 from pipeline.progress import note
 from pipeline.reading import headers
+from pipeline.reading.boards import read_side
 from pipeline.reading.columns import Columns, Placement, pick_columns
 from pipeline.reading.moves import read_answer
 
@@ -31,27 +32,49 @@ def _others(placement: Placement) -> list[int]:
 def side_column(placement: Placement, choice: str | None) -> int | None:
     if choice:
         return _chosen(placement, "--to-move-column", choice)[0]
-    if (column := headers.find(placement.names, headers.SIDE)) is not None:
-        return column
+    names = {
+        i: headers.plain(placement.names[i]) for i in _others(placement) if i < len(placement.names)
+    }
+    for column, name in names.items():
+        if headers.SIDE.search(name):
+            return column
     for column in _others(placement):
-        sides = [value.upper() for value in _values(placement, column)]
-        letters = sum(side in ("X", "O") for side in sides)
-        if 2 * letters <= sum(map(bool, sides)):
+        if placement.names and not headers.MAYBE_SIDE.search(names.get(column, "")):
             continue
-        if placement.names:
-            if headers.find(placement.names[column : column + 1], headers.MAYBE_SIDE) == 0:
-                return column
+        values = _values(placement, column)
+        sides = list(map(_side_or_none, values))
+        lettered = 2 * sum(value[:1].upper() in ("X", "O") for value in values) > sum(
+            map(bool, values)
+        )
+        if 2 * sum(map(bool, sides)) <= sum(map(bool, values)) or not (lettered or placement.names):
             continue
-        # An unnamed column of x and o may as well be the winner, so the counts must bear it out.
+        if placement.names and lettered:
+            return column
+        # A turn may be a count, and an unnamed x the winner, so the boards must bear it out.
         movers = [
             board.to_move == side or board.text.count("X") == board.text.count("O")
             for board, side in zip(placement.boards, sides, strict=True)
             if board and board.to_move and side
         ]
-        if movers and all(movers):
+        if (
+            movers
+            and all(movers)
+            and all(bool(s) == bool(v) for s, v in zip(sides, values, strict=True))
+        ):
             note(f"Column {column + 1} is read as the side to move.")
             return column
+        if placement.names:
+            note(
+                f"Column {column + 1} is not read as the side to move; --to-move-column says it is."
+            )
     return None
+
+
+def _side_or_none(text: str) -> str | None:
+    try:
+        return read_side(text)
+    except InputError:
+        return None
 
 
 def move_columns(placement: Placement, choice: str | None, side: int | None) -> Columns:
@@ -60,14 +83,20 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
         columns = _chosen(placement, "--move-column", choice)
         require(len(columns) <= 2, "--move-column takes one column, or two for row and column.")
         return columns
-    row, across, move = (
-        headers.find(placement.names, n) for n in (headers.ROW, headers.COLUMN, headers.MOVE)
-    )
-    if move is not None:
+    row, across = (headers.find(placement.names, n) for n in (headers.ROW, headers.COLUMN))
+    names = dict(enumerate(map(headers.plain, placement.names)))
+    others = [i for i in _others(placement) if i != side and names.get(i) not in headers.FACTS]
+    named = [i for i in others if headers.MOVE.search(names.get(i, "")) and i not in (row, across)]
+    titles = " and ".join(placement.names[index] for index in named)
+    if (move := headers.find(placement.names, ["move"])) is not None:
+        if len(named) > 1:
+            note(f"Of the columns {titles}, move is graded; --move-column chooses another.")
         return (move,)
     if row is not None and across is not None:
         return row, across
-    others = [index for index in _others(placement) if index != side]
+    require(len(named) <= 1, f"{titles} could each hold the move. Pass --move-column NAME.")
+    if named:
+        return (named[0],)
     answers = {
         i: [a for value in _values(placement, i) if (a := read_answer(value))] for i in others
     }
@@ -82,6 +111,8 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
             f"Columns {first} and {second} could each hold the move. Pass --move-column {first} or "
             f"{second}, or --move-column {first},{second} if they are its row and column."
         )
+    if placement.names:
+        note(f"Column {after[0] + 1} is read as the move.")
     return (after[0],)
 
 

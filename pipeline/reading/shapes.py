@@ -13,7 +13,8 @@ _LIST_PIECE = re.compile(r"""[\[\](){},]|"[^"]*"|'[^']*'|[^\s\[\](){},"']+""")
 _WRAPPER = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*?)(?:,\s*dtype=[\w.']+)?\)", re.DOTALL)
 _BORDER = re.compile(r"[-+=_|:\s\u2500-\u257f—–]*")
 _SIGNED_RUN = re.compile(r"(?:[-+]?[01])+")
-_BARS = re.compile("[|│┃║]")
+_SEPARATORS = [re.compile(pattern) for pattern in ("[|│┃║]", ",", ";", "\t")]
+_LABELS = ("12345678", "01234567", "abcdefgh")
 
 
 def nested_list(text: str) -> list[Any] | None:
@@ -39,6 +40,8 @@ def nested_list(text: str) -> list[Any] | None:
         if len(stack) == 1:
             items = stack[0]
             while len(items) == 1 and isinstance(items[0], list):
+                if items is not stack[0] and [type(item) for item in items[0]] == [str, str]:
+                    break  # one move, as a row and a column
                 items = items[0]
             return items
     raise InputError("The brackets do not match. Close each one that is opened.")
@@ -63,11 +66,14 @@ def text_cells(text: str, game: Game) -> Iterator[list[str]]:
     """Every way of cutting the text that gives each cell of the game one token."""
     if "\n" in text.strip("\n"):
         for rows in _drawn_rows(text, game):
-            yield from _from_rows(rows, game)
-        yield from _from_run(" ".join(text.split()), game.cells)
+            yield from _from_rows(rows, game, maybe_trimmed=True)
+        if wrapped := _parted(" ".join(text.split()), game.cells):
+            yield wrapped
         return
     text = text.strip("\n")
-    yield from _from_run(text, game.cells)
+    yield from filter(
+        None, (style(text, game.cells) for style in (_parted, _run_together, _spaced_out))
+    )
     for separator in ("/", "|", ";", ",", "\t", None):
         for whole in dict.fromkeys((text, text.strip(), text.strip().strip(separator))):
             if len(rows := whole.split(separator)) == game.rows:
@@ -84,6 +90,7 @@ def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     filled = [line for line in lines if line.strip()]
     choices = [lines, filled, [line for line in filled if not is_border(line)]]
     choices.append([line for line in filled if not (is_border(line) and "--" in line)])
+    choices.append(_without_labels(choices[-1], game))
     for keep in (0, 1):
         if all(map(is_border, filled[1 - keep :: 2])):
             choices.append(filled[keep::2])
@@ -92,32 +99,57 @@ def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     yield from (rows for rows in choices if len(rows) == game.rows)
 
 
-def _from_rows(rows: list[str], game: Game) -> Iterator[list[str]]:
-    cut = [next(_from_run(row, game.columns), None) for row in rows]
-    if all(cut):
-        yield [cell for row in cut for cell in row or []]
+def _without_labels(lines: list[str], game: Game) -> list[str]:
+    """The rows of a grid that has 1 2 3 or a b c above it and a label before each row."""
+    heading = "".join(re.findall(r"\w", lines[0].lower())) if lines else ""
+    if len(heading) != game.columns or not any(run.startswith(heading) for run in _LABELS):
+        return []
+    labelled = [re.fullmatch(r"\s*[0-9a-hA-H](?:[|:]| [|:]?)(.*)", line) for line in lines[1:]]
+    return [match[1] for match in labelled if match] if all(labelled) else []
 
 
-def _from_run(text: str, count: int) -> Iterator[list[str]]:
-    """Cut one row, or a whole flat board, into `count` tokens."""
-    for separator in (_BARS, ",", ";", "\t"):
-        parts = text.split(separator) if isinstance(separator, str) else separator.split(text)
-        if len(parts) > 1:
+def _from_rows(rows: list[str], game: Game, maybe_trimmed: bool = False) -> Iterator[list[str]]:
+    """All rows share one style, or a space could be a gap in one and a cell in the next."""
+    boxed = [re.fullmatch(rf"[|│┃║]([^|│┃║]{{{game.columns},}})[|│┃║]\s*", row) for row in rows]
+    if all(boxed):
+        rows = [match[1] for match in boxed if match]
+        if all(len(row) > game.columns and row[0] == row[-1] == " " for row in rows):
+            rows = [row[1:-1] for row in rows]
+    for style in (_parted, _run_together, _spaced_out):
+        cut = [style(row, game.columns) for row in rows]
+        if all(cut):
+            yield [cell for row in cut for cell in row]
+            return
+    if maybe_trimmed and re.fullmatch("[xoXO ]*", "".join(rows)):
+        for style, width in ((_run_together, game.columns), (_spaced_out, 2 * game.columns - 1)):
+            cut = [style(row.rstrip().ljust(width), game.columns) for row in rows]
+            if all(cut):
+                yield [cell for row in cut for cell in row]
+
+
+def _parted(text: str, count: int) -> list[str]:
+    """`count` cells with a separator between them; nothing if the text is not so."""
+    for separator in _SEPARATORS:
+        if len(parts := separator.split(text)) > 1:
             if len(parts) == count + 2 and not (parts[0] + parts[-1]).strip():
                 parts = parts[1:-1]
-            if len(parts) == count:
-                yield parts
-            return
-    stripped = text.strip()
-    if len(stripped.split()) == count:
-        yield stripped.split()
-    elif "1" in stripped and _SIGNED_RUN.fullmatch(stripped):
-        if len(signed := re.findall(r"[-+]?[01]", stripped)) == count:
-            yield signed
-    elif len(text) == count:
-        yield list(text)
-    elif len(stripped) == count:
-        yield list(stripped)
+            return parts if len(parts) == count else []
+    is_signed_run = "1" in text and _SIGNED_RUN.fullmatch(text.strip())
+    parts = re.findall(r"[-+]?[01]", text) if is_signed_run else text.split()
+    return parts if len(parts) == count else []
+
+
+def _run_together(text: str, count: int) -> list[str]:
+    """A character per cell. Spaces around it are padding only if none stands for a cell."""
+    if len(text) != count and " " not in text.strip():
+        text = text.strip()
+    is_parted = any(separator.search(text) for separator in _SEPARATORS) or "-1" in text
+    return list(text) if len(text) == count and not is_parted else []
+
+
+def _spaced_out(text: str, count: int) -> list[str]:
+    """A space between cells, and a space for an empty one."""
+    return list(text[::2]) if len(text) == 2 * count - 1 and not text[1::2].strip() else []
 
 
 def rough_count(text: str) -> int:

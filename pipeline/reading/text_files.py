@@ -70,7 +70,7 @@ def text_cuts(path: Path, game: Game) -> list[Cut]:
         cuts.append(Cut(partial(_spaced, path)))
     cuts.append(Cut(partial(_delimited, path, "\0"), whole=True))
     if game.rows > 1:
-        cuts.append(Cut(partial(_drawn, path, game.rows), whole=True))
+        cuts.append(Cut(partial(_drawn, path, game), whole=True, drawn=True))
     return cuts
 
 
@@ -124,17 +124,17 @@ def _spaced(path: Path) -> Iterator[Record]:
         yield Record(number, [match[2] or match[1] for match in found])
 
 
-def _drawn(path: Path, rows: int) -> Iterator[Record]:
+def _drawn(path: Path, game: Game) -> Iterator[Record]:
     """Boards that take several lines each: parted by blank lines, or simply one after another."""
     block: list[str] = []
     start, bordered = 0, False
     for number, line in lines_of(path):
         is_prose = any(map(str.isalpha, re.sub("(?i)[xobe]", "", line)))
-        if line.strip() and not is_prose:
+        if (line.strip() or len(line) >= game.columns) and not is_prose:
             start, bordered = (start, bordered) if block else (number, False)
             block.append(line)
-            bordered |= is_border(line)
-            if len(block) < (2 * rows + 1 if bordered else rows):
+            bordered |= bool(line.strip()) and is_border(line)
+            if len(block) < (2 * game.rows + 1 if bordered else game.rows):
                 continue
         if block:
             yield Record(start, ["\n".join(block)])

@@ -2,9 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from pipeline import cli
+from pipeline import api, cli
 from pipeline.files import atomic, write_csv
 from tests.naive import NAIVE
 
@@ -44,6 +45,7 @@ def test_every_command_has_help(command, capsys):
         "match random random --seed -1",
         "analyze --file missing.csv",
         "score .",
+        "certify ~nobody-at-all/net.json",
         "learn minimax",
         "export minimax --out net",
         "play pretrained --game 3x4k3",
@@ -105,6 +107,25 @@ def test_moves_from_zero_are_noticed_rather_than_scored_badly(header, ttt):
     assert "--zero-based" in score(ttt, text, status=2).err
     assert score(ttt, text, "--zero-based").json["optimal"] == len(texts)
     assert score(ttt, text, "--one-based").json["illegal"] > 10
+
+
+def test_an_answer_key_is_not_taken_for_the_answers(ttt):
+    text = "board,best_move,prediction\nXX.OO....,3,9\n"
+    assert "--move-column" in score(ttt, text, status=2).err
+    assert score(ttt, text, "--move-column", "prediction").json["mistakes"] == 1
+    assert "No column of moves" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
+
+
+def test_an_answer_with_an_unquoted_comma_is_read_whole(ttt):
+    found = score(ttt, "board,move\nXX.OO....,(1,3)\nXX.OO....,3, or 6\n").json
+    assert (found["optimal"], found["unreadable"]) == (1, 1)
+
+
+def test_the_api_takes_numpy_at_any_depth():
+    rows = list(np.array([[1, 0, 0], [0, -1, 0], [0, 0, 0]]))
+    assert api.analyze(rows, to_move=-1) == api.analyze("X...O....", to_move="o")
+    with pytest.raises(api.InputError, match="whole number"):
+        api.match("random", "random", games=2.5)
 
 
 def test_two_unnamed_small_columns_need_a_choice(ttt):

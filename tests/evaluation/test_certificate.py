@@ -81,6 +81,10 @@ def test_a_sample_is_never_called_a_proof(ttt):
     assert sampled["unbeatable"] and sampled["sampled_positions"] and not sampled["mistakes"]
 
 
+def test_a_sample_of_everything_is_exhaustive():
+    assert certify(load_player("minimax"), sample=2000).perfect
+
+
 def test_a_sampling_player_is_followed_through_every_legal_move():
     found = certify(load_player("minimax:temperature=0.001"))
     assert (found.unbeatable, found.mistakes) == (False, 3191)

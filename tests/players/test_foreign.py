@@ -1,3 +1,5 @@
+import json
+import os
 import sys
 
 import numpy as np
@@ -7,9 +9,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from pipeline.game.notation import mover_view
 from pipeline.players.spec import load_player
+from tests.support import REPO, child
 
 BOT = """
-import random
+import os, random
 from tests.naive import NAIVE
 
 def perfect(board):
@@ -21,6 +24,10 @@ def from_zero(grid):
 
 def rarely_random(board):
     return NAIVE.optimal(board)[-(random.random() < 1e-9)] + 1
+
+def noisy(board):
+    os.write(1, b"engine says hello")
+    return board.index(".") + 1
 
 def stubborn(board):
     return 5
@@ -40,6 +47,18 @@ def bot(tmp_path, monkeypatch):
 @pytest.mark.parametrize("spec", ["py:mybot:perfect", "py:mybot:from_zero:board=grid,base=0"])
 def test_a_function_is_certified_in_one_line(ttt, spec):
     assert ttt("certify", spec, "--require", "perfect", "--json").json["unbeatable"] is True
+
+
+def test_what_a_bot_writes_stays_out_of_the_json():
+    ran = child(
+        "analyze",
+        "X........",
+        "--player",
+        "py:mybot:noisy",
+        "--json",
+        env=os.environ | {"PYTHONPATH": str(REPO)},
+    )
+    assert json.loads(ran.stdout)["move"] == 2 and "hello" in ran.stderr
 
 
 def test_a_function_that_uses_chance_is_not_proved(ttt):

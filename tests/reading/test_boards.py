@@ -1,5 +1,6 @@
 import csv
 import json
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -38,6 +39,12 @@ def writings(text, columns):
     yield f"\n+{rule}+\n".join(["", *(f"| {' | '.join(row)} |" for row in spaced), ""])
     yield "\n-----\n".join("|".join(row) for row in spaced)
     yield "\n".join("|".join(row.replace(" ", "_")) for row in spaced)
+    yield from ("\n".join(spaced), " ".join(text.replace(".", " ")))
+    yield "\n".join(" ".join(row) for row in spaced)
+    yield "\n".join(["-------", *(f"| {' '.join(row)} |" for row in spaced), "-------"])
+    yield "\n".join("".join(f"[{mark}]" for mark in row) for row in spaced)
+    labelled = [f"{n} {' '.join(row)}" for n, row in enumerate(rows(text, columns), 1)]
+    yield "\n".join(["  " + " ".join("abcd"[:columns]), *labelled])
     for base in (0, 1):
         yield str([index + base if mark == "." else mark for index, mark in enumerate(text)])
     for code in ((1, -1, 0), (1, 2, 0), (1.0, -1.0, 0.0), ("X", "O", None), ("x", "o", "")):
@@ -64,6 +71,23 @@ def test_every_notation_gives_the_same_board(size, rng, length):
         named = " ".join(f"{'XO'[turn % 2]}{cell}" for turn, cell in enumerate(moves))
         for written in (str(moves), ", ".join(map(str, moves)), named):
             assert BoardReader(game).read(written).text == text, written
+
+
+@pytest.mark.parametrize("gap", ["", " "])
+def test_a_grid_with_its_trailing_spaces_trimmed_is_never_misread(gap):
+    answered = 0
+    for text in NAIVE.positions():
+        lines = [gap.join(row).rstrip() for row in rows(text.replace(".", " "), 3)]
+        if gap and {len(line) for line in lines} == {3}:
+            continue  # letter for letter a grid without gaps
+        with suppress(InputError):
+            assert READER.read("\n".join(lines)).text == text
+            answered += 1
+    assert answered > 2500
+
+
+def test_one_move_as_a_row_and_a_column():
+    assert READER.read("[(1, 3)]").text == "..X......"
 
 
 def test_exactly_the_reachable_boards_are_accepted():

@@ -113,6 +113,13 @@ def test_frames_as_pandas_writes_them(orient, ttt):
         "['X','O',2,3,'X',5,6,7,8]\n[0,1,2,3,'X',5,6,7,8]\n",
         '{"title": "mine", "boards": ["XO..X....", "....X...."]}',
         "1,2,5\n5\n",
+        "1 2 5\n5\n",
+        "moves\n1 2 5\n5\n",
+        "game,moves\n1,1,2,5\n2,5\n",
+        "XO \n X \n   \n\n   \n X \n   \n",
+        "position,board_str\n5,XO..X....\n7,....X....\n",
+        "c1r1,c2r1,c3r1,c1r2,c2r2,c3r2,c1r3,c2r3,c3r3\nX,O,,,X,,,,\n,,,,X,,,,\n",
+        ",".join(f"move{n}" for n in range(1, 10)) + "\n1,2,5,,,,,,\n5,,,,,,,,\n",
         "| board | note |\n|---|---|\n| XO..X.... | a |\n| ....X.... | b |\n",
         "sep=;\nboard;n\nXO..X....;1\nboard;n\n....X....;2\n",
         'board,note\nXO..X....,"a stray quote\n....X....,fine\n',
@@ -146,6 +153,30 @@ def test_a_bad_row_is_reported_and_the_others_are_answered(name, text, line, ttt
     ran = ttt("analyze", "--json", "--file", name, status=2)
     assert [found["board"] for found in ran.lines] == ["XO..X....", "....X...."]
     assert ran.err.startswith(f"ttt: line {line}: ") and len(ran.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "game", "boards"),
+    [
+        ("board\n120\n100\n210\n", "3x3k3", ["......XO.", "......X..", "......OX."]),
+        ("moves\n5\n1\n9\n", "3x3k3", ["....X....", "X........", "........X"]),
+        ("moves\n10\n", "3x4k3", [".........X.."]),
+        ("board\n         \nX        \n", "3x3k3", [".........", "X........"]),
+    ],
+)
+def test_under_a_header_each_line_is_a_row(text, game, boards, ttt):
+    Path("a.csv").write_text(text)
+    found = ttt("analyze", "--json", "--file", "a.csv", "--game", game).lines
+    assert [line["board"] for line in found] == boards
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("turn", "-1"), ("player", "2"), ("whose_turn", "O"), ("to move (x/o)", "o")],
+)
+def test_side_columns_under_other_names(name, value, ttt):
+    Path("a.csv").write_text(f"board,{name}\nXO.......,{value}\n")
+    assert ttt("analyze", "--json", "--file", "a.csv").json["to_move"] == "O"
 
 
 def test_a_column_or_the_flag_says_who_moves(ttt):
@@ -192,6 +223,8 @@ def zip_bomb():
     [
         (lambda: b"", "empty"),
         (lambda: b"name,age\nAda,36\n", "No boards"),
+        (lambda: b'{"a": [{"board": "X........"}], "b": ["....X...."]}', "both hold boards"),
+        (lambda: b"moves,result\n5,1,9,open\n", "more fields than the header"),
         (lambda: bytes(range(256)), "not a text"),
         (lambda: b"PK\x03\x04broken", "damaged"),
         (zip_bomb, "limit"),
