@@ -81,7 +81,7 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
             for step, (boards, labels, shares) in enumerate(zip(*block, strict=True), first):
                 optimizer.param_groups[0]["lr"] = recipe.rate(step, total)
                 optimizer.zero_grad()
-                (LOSSES[recipe.loss](net(boards), boards, labels) @ shares).backward()  # type: ignore[no-untyped-call]
+                (LOSSES[recipe.loss](net(boards), boards, labels) @ shares).backward()
                 optimizer.step()
     torch.set_flush_denormal(False)
 

@@ -82,7 +82,7 @@ class FunctionPolicy:
         """From a cell or a (row, column) pair; None if it is neither, or off the board."""
         game, base = self.game, self.options.base
         try:
-            if isinstance(answer, tuple | list) or getattr(answer, "ndim", 0):
+            if isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1:
                 row, column = (operator.index(each) - base for each in answer)
                 inside = 0 <= row < game.rows and 0 <= column < game.columns
                 return row * game.columns + column if inside else None

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -78,9 +79,9 @@ class Run:
         mlflow = _mlflow()
         from pipeline.stages.mlflow_model import model_arguments
 
-        with warnings.catch_warnings():
+        # Not `set_tracking_uri`, which would send this process's later runs to this store too.
+        with warnings.catch_warnings(), patch.dict(os.environ, MLFLOW_TRACKING_URI=self.uri):
             warnings.simplefilter("ignore")
-            mlflow.set_tracking_uri(self.uri)
             with mlflow.start_run(self.id, nested=True):
                 mlflow.pyfunc.log_model(name="model", **model_arguments(path))
         self._client().set_tag(self.id, "net", _net_tag(path))

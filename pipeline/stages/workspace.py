@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labels import load_labels
@@ -48,7 +49,11 @@ class Workspace:
             for kind in _DATA
         )
         last = settings.teach if command == "teach" else settings.evaluate
-        made_by = [identity, *map(asdict, (settings.model, settings.train, last)), code_digest()]
+        made_by: list[Any] = [
+            identity,
+            *map(asdict, (settings.model, settings.train, last)),
+            code_digest(),
+        ]
         made_by += [settings.tracking, settings.teach.set and file_digest(Path(settings.teach.set))]
         name = f"{command}-{settings.model.kind}-seed{settings.seed}-{value_digest(made_by)[:10]}"
         checkpoints, reports = (root / top / "jobs" / name for top in ("checkpoints", "reports"))

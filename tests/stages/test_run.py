@@ -12,6 +12,7 @@ import pytest
 from pipeline.game.policy import readable
 from pipeline.players.spec import load_player
 from pipeline.stages.compose import Request, conf_folder
+from pipeline.stages.tracking import store_uri
 from tests.support import QUIET, TOY, TTT, child
 
 
@@ -24,7 +25,7 @@ def outputs(root):
     return {path.relative_to(root): path.read_bytes() for path in files if path.is_file()}
 
 
-def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset):
+def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypatch):
     root = tmp_path / "it's a root, 100% é=1"
     ran = child("run", f"root={root}", *TOY)
     assert (ran.returncode, ran.stderr) == (0, "")
@@ -36,8 +37,6 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset):
     report = (root / "reports/report.html").read_text()
     assert not re.search(r"<script|<link|src=|url\((?!#)", report)
     assert report.count("<svg") == 2 and report.count('class="mistake"') == 3 * 400
-
-    from pipeline.stages.tracking import store_uri
 
     client = mlflow.MlflowClient(store_uri(root))
     runs = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
@@ -54,7 +53,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset):
     }
     if (conf_folder().parent / ".git").exists():
         assert len(run.data.tags["mlflow.source.git.commit"]) == 40
-    mlflow.set_tracking_uri(store_uri(root))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(root))
     boards, policy = (
         dataset.positions.boards[:7],
         load_player(f"{root}/checkpoints/{kind}.safetensors").policy,

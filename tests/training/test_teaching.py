@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pandas
@@ -24,6 +25,7 @@ def test_the_set_alone_gives_the_same_perfect_net_again(ttt, tmp_path):
     rounds = pandas.read_csv("reports/teaching_rounds.csv")
     assert found["classes"] < rounds[rounds.phase == "grow"].classes.max()
     assert Path("reports/teaching_set.png").read_bytes().startswith(b"\x89PNG")
+    assert "MLFLOW_TRACKING_URI" not in os.environ  # or the next root would log to this one
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
     assert len(client.get_metric_history(run.info.run_id, "round/wrong_classes")) == len(rounds)

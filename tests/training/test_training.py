@@ -10,6 +10,7 @@ from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.models import build_net
+from pipeline.stages.compose import Request
 from pipeline.training.batches import Batches, Examples
 from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
@@ -63,8 +64,6 @@ def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
 
 
 def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
-    from pipeline.stages.compose import Request
-
     (settings,) = Request(["experiment=article"]).settings()
     recipe, few = (
         replace(settings.train, epochs=2),
