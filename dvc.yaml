@@ -12,7 +12,7 @@ stages:
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
     params:
-      - conf/config.yaml: [game, seed]
+      - conf/common.yaml: [game, seed]
       - conf/positions/default.yaml:
     outs:
       - data/positions.parquet
@@ -30,7 +30,7 @@ stages:
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
     params:
-      - conf/config.yaml: [game, seed]
+      - conf/common.yaml: [game, seed]
       - conf/labels/${labels}.yaml:
       - conf/evaluate/default.yaml: [tolerances]
     outs:
@@ -49,7 +49,7 @@ stages:
       - pipeline/stages/split.py
       - pipeline/stages/workspace.py
     params:
-      - conf/config.yaml: [game, seed]
+      - conf/common.yaml: [game, seed]
       - conf/split/${split}.yaml:
     outs:
       - data/split.parquet
@@ -75,7 +75,7 @@ stages:
         - pipeline/stages/workspace.py
         - pipeline/training
       params:
-        - conf/config.yaml: [game, seed]
+        - conf/common.yaml: [game, seed]
         - conf/model/${item}.yaml:
         - conf/train/default.yaml:
       outs:
@@ -108,7 +108,8 @@ stages:
       - pipeline/stages/tracking.py
       - pipeline/stages/workspace.py
     params:
-      - conf/config.yaml: [game, seed, models]
+      - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [models]
       - conf/evaluate/default.yaml:
     outs:
       - reports/report.html

@@ -1,8 +1,17 @@
-# What `ttt teach` starts from.
+# What `ttt teach` starts from. It lists its own groups, since overriding those of config.yaml
+# would also override an experiment's.
 defaults:
-  - config
-  - override model: line
-  - override train: teach
+  - common
   - _self_
+  - positions: default
+  - labels: minimax
+  - split: holdout
+  - model: line
+  - train: teach
+  - evaluate: default
+  - teach: default
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 models: []

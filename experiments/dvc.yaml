@@ -17,7 +17,7 @@ stages:
       - pipeline/stages
       - pipeline/training
     params:
-      - conf/config.yaml: [game, seed]
+      - conf/common.yaml: [game, seed]
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
       - conf/teach/default.yaml:
@@ -35,7 +35,7 @@ stages:
       - cp checkpoints/pretrained/line.safetensors pipeline/players/pretrained/3x3k3.safetensors
     deps: *code
     params:
-      - conf/config.yaml: [game, seed]
+      - conf/common.yaml: [game, seed]
       - conf/experiment/pretrained.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
@@ -49,7 +49,7 @@ stages:
     cmd: python -m pipeline run experiment=4x4
     deps: *code
     params:
-      - conf/config.yaml: [seed]
+      - conf/common.yaml: [seed]
       - conf/evaluate/default.yaml:
       - conf/experiment/4x4.yaml:
       - conf/labels/minimax.yaml:
@@ -70,7 +70,7 @@ stages:
       - cp checkpoints/4x4_teach/taught-line.safetensors pipeline/players/pretrained/4x4k4.safetensors
     deps: *code
     params:
-      - conf/config.yaml: [seed]
+      - conf/common.yaml: [seed]
       - conf/experiment/4x4_teach.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:

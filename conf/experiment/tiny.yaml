@@ -1,5 +1,5 @@
 # @package _global_
-# The smallest perfect net that we have found. Most starts get stuck, hence the attempts.
+# A perfect net of 51 parameters. Some starts get stuck, hence the attempts.
 defaults:
   - override /model: line
   - override /split: all
@@ -11,7 +11,7 @@ positions:
 split:
   weights: false
 model:
-  width: 2
+  width: 3
   depth: 3
   shared: true
 train:
@@ -21,4 +21,4 @@ train:
   lr: 0.04
   weight_decay: 0.0
   clip: 1.0
-  attempts: 100
+  attempts: 30

@@ -71,7 +71,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
         axes.set_xlim(-0.5, len(places) - 0.5)
     elif chart.log_x:
         axes.set_xscale("log")
-        if len(places) <= 8:
+        if len(places) <= 6:
             axes.set_xticks([float(x) for x in places], [f"{x:g}" for x in places])
             axes.xaxis.set_minor_locator(NullLocator())
     elif all(float(x).is_integer() for x in places):

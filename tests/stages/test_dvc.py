@@ -83,7 +83,7 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path):
     edit("dvc.yaml", "[mlp, cnn, line, win", "[mlp, win")
     Path("dvc.yaml").write_text(re.sub(r".*/(cnn|line)\..*\n", "", Path("dvc.yaml").read_text()))
     edit("conf/train/default.yaml", "epochs: 30", "epochs: 2")
-    edit("conf/config.yaml", "tracking: true", "tracking: false")
+    edit("conf/common.yaml", "tracking: true", "tracking: false")
     for command in ("init -q", "config user.name test", "config user.email test@example.invalid"):
         shell(f"git {command}")
 

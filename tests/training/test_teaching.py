@@ -7,6 +7,7 @@ from mlflow import MlflowClient
 
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
+from pipeline.stages.compose import Request
 from tests.naive import as_boards
 
 SMALL = ["game=2x4k3", "train.steps_per_epoch=40", "train.lr=0.03", "teach.growth=0.5"]
@@ -56,3 +57,10 @@ def test_an_exhausted_budget_gives_a_clear_result(ttt):
     )
     assert "The budget ran out after 3 rounds" in ran.out
     assert outcome()["wrong_classes"] > 0 and outcome()["certificate"]["mistakes"] > 0
+
+
+def test_an_experiment_chooses_the_model_to_teach():
+    (default,), (large,) = (
+        Request(o, "teaching").settings() for o in ([], ["experiment=4x4_teach"])
+    )
+    assert (default.model.kind, default.model.width, large.model.width) == ("line", 16, 32)

@@ -1,0 +1,10 @@
+root: .         # holds data/, checkpoints/, reports/ and the MLflow store
+name: null      # a subfolder of those three, to keep a run apart from the others
+seed: 0
+game: 3x3k3
+tracking: true  # log to MLflow
+
+hydra:
+  output_subdir: null
+  sweep:
+    dir: ${root}/multirun/${now:%Y-%m-%d_%H-%M-%S}
