@@ -43,7 +43,7 @@ def test_tool_examples_run_and_pipeline_examples_compose(page, ttt):
             overrides = [word for word in rest if "=" in word]
             assert Request(overrides, "teaching" if command == "teach" else "config").as_yaml()
         elif program == "ttt" and command not in ("play", "serve") and "--game 4x" not in line:
-            ttt(command, *rest[:-1])
+            ttt(command, *(REPO / w if w.startswith("pipeline/") else w for w in rest[:-1]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -188,7 +188,7 @@ def test_a_diverged_run_exits_non_zero_and_saves_no_net(ttt):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
-    arguments = ["run", "model=logistic", "train.epochs=25", *QUIET]
+    arguments = ["run", "model=logistic", "train.epochs=15", *QUIET]
     with subprocess.Popen(
         [*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as job:

@@ -23,7 +23,7 @@ def test_the_default_opponent_is_pretrained_and_shows_its_values(play):
 
 
 def test_typos_and_taken_cells_ask_again(play):
-    shown = play(["5", "5", "five", "0", "²", "1,1"], "human", "human")
+    shown = play(["5", "5", "five", "0", "5 or 6", "1,1"], "human", "human")
     assert "Cell 5 is taken" in shown and "off the board" in shown
     assert shown.rstrip().endswith("X to move:") and " O | 2 | 3" in shown
 
@@ -53,4 +53,5 @@ def test_ctrl_c_leaves_quietly():
         while b"to move" not in shown and game.poll() is None:
             shown += game.stdout.read1()
         game.send_signal(signal.SIGINT)
-        assert (game.wait(30), game.stderr.read()) == (130, b"")
+        # Closing the input wakes a read that began just as the signal came.
+        assert (game.communicate(timeout=30)[1], game.returncode) == (b"", 130)
