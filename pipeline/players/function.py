@@ -17,6 +17,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.notation import board_texts, grid_rows
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.reading.moves import answer_cell
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,14 @@ class FunctionPolicy:
 
     def _cell(self, answer: Any) -> int | None:
         """From a cell or a (row, column) pair; None if it is neither, or off the board."""
-        game, base = self.game, self.options.base
         try:
-            if isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1:
-                row, column = (operator.index(each) - base for each in answer)
-                inside = 0 <= row < game.rows and 0 <= column < game.columns
-                return row * game.columns + column if inside else None
-            cell = operator.index(answer) - base
+            is_pair = isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1
+            numbers = tuple(map(operator.index, answer if is_pair else [answer]))
         except (TypeError, ValueError):
             return None
-        return cell if 0 <= cell < game.cells and not isinstance(answer, bool) else None
+        if isinstance(answer, bool) or len(numbers) != 1 + is_pair:
+            return None
+        return answer_cell(self.game, numbers, self.options.base)
 
     def _fault(self, text: str, what: str, remedy: str) -> InputError:
         name = getattr(self.function, "__name__", "The function")
