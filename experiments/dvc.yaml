@@ -1,21 +1,10 @@
-# Stages too slow for `dvc repro`. Name one: dvc repro experiments/dvc.yaml:teach
-# Their outputs are small and live in git.
+# Stages too slow for `dvc repro`. Name one: dvc repro --force experiments/dvc.yaml:teach
+# Their outputs are small and live in git. They depend on their settings and not on the code,
+# so that an edit does not cost a rerun; tests certify the nets instead.
 stages:
   teach:
     wdir: ..
     cmd: python -m pipeline teach
-    deps: &code
-      - pipeline/dataset
-      - pipeline/evaluation
-      - pipeline/files.py
-      - pipeline/game
-      - pipeline/nets
-      - pipeline/options.py
-      - pipeline/players/baselines.py
-      - pipeline/reading
-      - pipeline/search
-      - pipeline/stages
-      - pipeline/training
     params:
       - conf/common.yaml: [game, seed]
       - conf/labels/minimax.yaml:
@@ -33,7 +22,6 @@ stages:
     cmd:
       - python -m pipeline run experiment=pretrained
       - cp checkpoints/pretrained/line.safetensors pipeline/players/pretrained/3x3k3.safetensors
-    deps: *code
     params:
       - conf/common.yaml: [game, seed]
       - conf/experiment/pretrained.yaml:
@@ -47,7 +35,6 @@ stages:
   blind_4x4:
     wdir: ..
     cmd: python -m pipeline run experiment=4x4
-    deps: *code
     params:
       - conf/common.yaml: [seed]
       - conf/evaluate/default.yaml:
@@ -68,7 +55,6 @@ stages:
     cmd:
       - python -m pipeline teach experiment=4x4_teach
       - cp checkpoints/4x4_teach/taught-line.safetensors pipeline/players/pretrained/4x4k4.safetensors
-    deps: *code
     params:
       - conf/common.yaml: [seed]
       - conf/experiment/4x4_teach.yaml:

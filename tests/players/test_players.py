@@ -10,6 +10,7 @@ from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.search.solver import solve
+from tests.support import REPO
 
 SPECS = [
     "random",
@@ -57,6 +58,10 @@ def test_pretrained_makes_no_mistake_on_4x4():
     found = certify(load_player("pretrained", Game(4, 4, 4)))
     assert (found.positions, found.mistakes, found.unbeatable) == (9_062_619, 0, True)
     assert found.parameters <= 20_000
+
+
+def test_the_committed_teaching_sets_net_is_perfect():
+    assert certify(load_player(str(REPO / "checkpoints/taught-line.safetensors"))).perfect
 
 
 def test_the_greedy_switch_wins_then_blocks_without_a_search():

@@ -31,12 +31,15 @@ def test_params_agree_with_hydras_defaults():
     assert trained == list(Request([]).config.models)
 
 
-@pytest.mark.parametrize("path", ["dvc.yaml", "experiments/dvc.yaml"])
-def test_a_stages_deps_cover_the_modules_that_it_imports(path):
+def test_the_slow_stages_depend_on_no_code():
+    assert [name for name, stage in stages("experiments/dvc.yaml") if "deps" in stage] == []
+
+
+def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     for module in graph.find_modules_directly_imported_by("pipeline.stages.settings"):
         graph.remove_import(importer="pipeline.stages.settings", imported=module)
-    for name, stage in stages(path):
+    for name, stage in stages("dvc.yaml"):
         (command,) = re.findall(r"-m pipeline (\w+)", str(stage["cmd"]))
         parts = (
             ["enumerate", "label", "split", "train", "evaluate"] if command == "run" else [command]
