@@ -10,7 +10,7 @@ export MLFLOW_SERVER_ENABLE_JOB_EXECUTION := false
 
 STUDIES := fractions balance labels article width optimizer
 
-.PHONY: repro install test check bench ui studies classics
+.PHONY: repro install test test-slow check bench ui studies classics
 
 repro: $(READY)
 	$(VENV)/bin/dvc repro
@@ -24,7 +24,10 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 test: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: $(READY)
+	$(VENV)/bin/pytest -n 2 -m slow
 
 check: $(READY)
 	$(VENV)/bin/ruff check .

@@ -7,7 +7,9 @@ stages:
       - pipeline/dataset
       - pipeline/files.py
       - pipeline/game
+      - pipeline/options.py
       - pipeline/search
+      - pipeline/usercode.py
       - pipeline/stages/enumerate.py
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
@@ -25,7 +27,9 @@ stages:
       - pipeline/evaluation
       - pipeline/files.py
       - pipeline/game
+      - pipeline/options.py
       - pipeline/search
+      - pipeline/usercode.py
       - pipeline/stages/label.py
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
@@ -44,7 +48,9 @@ stages:
       - pipeline/dataset
       - pipeline/files.py
       - pipeline/game
+      - pipeline/options.py
       - pipeline/search
+      - pipeline/usercode.py
       - pipeline/stages/settings.py
       - pipeline/stages/split.py
       - pipeline/stages/workspace.py
@@ -65,9 +71,11 @@ stages:
         - pipeline/dataset
         - pipeline/files.py
         - pipeline/game
+        - pipeline/evaluation
         - pipeline/nets
         - pipeline/options.py
         - pipeline/search
+        - pipeline/usercode.py
         - pipeline/stages/mlflow_model.py
         - pipeline/stages/settings.py
         - pipeline/stages/tracking.py
@@ -99,9 +107,11 @@ stages:
       - pipeline/files.py
       - pipeline/game
       - pipeline/nets
-      - pipeline/options.py
+      - pipeline/players/arguments.py
       - pipeline/players/baselines.py
+      - pipeline/options.py
       - pipeline/search
+      - pipeline/usercode.py
       - pipeline/stages/evaluate.py
       - pipeline/stages/mlflow_model.py
       - pipeline/stages/settings.py

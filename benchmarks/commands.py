@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import Finding, ttt
-from pipeline.dataset.positions import Enumeration, enumerate_positions
+from pipeline import api
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 
 
 def stage_memory() -> Iterator[Finding]:
@@ -30,7 +29,7 @@ def _write(path: Path, rows: list[tuple[str, int]]) -> None:
 
 
 def long_files() -> Iterator[Finding]:
-    texts = board_texts(enumerate_positions(Game(), Enumeration()).boards)
+    texts = board_texts(api.dataset().boards)
     drawn = np.random.default_rng(0).integers(len(texts), size=1_000_000).tolist()
     rows = [(texts[index], texts[index].index(".") + 1) for index in drawn]
     analyze, score = ("analyze", "--json", "--file"), ("score",)

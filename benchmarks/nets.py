@@ -9,16 +9,15 @@ import torch
 from torch import nn
 
 from benchmarks.measure import Finding, seconds, side_by_side
+from pipeline import api
 from pipeline.dataset.bundle import Dataset
-from pipeline.dataset.labels import label_boards
-from pipeline.dataset.positions import enumerate_positions
-from pipeline.dataset.split import TRAIN, split_positions
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.certificate import certify
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.nets.models import build_net
-from pipeline.nets.policy import NetPolicy, torch_threads
+from pipeline.nets.net import build_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
 from pipeline.stages.compose import Request
 from pipeline.stages.settings import Settings
@@ -30,11 +29,9 @@ from pipeline.training.optimizers import make_optimizer
 
 def _prepare(*overrides: str) -> tuple[Settings, Dataset, Examples]:
     settings = Request(overrides).settings()[0]
-    positions = enumerate_positions(settings.rules, settings.positions)
-    labels = label_boards(settings.rules, positions.boards, settings.labels)
-    split = split_positions(positions, settings.split)
-    examples = Examples(positions.boards, labels.probabilities, split.sampling)
-    return settings, Dataset(positions, labels, split), examples.take(split.parts == TRAIN)
+    dataset = api.dataset(*overrides)
+    examples = Examples(dataset.boards, dataset.labels, dataset.weights)
+    return settings, dataset, examples.take(dataset.split == "train")
 
 
 def _article_loop(examples: Examples) -> None:
@@ -72,7 +69,7 @@ def perfect_mlp() -> Iterator[Finding]:
 
 
 def _bare_steps(settings: Settings, examples: Examples) -> None:
-    net, recipe = build_net(settings.rules, settings.model), settings.train
+    net, recipe = build_net(settings.rules, settings.model).module, settings.train
     optimizer, batches = make_optimizer(net, recipe), Batches(settings.rules, examples, recipe, 0)
     total = recipe.epochs * batches.steps
     torch.set_flush_denormal(True)
@@ -103,17 +100,18 @@ def lightning_step() -> Iterator[Finding]:
 
 
 def evaluation() -> Iterator[Finding]:
-    dataset, policy = _prepare("experiment=4x4")[1], load_player("pretrained", Game(4, 4, 4)).policy
+    settings, dataset, _ = _prepare("experiment=4x4")
+    policy = load_player("pretrained", Game(4, 4, 4)).policy
     assert isinstance(policy, NetPolicy)
     boards = torch.from_numpy(dataset.positions.boards.astype(np.float32))
 
     def bare() -> None:
         with torch.no_grad(), torch_threads(1):
             for batch in boards.split(policy.batch_size):  # type: ignore[no-untyped-call]
-                policy.net(batch)
+                policy.module(batch)
 
     def ours() -> None:
-        figures = measure_accuracy(policy, dataset, keep_mistakes=400).parts["all"]
+        figures = measure_accuracy(policy, dataset, settings.evaluate.tolerances, 400).parts["all"]
         certify(PolicyPlayer(policy), graded=figures)
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)

@@ -12,8 +12,8 @@ from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import random_agent, tabular_qlearner
 
 from benchmarks.measure import Finding, side_by_side
-from pipeline.dataset.labels import Labelling, label_boards
-from pipeline.dataset.positions import Enumeration, enumerate_positions
+from pipeline.dataset.labels import label_boards
+from pipeline.dataset.positions import enumerate_positions
 from pipeline.game.boards import Boards
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
@@ -21,9 +21,11 @@ from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
 from pipeline.players.spec import load_player
 from pipeline.search.solver import solve
+from pipeline.stages.compose import Request
 
 _SEEDS = range(5)
 _GAMES = 10_000
+_SETTINGS = Request(["labels=mcts"]).settings()[0]
 
 
 def _state(peer: Any, board: Boards) -> Any:
@@ -36,7 +38,7 @@ def _state(peer: Any, board: Boards) -> Any:
 
 
 def _peer_search(peer: Any, states: list[Any], seed: int) -> list[Any]:
-    settings = Labelling(kind="mcts")
+    settings = _SETTINGS.labels
     playouts = pyspiel.RandomRolloutEvaluator(settings.playouts, seed)
     bot = pyspiel.MCTSBot(
         peer, playouts, settings.exploration, settings.iterations, 1000, False, seed, False
@@ -58,14 +60,14 @@ def mcts() -> Iterator[Finding]:
         Game(4, 4, 4): pyspiel.load_game("mnk", {"m": 4, "n": 4, "k": 4}),
     }
     for game, peer in peers.items():
-        boards = enumerate_positions(game, Enumeration()).boards
+        boards = enumerate_positions(game, _SETTINGS.positions).boards
         if game != Game():
             boards = np.random.default_rng(0).choice(boards, 300, replace=False)
         states, mistakes = (
             [_state(peer, board) for board in boards],
             ~solve(game).moves(boards).optimal,
         )
-        ours = partial(label_boards, game, boards, Labelling(kind="mcts"), threads=1)
+        ours = partial(label_boards, game, boards, _SETTINGS.labels, threads=1)
         labels = [
             (ours(s).probabilities, _visits(_peer_search(peer, states, s), boards)) for s in _SEEDS
         ]

@@ -3,6 +3,7 @@ name: null      # a subfolder of those three, to keep a run apart from the other
 seed: 0
 game: 3x3k3
 tracking: true  # log to MLflow
+name_models_by: kind  # line_large is called line, unless both run; or file
 
 hydra:
   output_subdir: null

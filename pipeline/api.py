@@ -1,71 +1,127 @@
-"""The Python interface: load or train a player, analyse a board, certify, match."""
+"""The Python interface: data, training, evaluation, certificates and matches.
 
-from collections.abc import Callable, Sequence
+Nothing here changes the caller's process. Hydra, torch and Lightning load only when needed.
+"""
+
+from collections.abc import Sequence
 from numbers import Integral
 from os import PathLike, fspath
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pipeline.dataset.bundle import Dataset, make_dataset
 from pipeline.errors import InputError, RunError, require, require_range
 from pipeline.evaluation import certificate
 from pipeline.evaluation.analysis import Analysis, analyze_boards
 from pipeline.evaluation.arena import Match, play_match
 from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.results import Evaluation, evaluate_policy
+from pipeline.evaluation.settings import Evaluating, Tolerance, require_tolerances
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.players.function import FunctionPolicy
-from pipeline.players.spec import Spec, load_player
+from pipeline.options import build
+from pipeline.players.spec import PlayerLike, load_player, load_players
+from pipeline.progress import note
 from pipeline.reading.boards import BoardReader, read_side
 from pipeline.reading.legality import Board
+
+if TYPE_CHECKING:
+    from pipeline.stages.settings import Settings
+    from pipeline.training.certify_callback import CertifyCallback
 
 __all__ = [
     "Analysis",
     "Certificate",
+    "CertifyCallback",
+    "Dataset",
+    "Evaluation",
+    "Game",
     "InputError",
     "Match",
     "PolicyPlayer",
     "RunError",
     "analyze",
     "certify",
+    "dataset",
+    "evaluate",
     "load",
     "match",
     "train",
 ]
 
-PlayerLike = PolicyPlayer | str | PathLike[str] | Callable[[str], int]
 BoardLike = str | Sequence[Any]
+Folder = str | PathLike[str]
 
 
-def load(player: PlayerLike, *, game: str | None = None, seed: int = 0) -> PolicyPlayer:
-    """A player from a spec such as `"mcts:iterations=1000"`, a file, or a function.
+def load(
+    player: PlayerLike, *, game: str | Game | None = None, seed: int = 0, **options: Any
+) -> PolicyPlayer:
+    """A player from a spec such as `"mcts:iterations=1000"`, a file, a module or a function.
 
-    A function gets a board such as `"XO..X...."` and returns a cell, counted from 1.
+    A torch module maps float boards (n, cells) to scores. A function maps a batch of boards to
+    scores, or a board such as `"XO..X...."` to a cell from 1. `options` are those of a spec.
     """
     require_range("seed", seed, 0, 2**63)
-    rules = None if game is None else Game.parse(game)
-    if isinstance(player, PolicyPlayer):
-        own = player.policy.game
-        require(rules in (None, own), f"This player plays {own}, not {rules}. Load it for {rules}.")
-        return player
-    if callable(player):
-        return PolicyPlayer(FunctionPolicy(rules or Game(), player))
-    return load_player(fspath(player), rules, seed)
+    return load_player(player, _rules(game), seed, options)
 
 
-def train(*overrides: str, root: str | PathLike[str] = ".") -> PolicyPlayer:
+def dataset(
+    *overrides: str,
+    game: str | Game | None = None,
+    seed: int | None = None,
+    config_dir: Folder | None = None,
+) -> Dataset:
+    """The positions, labels and split that `ttt run` makes from these overrides, in memory."""
+    named = [f"{k}={value}" for k, value in (("game", game), ("seed", seed)) if value is not None]
+    settings = _settings("dataset", [*overrides, *named], config_dir)
+    return make_dataset(
+        settings.rules, settings.positions, settings.labels, settings.split, settings.seed
+    )
+
+
+def train(*overrides: str, root: Folder = ".", config_dir: Folder | None = None) -> PolicyPlayer:
     """Do what `ttt run` does with these overrides for one model, and return its net."""
-    # Imported here, so that the rest of this module needs neither Hydra nor torch.
-    from pipeline.stages.checks import require_runnable
-    from pipeline.stages.compose import Request
     from pipeline.stages.run import run_stages
     from pipeline.stages.workspace import Workspace
 
-    request = Request([f"root={fspath(root)}", *overrides])
-    require(not request.declares_sweep, "This experiment is a sweep. Run it with `ttt run`.")
-    settings = request.settings()[0]
-    require_runnable("run", settings)
+    settings = _settings("run", [f"root={fspath(root)}", *overrides], config_dir)
     workspace = Workspace.single(settings)
     list(run_stages("run", [settings], workspace))
-    return load(workspace.net(settings.model.kind))
+    return load(workspace.net(settings.model_name), target=settings.model.class_path)
+
+
+def evaluate(
+    player: PlayerLike,
+    data: Dataset | None = None,
+    *,
+    tolerances: Sequence[Tolerance | Sequence[float]] | None = None,
+    game: str | Game | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Evaluation:
+    """The pipeline's figures for the player's top moves, by part of the split and by game length.
+
+    Without `data`, it is `dataset()` for the player's game and this seed.
+    """
+    from pipeline.stages.config import packaged_defaults
+
+    require(data is None or isinstance(data, Dataset), "data must come from api.dataset().")
+    require(
+        data is None or _rules(game) in (None, data.game), f"The data is not of the game {game}."
+    )
+    loaded = load(player, game=game if data is None else data.game, seed=seed, **options)
+    require(
+        not loaded.temperature,
+        "These figures are of top moves. Leave out the temperature, or use certify.",
+    )
+    data = dataset(game=loaded.policy.game, seed=seed) if data is None else data
+    chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
+    settings = build(Evaluating, packaged_defaults("evaluate") | chosen)
+    require_tolerances(data.game, settings.tolerances)
+    found = evaluate_policy(loaded.policy, data, settings.tolerances)
+    if found.held_out is False:
+        note("This net was trained on other data, so it may have seen these test positions.")
+    return found
 
 
 def analyze(
@@ -73,21 +129,26 @@ def analyze(
     *,
     to_move: str | None = None,
     player: PlayerLike | None = None,
-    game: str | None = None,
+    game: str | Game | None = None,
     notation: str | None = None,
 ) -> Analysis:
     """Every move's exact value on a board in any notation, and `player`'s choice if given."""
     loaded = None if player is None else load(player, game=game)
-    rules = loaded.policy.game if loaded else Game.parse(game or str(Game()))
+    rules = loaded.policy.game if loaded else _rules(game or None) or Game()
     return analyze_boards(rules, [_read(board, rules, to_move, notation)], loaded)[0]
 
 
 def certify(
-    player: PlayerLike, *, game: str | None = None, sample: int | None = None, seed: int = 0
+    player: PlayerLike,
+    *,
+    game: str | Game | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    **options: Any,
 ) -> Certificate:
     """A proof that the player is unbeatable, or its shortest losing line, and its mistakes."""
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
-    return certificate.certify(load(player, game=game, seed=seed), sample)
+    return certificate.certify(load(player, game=game, seed=seed, **options), sample)
 
 
 def match(
@@ -97,21 +158,38 @@ def match(
     games: int = 1000,
     first: str = "alternate",
     start: BoardLike | None = None,
-    game: str | None = None,
+    game: str | Game | None = None,
     seed: int = 0,
 ) -> Match:
     """Play A against B. `first` is `"a"`, `"b"` or `"alternate"`."""
     require(isinstance(games, Integral), f"games is {games!r}; give a whole number.")
-    players: dict[int, PolicyPlayer] = {}
-    for index, player in sorted(enumerate((a, b)), key=lambda pair: not _knows_its_game(pair[1])):
-        players[index] = load(player, game=game, seed=2 * seed + index)
-        game = str(players[index].policy.game)
-    position = None if start is None else _read(start, players[0].policy.game).position()
-    return play_match(players[0], players[1], games, first, position, seed)
+    require_range("seed", seed, 0, 2**63)
+    player_a, player_b = load_players([a, b], _rules(game), seed)
+    position = None if start is None else _read(start, player_a.policy.game).position()
+    return play_match(player_a, player_b, games, first, position, seed)
 
 
-def _knows_its_game(player: PlayerLike) -> bool:
-    return Spec.parse(player).is_file if isinstance(player, str) else not callable(player)
+def __getattr__(name: str) -> Any:
+    if name != "CertifyCallback":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pipeline.training.certify_callback import CertifyCallback
+
+    return CertifyCallback
+
+
+def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None) -> "Settings":
+    from pipeline.stages.checks import require_runnable
+    from pipeline.stages.compose import Request
+
+    request = Request(overrides, folders=[] if config_dir is None else [Path(config_dir)])
+    require(not request.declares_sweep, "This experiment is a sweep. Run it with `ttt run`.")
+    settings = request.settings()[0]
+    require_runnable(command, settings)
+    return settings
+
+
+def _rules(game: str | Game | None) -> Game | None:
+    return None if game is None else Game.parse(str(game))
 
 
 def _read(

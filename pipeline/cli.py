@@ -9,6 +9,7 @@ from types import FrameType
 
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, suggestion
+from pipeline.process import NO_CALLS_HOME, set_defaults
 
 STAGES = {
     "run": "enumerate, label, split, train and evaluate; -m sweeps",
@@ -89,7 +90,7 @@ def main() -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     # The products here are too small to gain from threads, which spin when cores are shared.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    set_defaults({"OPENBLAS_NUM_THREADS": "1"} | NO_CALLS_HOME)
     try:
         status = run(sys.argv[1:])
     except BaseException as error:

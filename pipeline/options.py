@@ -1,12 +1,13 @@
-"""Build a settings dataclass from untrusted plain values, checking names and types."""
+"""Build settings from untrusted plain values, checking names and types."""
 
 import dataclasses
-import math
+import sys
 import types
-from collections.abc import Mapping
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from collections.abc import Collection, Mapping
+from inspect import signature
+from typing import Any, TypeVar, get_args, get_origin
 
-from pipeline.errors import InputError, require, suggestion
+from pipeline.errors import require, suggestion
 
 T = TypeVar("T")
 
@@ -15,36 +16,45 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 
 def build(kind: type[T], values: Any, prefix: str = "") -> T:
     """`kind(**values)`, nested dataclasses included. `prefix` starts each key in messages."""
-    require(
-        isinstance(values, Mapping),
-        f"{prefix.rstrip('.') or 'The settings'} must be a group of keys, not {values!r}.",
-    )
-    hints = get_type_hints(kind)
+    return kind(**checked_arguments(kind, values, prefix))
+
+
+def checked_arguments(
+    kind: type, values: Any, prefix: str = "", given: Collection[str] = ()
+) -> dict[str, Any]:
+    """`values` as the arguments that `kind`'s constructor declares, less those `given`."""
+    require_group(values, prefix.rstrip(".") or "The settings")
+    declared = {name: p for name, p in signature(kind).parameters.items() if name not in given}
     for key in values:
-        require(key in hints, f"Unknown key {prefix}{key}. {suggestion(str(key), hints)}")
-    checked = {key: _check(hints[key], value, prefix + key) for key, value in values.items()}
-    try:
-        return kind(**checked)
-    except TypeError:
-        missing = ", ".join(prefix + key for key in hints if key not in values)
-        raise InputError(f"A needed key is missing among: {missing}. Give it a value.") from None
+        require(key in declared, f"Unknown key {prefix}{key}. {suggestion(str(key), declared)}")
+    for name, parameter in declared.items():
+        needed = parameter.default is parameter.empty
+        require(name in values or not needed, f"{prefix}{name} is missing. Give it a value.")
+    return {k: _check(declared[k].annotation, value, prefix + k) for k, value in values.items()}
+
+
+def require_group(values: Any, name: str) -> None:
+    require(isinstance(values, Mapping), f"{name} must be a group of keys, not {values!r}.")
 
 
 def _check(hint: Any, value: Any, name: str) -> Any:
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        return build(hint, value, f"{name}.")
+        return value if isinstance(value, hint) else build(hint, value, f"{name}.")
+    if get_origin(hint) is dict:
+        require_group(value, name)
+        return dict(value)
     if isinstance(hint, types.UnionType):
         return _check_union(get_args(hint), value, name)
     if get_origin(hint) is tuple:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(_check(get_args(hint)[0], item, name) for item in items)
-    if hint is float and type(value) in (int, float) and math.isfinite(value):
+    if hint is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
         return float(value)
     if hint is str and type(value) is int:
         return str(value)
     require(
         type(value) is hint and hint is not float,
-        f"{name} must be {_WORDS[hint]}, not {value!r}.",
+        f"{name} must be {_WORDS[hint]}, not {repr(value)[:60]}.",
     )
     return value
 

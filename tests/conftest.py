@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+import sys
 from dataclasses import dataclass
 
 # Before numpy and torch load: two test workers share the cores, and nothing may call home.
@@ -10,7 +12,10 @@ import pytest
 from hypothesis import settings
 
 from pipeline import cli
-from tests.support import make_dataset
+from pipeline.process import NO_CALLS_HOME
+from tests.support import REPO, make_dataset
+
+os.environ |= NO_CALLS_HOME
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -30,6 +35,13 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def mine(tmp_path):
+    """A user's module `mine` in the current folder, not yet imported."""
+    yield shutil.copy(REPO / "tests/users_code.py", tmp_path / "mine.py")
+    sys.modules.pop("mine", None)
 
 
 @dataclass

@@ -1,19 +1,20 @@
 """What several test files share."""
 
+import json
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.dataset.bundle import Dataset
-from pipeline.dataset.labels import Labelling, label_boards
-from pipeline.dataset.positions import Enumeration, enumerate_positions
-from pipeline.dataset.split import Splitting, split_positions
+from pipeline.dataset import bundle
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
+from pipeline.stages.compose import Request
 
 REPO = Path(__file__).parents[1]
 FIXTURES = REPO / "tests" / "fixtures"
@@ -22,19 +23,47 @@ TTT = [sys.executable, "-m", "pipeline"]
 
 TOY = ["train.epochs=2", "train.steps_per_epoch=5"]
 QUIET = ["tracking=false", "evaluate.report=false"]
+DEFAULTS = Request([]).settings()[0]
+TOLERANCES = DEFAULTS.evaluate.tolerances
+
+# Each gives the default settings of one group, with the named changes.
+enumeration, labelling, splitting, recipe = (
+    partial(replace, getattr(DEFAULTS, group))
+    for group in ("positions", "labels", "split", "train")
+)
+
+
+def built_in(kind, width, depth, encoding="planes", **more):
+    return Architecture(kind, {"width": width, "depth": depth, "encoding": encoding, **more})
+
+
+WITH_JAVASCRIPT = [
+    Architecture("logistic", {"encoding": "planes"}),
+    built_in("mlp", 12, 2, "signed"),
+    built_in("cnn", 4, 2),
+    built_in("line", 5, 2, shared=False),
+    built_in("line", 4, 3, "signed", shared=True),
+]
 ARCHITECTURES = [
-    Architecture("logistic"),
-    Architecture("mlp", 12, 2, "signed"),
-    Architecture("cnn", 4, 2),
-    Architecture("line", 5, 2),
-    Architecture("line", 4, 3, "signed", shared=True),
+    *WITH_JAVASCRIPT,
+    built_in("resnet", 4, 1),
+    Architecture("transformer", {"width": 8, "depth": 2, "heads": 2, "widening": 2.0}),
 ]
 
 
-def make_dataset(game=Game(), store="auto", labelling=Labelling(), splitting=Splitting(), seed=0):
-    positions = enumerate_positions(game, Enumeration(store, per_length=150), seed)
-    labels = label_boards(game, positions.boards, labelling, seed)
-    return Dataset(positions, labels, split_positions(positions, splitting, seed))
+def make_dataset(game=Game(), store="auto", labels=DEFAULTS.labels, seed=0):
+    positions = enumeration(store=store, per_length=150)
+    return bundle.make_dataset(game, positions, labels, DEFAULTS.split, seed)
+
+
+def write_files(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
 
 
 def child(*arguments, **options):

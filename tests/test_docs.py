@@ -11,38 +11,108 @@ from pathlib import Path
 import pytest
 
 from pipeline import cli
-from pipeline.stages.compose import Request
-from tests.support import REPO
+from pipeline.commands import stage
+from pipeline.commands.flags import Parser
+from pipeline.errors import InputError
+from pipeline.stages.config import conf_folder
+from pipeline.stages.sweep import checked_jobs
+from tests.support import REPO, TOY, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+GUIDE = REPO / "docs/extending.md"
 NEEDS_THE_READERS_BOT = "py:mybot"
+PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
 
-def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
-    return [
-        line for block in blocks for line in block.splitlines() if NEEDS_THE_READERS_BOT not in line
-    ]
+def commands(page, kinds="sh"):
+    blocks = re.findall(rf"```(?:{kinds})\n(.*?)```", page.read_text(), re.DOTALL)
+    return [line for block in blocks for line in block.replace("\\\n", " ").splitlines()]
+
+
+def write_the_pages_files(page):
+    """A block that follows a file's name and a colon is that file."""
+    found = re.findall(r"`([\w/]+\.(?:py|yaml))`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL)
+    write_files(dict(found))
+
+
+class FlagsWereRead(Exception):
+    pass
+
+
+def check(command, arguments, monkeypatch):
+    """Do all that `ttt` does before the work starts."""
+    if command in cli.STAGES:
+        flags, request = stage.read(command, arguments)
+        (checked_jobs if flags.multirun else stage.checked_settings)(command, request)
+        return
+    read = Parser.read
+
+    def stop_after_reading(parser, words):
+        raise FlagsWereRead(read(parser, words))
+
+    with monkeypatch.context() as patch, pytest.raises(FlagsWereRead):
+        patch.setattr(Parser, "read", stop_after_reading)
+        cli.dispatch([command, *arguments])
 
 
 def test_the_python_examples():
     result = doctest.testfile(str(REPO / "docs/python.md"), module_relative=False)
-    assert result.attempted > 10 and not result.failed
+    assert result.attempted > 30 and not result.failed
+
+
+@pytest.mark.parametrize("line", ["run game=33", "run train.lr=banana", "certify random --fast"])
+def test_the_check_can_fail(line, monkeypatch):
+    command, *arguments = line.split()
+    with pytest.raises(InputError):
+        check(command, arguments, monkeypatch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_tool_examples_run_and_pipeline_examples_compose(page, ttt):
+def test_every_command_gives_checked_settings(page, monkeypatch):
+    write_the_pages_files(page)
+    write_files({"FILE.pkl": "", "reports/teaching_set.csv": ""})
+    inline = re.findall(r"`(ttt \w+ [^`]*=[^`]*)`", page.read_text())
+    for line in [*commands(page, "sh|text"), *inline]:
+        program, *words = shlex.split(line, comments=True) if line.startswith("ttt ") else [""]
+        if program and not PLACEHOLDER.search(line.partition("#")[0].replace("FILE.pkl", "")):
+            one_seed = ["seed=0"] if "=study_" in line else []  # a fifth of the jobs
+            check(words[0], [*words[1:], *one_seed], monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(conf_folder().glob("*/*.yaml")), ids=lambda p: f"{p.parent.name}={p.stem}"
+)
+def test_every_config_gives_checked_settings(path, mine, monkeypatch):
+    group, name = path.parent.name, path.stem
+    needed = {
+        ("labels", "file"): ["labels.path=mine.py"],
+        ("labels", "custom"): ["labels._target_=mine.lowest_cells"],
+        ("model", "custom"): ["model._target_=mine.Plain"],
+    }
+    command = "teach" if "teach" in name else "run"
+    check(command, [f"{group}={name}", "seed=0", *needed.get((group, name), [])], monkeypatch)
+
+
+@pytest.mark.slow
+def test_the_guide_runs_at_toy_size(ttt):
+    write_the_pages_files(GUIDE)
+    for line in commands(GUIDE):
+        _, command, *rest = shlex.split(line, comments=True)
+        ttt(command, *rest, *(TOY if command in cli.STAGES else []))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != GUIDE], ids=lambda page: page.name)
+def test_tool_examples_run(page, ttt):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for line in commands(page):
         program, command, *rest = [*shlex.split(line, comments=True), ""]
+        if NEEDS_THE_READERS_BOT in line or "--game 4x" in line:
+            continue
         if program in ("echo", "printf"):
             subprocess.run(line, shell=True, check=True, env=environment, capture_output=True)
         elif program == "make":
             assert re.search(rf"^{command}:", (REPO / "Makefile").read_text(), re.MULTILINE)
-        elif program == "ttt" and command in cli.STAGES:
-            overrides = [word for word in rest if "=" in word]
-            assert Request(overrides, "teaching" if command == "teach" else "config").as_yaml()
-        elif program == "ttt" and command not in ("play", "serve") and "--game 4x" not in line:
+        elif program == "ttt" and command not in (*cli.STAGES, "play", "serve"):
             ttt(command, *(REPO / w if w.startswith("pipeline/") else w for w in rest[:-1]))
 
 

@@ -28,3 +28,16 @@ def test_version_1_data_and_its_net_still_evaluate(ttt):
 def test_version_1_players_still_play_the_same(name, optimal, ttt):
     found = ttt("certify", FIXTURES / "v1" / name, "--json").json
     assert found["optimal"] == pytest.approx(optimal, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("spec", "optimal"),
+    [
+        ("resnet.safetensors", 0.92946),
+        ("transformer.safetensors", 0.91286),
+        ("custom.safetensors:target=mine.Plain", 0.92531),
+    ],
+)
+def test_version_2_nets_still_play_the_same(spec, optimal, ttt, mine):
+    found = ttt("certify", FIXTURES / "v2" / spec, "--json").json
+    assert found["optimal"] == pytest.approx(optimal, abs=1e-4)

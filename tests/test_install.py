@@ -54,7 +54,11 @@ def test_the_wheel_runs_anywhere_and_compiles_only_once(tmp_path):
 
 
 def test_nothing_calls_home_by_default():
-    code = "import os, pipeline; print(*(v for k, v in os.environ.items() if 'TELEMETRY' in k))"
-    assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "true 1\n"
+    code = (
+        "import os, sys; from pipeline import cli; sys.argv[1:] = ['--version']; cli.main();"
+        "print(*(v for k, v in os.environ.items() if 'TELEMETRY' in k))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], env={}, text=True)
+    assert output.endswith("\ntrue 1\n")
     config = (REPO / ".dvc/config").read_text()
     assert "analytics = false" in config and "check_update = false" in config

@@ -1,10 +1,11 @@
 # @package _global_
-# Can a net play perfectly from a blind share of the classes, and does a CNN help?
+# Can a net play perfectly from a blind share of the classes, and does its architecture matter?
+# mlp_small, cnn, resnet and transformer have about 31,000 parameters each.
 name: study_fractions
 hydra:
   sweeper:
     params:
-      model: logistic,mlp,cnn,line
+      model: logistic,mlp,mlp_small,cnn,resnet,transformer,line
       split.train_fraction: 0.05,0.1,0.2,0.4,0.8
       seed: 0,1,2,3,4
 study:

@@ -1,4 +1,4 @@
-by: class
+by: class              # or position, which leaks twins into the test
 train_fraction: 0.8
 validation_share: 0.5  # of what training leaves; the test gets the rest
 test_fraction: null    # if set, the test is drawn first and blind, and validation gets the rest

@@ -1,13 +1,13 @@
 epochs: 30
 steps_per_epoch: 100  # null: one pass over the training rows
-batch_size: 128
+batch_size: 128       # with no more rows than this, every step sees them all
 loss: cross_entropy   # or optimal_set, ranking, or mse on sigmoid outputs
 optimizer: adamw      # or sgd, or muon
 lr: 0.01
 schedule: one_cycle   # or constant
 weight_decay: 0.5
-momentum: 0.0
-dropout: 0.0
+momentum: 0.0         # of SGD
+dropout: 0.0          # the share of hidden channels silenced for each drawn position
 clip: null            # the largest gradient norm
 augment: true         # turn or reflect each drawn position at random
 attempts: 1           # start afresh until every training row is right, at most this often

@@ -23,5 +23,11 @@ def main(arguments: Sequence[str]) -> int:
     for name, certificate in certificates.items():
         verdict = " ".join(explain(certificate)) if certificate else f"Not certified: {lacking}."
         print(f"{name}: {verdict}")
-    print(f"Wrote {', '.join([ONNX, MODULE, PAGE, CERTIFICATE])} to {flags.out}")
+    written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in certificates else [ONNX, CERTIFICATE]
+    if MODULE not in certificates:
+        print(
+            "No JavaScript: only logistic, mlp, cnn and line nets have it. In a browser, run "
+            f"{ONNX} with onnxruntime-web."
+        )
+    print(f"Wrote {', '.join(written)} to {flags.out}")
     return 0

@@ -9,16 +9,11 @@ from typing import Any, NoReturn, TypeVar
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
+from pipeline.players.table import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.locating import FileHints
 
 T = TypeVar("T")
-
-PLAYERS = (
-    "PLAYER is random, win-or-block, minimax, mcts, td, q, logistic, pretrained, a file "
-    "(.safetensors, .json, .onnx, .pth) or py:MODULE:FUNCTION. Options follow a colon: "
-    "mcts:iterations=1000,playouts=1."
-)
 
 # A board may begin with a dash. Flags are told from boards by a letter that no board holds.
 _DASHED_BOARD = re.compile(r"-[-xobe0-9\W_]+", re.IGNORECASE)
@@ -29,13 +24,15 @@ class Parser(argparse.ArgumentParser):
     def __init__(
         self, command: str, description: str, players: bool = False, json: bool = True
     ) -> None:
-        epilog = PLAYERS if players else None
-        super().__init__(
-            f"ttt {command}", description=description, epilog=epilog, allow_abbrev=False
-        )
+        super().__init__(f"ttt {command}", description=description, allow_abbrev=False)
+        self.takes_players = players
         self.add_argument("--game", help="ROWSxCOLSkK (default: 3x3k3, or a player file's own)")
         if json:
             self.add_argument("--json", action="store_true", help="print JSON alone")
+
+    def format_help(self) -> str:
+        text = super().format_help()
+        return f"{text}\n{players_help()}\n" if self.takes_players else text
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message.replace(_SHIELD, '')}. See `{self.prog} --help`.")

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pipeline.commands.flags import Parser, whole
 from pipeline.errors import InputError, require_extra, require_range
 from pipeline.game.rules import Game
-from pipeline.players.spec import built_in_players, load_players
+from pipeline.players.spec import load_players
+from pipeline.players.table import built_in_players
 
 _ADDRESS = "127.0.0.1"
 

@@ -9,7 +9,8 @@ from pipeline.evaluation.arena import play_match
 from pipeline.evaluation.certificate import certify
 from pipeline.evaluation.text import table, verdict
 from pipeline.game.rules import Game
-from pipeline.players.spec import built_in_players, load_players
+from pipeline.players.spec import load_players
+from pipeline.players.table import built_in_players
 from pipeline.search.layout import is_solvable
 
 

@@ -25,7 +25,7 @@ _PLAIN_DATA = re.compile(
 _REMEDY = "Give a pickled list of (board, probabilities) made of lists, tuples and numbers."
 
 
-def article_labels(path: Path, game: Game, boards: Boards) -> NDArray[np.float32]:
+def article_labels(path: Path, game: Game, boards: Boards) -> NDArray[np.float64]:
     """(n, cells): the file's label for each of `boards`."""
     stored_boards, probabilities = _read_pairs(path, game)
     row_of = {key: row for row, key in enumerate(board_keys(stored_boards).tolist())}
@@ -36,14 +36,8 @@ def article_labels(path: Path, game: Game, boards: Boards) -> NDArray[np.float32
             f"{board_texts(boards[rows < 0][:1])[0]}. Its boards must cover every position, "
             "with +1 for the side to move."
         )
-    labels = probabilities[rows] * (boards == 0)
-    totals = labels.sum(axis=1, keepdims=True)
-    require(
-        bool(np.isfinite(labels).all() and (labels >= 0).all() and (totals > 0).all()),
-        f"{path} has a label that is negative, not finite or zero on every empty cell. {_REMEDY}",
-    )
-    shares: NDArray[np.float32] = (labels / totals).astype(np.float32)
-    return shares
+    labels: NDArray[np.float64] = probabilities[rows]
+    return labels
 
 
 def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:

@@ -3,22 +3,91 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pipeline.dataset.labels import Labels
-from pipeline.dataset.positions import Positions
-from pipeline.dataset.split import Split
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labels import Labels, label_boards
+from pipeline.dataset.positions import Enumeration, Positions, enumerate_positions
+from pipeline.dataset.split import PARTS, Split, Splitting, split_positions
+from pipeline.errors import require_choice
+from pipeline.game.boards import Boards
+from pipeline.game.rules import Game
+
+if TYPE_CHECKING:
+    from torch.utils.data import TensorDataset
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Dataset:
+    """A row per position; on larger games, per class or per sampled position.
+
+    The arrays are copies, so changing one changes no later evaluation.
+    """
+
     positions: Positions
-    labels: Labels
-    split: Split
+    labelling: Labels
+    splitting: Split
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{np.count_nonzero(self.split == part):,} {part}" for part in PARTS)
+        return f"<Dataset of {self.game}: {sizes}>"
+
+    @property
+    def game(self) -> Game:
+        return self.positions.game
+
+    @property
+    def boards(self) -> Boards:
+        """(n, cells): +1 for the side to move, -1 for its opponent and 0 for empty."""
+        return self.positions.boards.copy()
+
+    @property
+    def labels(self) -> NDArray[np.float32]:
+        """(n, cells): the probability of each move."""
+        return self.labelling.probabilities.copy()
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """(n,): the number of marks on each board."""
+        return self.positions.lengths.copy()
+
+    @property
+    def split(self) -> NDArray[np.str_]:
+        """(n,): `train`, `validation` or `test`."""
+        return np.array(PARTS)[self.splitting.parts]
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """(n,): each row's share of the draws in training, and 0 outside it."""
+        return self.splitting.sampling.copy()
+
+    def to_torch(self, part: str = "all") -> "TensorDataset":
+        """Pairs of a float board and its label, from one part of the split or from all."""
+        import torch
+
+        require_choice("part", part, ("all", *PARTS))
+        rows = slice(None) if part == "all" else self.split == part
+        tensors = (torch.tensor(a[rows], dtype=torch.float32) for a in (self.boards, self.labels))
+        return torch.utils.data.TensorDataset(*tensors)
 
     @cached_property
     def digest(self) -> str:
         """A hash of the contents, whichever library version wrote the files."""
         digest = hashlib.sha256(self.positions.digest.encode())
-        for values in (self.labels.probabilities, self.split.parts, self.split.sampling):
+        for values in (self.labelling.probabilities, self.splitting.parts, self.splitting.sampling):
             digest.update(values.data)
         return digest.hexdigest()
+
+
+def make_dataset(
+    game: Game, enumeration: Enumeration, labelling: Labelling, splitting: Splitting, seed: int
+) -> Dataset:
+    positions = enumerate_positions(game, enumeration, seed)
+    labels = label_boards(game, positions.boards, labelling, seed)
+    return Dataset(positions, labels, split_positions(positions, splitting, seed))

@@ -31,8 +31,10 @@ _BYTES_PER_CELL = 40  # of a row, with its label, through the hungriest stage
 
 @dataclass(frozen=True)
 class Enumeration:
-    store: str = "auto"
-    per_length: int = 2000  # the size of a sample at each game length
+    """The keys of `conf/positions/`, which holds their defaults and meanings."""
+
+    store: str
+    per_length: int
 
     def __post_init__(self) -> None:
         require_choice("positions.store", self.store, ("auto", *COVERAGES))
@@ -40,17 +42,12 @@ class Enumeration:
 
     def coverage(self, game: Game) -> str:
         """What will be stored for this game. Refuses what does not fit in memory."""
-        boards = sum(board_count(game, length) for length in range(game.cells))
+        store = coverage_by_size(game) if self.store == "auto" else self.store
         rows = {
-            "positions": boards,
-            "classes": boards // len(game.symmetries),
-            "sample": min(boards, self.per_length * game.cells),
+            "positions": open_board_bound(game),
+            "classes": open_board_bound(game) // len(game.symmetries),
+            "sample": min(open_board_bound(game), self.per_length * game.cells),
         }
-        store = self.store
-        if store == "auto":
-            listable = is_solvable(game) and rows["classes"] <= _MOST_CLASSES
-            small = boards <= _MOST_BOARDS_IN_FULL
-            store = "positions" if small else "classes" if listable else "sample"
         needed = rows[store] * game.cells * _BYTES_PER_CELL
         require(
             needed <= memory_limit(),
@@ -61,6 +58,18 @@ class Enumeration:
         if store != "sample":
             require_solvable(game)
         return store
+
+
+def open_board_bound(game: Game) -> int:
+    """The boards with an empty cell and fitting counts: at least as many as there are positions."""
+    return sum(board_count(game, length) for length in range(game.cells))
+
+
+def coverage_by_size(game: Game) -> str:
+    if open_board_bound(game) <= _MOST_BOARDS_IN_FULL:
+        return "positions"
+    classes = open_board_bound(game) // len(game.symmetries)
+    return "classes" if is_solvable(game) and classes <= _MOST_CLASSES else "sample"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.dataset.labels import Labelling, Labels, label_boards, load_labels, save_labels
+from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labels import Labels, label_boards, load_labels, save_labels
 from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
 from pipeline.files import value_digest

@@ -20,12 +20,14 @@ _STREAM = 1  # keeps these draws apart from others that use the same seed
 
 @dataclass(frozen=True)
 class Splitting:
-    by: str = "class"  # `position` is the article's split, which leaks
-    train_fraction: float = 0.8
-    validation_share: float = 0.5  # of what training leaves; the test gets the rest
-    test_fraction: float | None = None  # set aside first and blind; validation gets the rest
-    quota: bool = True  # as many training classes from each length as the lengths allow
-    weights: bool = True  # each length is sampled equally often
+    """The keys of `conf/split/`, which holds their defaults and meanings."""
+
+    by: str
+    train_fraction: float
+    validation_share: float
+    test_fraction: float | None
+    quota: bool
+    weights: bool
 
     def __post_init__(self) -> None:
         require_choice("split.by", self.by, ("class", "position"))

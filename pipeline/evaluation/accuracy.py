@@ -16,7 +16,7 @@ from pipeline.evaluation.grading import (
     grade_exactly,
     per_row,
 )
-from pipeline.evaluation.settings import DEFAULT_TOLERANCES, Tolerance
+from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
 from pipeline.game.policy import Policy, top_moves
@@ -44,7 +44,7 @@ class _Chunk:
 def measure_accuracy(
     policy: Policy,
     dataset: Dataset,
-    tolerances: Sequence[Tolerance] = DEFAULT_TOLERANCES,
+    tolerances: Sequence[Tolerance],
     keep_mistakes: int = 0,
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
@@ -84,8 +84,8 @@ def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
     with bar(len(positions), "evaluate", "row") as progress:
         for start in range(0, len(positions), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            boards, labels = positions.boards[rows], dataset.labels.probabilities[rows]
-            weights, parts = positions.weights[rows], dataset.split.parts[rows]
+            boards, labels = positions.boards[rows], dataset.labelling.probabilities[rows]
+            weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
             progress.update(len(boards))
             if expand:
                 boards = twins(positions.game, boards)

@@ -11,7 +11,7 @@ from pipeline.evaluation.grading import (
     accepted_moves,
     per_row,
 )
-from pipeline.evaluation.settings import DEFAULT_TOLERANCES, Tolerance
+from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.policy import top_moves
 from pipeline.search.layout import is_solvable
@@ -21,7 +21,7 @@ _CHUNK = 1 << 14
 
 
 def audit_labels(
-    positions: Positions, labels: Labels, tolerances: Sequence[Tolerance] = DEFAULT_TOLERANCES
+    positions: Positions, labels: Labels, tolerances: Sequence[Tolerance]
 ) -> Figures | None:
     """Counts of positions, overall and by length; None if the game cannot be solved.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.positions import Enumeration
+from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.grading import Measure, per_row
 from pipeline.evaluation.tally import Figures, Tally
@@ -21,6 +21,7 @@ from pipeline.search.solver import solve
 VERSION = 1
 
 _CHUNK = 1 << 12
+_SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
 
 
 @dataclass(frozen=True)
@@ -87,15 +88,15 @@ def certify(
 
 def _grade(player: PolicyPlayer, sample: int | None) -> Figures:
     game = player.policy.game
-    if sample is None and Enumeration().coverage(game) == "sample":
-        sample = Enumeration().per_length
+    if sample is None and coverage_by_size(game) == "sample":
+        sample = _SAMPLE_PER_LENGTH
     if sample and sample >= max(census(game).positions):  # such a sample is every position
         sample = None
     tally = Tally(game.cells, sampled=sample is not None)
     total = None if sample else sum(census(game).positions)
     with bar(total, "count mistakes", "position") as progress:
         for boards, weights in _positions(player, sample):
-            optimal, chances = solve(game).moves(boards).optimal, player.probabilities(boards)
+            optimal, chances = solve(game).moves(boards).optimal, player.chances(boards)
             possible = boards == 0 if player.temperature else chances > 0
             errs = per_row(possible & ~optimal) > 0
             share = np.where(errs, per_row(chances * optimal), 1)

@@ -39,7 +39,7 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     for turn in range(int((start == 0).sum())):
         if not len(boards) or any(player.policy.traits.uses_chance for player in players):
             break
-        chances = players[turn % 2].probabilities(boards)
+        chances = players[turn % 2].chances(boards)
         rows, cells = np.nonzero(chances)
         if len(rows) > MAX_BRANCHES:
             return None

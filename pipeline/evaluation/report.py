@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 
 from pipeline.evaluation.plots import Chart, Series, charts_figure, inline_svg
-from pipeline.evaluation.results import Result, Results
+from pipeline.evaluation.results import Evaluation, Results
 from pipeline.evaluation.text import explain, figure
 from pipeline.game.notation import mover_view, replay
 from pipeline.game.policy import readable
@@ -73,7 +73,7 @@ def _learning_charts(curves: Mapping[str, Curves]) -> list[Chart]:
     return charts
 
 
-def _drawn_mistakes(result: Result) -> list[tuple[Any, list[float]]]:
+def _drawn_mistakes(result: Evaluation) -> list[tuple[Any, list[float]]]:
     """Each kept mistake with the net's output on its board."""
     mistakes = result.accuracy.mistakes
     if not mistakes:

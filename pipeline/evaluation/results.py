@@ -1,14 +1,16 @@
 """Everything that is known about some nets on one dataset, with the baselines beside them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.split import describe_split
+from pipeline.errors import require_choice
 from pipeline.evaluation.accuracy import Accuracy, measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.certificate import Certificate, certify
-from pipeline.evaluation.settings import Evaluating, tolerance_name
+from pipeline.evaluation.settings import Evaluating, Tolerance, tolerance_name
 from pipeline.evaluation.tally import Figures
 from pipeline.evaluation.text import figure, table, verdict
 from pipeline.game.policy import Policy, PolicyPlayer
@@ -18,31 +20,51 @@ from pipeline.search.layout import is_solvable
 VERSION = 1
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """One policy's figures on one dataset."""
+
     policy: Policy
     accuracy: Accuracy
-    certificate: Certificate | None
+    certificate: Certificate | None  # None past the solver's limit
+    held_out: bool | None = None  # whether it trained on this very split; None if that is unknown
+
+    @property
+    def parts(self) -> dict[str, Figures]:
+        """The figures of `all`, and of `train`, `validation` and `test` where they have rows."""
+        return self.accuracy.parts
+
+    def by_length(self, part: str = "all") -> list[Figures]:
+        """A row of figures per game length, as `pandas.DataFrame` takes them."""
+        require_choice("part", part, self.parts)
+        return list(self.parts[part]["by_length"])
 
     def as_json(self) -> dict[str, Any]:
         return {
             "parameters": self.policy.traits.parameters,
             "certificate": self.certificate.as_json() if self.certificate else None,
-            **self.accuracy.parts,
+            **self.parts,
         }
+
+    def __repr__(self) -> str:
+        shown = ("positions", "optimal", "mistakes")
+        names = [name for name in self.parts["all"] if name in shown or name[:9] == "accuracy_"]
+        names = [name for name in names if not name.endswith("_interval")]
+        rows = [[part, *(figure(found, n) for n in names)] for part, found in self.parts.items()]
+        return f"{table(['part', *names], rows)}\ncertificate: {verdict(self.certificate)}"
 
 
 @dataclass(frozen=True)
 class Results:
     dataset: Dataset
     settings: Evaluating
-    nets: dict[str, Result]
-    baselines: dict[str, Result]
+    nets: dict[str, Evaluation]
+    baselines: dict[str, Evaluation]
     audit: Figures | None
     split: dict[str, Any]
 
     @property
-    def players(self) -> dict[str, Result]:
+    def players(self) -> dict[str, Evaluation]:
         return self.nets | self.baselines
 
     @property
@@ -75,7 +97,7 @@ class Results:
             "exhaustive": self.dataset.positions.coverage != "sample",
             "exact": self.exact,
             "data_hash": self.dataset.digest,
-            "labels": self.dataset.labels.settings,
+            "labels": self.dataset.labelling.settings,
             "audit": self.audit,
             "split": self.split,
             "nets": {name: result.as_json() for name, result in self.nets.items()},
@@ -122,20 +144,25 @@ class Results:
         return f"{self.scope()}\n\n{table(*self.summary())}"
 
 
-def evaluate(nets: dict[str, Policy], dataset: Dataset, settings: Evaluating) -> Results:
-    game = dataset.positions.game
+def evaluate_policy(
+    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance], keep_mistakes: int = 0
+) -> Evaluation:
+    accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
+    certificate = None
+    if is_solvable(dataset.game):
+        certificate = certify(PolicyPlayer(policy), graded=accuracy.parts["all"])
+    trained_on = policy.traits.data_hash
+    held_out = None if trained_on is None else trained_on == dataset.digest
+    return Evaluation(policy, accuracy, certificate, held_out)
 
-    def judge(policy: Policy, keep_mistakes: int) -> Result:
-        accuracy = measure_accuracy(policy, dataset, settings.tolerances, keep_mistakes)
-        if not is_solvable(game):
-            return Result(policy, accuracy, None)
-        return Result(policy, accuracy, certify(PolicyPlayer(policy), graded=accuracy.parts["all"]))
 
+def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: Evaluating) -> Results:
+    tolerances, drawn = settings.tolerances, settings.max_drawn if settings.report else 0
     return Results(
         dataset,
         settings,
-        {name: judge(net, settings.max_drawn * settings.report) for name, net in nets.items()},
-        {name: judge(policy, 0) for name, policy in baselines(game).items()},
-        audit_labels(dataset.positions, dataset.labels, settings.tolerances),
-        describe_split(dataset.positions, dataset.split),
+        {name: evaluate_policy(net, dataset, tolerances, drawn) for name, net in nets.items()},
+        {n: evaluate_policy(p, dataset, tolerances) for n, p in baselines(dataset.game).items()},
+        audit_labels(dataset.positions, dataset.labelling, tolerances),
+        describe_split(dataset.positions, dataset.splitting),
     )

@@ -8,14 +8,14 @@ from pipeline.game.rules import Game
 
 Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
 
-DEFAULT_TOLERANCES: tuple[Tolerance, ...] = (0.0, 0.05, 0.1)
-
 
 @dataclass(frozen=True)
 class Evaluating:
-    tolerances: tuple[Tolerance, ...] = DEFAULT_TOLERANCES
-    max_drawn: int = 400  # mistakes drawn per net
-    report: bool = True
+    """The keys of `conf/evaluate/`, which holds their defaults and meanings."""
+
+    tolerances: tuple[Tolerance, ...]
+    max_drawn: int
+    report: bool
 
     def __post_init__(self) -> None:
         require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)

@@ -76,8 +76,8 @@ def explain(certificate: Certificate) -> list[str]:
     sentences = [result, counted]
     if certificate.uses_chance:
         sentences.append(
-            "This player uses chance. It was asked once in each position, so these figures are "
-            "a sample of its answers, and another seed may give others."
+            "This player uses chance, or answers differently when asked again. It was asked once "
+            "in each position, so these figures are a sample of its answers."
         )
     return sentences
 

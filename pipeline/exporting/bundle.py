@@ -11,12 +11,14 @@ import torch
 
 from pipeline.errors import InputError, require, require_extra
 from pipeline.evaluation.certificate import Certificate, certify
-from pipeline.exporting.javascript import example_page, module_source, under_node
+from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
 from pipeline.files import file_digest, write_json, write_text
+from pipeline.game.batch_policy import nearly_equal
+from pipeline.game.boards import example_boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.models import Net, build_net
+from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.learners.logistic import LinearPolicy
 from pipeline.players.onnx_model import OnnxPolicy
@@ -29,7 +31,7 @@ _SAMPLE_PER_LENGTH = 2000
 
 
 def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
-    """Each export's certificate: None without Node, or past the solver's limit."""
+    """The certificate of each export that this net has: None without Node or the solver."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     net = _net_of(player)
@@ -37,15 +39,19 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
     with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as name:
         scratch = Path(name)
         write_onnx(net, scratch / ONNX)
-        source = module_source(net)
-        write_text(scratch / MODULE, source)
-        write_text(scratch / PAGE, example_page(source))
+        _require_same_scores(net, scratch / ONNX)
+        if has_javascript(net):
+            source = module_source(net)
+            write_text(scratch / MODULE, source)
+            write_text(scratch / PAGE, example_page(source))
         certificates = _certify_files(net, scratch)
         write_json(scratch / CERTIFICATE, _record(certificates, scratch))
-        # An older certificate must never stand beside newer files.
-        (folder / CERTIFICATE).unlink(missing_ok=True)
+        # Neither an older certificate nor another net's module may stand beside newer files.
+        for file in (CERTIFICATE, MODULE, PAGE):
+            (folder / file).unlink(missing_ok=True)
         for file in (ONNX, MODULE, PAGE, CERTIFICATE):
-            os.replace(scratch / file, folder / file)
+            if (scratch / file).exists():
+                os.replace(scratch / file, folder / file)
     return certificates
 
 
@@ -55,22 +61,37 @@ def _net_of(player: PolicyPlayer) -> Net:
     if isinstance(policy, NetPolicy):
         return policy.net
     if isinstance(policy, LinearPolicy):
-        net = build_net(policy.game, Architecture("logistic", encoding="signed", output="sigmoid"))
+        net = build_net(policy.game, Architecture("logistic", {"encoding": "signed"}))
         weights = torch.tensor(policy.weights, dtype=torch.float32)
-        net.load_state_dict({"head.weight": weights[:-1].T, "head.bias": weights[-1]})
+        net.module.load_state_dict({"head.weight": weights[:-1].T, "head.bias": weights[-1]})
         return net
     raise InputError("Only a net can be exported. Give pretrained, logistic, or a net's file.")
 
 
+def _require_same_scores(net: Net, path: Path) -> None:
+    """Tracing can freeze a branch or a batch size of a user's net without a word."""
+    original, exported = NetPolicy(net), OnnxPolicy(path, net.game)
+    examples = example_boards(net.game)
+    for boards in (examples, examples[::-2], examples[-1:]):
+        ours, theirs = (policy.scores(boards)[boards == 0] for policy in (original, exported))
+        require(
+            nearly_equal(theirs, ours),
+            "The exported net scores boards differently, so nothing was written. Its forward must "
+            "use no chance, and score each board on its own.",
+        )
+
+
 def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
-    certificates: dict[str, Certificate | None] = {ONNX: None, MODULE: None}
+    certificates: dict[str, Certificate | None] = dict.fromkeys(
+        [ONNX, MODULE] if has_javascript(net) else [ONNX]
+    )
     if not is_solvable(net.game):
         return certificates
     traits = NetPolicy(net).traits
     exported = OnnxPolicy(folder / ONNX, net.game)
     exported.traits = replace(exported.traits, symmetric=traits.symmetric)
     certificates[ONNX] = certify(PolicyPlayer(exported))
-    if node := shutil.which("node"):
+    if MODULE in certificates and (node := shutil.which("node")):
         sample = None if net.game.cells <= _MOST_CELLS_COUNTED_UNDER_NODE else _SAMPLE_PER_LENGTH
         with under_node(node, folder / MODULE, net.game, traits) as policy:
             certificates[MODULE] = certify(PolicyPlayer(policy), sample)
@@ -79,9 +100,9 @@ def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
 
 def _record(certificates: dict[str, Certificate | None], folder: Path) -> dict[str, Any]:
     """The ONNX file's certificate, with the module's under `javascript`."""
-    onnx, module = (
+    onnx, *modules = (
         {"file": name, "sha256": file_digest(folder / name)}
         | (found.as_json() if found else {"format_version": 1, "unbeatable": None})
         for name, found in certificates.items()
     )
-    return onnx | {"javascript": module}
+    return onnx | {"javascript": modules[0] if modules else None}

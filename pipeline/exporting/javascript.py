@@ -14,10 +14,14 @@ from pipeline.errors import RunError
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.nets.models import Net
+from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn", "line": "line"}
+
+
+def has_javascript(net: Net) -> bool:
+    return net.architecture.kind in _FORWARD
 
 
 def module_source(net: Net) -> str:
@@ -25,11 +29,11 @@ def module_source(net: Net) -> str:
     # Nine digits give back every single-precision number exactly.
     weights = {
         name: [float(f"{number:.9g}") for number in tensor.flatten().tolist()]
-        for name, tensor in net.state_dict().items()
+        for name, tensor in net.module.state_dict().items()
     }
     constants = {
         "export const GAME": asdict(game) | {"lines": game.lines.tolist()},
-        "const NET": asdict(net.architecture),
+        "const NET": {"depth": 0} | net.architecture.keys(),
         "const WEIGHTS": weights,
     }
     code = [

@@ -1,16 +1,17 @@
 """A net as one ONNX file, with a free batch size and the masking built in."""
 
-import copy
 import io
-import logging
-import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from pipeline.nets.models import Net
+from pipeline.errors import InputError
+from pipeline.game.boards import example_boards
+from pipeline.nets.net import Net, move_scores
+from pipeline.process import quiet
+from pipeline.usercode import describe
 
 _OCCUPIED = -1e30  # finite, since some runtimes and JSON have no infinity
 
@@ -18,21 +19,19 @@ _OCCUPIED = -1e30  # finite, since some runtimes and JSON have no infinity
 class _Masked(nn.Module):
     def __init__(self, net: Net) -> None:
         super().__init__()
-        self.net = copy.deepcopy(net)
+        self.net = net.module
 
     def forward(self, board: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.net(board).masked_fill(board != 0, _OCCUPIED)
+        scores = move_scores(self.net, board).masked_fill(board != 0, _OCCUPIED)
         return scores, scores.argmax(1) + 1
 
 
 def write_onnx(net: Net, path: Path) -> None:
     import onnx
 
-    example, chatter = torch.zeros(5, net.game.cells), io.StringIO()
-    logging.disable(logging.WARNING)
+    example, chatter = torch.tensor(example_boards(net.game), dtype=torch.float32), io.StringIO()
     try:
-        with warnings.catch_warnings(), redirect_stdout(chatter), redirect_stderr(chatter):
-            warnings.simplefilter("ignore")
+        with quiet(), redirect_stdout(chatter), redirect_stderr(chatter):
             program = torch.onnx.export(
                 _Masked(net).eval(),
                 (example,),
@@ -42,8 +41,11 @@ def write_onnx(net: Net, path: Path) -> None:
                 dynamo=True,
                 verbose=False,
             )
-    finally:
-        logging.disable(logging.NOTSET)
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(
+            f"torch cannot export this net: {describe(error.__cause__ or error)}. Its forward must "
+            "use torch's operations only, and not branch on the boards or their number."
+        ) from None
     assert program is not None
     model = program.model_proto
     graph = model.graph

@@ -1,10 +1,12 @@
 """Batches of boards: `int8` arrays (n, cells), +1 the side to move, -1 the opponent, 0 empty."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
 
 Boards = NDArray[np.int8]
@@ -16,6 +18,56 @@ _CHUNK = 1 << 16
 def empty_board(game: Game) -> Boards:
     """A batch of one empty board."""
     return np.zeros((1, game.cells), dtype=np.int8)
+
+
+def checked_positions(game: Game, given: Any) -> Boards:
+    """Someone's array, tensor or nested list as a batch, if each row is a position of `game`."""
+    form = (
+        f"Give numbers of shape (n, {game.cells}): +1 for the side to move, -1 for its opponent "
+        "and 0 for empty."
+    )
+    try:
+        numbers = as_array(given)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"These boards do not form an array. {form}") from None
+    require(numbers.dtype.kind not in "SU", f"These boards are text, which `analyze` reads. {form}")
+    require(
+        numbers.dtype.kind in "iuf" or all(isinstance(n, Real) for n in numbers.flat),
+        f"These boards are not numbers. {form}",
+    )
+    require(numbers.shape[1:] == (game.cells,), f"These boards have shape {numbers.shape}. {form}")
+
+    def refuse(rows: Any, problem: str) -> None:
+        if rows.any():
+            row = int(rows.argmax())
+            raise InputError(f"Board {row}, {numbers[row].tolist()}, {problem}")
+
+    refuse(~np.isin(numbers, (-1, 0, 1)).all(axis=1), f"has another number in a cell. {form}")
+    boards = numbers.astype(np.int8)
+    refuse(
+        ~np.isin(boards.sum(axis=1), (-1, 0)),
+        "is impossible: the side to move, +1, has as many marks as its opponent or one fewer. "
+        "Check the signs.",
+    )
+    refuse(is_finished(game, boards), "is finished. Give boards with a move to make.")
+    return boards
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also takes a tensor on any device, with or without a gradient."""
+    return np.asarray(values.detach().cpu().float() if hasattr(values, "detach") else values)
+
+
+def example_boards(game: Game) -> Boards:
+    """A few boards of every length, for trying a net. Net files depend on these staying the same.
+
+    There are more of them than cells, so that a transposed answer has another shape.
+    """
+    boards = np.zeros((game.cells + 2, game.cells), dtype=np.int8)
+    for row, board in enumerate(boards):
+        for turn in range(row % game.cells):
+            board[(row + turn) % game.cells] = 1 if turn % 2 else -1
+    return boards
 
 
 def lengths(boards: Boards) -> NDArray[np.int64]:

@@ -1,19 +1,23 @@
 """Policies score moves and players pick one. Masking and tie-breaking are defined here alone."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pipeline.errors import require
-from pipeline.game.boards import Boards, Mask
+from pipeline.errors import InputError, require
+from pipeline.game.boards import Boards, Mask, checked_positions
 from pipeline.game.rules import Game
 
 Scores = NDArray[np.float32]
 
 # Scores this close, relative to the best, are tied: rounding could put either on top.
 TIE = 1e-4
+
+
+class NotFiniteError(InputError):
+    """A policy's best score on some board is NaN or infinite."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Traits:
     uses_chance: bool = False  # asked again, it may score differently
     parameters: int | None = None
     scale: str = "value"  # what a score is: `value`, `visits`, or a `softmax` or `sigmoid` logit
+    data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
 
 
 class Policy(Protocol):
@@ -53,13 +58,18 @@ def mask_scores(boards: Boards, scores: Scores) -> Scores:
 def top_moves(boards: Boards, scores: Scores) -> Mask:
     """(n, cells): the empty cells whose score is the best or tied with it."""
     legal = mask_scores(boards, scores)
-    best = legal.max(axis=1, keepdims=True)
-    require(
-        bool(np.isfinite(best).all()),
-        "The player gave a move a score that is not a finite number. Retrain or repair it.",
-    )
+    best = _best(legal)
     top: Mask = legal >= best - TIE * np.maximum(1, np.abs(best))
     return top
+
+
+def _best(legal: NDArray[Any]) -> NDArray[Any]:
+    best: NDArray[Any] = legal.max(axis=1, keepdims=True)
+    if not np.isfinite(best).all():
+        raise NotFiniteError(
+            "The player gave a move a score that is not a finite number. Retrain or repair it."
+        )
+    return best
 
 
 def uniform_over(moves: Mask) -> NDArray[np.float64]:
@@ -69,7 +79,7 @@ def uniform_over(moves: Mask) -> NDArray[np.float64]:
 
 def softmax_over_legal(boards: Boards, scores: Scores, temperature: float) -> NDArray[np.float64]:
     legal = mask_scores(boards, scores).astype(np.float64)
-    weights = np.exp((legal - legal.max(axis=1, keepdims=True)) / temperature)
+    weights = np.exp((legal - _best(legal)) / temperature)
     shares: NDArray[np.float64] = weights / weights.sum(axis=1, keepdims=True)
     return shares
 
@@ -99,12 +109,16 @@ class PolicyPlayer:
             f"temperature is {self.temperature}; give 0 (greedy) or a positive number.",
         )
 
-    def probabilities(self, boards: Boards, scores: Scores | None = None) -> NDArray[np.float64]:
+    def scores(self, boards: ArrayLike) -> Scores:
+        """(n, cells): the raw score of each move, before the mask. Higher is better."""
+        return self.policy.scores(checked_positions(self.policy.game, boards))
+
+    def probabilities(self, boards: ArrayLike, scores: Scores | None = None) -> NDArray[np.float64]:
         """(n, cells): the chance of each move. Pass `scores` if the policy was already asked."""
-        boards, cells = np.asarray(boards, dtype=np.int8), self.policy.game.cells
-        require(
-            boards.shape[1:] == (cells,), f"Boards have shape (n, {cells}), not {boards.shape}."
-        )
+        return self.chances(checked_positions(self.policy.game, boards), scores)
+
+    def chances(self, boards: Boards, scores: Scores | None = None) -> NDArray[np.float64]:
+        """`probabilities`, for boards that are known to be positions."""
         scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
             return softmax_over_legal(boards, scores, self.temperature)
@@ -121,7 +135,7 @@ class PolicyPlayer:
         self, boards: Boards, rng: np.random.Generator, scores: Scores | None = None
     ) -> NDArray[np.intp]:
         """(n,): one drawn move per board."""
-        running = self.probabilities(boards, scores).cumsum(axis=1)
+        running = self.chances(boards, scores).cumsum(axis=1)
         drawn = rng.random((len(boards), 1)) * running[:, -1:]
         moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
         return moves

@@ -1,33 +1,51 @@
-"""The few numbers that say what shape a net has. Importing this needs no torch."""
+"""What to build: a built-in kind of net or a user's class, with its keys. This needs no torch."""
 
+import pkgutil
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from pipeline.errors import require, require_choice, require_range
+from pipeline.errors import require, require_choice
+from pipeline.options import require_group
+from pipeline.usercode import CUSTOM, TARGET, Target
 
-KINDS = ("logistic", "mlp", "cnn", "line")
+KINDS = tuple(each.name for each in pkgutil.iter_modules([str(Path(__file__).parent / "kinds")]))
 
 
 @dataclass(frozen=True)
 class Architecture:
-    kind: str
-    width: int = 1  # hidden units, channels, or numbers per cell
-    depth: int = 0  # hidden layers, or rounds of messages
-    encoding: str = "planes"  # own and opponent planes, or one `signed` number per cell
-    shared: bool = False  # every round of a line net uses the same weights
-    output: str = "softmax"  # how scores become probabilities
+    kind: str  # a module in `kinds/`, or CUSTOM
+    options: dict[str, Any]  # the class's arguments, besides `game`
+    class_path: str | None = None  # of a user's net
 
-    def __post_init__(self) -> None:
-        require_choice("model.kind", self.kind, KINDS)
-        require_choice("model.encoding", self.encoding, ("planes", "signed"))
-        require_choice("model.output", self.output, ("softmax", "sigmoid"))
-        require_range("model.width", self.width, 1, 8192)
-        require_range("model.depth", self.depth, 0 if self.kind == "logistic" else 1, 64)
-        require(
-            self.kind != "logistic" or self.depth == 0,
-            "A logistic model has no hidden layers. Use model=mlp to set a depth.",
-        )
-        require(self.kind == "line" or not self.shared, "model.shared needs model=line.")
+    @classmethod
+    def from_keys(cls, keys: Any) -> "Architecture":
+        """From a `model` config, or from a net file's copy of one."""
+        require_group(keys, "model")
+        if TARGET in keys:
+            target = Target.from_keys(keys, "model")
+            return cls(CUSTOM, target.options, target.path)
+        require("kind" in keys, f"A model needs {TARGET}: MODULE.CLASS, or a built-in kind.")
+        kind = str(keys["kind"])
+        require_choice("model.kind", kind, KINDS)
+        return cls(kind, {k: v for k, v in keys.items() if k != "kind" and not _is_idle(keys, k)})
 
     @property
-    def symmetric(self) -> bool:
-        return self.kind == "line"
+    def target(self) -> Target | None:
+        return Target(self.class_path, self.options) if self.class_path else None
+
+    def keys(self) -> dict[str, Any]:
+        return self.target.keys() if self.target else {"kind": self.kind, **self.options}
+
+    def identity(self) -> list[Any]:
+        """All that decides what the net computes, apart from this package's own code."""
+        return [self.keys(), self.target.digest() if self.target else None]
+
+
+def _is_idle(keys: Mapping[str, Any], key: str) -> bool:
+    """Version 1 files, and commands of that release, give every kind the same keys."""
+    if key == "shared":
+        return keys["kind"] != "line" and keys[key] is False
+    unused = key == "width" or (key == "depth" and keys[key] == 0)
+    return key == "output" or (keys["kind"] == "logistic" and unused)

@@ -1,6 +1,7 @@
 """Read the article's nets: torch state dicts with the layers `fc1`, `fc2` and `fc3`."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,7 +10,7 @@ from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import net_with_weights
-from pipeline.nets.models import Net
+from pipeline.nets.net import Net
 
 _LAYERS = {"fc1": "hidden.0", "fc2": "hidden.1", "fc3": "head"}
 _MAX_BYTES = 1 << 30
@@ -35,11 +36,11 @@ def load_article_net(path: Path, game: Game) -> Net:
     )
     first, second = len(stored["fc1.bias"]), len(stored["fc2.bias"])
     width = max(first, second)
-    architecture = Architecture("mlp", width, 2, "signed", output="sigmoid")
+    architecture = Architecture("mlp", {"width": width, "depth": 2, "encoding": "signed"})
     weights = {names[name]: value for name, value in stored.items()}
     require(
         first == second and stored["fc1.weight"].shape == (width, game.cells),
         f"{path} does not have {game.cells} inputs and two hidden layers of one width. "
         "Set the game, or export the net to ONNX.",
     )
-    return net_with_weights(game, architecture, weights, path)
+    return replace(net_with_weights(game, architecture, weights, path), output="sigmoid")

@@ -1,22 +1,32 @@
-"""The net file: safetensors, with enough metadata to load it from the file alone."""
+"""The net file: safetensors, with enough metadata to load it from the file alone.
+
+A user's net also needs its class. The file names it, but only the user can have it imported.
+"""
 
 import json
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 
-from pipeline.errors import InputError, require
+from pipeline.errors import InputError, require, require_choice, require_range
 from pipeline.files import require_version, write_bytes
+from pipeline.game.batch_policy import nearly_equal
+from pipeline.game.boards import example_boards
+from pipeline.game.policy import Scores
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.models import Net, build_net
-from pipeline.options import build
+from pipeline.nets.net import Net, build_net, outline_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.nets.tensors import checksum, storable
+from pipeline.nets.torch_state import seeded
+from pipeline.usercode import require_dotted
 
 FORMAT = "tictactoe-policy/net"
-VERSION = 1
+VERSION = 2
 
 _REMEDY = "Give a net file that `ttt train` wrote."
 
@@ -28,9 +38,14 @@ def save_net(net: Net, path: Path, provenance: dict[str, str] | None = None) -> 
         "format": FORMAT,
         "format_version": str(VERSION),
         "game": str(net.game),
-        "architecture": json.dumps(asdict(net.architecture), sort_keys=True),
+        "architecture": json.dumps(net.architecture.keys(), sort_keys=True),
+        "output": net.output,
+        "seed": str(net.seed),
     }
-    weights = {name: value.cpu().contiguous() for name, value in net.state_dict().items()}
+    if net.architecture.target:
+        metadata["example_scores"] = json.dumps(_example_scores(net).tolist())
+    weights = storable(net.module.state_dict())
+    metadata["checksum"] = checksum(weights, metadata)
     write_bytes(path, _with_sorted_header(safetensors.torch.save(weights, metadata)))
 
 
@@ -40,6 +55,11 @@ def _with_sorted_header(content: bytes) -> bytes:
     header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     return len(header).to_bytes(8, "little") + header + content[end:]
+
+
+def _example_scores(net: Net) -> Scores:
+    with seeded(0):
+        return NetPolicy(net).scores(example_boards(net.game))
 
 
 def read_metadata(path: Path) -> dict[str, str]:
@@ -54,41 +74,91 @@ def read_metadata(path: Path) -> dict[str, str]:
     return metadata
 
 
-def load_net(path: Path, game: Game | None = None) -> Net:
-    """Load a net for its own game, or for `game`: a line net fits any."""
-    metadata = read_metadata(path)
+def is_users_net(metadata: dict[str, str]) -> bool:
+    return "example_scores" in metadata
+
+
+def load_net(path: Path, game: Game | None = None, target: str | None = None) -> Net:
+    """Load a net for its own game, or for `game` if it fits any. `target` is a user's class."""
+    metadata, weights = read_net_file(path)
     try:
-        trained_on = Game.parse(metadata["game"])
-        architecture = build(Architecture, json.loads(metadata["architecture"]))
-        weights = safetensors.torch.load_file(path)
-    except (KeyError, ValueError, RecursionError, safetensors.SafetensorError):
+        trained_on, keys = Game.parse(metadata["game"]), json.loads(metadata["architecture"])
+        architecture, seed = Architecture.from_keys(keys), int(metadata.get("seed", 0))
+        output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
+        require_choice("output", output, ("softmax", "sigmoid"))
+        require_range("seed", seed, 0, 2**32 - 1)
+        outline = None if architecture.target else outline_net(trained_on, architecture).built_in
+        expected = np.array(json.loads(metadata.get("example_scores", "[]")), dtype=np.float32)
+        expected = expected if outline else expected.reshape(example_boards(trained_on).shape)
+    except (KeyError, ValueError, TypeError, RecursionError):
         raise InputError(f"{path} has damaged metadata. {_REMEDY}") from None
-    game = game or trained_on
+    architecture = _with_users_consent(architecture, target, path)
     require(
-        game == trained_on or architecture.kind == "line",
+        game in (None, trained_on) or (outline is not None and outline.fits_any_board),
         f"{path} plays {trained_on}, not {game}; only a line net can change boards. "
         f"Choose the game {trained_on}.",
     )
-    return net_with_weights(game, architecture, weights, path)
+    net = net_with_weights(game or trained_on, architecture, weights, path, seed)
+    require(
+        not target or nearly_equal(_example_scores(net), expected),
+        f"With the weights in {path}, {target} does not give the scores that it gave in training. "
+        "Name the class as it was then, or train again.",
+    )
+    return replace(net, output=output)
+
+
+def read_net_file(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:
+    """The metadata and the weights, if they fit their checksum. Version 1 has none."""
+    metadata = read_metadata(path)
+    try:
+        weights = safetensors.torch.load_file(path)
+    except safetensors.SafetensorError:
+        raise InputError(f"{path} is damaged. {_REMEDY}") from None
+    if "checksum" in metadata or metadata["format_version"] != "1":
+        require(
+            metadata.pop("checksum", None) == checksum(weights, metadata),
+            f"{path} is damaged: it does not fit its checksum. Copy or train it again.",
+        )
+    return metadata, weights
+
+
+def _with_users_consent(architecture: Architecture, target: str | None, path: Path) -> Architecture:
+    if not architecture.target:
+        require(not target, f"{path} is a built-in {architecture.kind}. Leave out target=.")
+        return architecture
+    require(
+        bool(target),
+        f"{path} is a net of the class {architecture.class_path}, and a file cannot have code "
+        f"imported. If you trust that class, name it: {path}:target={architecture.class_path}",
+    )
+    require_dotted(target, "target")
+    return replace(architecture, class_path=target)
 
 
 def net_with_weights(
-    game: Game, architecture: Architecture, weights: dict[str, torch.Tensor], source: Path
+    game: Game,
+    architecture: Architecture,
+    weights: dict[str, torch.Tensor],
+    source: Path,
+    seed: int = 0,
 ) -> Net:
-    with torch.device("meta"):  # shapes first, so that a false header allocates nothing
-        expected = build_net(game, architecture).state_dict()
-    shapes = {name: value.shape for name, value in weights.items()}
+    # Shapes first, so that a false header allocates nothing. A user's class needs real tensors.
+    users = build_net(game, architecture, seed) if architecture.target else None
+    expected = (users or outline_net(game, architecture)).module.state_dict()
     require(
-        shapes == {name: value.shape for name, value in expected.items()},
-        f"The weights in {source} do not fit its architecture. {_REMEDY}",
+        _shapes(weights) == _shapes(expected),
+        f"The weights in {source} do not fit {architecture.class_path or 'its architecture'}. "
+        + ("Name the class as it was in training." if users else _REMEDY),
     )
+    net = users or build_net(game, architecture, seed)
+    net.module.load_state_dict(weights)
     require(
-        all(
-            value.is_floating_point() and value.float().isfinite().all()
-            for value in weights.values()
-        ),
+        all(values.isfinite().all() for values in net.module.parameters()),
         f"{source} holds weights that are not finite numbers. Train it again.",
     )
-    net = build_net(game, architecture)
-    net.load_state_dict(weights)
-    return net.eval()
+    net.module.eval()
+    return net
+
+
+def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, tuple[torch.Size, bool]]:
+    return {name: (value.shape, value.is_floating_point()) for name, value in tensors.items()}

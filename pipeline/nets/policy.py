@@ -1,47 +1,39 @@
 """A net as a policy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
-import torch
 
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Scores, Traits
-from pipeline.nets.models import Net
+from pipeline.game.policy import Scores
+from pipeline.nets.modules import ModulePolicy, input_for
+from pipeline.nets.net import Net
+from pipeline.nets.torch_state import evaluating
 
 _NUMBERS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor's cache
 
 
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+class NetPolicy(ModulePolicy):
+    """A built-in net is spared the checks that a user's module gets."""
 
-
-class NetPolicy:
-    def __init__(self, net: Net) -> None:
+    def __init__(self, net: Net, data_hash: str | None = None) -> None:
+        super().__init__(net.module, net.game, net.architecture.class_path, net.output)
         self.net = net
-        self.game = net.game
-        self.traits = Traits(
-            symmetric=net.architecture.symmetric,
-            parameters=net.parameter_count,
-            scale=net.architecture.output,
-        )
-        spatial = net.game.cells if net.architecture.kind in ("cnn", "line") else 1
-        self.batch_size = max(_NUMBERS_PER_BATCH // (spatial * net.architecture.width), 256)
+        self.traits = replace(self.traits, symmetric=net.symmetric, data_hash=data_hash)
 
     def scores(self, boards: Boards) -> Scores:
+        if (module := self.net.built_in) is None:
+            return super().scores(boards)
         scores = np.empty(boards.shape, dtype=np.float32)
-        device = next(self.net.parameters()).device
-        # One thread, so that scores do not depend on the number of cores or on their load.
-        with torch.no_grad(), torch_threads(1):
+        with evaluating(module):
             for start in range(0, len(boards), self.batch_size):
                 part = slice(start, start + self.batch_size)
-                batch = torch.from_numpy(boards[part].astype(np.float32)).to(device)
-                scores[part] = self.net(batch).cpu().numpy()
+                scores[part] = module(input_for(module, boards[part])).cpu().numpy()
         return scores
+
+    @property
+    def batch_size(self) -> int:
+        module = self.net.built_in
+        assert module is not None
+        numbers = module.width * (self.game.cells if module.keeps_cells else 1)
+        return max(_NUMBERS_PER_BATCH // numbers, 256)

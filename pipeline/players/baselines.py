@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.game.boards import Boards, winning_moves
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.players.arguments import PlayerArguments
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,8 @@ class WinOrBlock:
 
 def baselines(game: Game) -> dict[str, Policy]:
     return {"random": RandomPolicy(game), "win-or-block": WinOrBlock(game)}
+
+
+def load_baseline(given: PlayerArguments) -> Policy:
+    given.require_no_options()
+    return baselines(given.game)[given.name]

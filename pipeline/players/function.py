@@ -1,9 +1,7 @@
 """A user's Python function as a policy."""
 
-import importlib
 import operator
 import os
-import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -13,26 +11,33 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.game.boards import Boards
+from pipeline.game.batch_policy import BatchPolicy, WrongShapeError, generator_states
+from pipeline.game.boards import Boards, example_boards
 from pipeline.game.notation import board_texts, grid_rows
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.players.arguments import PlayerArguments
 from pipeline.reading.moves import answer_cell
+from pipeline.usercode import import_callable, local_imports
+
+_ONE_BOARD = ("string", "list", "grid", "signed")
+_BATCHES = ("array", "tensor")
 
 
 @dataclass(frozen=True)
 class FunctionOptions:
-    board: str = "string"  # or a `list` of marks, a `grid` of rows, or `signed` for the mover
+    board: str | None = None  # how it is handed boards; by default a string, else a batch
     base: int = 1  # the number of the first cell, row and column in its answers
     chance: bool = False  # declares a use of chance that might otherwise go unnoticed
 
     def __post_init__(self) -> None:
-        require_choice("board", self.board, ("string", "list", "grid", "signed"))
+        require_choice("board", self.board or "string", (*_ONE_BOARD, *_BATCHES))
         require(self.base in (0, 1), f"base is {self.base}; give 0 or 1.")
 
 
 class FunctionPolicy:
-    """Asks about every board twice, and watches `random`, to notice whether it uses chance."""
+    """A function of one board or of a batch. Unless `board` says which, its first answer does."""
 
     def __init__(
         self,
@@ -41,18 +46,69 @@ class FunctionPolicy:
         options: FunctionOptions = FunctionOptions(),
     ) -> None:
         self.game, self.function, self.options = game, function, options
+        form = options.board or "string"
+        self.caller: Policy = (
+            self._in_batches(form) if form in _BATCHES else _BoardByBoard(game, function, options)
+        )
+
+    @property
+    def traits(self) -> Traits:
+        return self.caller.traits
+
+    def scores(self, boards: Boards) -> Scores:
+        try:
+            return self.caller.scores(boards)
+        except InputError as error:
+            untried = isinstance(self.caller, _BoardByBoard) and not self.caller.has_answered
+            if self.options.board or not untried:
+                raise
+            self.caller = self._first_that_works(error)
+            return self.caller.scores(boards)
+
+    def _first_that_works(self, as_one_board: InputError) -> Policy:
+        for form in _BATCHES if "torch" in sys.modules else _BATCHES[:1]:
+            try:
+                self._in_batches(form).scores(example_boards(self.game))
+            except InputError as error:
+                if isinstance(error, WrongShapeError) and error.shape:  # it did take the batch
+                    raise error from None
+            else:
+                return self._in_batches(form)
+        hint = "If it takes a batch of boards, board=array or board=tensor shows why that fails."
+        raise InputError(f"{as_one_board} {hint}") from None
+
+    def _in_batches(self, form: str) -> Policy:
+        def on_tensors(boards: Boards) -> Any:
+            import torch
+
+            with torch.no_grad():
+                return self.function(torch.tensor(boards, dtype=torch.float32))
+
+        ask = on_tensors if form == "tensor" else self.function
+        traits = Traits(uses_chance=self.options.chance)
+        return BatchPolicy(self.game, ask, _name_of(self.function), traits)
+
+
+class _BoardByBoard:
+    """Asks about every board twice, and watches `random`, to notice whether it uses chance."""
+
+    def __init__(
+        self, game: Game, function: Callable[[Any], Any], options: FunctionOptions
+    ) -> None:
+        self.game, self.function, self.options = game, function, options
         self.traits = Traits(uses_chance=options.chance, scale="visits")
+        self.has_answered = False
 
     def scores(self, boards: Boards) -> Scores:
         scores = np.zeros(boards.shape, dtype=np.float32)
-        before, varied = _generator_states(), False
-        with _output_to_stderr():
+        before, varied = generator_states(), False
+        with _output_to_stderr(), local_imports():
             for row, text in enumerate(board_texts(boards)):
                 cell = self._ask(text, boards[row])
-                scores[row, cell] = 1
+                scores[row, cell], self.has_answered = 1, True
                 if not (varied or self.traits.uses_chance):
                     varied = self._ask(text, boards[row]) != cell
-        if varied or _generator_states() != before:
+        if varied or generator_states() != before:
             self.traits = Traits(uses_chance=True, scale="visits")
         return scores
 
@@ -77,7 +133,7 @@ class FunctionPolicy:
             return [row.split() for row in grid_rows(self.game, text)]
         if self.options.board == "signed":
             return board.tolist()
-        return text if self.options.board == "string" else list(text)
+        return list(text) if self.options.board == "list" else text
 
     def _cell(self, answer: Any) -> int | None:
         """From a cell or a (row, column) pair; None if it is neither, or off the board."""
@@ -91,10 +147,14 @@ class FunctionPolicy:
         return answer_cell(self.game, numbers, self.options.base)
 
     def _fault(self, text: str, what: str, remedy: str) -> InputError:
-        name = getattr(self.function, "__name__", "The function")
+        name = _name_of(self.function)
         mover = "O" if text.count("X") > text.count("O") else "X"
         drawn = "\n".join(f"  {row}" for row in grid_rows(self.game, text))
         return InputError(f"{name} {what} on the board {text}, {mover} to move:\n{drawn}\n{remedy}")
+
+
+def _name_of(function: Callable[[Any], Any]) -> str:
+    return str(getattr(function, "__name__", "The function"))
 
 
 @contextmanager
@@ -111,23 +171,10 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(kept)
 
 
-def _generator_states() -> tuple[Any, ...]:
-    legacy: Any = np.random.get_state()
-    return random.getstate(), legacy[1].tobytes(), legacy[2]
-
-
-def import_function(module: str, name: str) -> Callable[[Any], Any]:
-    """Look in the current folder first, as `python -m` does."""
-    sys.path.insert(0, os.getcwd())
-    try:
-        with _output_to_stderr():
-            found = getattr(importlib.import_module(module.removesuffix(".py")), name, None)
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"Importing {module} failed with {type(error).__name__}: {error}. "
-            "Run from the folder that holds it, or set PYTHONPATH."
-        ) from None
-    if not callable(found):
-        raise InputError(f"{module} has no function {name}. Write py:MODULE:FUNCTION.")
-    function: Callable[[Any], Any] = found
-    return function
+def load_function(given: PlayerArguments) -> Policy:
+    _, module, name = given.name.split(":")
+    options = build(FunctionOptions, given.options)
+    with _output_to_stderr():
+        return FunctionPolicy(
+            given.game, import_callable(module.removesuffix(".py"), name), options
+        )

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require, require_choice, require_extra
 from pipeline.game.boards import Boards, lengths
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.players.arguments import PlayerArguments
+from pipeline.process import NO_CALLS_HOME, environment
 
 # Per encoding: whether +1 is X rather than the side to move, and each plane's value of -1, 0, +1.
 _ENCODINGS: dict[str, tuple[bool, list[list[int]]]] = {
@@ -104,13 +107,17 @@ class OnnxPolicy:
         raise InputError(f"{self.path} has no output with a score per cell. Export one that has.")
 
 
+def load_onnx(given: PlayerArguments) -> Policy:
+    return OnnxPolicy(given.path, given.chosen_game, build(OnnxOptions, given.options))
+
+
+@environment(NO_CALLS_HOME)
 def _open(path: Path) -> Any:
     require_extra("onnx", "onnxruntime", "onnx")
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
     settings.log_severity_level, settings.intra_op_num_threads = 4, 1
-    onnxruntime.set_default_logger_severity(4)
     try:
         return onnxruntime.InferenceSession(str(path), settings, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class

@@ -1,5 +1,6 @@
 """Minimax and MCTS as policies."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,10 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
 from pipeline.search.mcts import Search, root_visits, traced_search
 from pipeline.search.solver import solve
@@ -99,3 +102,16 @@ class MctsPolicy:
 
     def _next_seed(self) -> int:
         return int(self.rng.integers(2**63))
+
+
+def load_minimax(given: PlayerArguments) -> Policy:
+    return MinimaxPolicy(given.game, build(MinimaxOptions, given.options))
+
+
+def load_mcts(given: PlayerArguments) -> Policy:
+    options, start = dict(given.options), {}
+    for key in [key for key in options if re.fullmatch(r"start\d{1,3}", key)]:
+        score = options.pop(key)
+        require(type(score) in (int, float), f"{key} must be a number, not {score!r}.")
+        start[int(key.removeprefix("start"))] = score
+    return MctsPolicy(given.game, build(MctsOptions, options), start, given.seed)

@@ -1,31 +1,24 @@
-"""A spec string, such as `mcts:iterations=1000`, becomes a player."""
+"""A spec string, such as `mcts:iterations=1000`, becomes a player. So does a module or function."""
 
-import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import expanduser
+from os import PathLike, fspath
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from pipeline.errors import InputError, require, suggestion
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.options import build
-from pipeline.players.baselines import baselines
-from pipeline.players.function import FunctionOptions, FunctionPolicy, import_function
-from pipeline.players.learners.file import LEARNERS, load_learner, new_learner
-from pipeline.players.learners.games import train_learner
-from pipeline.players.onnx_model import OnnxOptions, OnnxPolicy
-from pipeline.players.searchers import MctsOptions, MctsPolicy, MinimaxOptions, MinimaxPolicy
-from pipeline.search.layout import is_solvable
+from pipeline.players.arguments import PlayerArguments
+from pipeline.players.function import FunctionOptions, FunctionPolicy
+from pipeline.players.table import FILES, NAMED, PLAYERS, PREFIXED, Entry
 
 HUMAN = "human"
-NAMES = ("random", "win-or-block", "minimax", "mcts", *LEARNERS, "pretrained", HUMAN)
-PRETRAINED = Path(__file__).parent / "pretrained"
 
-_SUFFIXES = (".safetensors", ".json", ".onnx", ".pth", ".pt")
+PlayerLike = PolicyPlayer | str | PathLike[str] | Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -35,18 +28,25 @@ class Spec:
 
     @classmethod
     def parse(cls, text: str) -> "Spec":
-        if text.startswith("py:"):
-            parts = text.split(":", 3)
-            require(len(parts) >= 3 and all(parts[:3]), f"Write py:MODULE:FUNCTION, not {text}.")
-            return cls(":".join(parts[:3]), _options("".join(parts[3:])))
+        prefix, colon, _ = text.partition(":")
+        if colon and prefix in PREFIXED:
+            count = PREFIXED[prefix].count(":") + 1
+            parts = text.split(":", count)
+            complete = len(parts) >= count and all(parts[:count])
+            require(complete, f"Write {PREFIXED[prefix]}, not {text}.")
+            return cls(":".join(parts[:count]), _options("".join(parts[count:])))
         name, colon, options = text.rpartition(":")
-        if colon and (name in NAMES or name.lower().endswith(_SUFFIXES)):
+        if colon and (name in (*NAMED, HUMAN) or name.lower().endswith(tuple(FILES))):
             return cls(name, _options(options))
         return cls(text, {})
 
     @property
-    def is_file(self) -> bool:
-        return self.name not in NAMES and not self.name.startswith("py:")
+    def built_in(self) -> Entry | None:
+        """The entry of a name or a prefix. Anything else is a file."""
+        prefix, colon, _ = self.name.partition(":")
+        if colon and prefix in PREFIXED:
+            return PLAYERS[PREFIXED[prefix]]
+        return PLAYERS[self.name] if self.name in NAMED else None
 
 
 @dataclass(frozen=True)
@@ -71,99 +71,78 @@ def _options(text: str) -> dict[str, Any]:
     return options
 
 
-def built_in_players(game: Game) -> list[str]:
-    """The names that can play this game, with the best opponent first."""
-    has_net, solvable = (PRETRAINED / f"{game}.safetensors").exists(), is_solvable(game)
-    return [*["pretrained"] * has_net, *["minimax"] * solvable, "mcts", *LEARNERS, *baselines(game)]
-
-
-def load_player(text: str, game: Game | None = None, seed: int = 0) -> PolicyPlayer:
+def load_player(
+    player: PlayerLike, game: Game | None = None, seed: int = 0, options: Mapping[str, Any] = {}
+) -> PolicyPlayer:
     """Without `game`, a file plays the game that it was made for, and the others play 3x3k3."""
-    spec = Spec.parse(text)
-    options = dict(spec.options)
-    shared = {key: options.pop(key) for key in ("temperature", "seed") if key in options}
-    common = build(_CommonOptions, {"seed": seed} | shared)
-    if spec.is_file:
-        policy = _from_file(Path(expanduser(spec.name)), game, options)
-    else:
-        policy = _from_name(spec.name, game or Game(), options, common.seed)
+    if isinstance(player, PolicyPlayer):
+        own = player.policy.game
+        require(game in (None, own), f"This player plays {own}, not {game}. Load it for {game}.")
+        require(not options, "A loaded player takes no options. Give them when you load it.")
+        return player
+    spec = Spec(getattr(player, "__name__", "A module"), {}) if callable(player) else _spec(player)
+    own_options = {"seed": seed, **spec.options, **options}
+    shared = {key: own_options.pop(key) for key in ("temperature", "seed") if key in own_options}
+    common = build(_CommonOptions, shared)
+    given = PlayerArguments(spec.name, own_options, game, common.seed)
+    policy = _of_callable(player, given) if callable(player) else _entry(spec, given).load(given)
     return PolicyPlayer(policy, common.temperature)
 
 
 def load_players(
-    texts: Sequence[str], game: Game | None = None, seed: int = 0
+    given: Sequence[PlayerLike], game: Game | None = None, seed: int = 0
 ) -> list[PolicyPlayer]:
-    """Players of one game, which the first file among them sets if `game` does not."""
+    """Players of one game, which the first that has one of its own sets if `game` does not."""
     players: dict[int, PolicyPlayer] = {}
-    for index in sorted(range(len(texts)), key=lambda i: not Spec.parse(texts[i]).is_file):
-        players[index] = load_player(texts[index], game, seed * len(texts) + index)
+    for index in sorted(range(len(given)), key=lambda i: not _knows_its_game(given[i])):
+        players[index] = load_player(given[index], game, seed * len(given) + index)
         game = players[index].policy.game
-    return [players[index] for index in range(len(texts))]
+    return [players[index] for index in range(len(given))]
 
 
-def _from_name(name: str, game: Game, options: dict[str, Any], seed: int) -> Policy:
-    require(name != HUMAN, "A person cannot be judged in bulk. Use `ttt play human OPPONENT`.")
-    if name.startswith("py:"):
-        checked = build(FunctionOptions, options)
-        return FunctionPolicy(game, import_function(*name.split(":")[1:]), checked)
-    if name == "minimax":
-        return MinimaxPolicy(game, build(MinimaxOptions, options))
-    if name == "mcts":
-        return _mcts(game, options, seed)
-    if name in LEARNERS:
-        rng = Random(seed)
-        learner = new_learner(name, game, options, rng)
-        train_learner(learner, None, learner.options.games, "both", rng)
-        return learner.policy()
-    _require_no_options(name, options)
-    if name != "pretrained":
-        return baselines(game)[name]
-    shipped = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
+def _spec(player: Any) -> Spec:
     require(
-        str(game) in shipped,
-        f"There is a pretrained net for {' and '.join(shipped)}, not for {game}. "
-        f"Train one with `ttt run game={game}`, or choose another player, such as mcts.",
+        isinstance(player, str | PathLike),
+        f"{type(player).__name__} is not a player. Give a spec, a path, a module or a function.",
     )
-    return _from_file(PRETRAINED / f"{game}.safetensors", game, {})
+    return Spec.parse(fspath(player))
 
 
-def _mcts(game: Game, options: dict[str, Any], seed: int) -> Policy:
-    start = {}
-    for key in [key for key in options if re.fullmatch(r"start\d{1,3}", key)]:
-        score = options.pop(key)
-        require(type(score) in (int, float), f"{key} must be a number, not {score!r}.")
-        start[int(key.removeprefix("start"))] = score
-    return MctsPolicy(game, build(MctsOptions, options), start, seed)
+def _knows_its_game(player: PlayerLike) -> bool:
+    if isinstance(player, PolicyPlayer):
+        return True
+    if callable(player):
+        return _is_module(player) and isinstance(getattr(player, "game", None), Game)
+    return _spec(player).built_in is None
 
 
-def _from_file(path: Path, game: Game | None, options: dict[str, Any]) -> Policy:
+def _entry(spec: Spec, given: PlayerArguments) -> Entry:
+    require(spec.name != HUMAN, "A person cannot be judged in bulk. Use `ttt play human OPPONENT`.")
+    return spec.built_in or _file_entry(given.path)
+
+
+def _file_entry(path: Path) -> Entry:
     suffix = path.suffix.lower()
     if not path.is_file():
         require(not suffix, f"There is no file {path}. Check the path.")
-        hint = suggestion(str(path).partition(":")[0], NAMES)
+        hint = suggestion(str(path).partition(":")[0], [*NAMED, HUMAN])
         raise InputError(f"There is no player {str(path)!r}. {hint}")
     require(
-        suffix in _SUFFIXES,
-        f"{path} is not a player. Give a net or a learner, named {', '.join(_SUFFIXES)}.",
+        suffix in FILES,
+        f"{path} is not a player. Give a net or a learner, named {', '.join(FILES)}.",
     )
-    if suffix == ".onnx":
-        return OnnxPolicy(path, game, build(OnnxOptions, options))
-    _require_no_options(str(path), options)
-    if suffix == ".json":
-        learner = load_learner(path)
-        require(
-            game in (None, learner.game),
-            f"{path} plays {learner.game}, not {game}. Choose that game.",
-        )
-        return learner.policy()
-    # Imported here so that players without a net start without torch.
-    from pipeline.nets.article_file import load_article_net
-    from pipeline.nets.file import load_net
-    from pipeline.nets.policy import NetPolicy
-
-    is_ours = suffix == ".safetensors"
-    return NetPolicy(load_net(path, game) if is_ours else load_article_net(path, game or Game()))
+    return FILES[suffix]
 
 
-def _require_no_options(name: str, options: dict[str, Any]) -> None:
-    require(not options, f"{name} has no option {', '.join(options)}. It takes temperature.")
+def _is_module(player: Any) -> bool:
+    torch = sys.modules.get("torch")  # whoever has a module has imported it
+    return torch is not None and isinstance(player, torch.nn.Module)
+
+
+def _of_callable(player: Any, given: PlayerArguments) -> Policy:
+    if not _is_module(player):
+        return FunctionPolicy(given.game, player, build(FunctionOptions, given.options))
+    from pipeline.nets.modules import ModulePolicy, game_of
+
+    given.require_no_options()
+    return ModulePolicy(player, given.chosen_game or game_of(player) or Game())

@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pipeline.dataset.parquet import open_table
 from pipeline.errors import require
 from pipeline.search.census import census
-from pipeline.search.layout import gigabytes, memory_limit, require_solvable
+from pipeline.search.layout import require_solvable
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace
-
-_BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
 
 
 def require_runnable(command: str, settings: Settings) -> None:
     game = settings.rules
-    if command in ("run", "label", "teach"):
+    if command in ("run", "dataset", "label", "teach"):
         if settings.labels.kind == "minimax":
             require_solvable(game)
+        if settings.labels.target:
+            settings.labels.target.resolve()
         coverage = settings.positions.coverage(game)
-    if command == "run":
+    if command in ("run", "dataset"):
         require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
         if coverage != "sample":
             counts = census(game)
@@ -33,22 +33,14 @@ def require_runnable(command: str, settings: Settings) -> None:
             "Use a smaller board, or positions.store=classes if the memory is there.",
         )
     if command in ("run", "train", "teach"):
-        _require_trainable(settings)
+        # Imported here, since the other stages start without torch.
+        from pipeline.training.trial import require_trainable
 
+        require_trainable(game, settings.model, settings.train)
+        if settings.train.accelerator == "gpu" or settings.train.devices > 1:
+            from pipeline.training.trainer import uses_gpu
 
-def _require_trainable(settings: Settings) -> None:
-    model, recipe = settings.model, settings.train
-    matrices = {"cnn": 9, "line": 4}.get(model.kind, 1) * (1 if model.shared else model.depth)
-    needed = _BYTES_PER_WEIGHT * matrices * model.width**2
-    require(
-        needed <= memory_limit(),
-        f"Training this {model.kind} needs about {gigabytes(needed)} of memory, and the limit "
-        f"here is {gigabytes(memory_limit())}. Lower model.width or model.depth.",
-    )
-    if recipe.accelerator == "gpu" or recipe.devices > 1:
-        from pipeline.training.fit import uses_gpu  # loads torch, so only when it matters
-
-        uses_gpu(recipe)
+            uses_gpu(settings.train)
 
 
 def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:

@@ -1,36 +1,30 @@
-"""Turn Hydra overrides into checked settings, before any work starts."""
+"""Turn a command's Hydra overrides into checked settings, before any work starts."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
-import hydra
 import yaml
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from pipeline.errors import InputError, require, suggestion
-from pipeline.options import build, flatten
+from pipeline.options import flatten
+from pipeline.stages.config import conf_folder, plain_values, settings_of
+from pipeline.stages.hydra_adapter import ConfigFolders, combinations
 from pipeline.stages.settings import Settings
+from pipeline.usercode import CUSTOM, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "teach.set")
 _MOST_JOBS = 10_000
-
-
-def conf_folder() -> Path:
-    """The copy inside an installed package, or the top-level folder of a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
 @dataclass(frozen=True)
@@ -42,153 +36,250 @@ class Job:
 class Request:
     """A pipeline command's overrides, with the primary config that they apply to."""
 
-    def __init__(self, overrides: Sequence[str], primary: str = "config") -> None:
-        self.primary = primary
-        self.overrides = [
-            _quote_path(override) for override in overrides if override != "experiment=null"
-        ]
-        with _plain_errors(self):
-            parsed = OverridesParser.create().parse_overrides(self.overrides)
-        for override in parsed:
-            _require_plain_choices(override)
-        self.keys = [override.key_or_group for override in parsed]
+    def __init__(
+        self, overrides: Sequence[str], primary: str = "config", folders: Sequence[Path] = ()
+    ) -> None:
+        for folder in folders:
+            require(folder.is_dir(), f"There is no config folder {folder}. Check the path.")
+        searched = [*(folder.absolute() for folder in folders), conf_folder()]
+        self.configs = ConfigFolders(primary, searched)
+        self.groups = self.configs.groups()
+        typed = [_as_hydra_takes_it(line) for line in overrides if line != "experiment=null"]
+        with self._plain_errors():
+            parsed = self._parse(typed)
+        self.overrides = [str(each.input_line) for each in parsed]
+        self.keys = [each.key_or_group for each in parsed]
         self.swept = [each.key_or_group for each in parsed if each.is_sweep_override()]
         # A sweep's first job stands for it, since some keys exist only under a swept choice.
-        with _plain_errors(self):
-            self.config = self.compose(BasicSweeper.split_arguments(parsed, 1)[0][0])
+        self.first_job = [
+            f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
+            if each.is_sweep_override()
+            else str(each.input_line)
+            for each in parsed
+        ]
+        listed = [each.value() for each in parsed if each.key_or_group == "models"]
+        if "model" not in self.keys and listed and isinstance(listed[-1], list) and listed[-1]:
+            # `model.KEY` is checked against a listed model, and not against the default one.
+            self._require_models(listed[-1])
+            self.first_job.append(f"model={CUSTOM if CUSTOM in listed[-1] else listed[-1][0]}")
+        with self.composed(self.first_job) as config:
+            self.choices = dict(config.hydra.runtime.choices)
+            declared = config.hydra.sweeper.get("params") or {}
+            self.declared = {str(key): str(values) for key, values in declared.items()}
+            self.is_multirun = str(config.hydra.mode).endswith("MULTIRUN")
 
     @property
     def declares_sweep(self) -> bool:
         """Whether the chosen experiment is a sweep by itself."""
-        return bool(self.config.hydra.sweeper.get("params"))
+        return bool(self.declared) or self.is_multirun
 
-    def compose(self, overrides: Sequence[str]) -> DictConfig:
-        GlobalHydra.instance().clear()
-        with hydra.initialize_config_dir(str(conf_folder()), version_base="1.3"):
-            return hydra.compose(self.primary, list(overrides), return_hydra_config=True)
+    @contextmanager
+    def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
+        with self._plain_errors(), self.configs.composed(overrides) as config:
+            yield config
 
     def settings(self) -> list[Settings]:
-        """One per model: those under `models`, unless the command names or shapes one."""
+        """One per model that a lone run trains."""
         if self.swept:
             raise InputError(f"{self.swept[0]} has several values. Add -m to sweep over them.")
-        with _plain_errors(self):
-            first = settings_of(self.config)
-            if not first.models or any(key.split(".")[0] == "model" for key in self.keys):
-                return [first]
-            each = [
-                settings_of(self.compose([*self.overrides, f"model={m}"])) for m in first.models
-            ]
-        kinds = [settings.model.kind for settings in each]
-        require(len(set(kinds)) == len(kinds), "models names a kind twice. Sweep them with -m.")
-        return each
+        files = self._model_files()
+        each = [self._settings(self._overrides_for(file, files)) for file in files]
+        names = [settings.model_name for settings in each]
+        is_default = self._lists_the_default_models()
+        return [
+            replace(
+                one, model_name=file if names.count(name) > 1 else name, required=not is_default
+            )
+            for one, file, name in zip(each, files, names, strict=True)
+        ]
+
+    def sweep_overrides(self) -> list[str]:
+        """The experiment's own sweep, then the command line's, which replaces it key by key."""
+        with self._plain_errors():
+            declared = self._parse([f"{key}={values}" for key, values in self.declared.items()])
+        return [*(str(each.input_line) for each in declared), *self.overrides]
 
     def jobs(self) -> list[Job]:
         """Every job of the sweep, in Hydra's order."""
-        declared = self.config.hydra.sweeper.get("params") or {}
-        lines = [f"{key}={value}" for key, value in declared.items()] + self.overrides
-        with _plain_errors(self):
-            parsed = OverridesParser.create().parse_overrides(lines)
-            swept = [each.get_key_element() for each in parsed if each.is_sweep_override()]
-            (combinations,) = BasicSweeper.split_arguments(parsed, None)
-            require(
-                len(combinations) <= _MOST_JOBS,
-                f"{len(combinations):,} jobs are past the limit of {_MOST_JOBS:,}. Split it.",
-            )
-            jobs = []
-            for overrides in combinations:
-                values = dict(line.split("=", 1) for line in overrides if "=" in line)
-                choices = {key: values[key] for key in swept}
-                jobs.append(Job(choices, settings_of(self.compose(overrides))))
-        return jobs
+        parsed = self.configs.parse(self.sweep_overrides())
+        latest = {each.get_key_element(): each for each in parsed}
+        count = prod(len(_values(each)) for each in latest.values())
+        require(
+            count <= _MOST_JOBS, f"{count:,} jobs are past the limit of {_MOST_JOBS:,}. Split it."
+        )
+        swept = list(dict.fromkeys(e.get_key_element() for e in parsed if e.is_sweep_override()))
+        return [
+            Job(swept_choices(overrides, swept), self._settings(overrides))
+            for overrides in combinations(parsed)
+        ]
 
     def as_yaml(self) -> str:
-        with _plain_errors(self):
-            return yaml.safe_dump(_plain_values(self.config), sort_keys=False)
+        with self.composed(self.first_job) as config:
+            return yaml.safe_dump(plain_values(config), sort_keys=False)
 
+    def show_config(self, part: str, package: str | None, resolve: bool) -> None:
+        """Hydra's `--cfg`."""
+        try:
+            with self._plain_errors():
+                self.configs.show_config(self.first_job, part, package, resolve)
+        except SystemExit:
+            raise InputError(f"The config has no {package}. See it with --cfg {part}.") from None
 
-def _require_plain_choices(override: Override) -> None:
-    """Hydra crashes on an empty sweep, and merges a list of a group's files into one."""
-    key, is_sweep = override.key_or_group, override.is_sweep_override()
-    try:
-        values = (
-            list(islice(override.sweep_iterator(), _MOST_JOBS + 1))
-            if is_sweep
-            else [override.value()]
-        )
-    except (ValueError, HydraException):
-        values = []
-    require(
-        0 < len(values) == len(set(map(str, values))) <= _MOST_JOBS,
-        f"{override.input_line} must list from 1 to {_MOST_JOBS:,} different values.",
-    )
-    if (folder := conf_folder() / key).is_dir() and not override.is_delete():
-        names = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
+    def _settings(self, overrides: Sequence[str]) -> Settings:
+        with self.composed(overrides) as config:
+            return settings_of(config)
+
+    def _model_files(self) -> list[str]:
+        """`models` counts if someone set it, or if nothing chooses or shapes a single model."""
+        plain = [line for line in self.overrides if not _key_of(line).startswith("model.")]
+        with self.composed(plain) as config:
+            value = config.get("models")
+            listed = list(value) if OmegaConf.is_list(value) else [value] if value else []
+        self._require_models(listed)
+        chosen = [self.choices.get("model") or ""]
+        if "models" in self.keys:
+            return (
+                list(dict.fromkeys(chosen + listed)) if "model" in self.keys else listed or chosen
+            )
+        if any(key.split(".")[0] == "model" for key in self.keys):
+            return chosen
+        overridden = "model" in self.configs.overridden_groups(self.overrides)
+        return chosen if not listed or (overridden and not self._a_file_sets_models()) else listed
+
+    def _require_models(self, listed: list[Any]) -> None:
+        for name in listed:
+            require(
+                name in self.groups["model"] or (isinstance(name, str) and "/" in name),
+                f"models names {name!r}. {suggestion(str(name), self.groups['model'])}",
+            )
+        require(len(set(listed)) == len(listed), "models names a model twice. Keep one.")
+
+    def _overrides_for(self, file: str, files: list[str]) -> list[str]:
+        """`model.KEY` shapes the model that `model=` chooses, else `custom`, else all of them."""
+        owner = files[0] if "model" in self.keys else CUSTOM if CUSTOM in files else file
+        kept = [
+            line
+            for line in self.overrides
+            if file == owner or not _key_of(line).startswith("model.")
+        ]
+        return [*kept, f"model={file}"] if file else kept
+
+    def _a_file_sets_models(self) -> bool:
+        return self.configs.files_that_set("models", self.overrides) > 1  # one is the primary
+
+    def _lists_the_default_models(self) -> bool:
+        asked = any(key.split(".")[0] in ("model", "models") for key in self.keys)
+        overridden = "model" in self.configs.overridden_groups(self.overrides)
+        return not (asked or overridden or self._a_file_sets_models())
+
+    def _parse(self, lines: Sequence[str]) -> list[Override]:
+        """Checked, and with each glob written out."""
+        parsed = self.configs.parse(lines)
+        keys = {each.key_or_group for each in parsed}
+        for index, override in enumerate(parsed):
+            key, values = override.key_or_group, _values(override)
+            if override.value_type and override.value_type.name == "GLOB_CHOICE_SWEEP":
+                # `custom` is a blank to fill in, and not a choice by itself.
+                values = [v for v in values if v != CUSTOM or f"{key}.{TARGET}" in keys]
+                listed = f"{key}=choice({','.join(values)})"
+                parsed[index] = self.configs.parse([listed])[0] if values else override
+            self._require_plain_choices(override, values)
+        return parsed
+
+    def _require_plain_choices(self, override: Override, values: list[Any]) -> None:
+        """Hydra crashes on an empty sweep, and merges a list of a group's files into one."""
+        key = override.key_or_group
         require(
-            not any(
-                value is None or isinstance(value, int | float | list | dict) for value in values
-            ),
-            f"{key} takes one of: {names}.",
+            0 < len(values) == len(set(map(str, values))) <= _MOST_JOBS,
+            f"{override.input_line} must list from 1 to {_MOST_JOBS:,} different values.",
         )
+        if key in self.groups and not override.is_delete():
+            require(
+                not any(v is None or isinstance(v, int | float | list | dict) for v in values),
+                f"{key} takes one of: {', '.join(self.groups[key])}.",
+            )
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OverrideParseException as error:
+            raise InputError(
+                f"Cannot read {error.override!r}. Write KEY=VALUE, such as model=cnn or "
+                "train.lr=0.003."
+            ) from None
+        except InputError:
+            raise
+        except RecursionError:
+            raise InputError(
+                "A config lists itself among its defaults. A file in your config folder hides ours "
+                "of the same name, so give it another name."
+            ) from None
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise InputError(self._explain(error)) from None
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, MissingMandatoryValue):
+            return f"{error.full_key} has no value. Add {error.full_key}=VALUE to the command."
+        if isinstance(error, MissingConfigException) and error.options:
+            group, _, option = str(error.missing_cfg_file).rpartition("/")
+            extra = " Launchers need the `cluster` extra." if group == "hydra/launcher" else ""
+            return f"There is no {group}={option}. {suggestion(option, error.options)}{extra}"
+        if isinstance(error, MissingConfigException):
+            return f"There is no config {error.missing_cfg_file}. Name its folder by --config-dir."
+        if isinstance(error, yaml.YAMLError):
+            return f"A config is not valid YAML: {' '.join(str(error).split())}. Mend that line."
+        text = str(error).strip()
+        if unknown := re.match(r"Could not override '([^']+)'\.\nTo append to your config", text):
+            return self._explain_unknown(unknown[1])
+        cause = f" {str(error.__cause__).splitlines()[0]}" if error.__cause__ else ""
+        return f"{' '.join(text.splitlines()[:2])}{cause} See the keys with --help."
+
+    def _explain_unknown(self, key: str) -> str:
+        group, _, name = key.partition(".")
+        owners = [
+            f"{group}={path.stem}"
+            for folder in self.configs.folders
+            for path in sorted((folder / group).glob("*.yaml"))
+            if re.search(rf"^{re.escape(name)}:", path.read_text(errors="replace"), re.MULTILINE)
+        ]
+        own = f" For a key of your own {group}, write +{key}=VALUE." if name else ""
+        own = own if group in ("model", "labels") else ""
+        if owners:
+            return f"The key {key} needs {' or '.join(owners)}. Add that to the command.{own}"
+        with self.composed([]) as config:
+            hint = suggestion(key, [*flatten(plain_values(config)), *self.groups])
+        hint = hint if hint.startswith("Did") else "See the keys with --help."
+        return f"Unknown key {key}. {hint}{own}"
 
 
-def settings_of(config: DictConfig) -> Settings:
-    values = _plain_values(config)
-    values["root"] = os.path.abspath(str(values.get("root") or "."))
-    return build(Settings, values)
+def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, str]:
+    """One job's value of each swept key."""
+    values = dict(line.split("=", 1) for line in overrides if "=" in line)
+    return {key.lstrip("+"): values[key] for key in swept}
 
 
-def _plain_values(config: DictConfig) -> dict[str, Any]:
-    # A study's `cases` only feed interpolations.
-    keys = [str(key) for key in config if key not in ("hydra", "case", "cases")]
-    values = {key: config[key] for key in keys}
-    return {
-        key: OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
-        for key, value in values.items()
-    }
+def _key_of(line: str) -> str:
+    return line.lstrip("+~").partition("=")[0]
 
 
-def _quote_path(override: str) -> str:
-    """Hydra's grammar refuses many characters that a path may hold."""
+def _values(override: Override) -> list[Any]:
+    try:
+        if override.is_sweep_override():
+            return list(islice(override.sweep_iterator(), _MOST_JOBS + 1))
+        return [override.value()]
+    except (ValueError, HydraException):
+        return []
+
+
+def _as_hydra_takes_it(override: str) -> str:
+    """Its grammar refuses many characters that a path may hold. And people write `+experiment=`,
+    which it refuses for a group that the defaults list already names."""
     key, _, value = override.partition("=")
+    if key == "+experiment":
+        return override[1:]
     if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
         return override
     value = os.path.expanduser(value)
     escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value)
     return f"{key}='{escaped}'"
-
-
-@contextmanager
-def _plain_errors(request: Request) -> Iterator[None]:
-    try:
-        yield
-    except OverrideParseException as error:
-        raise InputError(
-            f"Cannot read {error.override!r}. Write KEY=VALUE, such as model=cnn or train.lr=0.003."
-        ) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise InputError(_explain(error, request)) from None
-
-
-def _explain(error: Exception, request: Request) -> str:
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, option = str(error.missing_cfg_file).rpartition("/")
-        extra = " Launchers need the `cluster` extra." if group == "hydra/launcher" else ""
-        return f"There is no {group}={option}. {suggestion(option, error.options)}{extra}"
-    text = str(error).strip()
-    unknown = re.match(r"Could not override '([^']+)'", text)
-    if not unknown:
-        cause = f" {str(error.__cause__).splitlines()[0]}" if error.__cause__ else ""
-        return f"{' '.join(text.splitlines()[:2])}{cause} See the keys with --help."
-    key = unknown[1]
-    group, _, name = key.partition(".")
-    owners = [
-        f"{group}={path.stem}"
-        for path in sorted((conf_folder() / group).glob("*.yaml"))
-        if re.search(rf"^{re.escape(name)}:", path.read_text(), re.MULTILINE)
-    ]
-    if owners:
-        return f"The key {key} needs {' or '.join(owners)}. Add that to the command."
-    known = _plain_values(request.compose([]))
-    choices = [*flatten(known), *(path.name for path in conf_folder().iterdir() if path.is_dir())]
-    hint = suggestion(key, choices)
-    return f"Unknown key {key}. {hint if hint.startswith('Did') else 'See the keys with --help.'}"

@@ -9,11 +9,10 @@ from pathlib import Path
 from pipeline.dataset.bundle import Dataset
 from pipeline.errors import require
 from pipeline.evaluation.report import Curves, render_report
-from pipeline.evaluation.results import Result, Results, evaluate
+from pipeline.evaluation.results import Evaluation, Results, evaluate
 from pipeline.evaluation.text import certificate_text
 from pipeline.files import write_csv, write_json, write_text
-from pipeline.nets.architecture import KINDS
-from pipeline.nets.file import load_net, read_metadata
+from pipeline.nets.file import is_users_net, load_net, read_metadata
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import note
 from pipeline.stages.settings import Settings
@@ -24,10 +23,9 @@ from pipeline.stages.workspace import Workspace, shown
 def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     settings = each[0]
     dataset = workspace.load_dataset(settings.rules)
-    kinds = _trained([one.model.kind for one in each], workspace, dataset)
-    nets = {kind: NetPolicy(load_net(workspace.net(kind), settings.rules)) for kind in kinds}
-    curves = {kind: rows for kind in kinds if (rows := _read_curves(workspace.curves(kind)))}
-    results = evaluate(dict(nets), dataset, settings.evaluate)
+    nets = {one.model_name: _load(one, workspace) for one in _trained(each, workspace, dataset)}
+    curves = {name: rows for name in nets if (rows := _read_curves(workspace.curves(name)))}
+    results = evaluate(nets, dataset, settings.evaluate)
     report = workspace.reports / "report.html"
     if settings.evaluate.report:
         write_text(report, render_report(results, curves))
@@ -36,35 +34,53 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
     write_text(workspace.reports / "summary.txt", results.as_text() + "\n")
     write_json(workspace.reports / "metrics.json", results.headlines())
-    for kind, net in nets.items():
-        trained_with = replace(settings, model=net.net.architecture)
-        _track(trained_with, workspace, results, curves.get(kind, []))
+    for name, net in nets.items():
+        trained_with = replace(settings, model=net.net.architecture, model_name=name)
+        _track(trained_with, workspace, results, curves.get(name, []))
     write_json(workspace.reports / "evaluation.json", results.as_json())  # marks the job as done
     losses = [
-        f"\n{kind}: {certificate_text(result.certificate)}\n"
-        for kind, result in results.nets.items()
+        f"\n{name}: {certificate_text(result.certificate)}\n"
+        for name, result in results.nets.items()
         if result.certificate and result.certificate.losing_line
     ]
     written = report if settings.evaluate.report else workspace.reports / "evaluation.json"
     return "\n".join([*losses, results.as_text(), "", f"Report: {shown(written)}"])
 
 
-def _trained(kinds: list[str], workspace: Workspace, dataset: Dataset) -> list[str]:
-    """The nets that were trained on this data. Another net may have seen its test classes."""
-    found = [kind for kind in kinds if len(kinds) == 1 or workspace.net(kind).exists()]
-    found = found or [kind for kind in KINDS if workspace.net(kind).exists()]
-    require(bool(found), f"There is no net in {shown(workspace.checkpoints)}. Run `ttt train`.")
-    hashes = {kind: read_metadata(workspace.net(kind)).get("data_hash") for kind in found}
-    fresh = [kind for kind in found if hashes[kind] == dataset.digest]
-    for kind in found:
-        if kind not in fresh:
-            problem = (
-                f"{shown(workspace.net(kind))} was trained on other labels or another split, so "
-                f"its test figures would mislead. Run `ttt train model={kind}`."
-            )
-            require(bool(fresh), problem)
+def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -> list[Settings]:
+    """The models to evaluate. Unless some were asked for, these are whichever were trained."""
+    if not each[0].required:
+        stored = sorted(path.stem for path in workspace.checkpoints.glob("*.safetensors"))
+        others = [replace(each[0], model_name=n) for n in stored if not n.startswith("taught-")]
+        each = [one for one in each if one.model_name in stored] or others
+        require(bool(each), f"There is no net in {shown(workspace.checkpoints)}. Run `ttt train`.")
+    problems = [_unfit(one, workspace, dataset) for one in each]
+    for one, problem in zip(each, problems, strict=True):
+        if problem:
+            require(not (one.required or all(problems)), problem)
             note(f"Left out: {problem}")
-    return fresh
+    return [one for one, problem in zip(each, problems, strict=True) if not problem]
+
+
+def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | None:
+    path = workspace.net(settings.model_name)
+    remedy = f"Run `ttt train` for {settings.model_name}."
+    if not path.exists():
+        return f"There is no net at {shown(path)}. {remedy}"
+    metadata = read_metadata(path)
+    if metadata.get("data_hash") != dataset.digest:  # it may have seen this data's test classes
+        return (
+            f"{shown(path)} was trained on other labels or another split, so its test figures "
+            f"would mislead. {remedy}"
+        )
+    if is_users_net(metadata) and not settings.model.target:
+        return f"{shown(path)} is a net of your own class. Name that model, as in `ttt train`."
+    return None
+
+
+def _load(settings: Settings, workspace: Workspace) -> NetPolicy:
+    path = workspace.net(settings.model_name)
+    return NetPolicy(load_net(path, settings.rules, settings.model.class_path))
 
 
 def _read_curves(path: Path) -> Curves:
@@ -91,19 +107,15 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
 
 
 def _track(settings: Settings, workspace: Workspace, results: Results, curves: Curves) -> None:
-    kind = settings.model.kind
-    result, net = results.nets[kind], workspace.net(kind)
+    name = settings.model_name
+    result, net = results.nets[name], workspace.net(name)
     training = json.loads(read_metadata(net).get("training", "{}"))
     parameters = settings.parameters(results.dataset)
     parameters |= {"seed": training.pop("seed", None), "train": training}
-    with open_run(settings.tracking_root, settings.title(kind), parameters, continuing=net) as run:
+    with open_run(settings.tracking_root, settings.title(name), parameters, continuing=net) as run:
         if run.is_new:  # the net came from DVC's cache, or was trained with another store
-            run.log_metrics(
-                (name, value, int(row["epoch"]))
-                for row in curves
-                for name, value in row.items()
-                if name != "epoch"
-            )
+            for row in curves:
+                run.log_epoch(int(row["epoch"]), {k: v for k, v in row.items() if k != "epoch"})
             run.log_net(net)
         run.log_metrics(_metrics(result))
         run.log_json("evaluation.json", results.as_json())
@@ -113,7 +125,7 @@ def _track(settings: Settings, workspace: Workspace, results: Results, curves: C
             run.log_file(workspace.reports / "report.html")
 
 
-def _metrics(result: Result) -> Iterator[Metric]:
+def _metrics(result: Evaluation) -> Iterator[Metric]:
     yield "parameters", result.policy.traits.parameters or 0, 0
     if result.certificate:
         yield "unbeatable", bool(result.certificate.unbeatable), 0

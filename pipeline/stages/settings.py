@@ -1,12 +1,12 @@
 """One job's whole configuration, as checked plain values."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pipeline.dataset.bundle import Dataset
-from pipeline.dataset.labels import Labelling
+from pipeline.dataset.labellers import Labelling
 from pipeline.dataset.positions import Enumeration
 from pipeline.dataset.split import Splitting
 from pipeline.errors import require, require_range
@@ -14,6 +14,7 @@ from pipeline.evaluation.settings import Evaluating, require_tolerances
 from pipeline.evaluation.study import Study
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
+from pipeline.players.baselines import baselines
 from pipeline.training.recipe import Recipe
 from pipeline.training.syllabus import Syllabus
 
@@ -30,16 +31,24 @@ class Settings:
     labels: Labelling
     split: Splitting
     model: Architecture
+    model_name: str  # names its files, its row in a report and its MLflow run
     train: Recipe
     evaluate: Evaluating
     teach: Syllabus
     study: Study = Study()
+    required: bool = True  # someone asked for this model; it is not merely among the defaults
+    extra: dict[str, Any] = field(default_factory=dict)  # keys added by `+KEY=`, which are logged
 
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**32 - 1)
+        for key, name in (("name", self.name), ("The model's file name", self.model_name)):
+            require(
+                name is None or re.fullmatch(r"\w[\w.-]*", name) is not None,
+                f"{key} is {name!r}; use letters, digits, dots, dashes and underscores.",
+            )
         require(
-            self.name is None or re.fullmatch(r"\w[\w.-]*", self.name) is not None,
-            f"name is {self.name!r}; use letters, digits, dots, dashes and underscores.",
+            self.model_name not in baselines(self.rules),
+            f"{self.model_name} is the name of a baseline. Rename the model's file.",
         )
         require(
             not Path(self.root).is_file(), f"root is the file {self.root}; give a folder instead."
@@ -69,13 +78,13 @@ class Settings:
 
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""
-        config = asdict(self)
+        config = self.extra | asdict(self) | {"model": self.model.keys()}
         unused = ("teach",) if dataset else ("positions", "split", "evaluate")
-        for key in ("root", "models", "tracking", "study", *unused):
+        for key in ("root", "models", "tracking", "study", "required", "extra", *unused):
             del config[key]
         if dataset is None:
             return config | {"labels": self.labels.identity(self.seed)}
-        made_with = {"labels": dataset.labels.settings, "split": dataset.split.settings}
+        made_with = {"labels": dataset.labelling.settings, "split": dataset.splitting.settings}
         return (
             config
             | made_with

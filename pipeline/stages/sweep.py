@@ -1,16 +1,11 @@
 """`-m`: hand jobs to a Hydra launcher, then gather what they wrote."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-import hydra
-from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig
 
 from pipeline.errors import InputError, RunError, require
@@ -19,7 +14,8 @@ from pipeline.evaluation.study_report import write_study
 from pipeline.files import value_digest
 from pipeline.progress import note
 from pipeline.stages.checks import require_runnable
-from pipeline.stages.compose import Job, Request, conf_folder, settings_of
+from pipeline.stages.compose import Job, Request
+from pipeline.stages.config import settings_of
 from pipeline.stages.job import job_outcome, run_job
 from pipeline.stages.label import label_stage, shards_of
 from pipeline.stages.settings import Settings
@@ -29,7 +25,7 @@ _TEACHING = Study(figures=("classes", "certificate.mistakes", "certificate.unbea
 _LAUNCHES = 3
 
 
-def sweep(command: str, request: Request) -> Iterator[str]:
+def checked_jobs(command: str, request: Request) -> list[Job]:
     require(
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
@@ -37,6 +33,11 @@ def sweep(command: str, request: Request) -> Iterator[str]:
     jobs = request.jobs()
     for job in jobs:
         require_runnable(command, job.settings)
+    return jobs
+
+
+def sweep(command: str, request: Request) -> Iterator[str]:
+    jobs = checked_jobs(command, request)
     if command == "label":
         yield _label_in_shards(request, jobs)
         return
@@ -77,7 +78,7 @@ def _label_in_shards(request: Request, jobs: Sequence[Job]) -> str:
     note(f"Shards: {settings.labels.shards}, of which {len(shards.missing())} are still to make.")
     _launch_until_done(
         request,
-        lambda: [f"labels.shard={','.join(map(str, shards.missing()))}"],
+        lambda: [f"++labels.shard={','.join(map(str, shards.missing()))}"],
         _make_shard,
         lambda: [f"shard {shard}" for shard in shards.missing()],
     )
@@ -98,7 +99,7 @@ def _launch_until_done(
     failure: Exception | None = None
     for _ in range(_LAUNCHES if total else 0):
         try:
-            _launch(request.primary, [*request.overrides, *more_overrides()], work)
+            _launch(request, more_overrides(), work)
         except BrokenExecutor as error:
             # A killed joblib worker takes its whole pool along, with jobs that were not at fault.
             failure = error
@@ -117,18 +118,11 @@ def _launch_until_done(
         )
 
 
-def _launch(primary: str, overrides: list[str], work: Callable[[Settings], None]) -> None:
+def _launch(request: Request, more: list[str], work: Callable[[Settings], None]) -> None:
     def task(config: DictConfig) -> None:
         work(settings_of(config))
 
-    GlobalHydra.instance().clear()
-    main = hydra.main(str(conf_folder()), primary, version_base="1.3")(task)
-    # Hydra reads its arguments from sys.argv, and exits on an error unless asked for all of it.
-    with (
-        patch.object(sys, "argv", ["ttt", "--multirun", *overrides, "hydra.job.chdir=false"]),
-        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-    ):
-        main()
+    request.configs.multirun([*request.sweep_overrides(), *more, "hydra.job.chdir=false"], task)
 
 
 def _title(job: Job) -> str:

@@ -28,10 +28,10 @@ _MOST_DRAWN = 64
 
 
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
-    game, syllabus, kind = settings.rules, settings.teach, settings.model.kind
+    game, syllabus = settings.rules, settings.teach
     given = read_positions(Path(syllabus.set), game) if syllabus.set else None
     classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
-    net_path = workspace.net(f"taught-{kind}")
+    net_path = workspace.net(f"taught-{settings.model_name}")
     with open_run(
         settings.tracking_root, settings.title(net_path.stem), settings.parameters()
     ) as run:
@@ -98,7 +98,7 @@ def _write_set(classroom: Classroom, lesson: Lesson, folder: Path) -> list[Path]
 def _headline(settings: Settings, lesson: Lesson, classes: int, rounds: int) -> str:
     taught = f"{len(lesson.classes):,} of {classes:,} classes"
     if not len(lesson.wrong):
-        return f"Taught {settings.model.kind} from {taught} in {rounds:,} rounds."
+        return f"Taught {settings.model_name} from {taught} in {rounds:,} rounds."
     left = f"still errs in {len(lesson.wrong):,} classes"
     if settings.teach.set:
         return f"The net from these {taught} {left}. A set fits one seed, model and recipe."

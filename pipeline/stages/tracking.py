@@ -1,16 +1,13 @@
 """MLflow runs: an embedded SQLite store under the root, or `MLFLOW_TRACKING_URI`."""
 
-import logging
 import os
 import subprocess
 import time
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -18,6 +15,7 @@ from filelock import FileLock
 from pipeline.errors import InputError, RunError
 from pipeline.files import file_digest, value_digest
 from pipeline.options import flatten
+from pipeline.process import NO_CALLS_HOME, environment, quiet
 
 Metric = tuple[str, float, int]  # name, value, step
 
@@ -25,7 +23,6 @@ EXPERIMENT = "tictactoe-policy"
 
 _METRICS_PER_REQUEST = 1000
 _ENVIRONMENT = {
-    "MLFLOW_CONFIGURE_LOGGING": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",  # the default waits minutes for a server that is down
@@ -34,15 +31,13 @@ _ENVIRONMENT = {
 }
 
 
-def _mlflow() -> Any:
-    """Imported late: it takes seconds, and reads its environment as it loads."""
-    for name, value in _ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    import mlflow
+@contextmanager
+def _mlflow() -> Iterator[Any]:
+    """The library, imported late: it takes seconds, and reads its environment as it loads."""
+    with environment(NO_CALLS_HOME | _ENVIRONMENT), quiet():
+        import mlflow
 
-    for name in ("mlflow", "alembic", "urllib3"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    return mlflow
+        yield mlflow
 
 
 @dataclass(frozen=True)
@@ -53,38 +48,40 @@ class Run:
     id: str = ""
     is_new: bool = False
 
-    def _client(self) -> Any:
-        return _mlflow().MlflowClient(self.uri)
-
     def log_metrics(self, metrics: Iterable[Metric]) -> None:
         if not self.id:
             return
-        now, kind = int(time.time() * 1000), _mlflow().entities.Metric
-        entries = [kind(name, float(value), now, step) for name, value, step in metrics]
-        for start in range(0, len(entries), _METRICS_PER_REQUEST):
-            self._client().log_batch(self.id, entries[start : start + _METRICS_PER_REQUEST])
+        with _mlflow() as mlflow:
+            now, kind = int(time.time() * 1000), mlflow.entities.Metric
+            entries = [kind(name, float(value), now, step) for name, value, step in metrics]
+            for start in range(0, len(entries), _METRICS_PER_REQUEST):
+                batch = entries[start : start + _METRICS_PER_REQUEST]
+                mlflow.MlflowClient(self.uri).log_batch(self.id, batch)
+
+    def log_epoch(self, epoch: int, figures: Mapping[str, float]) -> None:
+        # The finished net's verdict keeps the plain names, whichever attempt it came from.
+        names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable")}
+        self.log_metrics((names.get(name, name), value, epoch) for name, value in figures.items())
 
     def log_json(self, name: str, value: dict[str, Any]) -> None:
         if self.id:
-            self._client().log_dict(self.id, value, name)
+            with _mlflow() as mlflow:
+                mlflow.MlflowClient(self.uri).log_dict(self.id, value, name)
 
     def log_file(self, path: Path) -> None:
         if self.id:
-            self._client().log_artifact(self.id, str(path))
+            with _mlflow() as mlflow:
+                mlflow.MlflowClient(self.uri).log_artifact(self.id, str(path))
 
     def log_net(self, path: Path) -> None:
         """Store the net as the run's model, and let `evaluate` find this run by it."""
-        if not self.id:
-            return
-        mlflow = _mlflow()
-        from pipeline.stages.mlflow_model import model_arguments
+        if self.id:
+            with _mlflow() as mlflow:
+                from pipeline.stages.mlflow_model import log_model
 
-        # Not `set_tracking_uri`, which would send this process's later runs to this store too.
-        with warnings.catch_warnings(), patch.dict(os.environ, MLFLOW_TRACKING_URI=self.uri):
-            warnings.simplefilter("ignore")
-            with mlflow.start_run(self.id, nested=True):
-                mlflow.pyfunc.log_model(name="model", **model_arguments(path))
-        self._client().set_tag(self.id, "net", _net_tag(path))
+                client = mlflow.MlflowClient(self.uri)
+                log_model(client, self.id, path)
+                client.set_tag(self.id, "net", _net_tag(path))
 
 
 @contextmanager
@@ -98,29 +95,30 @@ def open_run(
     if root is None:
         yield Run()
         return
-    mlflow = _mlflow()
-    uri, experiment = _open_store(root)
-    client = mlflow.MlflowClient(uri)
-    found = continuing and client.search_runs(
-        [experiment], f"tags.net = '{_net_tag(continuing)}'", max_results=1
-    )
-    if found:
-        run = Run(uri, found[0].info.run_id)
-    else:
-        created = client.create_run(experiment, tags=_git_tags(root), run_name=title)
-        run = Run(uri, created.info.run_id, is_new=True)
-        entries = [mlflow.entities.Param(k, str(v)) for k, v in flatten(parameters).items()]
-        client.log_batch(run.id, params=entries)
-        run.log_json("config.json", parameters)
+    with _mlflow() as mlflow:
+        uri, experiment = _open_store(mlflow, root)
+        client = mlflow.MlflowClient(uri)
+        found = continuing and client.search_runs(
+            [experiment], f"tags.net = '{_net_tag(continuing)}'", max_results=1
+        )
+        if found:
+            run = Run(uri, found[0].info.run_id)
+        else:
+            created = client.create_run(experiment, tags=_git_tags(root), run_name=title)
+            run = Run(uri, created.info.run_id, is_new=True)
+            entries = [mlflow.entities.Param(k, str(v)) for k, v in flatten(parameters).items()]
+            client.log_batch(run.id, params=entries)
+            run.log_json("config.json", parameters)
     try:
         yield run
     except BaseException as error:
-        with suppress(mlflow.MlflowException):
+        with _mlflow(), suppress(mlflow.MlflowException):
             client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
         if isinstance(error, mlflow.MlflowException):
             raise RunError(f"MLflow failed: {_first_line(error)} Run the command again.") from None
         raise
-    client.set_terminated(run.id)
+    with _mlflow():
+        client.set_terminated(run.id)
 
 
 def store_uri(root: Path) -> str:
@@ -128,7 +126,7 @@ def store_uri(root: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or embedded
 
 
-def _open_store(root: Path) -> tuple[str, str]:
+def _open_store(mlflow: Any, root: Path) -> tuple[str, str]:
     """The store's address and our experiment's id, making either if need be."""
     uri, name = store_uri(root), os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
     artifacts = (root / "mlartifacts").as_uri() if uri.startswith("sqlite") else None
@@ -136,7 +134,7 @@ def _open_store(root: Path) -> tuple[str, str]:
     # Jobs that create a SQLite store at the same time crash each other.
     with FileLock(root / ".mlflow.lock"):
         try:
-            return uri, _experiment_id(_mlflow().MlflowClient(uri), name, artifacts)
+            return uri, _experiment_id(mlflow, mlflow.MlflowClient(uri), name, artifacts)
         except Exception as error:  # each kind of store fails in its own way
             raise InputError(
                 f"The MLflow store cannot be opened: {_first_line(error)} Check "
@@ -144,11 +142,11 @@ def _open_store(root: Path) -> tuple[str, str]:
             ) from None
 
 
-def _experiment_id(client: Any, name: str, artifacts: str | None) -> str:
+def _experiment_id(mlflow: Any, client: Any, name: str, artifacts: str | None) -> str:
     if client.get_experiment_by_name(name) is None:
         try:
             client.create_experiment(name, artifacts)
-        except _mlflow().MlflowException:
+        except mlflow.MlflowException:
             if client.get_experiment_by_name(name) is None:  # else another machine was first
                 raise
     experiment = client.get_experiment_by_name(name)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.positions import open_board_bound
 from pipeline.dataset.split import TRAIN, VALIDATION
 from pipeline.files import value_digest, write_csv
 from pipeline.nets.file import save_net
@@ -14,50 +15,55 @@ from pipeline.stages.tracking import Run, open_run
 from pipeline.stages.workspace import Workspace, code_digest, shown
 from pipeline.training.attempts import best_attempt
 from pipeline.training.batches import Examples
-from pipeline.training.module import Watch
+from pipeline.training.fit import Monitoring
 from pipeline.training.resume import ResumeFile
+
+_MOST_BOARDS_CERTIFIED_EACH_EPOCH = 20_000
 
 
 def train_stage(settings: Settings, workspace: Workspace) -> str:
     dataset = workspace.load_dataset(settings.rules)
-    kind, recipe = settings.model.kind, settings.train
+    name, recipe = settings.model_name, settings.train
     training, validation = _examples(dataset)
     fingerprint = value_digest(
-        [dataset.digest, settings.model, recipe, settings.seed, code_digest()]
+        [dataset.digest, settings.model.identity(), recipe, settings.seed, code_digest()]
     )
     parameters = settings.parameters(dataset)
 
     def resume_path(attempt: int) -> Path:
-        return workspace.checkpoints / "resume" / f"{kind}-{attempt}.state"
+        return workspace.checkpoints / "resume" / f"{name}-{attempt}.state"
 
-    with open_run(settings.tracking_root, settings.title(kind), parameters) as run:
+    with open_run(settings.tracking_root, settings.title(name), parameters) as run:
 
-        def watch(attempt: int) -> Watch:
+        def monitoring(attempt: int) -> Monitoring:
             log = partial(_log_epoch, run, attempt * recipe.epochs)
-            return Watch(validation, log, ResumeFile(resume_path(attempt), fingerprint))
+            resume = ResumeFile(resume_path(attempt), fingerprint)
+            small = open_board_bound(settings.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
+            return Monitoring(validation, log, resume, certify=small)
 
         fitted, missed = best_attempt(
-            settings.rules, settings.model, training, recipe, settings.seed, watch
+            settings.rules, settings.model, training, recipe, settings.seed, monitoring
         )
         provenance = {
             "data_hash": dataset.digest,
             "training": json.dumps({"seed": settings.seed, **asdict(recipe)}, sort_keys=True),
             "missed_by_attempt": json.dumps(missed),
         }
-        write_csv(workspace.curves(kind), fitted.curves)
-        save_net(fitted.net, workspace.net(kind), provenance)
-        run.log_net(workspace.net(kind))
+        write_csv(workspace.curves(name), fitted.curves)
+        save_net(fitted.net, workspace.net(name), provenance)
+        run.log_net(workspace.net(name))
     for attempt in range(len(missed)):
         resume_path(attempt).unlink(missing_ok=True)
     return (
-        f"Trained {kind}, {fitted.net.parameter_count:,} parameters -> {shown(workspace.net(kind))}"
+        f"Trained {name}, {fitted.net.parameter_count:,} parameters -> {shown(workspace.net(name))}"
     )
 
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
-    every = Examples(dataset.positions.boards, dataset.labels.probabilities, dataset.split.sampling)
-    return every.take(dataset.split.parts == TRAIN), every.take(dataset.split.parts == VALIDATION)
+    split = dataset.splitting
+    every = Examples(dataset.positions.boards, dataset.labelling.probabilities, split.sampling)
+    return every.take(split.parts == TRAIN), every.take(split.parts == VALIDATION)
 
 
 def _log_epoch(run: Run, earlier_epochs: int, epoch: int, figures: dict[str, float]) -> None:
-    run.log_metrics((name, value, earlier_epochs + epoch) for name, value in figures.items())
+    run.log_epoch(earlier_epochs + epoch, figures)

@@ -51,21 +51,23 @@ class Workspace:
         last = settings.teach if command == "teach" else settings.evaluate
         made_by: list[Any] = [
             identity,
-            *map(asdict, (settings.model, settings.train, last)),
+            settings.model.identity(),
+            settings.extra,
+            *map(asdict, (settings.train, last)),
             code_digest(),
         ]
         made_by += [settings.tracking, settings.teach.set and file_digest(Path(settings.teach.set))]
-        name = f"{command}-{settings.model.kind}-seed{settings.seed}-{value_digest(made_by)[:10]}"
+        name = f"{command}-{settings.model_name}-seed{settings.seed}-{value_digest(made_by)[:10]}"
         checkpoints, reports = (root / top / "jobs" / name for top in ("checkpoints", "reports"))
         return cls(
             positions, labels, split, root / "data" / "shards" / code_digest(), checkpoints, reports
         )
 
-    def net(self, kind: str) -> Path:
-        return self.checkpoints / f"{kind}.safetensors"
+    def net(self, model_name: str) -> Path:
+        return self.checkpoints / f"{model_name}.safetensors"
 
-    def curves(self, kind: str) -> Path:
-        return self.reports / "curves" / f"{kind}.csv"
+    def curves(self, model_name: str) -> Path:
+        return self.reports / "curves" / f"{model_name}.csv"
 
     def load_dataset(self, game: Game) -> Dataset:
         positions = load_positions(self.positions, game)

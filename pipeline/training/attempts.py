@@ -8,8 +8,8 @@ from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.progress import note
 from pipeline.training.batches import Examples
-from pipeline.training.fit import Fitted, fit
-from pipeline.training.module import Watch, misses
+from pipeline.training.callbacks import misses
+from pipeline.training.fit import Fitted, Monitoring, fit
 from pipeline.training.recipe import Recipe
 
 
@@ -19,7 +19,7 @@ def best_attempt(
     examples: Examples,
     recipe: Recipe,
     seed: int,
-    watch_for: Callable[[int], Watch] = lambda attempt: Watch(),
+    monitoring_of: Callable[[int], Monitoring] = lambda attempt: Monitoring(),
 ) -> tuple[Fitted, list[int]]:
     """The attempt with the fewest missed training rows, and every attempt's misses.
 
@@ -28,7 +28,7 @@ def best_attempt(
     best, missed = None, list[int]()
     for attempt in range(recipe.attempts):
         start = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
-        fitted = fit(game, architecture, examples, recipe, start, watch_for(attempt))
+        fitted = fit(game, architecture, examples, recipe, start, monitoring_of(attempt))
         count = misses(fitted.net, examples)
         if not missed or count < min(missed):
             best = fitted

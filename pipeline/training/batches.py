@@ -30,6 +30,11 @@ class Examples:
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Examples":
         return Examples(self.boards[rows], self.labels[rows], self.weights[rows])
 
+    def spread(self, most: int) -> "Examples":
+        """At most this many rows, evenly spaced."""
+        count = min(len(self), most)
+        return self.take(np.arange(count) * len(self) // count)
+
 
 class Block(NamedTuple):
     """Consecutive batches. A step's loss is the sum of its rows' losses times their shares."""
@@ -70,7 +75,7 @@ class Batches:
             tensors = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
             yield Block(epoch * self.steps + start, *tensors)
 
-    def _draw(self, rng: np.random.Generator) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def _draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Rows and their shares of the loss, both (steps, batch)."""
         count, shape = len(self.examples), (self.steps, self.size)
         chances = self.examples.weights / self.examples.weights.sum()
@@ -79,8 +84,9 @@ class Batches:
         draws = self.steps * self.size if self.recipe.steps_per_epoch else count
         # Systematic sampling: a row is drawn as often as its weight says, to within one.
         points = (rng.random() + np.arange(draws)) / draws
-        rows = np.zeros(shape, dtype=np.int64)
         drawn = np.minimum(np.searchsorted(chances.cumsum(), points), count - 1)
-        rows.flat[:draws] = rng.permutation(drawn)
+        # A short last batch is filled up with earlier rows that carry no loss, so that batch norm
+        # still sees a fair sample.
+        rows = np.resize(rng.permutation(drawn), shape)
         used = np.arange(rows.size).reshape(shape) < draws
         return rows, used / used.sum(axis=1, keepdims=True)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.labels import Labelling, label_boards
+from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labels import label_boards
 from pipeline.game.boards import Mask, twins
 from pipeline.game.policy import mask_scores, top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.models import Net
+from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar
 from pipeline.search.census import all_classes

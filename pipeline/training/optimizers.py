@@ -1,19 +1,20 @@
 """The optimisers that a recipe can name."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from pipeline.nets.models import Net
 from pipeline.training.recipe import Recipe
 
 _BETAS = (0.9, 0.99)
 _MUON_MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.MultiheadAttention, nn.Embedding)
 
 
-def make_optimizer(net: Net, recipe: Recipe) -> torch.optim.Optimizer:
+def make_optimizer(net: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     shared: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay, "fused": True}
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(net.parameters(), momentum=recipe.momentum, **shared)
@@ -22,42 +23,60 @@ def make_optimizer(net: Net, recipe: Recipe) -> torch.optim.Optimizer:
     return torch.optim.AdamW(net.parameters(), betas=_BETAS, **shared)
 
 
+def inner_matrices(net: nn.Module) -> list[Tensor]:
+    """The weights of all layers but embeddings and the first and last that the net declares."""
+    layers = [layer for layer in net.modules() if isinstance(layer, _LAYERS)]
+    inner = [layer for layer in layers[1:-1] if not isinstance(layer, nn.Embedding)]
+    matrices = (
+        weights
+        for layer in inner
+        for name, weights in layer.named_parameters(recurse=False)
+        if name.endswith("weight") and weights.ndim > 1
+    )
+    return list(dict.fromkeys(matrices))  # tied weights count once
+
+
 class Muon(torch.optim.AdamW):
     """Muon (Jordan and others, 2024) on the inner weight matrices, and AdamW on the rest.
 
     An orthogonalised step gives rare patterns as much say as common ones. torch's own Muon
-    treats each matrix alone, in bfloat16; for small nets on a CPU, one batch is far cheaper.
+    treats each matrix alone, in bfloat16; for small nets on a CPU, one batch per shape is cheaper.
     """
 
-    def __init__(self, net: Net, **options: Any) -> None:
+    def __init__(self, net: nn.Module, **options: Any) -> None:
         super().__init__(net.parameters(), **options)
-        self.inner = [
-            weights
-            for name, weights in net.named_parameters()
-            if weights.ndim > 1 and not name.startswith(("embed.", "hidden.0.", "head."))
-        ]
+        self.by_shape: defaultdict[torch.Size, list[Tensor]] = defaultdict(list)
+        for weights in inner_matrices(net):
+            self.by_shape[weights.shape].append(weights)
 
     def step(self, closure: Any = None) -> Any:
-        if self.inner:
-            self._step_inner()
+        for alike in self.by_shape.values():
+            if used := [weights for weights in alike if weights.grad is not None]:
+                self._step_inner(used)
         return super().step(closure)
 
     @torch.no_grad()
-    def _step_inner(self) -> None:
+    def _step_inner(self, alike: list[Tensor]) -> None:
         rate, decay = (self.param_groups[0][name] for name in ("lr", "weight_decay"))
-        gradients = torch.stack([w.grad for w in self.inner if w.grad is not None]).flatten(2)
-        state = self.state[self.inner[0]]  # a net's inner matrices all have one shape
-        state.setdefault("step", torch.zeros(()))  # AdamW looks for this when state is loaded
-        state["momentum"] = _MUON_MOMENTUM * state.get("momentum", 0) + gradients
-        directions = _orthogonalised(gradients + _MUON_MOMENTUM * state["momentum"])
+        directions = _orthogonalised(torch.stack(list(map(self._nesterov, alike))).flatten(2))
         # Scaled to the size of an AdamW step, so that both take the same rate.
-        size = 0.2 * directions.shape[2] ** 0.5 * rate
-        for weights, direction in zip(self.inner, directions, strict=True):
-            weights.mul_(1 - rate * decay).sub_(direction.view_as(weights), alpha=size)
+        size = 0.2 * max(directions.shape[1:]) ** 0.5 * rate
+        for weights, direction in zip(alike, directions, strict=True):
+            weights.mul_(1 - rate * decay).sub_(direction.reshape(weights.shape), alpha=size)
             weights.grad = None  # so that AdamW passes it by
+
+    def _nesterov(self, weights: Tensor) -> Tensor:
+        state = self.state[weights]
+        if not state:  # AdamW looks for `step` when state is loaded
+            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weights)}
+        momentum = state["momentum"].mul_(_MUON_MOMENTUM).add_(weights.grad)
+        ahead: Tensor = weights.grad + _MUON_MOMENTUM * momentum
+        return ahead
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:  # the smaller Gram matrix is the cheaper one
+        return _orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
     matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):

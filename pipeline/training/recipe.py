@@ -10,22 +10,24 @@ _WARM_UP = 0.1
 
 @dataclass(frozen=True)
 class Recipe:
-    epochs: int = 30
-    steps_per_epoch: int | None = 100  # None: one pass over the training rows
-    batch_size: int = 128  # with no more rows than this, every step sees them all
-    loss: str = "cross_entropy"
-    optimizer: str = "adamw"
-    lr: float = 0.01
-    schedule: str = "one_cycle"
-    weight_decay: float = 0.5
-    momentum: float = 0.0  # of SGD
-    dropout: float = 0.0  # the share of hidden channels silenced for each drawn position
-    clip: float | None = None  # the largest gradient norm
-    augment: bool = True  # turn or reflect each drawn position at random
-    attempts: int = 1  # start afresh until every training row is right, at most this often
-    accelerator: str = "auto"
-    devices: int = 1  # more than one trains under DDP
-    threads: int = 1
+    """The keys of `conf/train/`, which holds their defaults and meanings."""
+
+    epochs: int
+    steps_per_epoch: int | None
+    batch_size: int
+    loss: str
+    optimizer: str
+    lr: float
+    schedule: str
+    weight_decay: float
+    momentum: float
+    dropout: float
+    clip: float | None
+    augment: bool
+    attempts: int
+    accelerator: str
+    devices: int
+    threads: int
 
     def __post_init__(self) -> None:
         require_choice("train.loss", self.loss, ("cross_entropy", "optimal_set", "ranking", "mse"))

@@ -1,18 +1,25 @@
 """The state that lets an interrupted training go on to the same weights."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import safetensors
 import safetensors.torch
-import torch
+from torch import Tensor
 
 from pipeline.files import write_bytes
+from pipeline.nets.tensors import checksum, storable
 from pipeline.progress import note
 
-_VERSION = 1
+_VERSION = 2
+
+
+@dataclass(frozen=True)
+class TrainingState:
+    epochs: int  # that are done
+    weights: dict[str, Tensor]
+    moments: dict[int, dict[str, Tensor]]  # the optimiser's, by the weights' index
+    curves: Tensor
 
 
 @dataclass(frozen=True)
@@ -20,21 +27,23 @@ class ResumeFile:
     path: Path
     fingerprint: str  # of all that decides the weights; another run's file is ignored
 
-    def save(
-        self, epochs: int, weights: dict[str, torch.Tensor], optimizer: dict[str, Any]
-    ) -> None:
-        tensors = {f"weights/{name}": value for name, value in weights.items()}
-        for index, moments in optimizer["state"].items():
-            tensors |= {f"{index}/{name}": v for name, v in moments.items() if v is not None}
-        tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
-        metadata = {"run": f"{_VERSION} {self.fingerprint}", "epochs": str(epochs)}
-        metadata["checksum"] = _checksum(tensors, metadata["epochs"])
+    def save(self, state: TrainingState) -> None:
+        groups = {"weights": state.weights, "curves": {"table": state.curves}}
+        groups |= {str(index): moments for index, moments in state.moments.items()}
+        tensors = storable(
+            {
+                f"{group}/{name}": value
+                for group, members in groups.items()
+                for name, value in members.items()
+                if value is not None
+            }
+        )
+        metadata = {"run": f"{_VERSION} {self.fingerprint}", "epochs": str(state.epochs)}
+        metadata["checksum"] = checksum(tensors, metadata)
         write_bytes(self.path, safetensors.torch.save(tensors, metadata))
 
-    def load(
-        self,
-    ) -> tuple[int, dict[str, torch.Tensor], dict[int, dict[str, torch.Tensor]]] | None:
-        """Epochs done, weights and optimiser moments; None if there is nothing to resume."""
+    def load(self) -> TrainingState | None:
+        """None if there is nothing to resume."""
         if not self.path.exists():
             return None
         try:
@@ -45,19 +54,13 @@ class ResumeFile:
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (safetensors.SafetensorError, OSError):
             metadata, tensors = {}, {}
-        if metadata.get("checksum") != _checksum(tensors, metadata.get("epochs", "")):
+        if metadata.pop("checksum", None) != checksum(tensors, metadata):
             note(f"{self.path} is damaged; training from the start.")
             return None
-        groups: dict[str, dict[str, torch.Tensor]] = {}
+        groups: dict[str, dict[str, Tensor]] = {}
         for key, value in tensors.items():
-            group, name = key.split("/")
+            group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = value.clone()
-        weights = groups.pop("weights")
-        return int(metadata["epochs"]), weights, {int(i): group for i, group in groups.items()}
-
-
-def _checksum(tensors: dict[str, torch.Tensor], epochs: str) -> str:
-    checksum = zlib.crc32(epochs.encode())
-    for name in sorted(tensors):
-        checksum = zlib.crc32(name.encode() + tensors[name].numpy().tobytes(), checksum)
-    return str(checksum)
+        weights, curves = groups.pop("weights"), groups.pop("curves")["table"]
+        moments = {int(index): group for index, group in groups.items()}
+        return TrainingState(int(metadata["epochs"]), weights, moments, curves)

@@ -8,13 +8,15 @@ from pipeline.errors import require, require_range
 
 @dataclass(frozen=True)
 class Syllabus:
-    start: int = 4  # classes drawn at random to begin with
-    add: int = 1  # counterexamples added per round, at least
-    growth: float = 0.1  # and at least this share of the set
-    max_classes: int | None = None
-    rounds: int = 200  # trainings that growing may use
-    prune_rounds: int = 400  # trainings that shrinking may use
-    set: str | None = None  # skip the search and train on this file's boards
+    """The keys of `conf/teach/`, which holds their defaults and meanings."""
+
+    start: int
+    add: int
+    growth: float
+    max_classes: int | None
+    rounds: int
+    prune_rounds: int
+    set: str | None
 
     def __post_init__(self) -> None:
         for name in ("start", "add", "rounds"):

@@ -13,16 +13,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import cli
-from pipeline.dataset.labels import Labelling, label_boards
-from pipeline.dataset.positions import Enumeration, enumerate_positions
+from pipeline.dataset.labels import label_boards
+from pipeline.dataset.positions import enumerate_positions
 from pipeline.dataset.sampling import sample_positions
 from pipeline.dataset.shards import Shards
-from pipeline.dataset.split import TEST, TRAIN, Splitting, describe_split, split_positions
+from pipeline.dataset.split import TEST, TRAIN, describe_split, split_positions
 from pipeline.game.boards import class_keys, is_finished, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from tests.naive import NAIVE, as_boards
-from tests.support import QUIET, TOY, Planted
+from tests.support import (
+    QUIET,
+    TOY,
+    Planted,
+    enumeration,
+    labelling,
+    splitting,
+)
 
 
 def test_every_position_is_listed_once_from_the_movers_side(dataset):
@@ -37,7 +44,7 @@ def test_every_position_is_listed_once_from_the_movers_side(dataset):
 
 def test_a_class_weighs_as_much_as_its_positions():
     every, classes = (
-        enumerate_positions(Game(3, 4, 3), Enumeration(s)) for s in ("auto", "classes")
+        enumerate_positions(Game(3, 4, 3), enumeration(store=s)) for s in ("auto", "classes")
     )
     assert len(every) == 79_563
     assert np.array_equal(np.bincount(every.classes), classes.weights)
@@ -45,11 +52,11 @@ def test_a_class_weighs_as_much_as_its_positions():
 
 def test_minimax_labels_are_uniform_over_the_optimal_moves(dataset):
     for text, label in zip(
-        board_texts(dataset.positions.boards), dataset.labels.probabilities, strict=True
+        board_texts(dataset.positions.boards), dataset.labelling.probabilities, strict=True
     ):
         optimal = NAIVE.optimal(text)
         assert label.tolist() == pytest.approx([(c in optimal) / len(optimal) for c in range(9)])
-    fastest = label_boards(Game(), dataset.positions.boards, Labelling(moves="fastest"))
+    fastest = label_boards(Game(), dataset.positions.boards, labelling(moves="fastest"))
     assert np.count_nonzero(fastest.probabilities) == 7123
 
 
@@ -57,7 +64,7 @@ def test_minimax_labels_are_uniform_over_the_optimal_moves(dataset):
 def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, weights, seed):
     positions = dataset.positions
     split = split_positions(
-        positions, Splitting(train_fraction=fraction, quota=quota, weights=weights), seed
+        positions, splitting(train_fraction=fraction, quota=quota, weights=weights), seed
     )
     assert len(set(zip(positions.classes, split.parts, strict=True))) == 627
     taken = np.array(describe_split(positions, split)["train"]["classes_by_length"])
@@ -72,13 +79,13 @@ def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, 
 
 
 def test_a_reserved_test_is_the_same_whatever_the_balance(dataset):
-    blind = Splitting(train_fraction=0.4, test_fraction=0.2, quota=False)
+    blind = splitting(train_fraction=0.4, test_fraction=0.2, quota=False)
     a, b = (
         split_positions(dataset.positions, s).parts for s in (blind, replace(blind, quota=True))
     )
     assert np.array_equal(a == TEST, b == TEST)
     assert not np.array_equal(a == TRAIN, b == TRAIN)
-    assert TEST not in split_positions(dataset.positions, Splitting(test_fraction=0)).parts
+    assert TEST not in split_positions(dataset.positions, splitting(test_fraction=0)).parts
 
 
 def test_the_articles_split_reports_its_leak(ttt):
@@ -104,7 +111,7 @@ def test_samples_are_seeded_distinct_and_uniform_within_a_length():
 
 
 def test_shards_join_into_the_unsharded_labels(dataset, tmp_path):
-    settings = Labelling(kind="mcts", iterations=30, shards=3)
+    settings = labelling(kind="mcts", iterations=30, shards=3)
     shards = Shards(tmp_path, dataset.positions, settings, 5)
     whole = label_boards(Game(), dataset.positions.boards, settings, 5)
     assert np.array_equal(shards.join().probabilities, whole.probabilities)

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.dataset.labels import Labelling
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.grading import accepted_moves
@@ -11,15 +10,23 @@ from pipeline.evaluation.intervals import interval_of_mean, wilson
 from pipeline.evaluation.text import percent
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
-from pipeline.nets.models import build_net
+from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.baselines import baselines
 from tests.naive import NAIVE
-from tests.support import ARCHITECTURES, make_dataset
+from tests.support import (
+    ARCHITECTURES,
+    TOLERANCES,
+    labelling,
+    make_dataset,
+)
 
 
 def test_the_baselines_score_their_published_shares(dataset):
-    found = {n: measure_accuracy(p, dataset).parts["all"] for n, p in baselines(Game()).items()}
+    found = {
+        n: measure_accuracy(p, dataset, TOLERANCES).parts["all"]
+        for n, p in baselines(Game()).items()
+    }
     assert found["random"]["optimal"] == pytest.approx(0.5797, abs=5e-5)
     assert found["win-or-block"]["optimal"] == pytest.approx(0.9395, abs=5e-5)
     assert found["random"]["decisive_positions"] == found["random"]["mistakes"] == 3191
@@ -28,8 +35,8 @@ def test_the_baselines_score_their_published_shares(dataset):
 
 def test_a_nets_figures_equal_a_plain_count(dataset):
     policy = NetPolicy(build_net(Game(), ARCHITECTURES[0], 1))
-    accuracy = measure_accuracy(policy, dataset, keep_mistakes=25)
-    rows = np.flatnonzero(dataset.split.parts == 2)
+    accuracy = measure_accuracy(policy, dataset, TOLERANCES, keep_mistakes=25)
+    rows = np.flatnonzero(dataset.splitting.parts == 2)
     boards = dataset.positions.boards[rows]
     wrong = missed = illegal = 0
     for text, scores in zip(board_texts(boards), policy.scores(boards), strict=True):
@@ -52,7 +59,8 @@ def test_one_row_per_class_gives_the_figures_of_every_position(architecture):
     game = Game(3, 4, 3)
     policy = NetPolicy(build_net(game, architecture, 2))
     every, classes = (
-        measure_accuracy(policy, make_dataset(game, s)).parts for s in ("positions", "classes")
+        measure_accuracy(policy, make_dataset(game, s), TOLERANCES).parts
+        for s in ("positions", "classes")
     )
     for part, figures in classes.items():
         for name in figures.keys() - {"by_length", "illegal_top"}:
@@ -62,9 +70,12 @@ def test_one_row_per_class_gives_the_figures_of_every_position(architecture):
 def test_a_samples_interval_covers_the_exhaustive_figure():
     game = Game(3, 4, 3)
     policy = baselines(game)["win-or-block"]
-    truth = measure_accuracy(policy, make_dataset(game)).parts["all"]
+    truth = measure_accuracy(policy, make_dataset(game), TOLERANCES).parts["all"]
     assert "optimal_interval" not in truth
-    samples = [measure_accuracy(policy, make_dataset(game, "sample", seed=s)) for s in range(10)]
+    samples = [
+        measure_accuracy(policy, make_dataset(game, "sample", seed=s), TOLERANCES)
+        for s in range(10)
+    ]
     intervals = [sample.parts["all"]["optimal_interval"] for sample in samples]
     assert sum(low <= truth["optimal"] <= high for low, high in intervals) >= 9
     assert all(high - low < 0.08 for low, high in intervals)
@@ -83,19 +94,19 @@ def test_a_tolerance_never_admits_an_occupied_cell_or_a_zero_label():
 
 
 def test_the_audit_equals_a_plain_count():
-    data = make_dataset(labelling=Labelling(kind="mcts", iterations=50))
+    data = make_dataset(labels=labelling(kind="mcts", iterations=50))
     wrong = rejected = 0
     for text, label in zip(
-        board_texts(data.positions.boards), data.labels.probabilities, strict=True
+        board_texts(data.positions.boards), data.labelling.probabilities, strict=True
     ):
         visits, optimal = np.rint(50 * label), NAIVE.optimal(text)
         wrong += any(c not in optimal for c in np.flatnonzero(visits == visits.max()))
         rejected += any(visits[c] < visits.max() - 5 or not visits[c] for c in optimal)
-    audit = audit_labels(data.positions, data.labels)
+    audit = audit_labels(data.positions, data.labelling, TOLERANCES)
     assert (audit["wrong_top"], audit["rejects_optimal_0.1"]) == (wrong, rejected)
     assert wrong and audit["pile"] > audit["even_pile"]
-    exact = replace(data.labels, probabilities=make_dataset().labels.probabilities)
-    assert audit_labels(data.positions, exact)["rejects_optimal_0"] == 0
+    exact = replace(data.labelling, probabilities=make_dataset().labelling.probabilities)
+    assert audit_labels(data.positions, exact, TOLERANCES)["rejects_optimal_0"] == 0
 
 
 def test_intervals_match_textbook_values():

@@ -11,11 +11,12 @@ from pipeline.evaluation.certificate import certify
 from pipeline.files import file_digest
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import save_net
-from pipeline.nets.models import build_net
+from pipeline.nets.net import build_net
 from pipeline.players.spec import load_player
 from tests.naive import NAIVE, Naive, as_boards
-from tests.support import ARCHITECTURES, REPO
+from tests.support import ARCHITECTURES, REPO, WITH_JAVASCRIPT, read
 
 SCRIPT = """
 import { readFileSync } from "node:fs";
@@ -27,7 +28,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map((board) => move(board
 @pytest.mark.parametrize(
     ("source", "game"),
     [
-        *((a, Game()) for a in ARCHITECTURES),
+        *((a, Game()) for a in WITH_JAVASCRIPT),
         (ARCHITECTURES[2], Game(2, 4, 3)),
         ("logistic:games=50", Game()),
     ],
@@ -67,3 +68,23 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     )
     assert top[rows, np.array(json.loads(output)) - 1].all()
     assert written["javascript"]["mistakes"] == pytest.approx(original.mistakes, abs=8)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES[-2:], ids=lambda each: each.kind)
+def test_a_net_without_javascript_exports_to_onnx_alone(architecture, ttt, dataset):
+    save_net(build_net(Game(), architecture, 5), Path("net.safetensors"))
+    Path("out").mkdir()
+    Path("out/policy.mjs").write_text("// of an earlier net")
+    assert "No JavaScript" in ttt("export", "net.safetensors", "--out", "out").out
+    assert sorted(p.name for p in Path("out").iterdir()) == ["certificate.json", "policy.onnx"]
+    assert read("out/certificate.json")["javascript"] is None
+    boards = dataset.boards
+    ours, theirs = (load_player(p).scores(boards) for p in ("net.safetensors", "out/policy.onnx"))
+    assert np.allclose(ours[boards == 0], theirs[boards == 0], atol=1e-4)
+
+
+def test_a_net_that_cannot_be_traced_is_refused(ttt, mine):
+    save_net(build_net(Game(), Architecture("custom", {}, "mine.Branching")), Path("n.safetensors"))
+    ran = ttt("export", "n.safetensors:target=mine.Branching", "--out", "out", status=2)
+    assert "not branch" in ran.err and len(ran.err.splitlines()) == 1
+    assert not list(Path("out").iterdir())

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from pipeline.errors import InputError
 from pipeline.game.boards import twins
 from pipeline.game.rules import Game
-from pipeline.nets.architecture import Architecture
-from pipeline.nets.file import load_net, read_metadata, save_net
-from pipeline.nets.models import build_net
+from pipeline.nets.file import load_net, read_net_file, save_net
+from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
+from pipeline.nets.tensors import checksum
 from pipeline.players.spec import load_player
-from tests.support import ARCHITECTURES, Planted
+from tests.support import ARCHITECTURES, Planted, built_in
 
 
 def random_boards(game, seed=0):
@@ -26,7 +26,7 @@ def random_boards(game, seed=0):
 @given(st.integers(1, 6), st.integers(3, 6), st.integers(2, 3), st.integers(0, 999), st.booleans())
 def test_the_line_net_is_symmetric(rows, columns, k, seed, shared):
     game = Game(rows, columns, k)
-    policy = NetPolicy(build_net(game, Architecture("line", 6, 2, shared=shared), seed))
+    policy = NetPolicy(build_net(game, built_in("line", 6, 2, shared=shared), seed))
     boards = random_boards(game, seed)
     assert np.allclose(
         policy.scores(twins(game, boards)), twins(game, policy.scores(boards)), atol=1e-3
@@ -48,7 +48,7 @@ def test_the_file_alone_gives_the_net_back(architecture, tmp_path):
 def test_only_a_line_net_loads_on_another_board(tmp_path):
     for architecture in ARCHITECTURES[1:4]:
         save_net(build_net(Game(), architecture), tmp_path / architecture.kind)
-    assert load_net(tmp_path / "line", Game(5, 4, 3))(torch.zeros(2, 20)).shape == (2, 20)
+    assert load_net(tmp_path / "line", Game(5, 4, 3)).module(torch.zeros(2, 20)).shape == (2, 20)
     with pytest.raises(InputError, match="only a line net"):
         load_net(tmp_path / "cnn", Game(5, 4, 3))
 
@@ -56,18 +56,20 @@ def test_only_a_line_net_loads_on_another_board(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "2"}, "Upgrade"),
+        ({"format_version": "3"}, "Upgrade"),
         ({"format_version": "x"}, "damaged"),
         ({"format": "other"}, "not one of our nets"),
         ({"architecture": "[]"}, "damaged"),
         ({"game": "4x4k4"}, "do not fit"),
-        ({"architecture": json.dumps({"kind": "cnn", "width": 8192, "depth": 64})}, "do not fit"),
+        ({"architecture": json.dumps(built_in("cnn", 8192, 64).keys())}, "do not fit"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(change, message, tmp_path):
     net, path = build_net(Game(), ARCHITECTURES[1]), tmp_path / "net"
     save_net(net, path)
-    safetensors.torch.save_file(net.state_dict(), path, read_metadata(path) | change)
+    metadata, weights = read_net_file(path)
+    metadata |= change
+    safetensors.torch.save_file(weights, path, metadata | {"checksum": checksum(weights, metadata)})
     with pytest.raises(InputError, match=message):
         load_net(path)
 

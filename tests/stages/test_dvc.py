@@ -7,14 +7,13 @@ import sys
 from pathlib import Path
 
 import grimp
-import pytest
 import yaml
 
 from pipeline.stages.compose import Request
 from tests.support import REPO
 
 # They word messages, draw bars or hold other stages' settings; no output depends on them.
-BYSTANDERS = {"pipeline.errors", "pipeline.progress"}
+BYSTANDERS = {"pipeline.errors", "pipeline.process", "pipeline.progress"}
 
 
 def stages(path):
@@ -23,12 +22,12 @@ def stages(path):
 
 
 def test_params_agree_with_hydras_defaults():
-    choices = Request([]).config.hydra.runtime.choices
+    choices = Request([]).choices
     assert yaml.safe_load((REPO / "params.yaml").read_text()) == {
         g: choices[g] for g in ("labels", "split")
     }
     trained = yaml.safe_load((REPO / "dvc.yaml").read_text())["stages"]["train"]["foreach"]
-    assert trained == list(Request([]).config.models)
+    assert trained == list(Request([]).settings()[0].models)
 
 
 def test_the_slow_stages_depend_on_no_code():

@@ -1,4 +1,3 @@
-import json
 import re
 import signal
 import subprocess
@@ -11,13 +10,9 @@ import pytest
 
 from pipeline.game.policy import readable
 from pipeline.players.spec import load_player
-from pipeline.stages.compose import Request, conf_folder
+from pipeline.stages.config import conf_folder
 from pipeline.stages.tracking import store_uri
-from tests.support import QUIET, TOY, TTT, child
-
-
-def read(path):
-    return json.loads(Path(path).read_text())
+from tests.support import QUIET, TOY, TTT, child, read
 
 
 def outputs(root):
@@ -171,13 +166,6 @@ def test_an_override_that_the_data_contradicts_is_not_ignored(ttt):
         *TOY,
         *QUIET,
     )
-
-
-def test_every_config_composes():
-    for path in conf_folder().glob("*/*.yaml"):
-        extra = [f"labels.path={__file__}"] if path.stem == "file" else []
-        request = Request([f"{path.parent.name}={path.stem}", *extra])
-        assert request.settings()[0].rules.cells >= 9
 
 
 def test_a_diverged_run_exits_non_zero_and_saves_no_net(ttt):

@@ -4,7 +4,8 @@ from pathlib import Path
 import pandas
 import pytest
 
-from pipeline.stages.compose import Request, conf_folder
+from pipeline.stages.compose import Request
+from pipeline.stages.config import conf_folder
 from tests.support import QUIET, TOY
 
 STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))
@@ -54,15 +55,15 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_study_runs_at_toy_size(study, ttt):
-    declared = dict(Request([f"experiment={study}"]).config.hydra.sweeper.params)
+    declared = Request([f"experiment={study}"]).declared
     assert declared.pop("seed") == "0,1,2,3,4"
     (first, values), *others = ((key, text.split(",")) for key, text in declared.items())
     toy = [f"{first}={values[0]},{values[1]}", *(f"{key}={each[0]}" for key, each in others)]
     ttt("run", f"experiment={study}", *toy, "seed=0", *TOY, *QUIET)
     jobs = pandas.read_csv(f"reports/sweeps/{study}/jobs.csv")
-    assert len(jobs) == 2 and set(Request([f"experiment={study}"]).config.study.figures) <= set(
-        jobs
-    )
+    assert len(jobs) == 2 and set(
+        Request([f"experiment={study}"]).settings()[0].study.figures
+    ) <= set(jobs)
     assert Path(f"reports/sweeps/{study}/summary.png").stat().st_size > 10_000
 
 

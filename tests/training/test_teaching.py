@@ -63,4 +63,8 @@ def test_an_experiment_chooses_the_model_to_teach():
     (default,), (large,) = (
         Request(o, "teaching").settings() for o in ([], ["experiment=4x4_teach"])
     )
-    assert (default.model.kind, default.model.width, large.model.width) == ("line", 16, 32)
+    assert (default.model.kind, *(s.model.options["width"] for s in (default, large))) == (
+        "line",
+        16,
+        32,
+    )

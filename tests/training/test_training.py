@@ -1,36 +1,43 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
-from pipeline.dataset.labels import Labelling, label_boards
+from pipeline.dataset.labels import label_boards
 from pipeline.errors import RunError
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.models import build_net
+from pipeline.nets.net import build_net
 from pipeline.stages.compose import Request
 from pipeline.training.batches import Batches, Examples
-from pipeline.training.fit import fit
+from pipeline.training.fit import Monitoring, fit
 from pipeline.training.losses import LOSSES
-from pipeline.training.module import Watch
 from pipeline.training.optimizers import make_optimizer
-from pipeline.training.recipe import Recipe
 from pipeline.training.resume import ResumeFile
-from tests.support import ARCHITECTURES, QUIET
+from tests.support import (
+    ARCHITECTURES,
+    QUIET,
+    labelling,
+    recipe,
+)
 
-SHORT = Recipe(epochs=4, steps_per_epoch=6)
+SHORT = recipe(epochs=4, steps_per_epoch=6)
 
 
 @pytest.fixture
 def examples(dataset):
-    every = Examples(dataset.positions.boards, dataset.labels.probabilities, dataset.split.sampling)
+    every = Examples(
+        dataset.positions.boards, dataset.labelling.probabilities, dataset.splitting.sampling
+    )
     return every.take(every.weights > 0)
 
 
 def flat(net):
-    return torch.cat([weights.detach().flatten() for weights in net.parameters()])
+    return torch.cat([weights.detach().flatten() for weights in net.module.state_dict().values()])
 
 
 def test_the_losses_give_the_values_worked_out_by_hand():
@@ -48,24 +55,24 @@ def test_the_losses_give_the_values_worked_out_by_hand():
 
 
 def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
-    (block,) = Batches(Game(), examples, Recipe(steps_per_epoch=70), 0)
+    (block,) = Batches(Game(), examples, recipe(steps_per_epoch=70), 0)
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
-        block.labels.reshape(-1, 9), label_boards(Game(), boards, Labelling()).probabilities
+        block.labels.reshape(-1, 9), label_boards(Game(), boards, labelling()).probabilities
     )
     assert np.bincount((boards != 0).sum(axis=1)) / len(boards) == pytest.approx(1 / 9, abs=0.002)
 
 
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
-    (block,) = Batches(Game(), even, Recipe(steps_per_epoch=None, augment=False), 0)
+    (block,) = Batches(Game(), even, recipe(steps_per_epoch=None, augment=False), 0)
     seen = block.boards[block.shares > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
 
 def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
     (settings,) = Request(["experiment=article"]).settings()
-    recipe, few = (
+    article, few = (
         replace(settings.train, epochs=2),
         replace(examples, weights=np.ones(len(examples))).take(np.arange(0, 3000, 50)),
     )
@@ -76,29 +83,40 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
     )
     net = build_net(Game(), settings.model)
     assert net.parameter_count == 2025
-    optimizer, batches = torch.optim.SGD(net.parameters(), lr=0.3), Batches(Game(), few, recipe, 0)
+    optimizer, batches = (
+        torch.optim.SGD(net.module.parameters(), lr=0.3),
+        Batches(Game(), few, article, 0),
+    )
     for batches.epoch in range(2):
         (block,) = batches
         for board, label in zip(block.boards, block.labels, strict=True):
             optimizer.zero_grad()
-            torch.nn.functional.mse_loss(net(board).sigmoid(), label).backward()
+            torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
             optimizer.step()
     assert torch.allclose(
-        flat(fit(Game(), settings.model, few, recipe, 0).net), flat(net), atol=1e-5
+        flat(fit(Game(), settings.model, few, article, 0).net), flat(net), atol=1e-5
     )
 
 
-def test_our_muon_step_is_close_to_torchs():
-    nets = [build_net(Game(), Architecture("mlp", 16, 2)) for _ in range(2)]
-    ours = make_optimizer(nets[0], Recipe(optimizer="muon", lr=0.1, weight_decay=0.1))
-    theirs = torch.optim.Muon([nets[1].hidden[1].weight], 0.1, 0.1, adjust_lr_fn="match_rms_adamw")
-    before = nets[0].hidden[1].weight.detach().clone()
-    for gradient in torch.randn(3, 16, 16, generator=torch.Generator().manual_seed(0)):
+@pytest.mark.parametrize("sizes", [(16, 16), (8, 24), (24, 8)])
+def test_our_muon_step_is_close_to_torchs(sizes):
+    first = nn.Sequential(nn.Linear(9, sizes[0]), nn.Linear(*sizes), nn.Linear(sizes[1], 9))
+    nets = [first, copy.deepcopy(first)]
+    ours = make_optimizer(nets[0], recipe(optimizer="muon", lr=0.1, weight_decay=0.1))
+    theirs = torch.optim.Muon([nets[1][1].weight], 0.1, 0.1, adjust_lr_fn="match_rms_adamw")
+    before = nets[0][1].weight.detach().clone()
+    for gradient in torch.randn(3, *before.shape, generator=torch.Generator().manual_seed(0)):
         for net, optimizer in zip(nets, (ours, theirs), strict=True):
-            net.hidden[1].weight.grad = gradient.clone()
+            net[1].weight.grad = gradient.clone()
             optimizer.step()
-    a, b = (net.hidden[1].weight.detach() - before for net in nets)
+    a, b = (net[1].weight.detach() - before for net in nets)
     assert (a - b).norm() < 0.05 * b.norm()
+
+
+def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
+    few = replace(examples, weights=np.ones(len(examples))).take(np.arange(33))
+    (block,) = Batches(Game(), few, recipe(steps_per_epoch=None, batch_size=32, augment=False), 0)
+    assert len(block.boards[1].unique(dim=0)) == 32 and block.shares[1].count_nonzero() == 1
 
 
 @pytest.mark.parametrize(
@@ -109,17 +127,21 @@ def test_our_muon_step_is_close_to_torchs():
         {"optimizer": "sgd", "momentum": 0.9},
     ],
 )
-def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, tmp_path):
+@pytest.mark.parametrize("own", [False, True])
+def test_an_interrupted_training_resumes_to_the_same_weights(
+    options, own, examples, tmp_path, mine
+):
     def stop(epoch, figures):
         if epoch == 2:
             raise KeyboardInterrupt
 
-    arguments = (Game(), ARCHITECTURES[2], examples, replace(SHORT, **options), 1)
+    architecture = Architecture("custom", {}, "mine.Residual") if own else ARCHITECTURES[2]
+    arguments = (Game(), architecture, examples, replace(SHORT, **options), 1)
     resume, epochs = ResumeFile(tmp_path / "state", "run"), []
     with pytest.raises(KeyboardInterrupt):
-        fit(*arguments, Watch(examples, stop, resume))
-    resumed = fit(*arguments, Watch(examples, lambda epoch, _: epochs.append(epoch), resume))
-    whole = fit(*arguments, Watch(examples))
+        fit(*arguments, Monitoring(examples, stop, resume))
+    resumed = fit(*arguments, Monitoring(examples, lambda epoch, _: epochs.append(epoch), resume))
+    whole = fit(*arguments, Monitoring(examples))
     assert epochs == [3, 4]
     assert torch.equal(flat(resumed.net), flat(whole.net))
     assert resumed.curves == whole.curves
@@ -128,7 +150,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(options, examples, 
     assert resume.load() is None
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES[1:4])
+@pytest.mark.parametrize("architecture", ARCHITECTURES[1:])
 def test_dropout_changes_training(architecture, examples):
     a, b = (fit(Game(), architecture, examples, replace(SHORT, dropout=p), 0).net for p in (0, 0.3))
     assert not torch.allclose(flat(a), flat(b))

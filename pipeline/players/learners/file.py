@@ -8,9 +8,11 @@ from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
 from pipeline.files import require_version, write_text
+from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.options import build
-from pipeline.players.learners.games import Learner
+from pipeline.players.arguments import PlayerArguments
+from pipeline.players.learners.games import Learner, train_learner
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
 from pipeline.players.learners.q import QLearner
@@ -68,6 +70,24 @@ def load_learner(path: Path) -> Learner:
     except (KeyError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. {_REMEDY}") from None
     return learner
+
+
+def load_fresh(given: PlayerArguments) -> Policy:
+    """A learner that is trained now, by self-play."""
+    rng = Random(given.seed)
+    learner = new_learner(given.name, given.game, given.options, rng)
+    train_learner(learner, None, learner.options.games, "both", rng)
+    return learner.policy()
+
+
+def load_saved(given: PlayerArguments) -> Policy:
+    given.require_no_options()
+    learner = load_learner(given.path)
+    require(
+        given.chosen_game in (None, learner.game),
+        f"{given.path} plays {learner.game}, not {given.game}. Choose that game.",
+    )
+    return learner.policy()
 
 
 def _finite(value: Any) -> float:

@@ -119,7 +119,7 @@ def opponent_chooser(player: PolicyPlayer, rng: Random) -> Chooser:
     def choose(episode: Episode) -> int:
         state = episode.states[-1]
         if state not in known or player.policy.traits.uses_chance:
-            known[state] = player.probabilities(board_of(game, state)[None])[0].cumsum().tolist()
+            known[state] = player.chances(board_of(game, state)[None])[0].cumsum().tolist()
         return rng.choices(range(game.cells), cum_weights=known[state])[0]
 
     return choose

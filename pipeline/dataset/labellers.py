@@ -1,0 +1,148 @@
+"""The sources of labels: the solver, MCTS, the article's file, or a user's function."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.article_labels import article_labels
+from pipeline.errors import InputError, require, require_choice, require_range
+from pipeline.files import file_digest
+from pipeline.game.boards import Boards, as_array
+from pipeline.game.notation import board_texts
+from pipeline.game.policy import uniform_over
+from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.search.kernels import thread_count
+from pipeline.search.mcts import Search, root_visits
+from pipeline.search.solver import solve
+from pipeline.usercode import CUSTOM, TARGET, Target, calling
+
+Shares = NDArray[np.float64]
+
+_PLAYOUTS_PER_CHUNK = 10_000_000
+_BOARDS_PER_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The keys of `conf/labels/`, which holds their defaults and meanings."""
+
+    kind: str
+    moves: str
+    iterations: int
+    playouts: int
+    exploration: float
+    shards: int
+    shard: int | None
+    path: str | None
+    target: Target | None = None
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> "Labelling":
+        """Beside a `_target_`, all keys but those of the shards are the function's."""
+        if TARGET in keys:
+            ours = {key: keys[key] for key in ("shards", "shard") if key in keys}
+            target = Target.from_keys({k: v for k, v in keys.items() if k not in ours}, "labels")
+            keys = {**ours, "kind": CUSTOM, "target": target}
+        return build(cls, {**defaults, **keys}, "labels.")
+
+    def __post_init__(self) -> None:
+        require_choice("labels.kind", self.kind, LABELLERS)
+        require_choice("labels.moves", self.moves, ("optimal", "fastest"))
+        require_range("labels.shards", self.shards, 1, 10_000)
+        require_range("labels.shard", self.shard or 0, 0, self.shards - 1)
+        require(
+            self.kind != "file" or Path(self.path or "").is_file(),
+            f"labels=file found no file at {self.path}. Give labels.path=FILE.pkl.",
+        )
+        require(
+            (self.kind == CUSTOM) == (self.target is not None),
+            f"For your own labeller, write labels=custom labels.{TARGET}=MODULE.FUNCTION.",
+        )
+        self.search()
+
+    def search(self) -> Search:
+        return Search(self.iterations, self.playouts, self.exploration)
+
+    def identity(self, seed: int) -> dict[str, Any]:
+        """All that decides the labels, and nothing that does not."""
+        return {"kind": self.kind, **LABELLERS[self.kind].identity(self, seed)}
+
+
+@dataclass(frozen=True)
+class Labeller:
+    # From the game, the boards, the settings, the seed and the threads: shares (n, cells).
+    label: Callable[[Game, Boards, Labelling, int, int | None], Shares]
+    identity: Callable[[Labelling, int], dict[str, Any]]
+    chunk: Callable[[Labelling], int] = lambda settings: _BOARDS_PER_CHUNK  # boards per call
+
+
+def _minimax(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+    exact = solve(game).moves(boards)
+    return uniform_over(exact.fastest if settings.moves == "fastest" else exact.optimal)
+
+
+def _mcts(
+    game: Game, boards: Boards, settings: Labelling, seed: int, threads: int | None
+) -> Shares:
+    return root_visits(game, boards, settings.search(), seed, threads) / settings.iterations
+
+
+def _mcts_identity(settings: Labelling, seed: int) -> dict[str, Any]:
+    names = ("iterations", "playouts", "exploration")
+    return {name: getattr(settings, name) for name in names} | {"seed": seed}
+
+
+def _file(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+    path = Path(settings.path or "")
+    return _as_shares(article_labels(path, game, boards), boards, str(path))
+
+
+def _custom(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+    assert settings.target
+    name, function = settings.target.path, settings.target.resolve()
+    contract = f"It takes game= and boards=, and returns a weight per move: (n, {game.cells})."
+    with calling(name, contract):
+        answer = function(game=game, boards=boards.copy(), **settings.target.options)
+        weights = as_array(answer).astype(np.float64)
+    require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
+    return _as_shares(weights, boards, name)
+
+
+def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
+    assert settings.target
+    return settings.target.keys() | {"source": settings.target.digest()}
+
+
+def _as_shares(weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:
+    legal = np.where(boards == 0, weights, 0)
+    totals = legal.sum(axis=1, keepdims=True)
+    faulty = ~((legal >= 0).all(axis=1) & (totals[:, 0] > 0) & np.isfinite(totals[:, 0]))
+    if faulty.any():
+        raise InputError(
+            f"{source} has a label that is negative, not finite or zero on every empty cell, on "
+            f"{board_texts(boards[faulty][:1])[0]}. Give some legal move a weight above 0."
+        )
+    shares: Shares = legal / totals
+    return shares
+
+
+LABELLERS = {
+    "minimax": Labeller(_minimax, lambda settings, seed: {"moves": settings.moves}),
+    "mcts": Labeller(
+        _mcts,
+        _mcts_identity,
+        lambda s: _PLAYOUTS_PER_CHUNK // (s.iterations * s.playouts) + thread_count(),
+    ),
+    "file": Labeller(
+        _file,
+        lambda settings, seed: {"sha256": file_digest(Path(settings.path or ""))},
+        lambda settings: sys.maxsize,  # the file is read once
+    ),
+    CUSTOM: Labeller(_custom, _custom_identity),
+}

@@ -1,0 +1,1 @@
+"""The built-in nets. `conf/model/KIND.yaml` holds the keys of the class `Model` in `KIND.py`."""

@@ -1,0 +1,23 @@
+"""Padded 3x3 convolutions with ReLU, then a dense read-out of the whole board."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from pipeline.game.rules import Game
+from pipeline.nets.parts import BuiltInNet
+
+
+class Model(BuiltInNet):
+    def __init__(self, game: Game, width: int, depth: int, encoding: str) -> None:
+        super().__init__(game, width, depth, encoding)
+        sizes = [self.planes, *[width] * depth]
+        self.hidden = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(sizes))
+        self.head = nn.Linear(width * game.cells, game.cells)
+
+    def forward(self, boards: Tensor) -> Tensor:
+        state = self.grid(boards)
+        for layer in self.hidden:
+            state = self.dropout(layer(state).relu(), (boards.shape[0], self.width, 1, 1))
+        scores: Tensor = self.head(state.permute(0, 2, 3, 1).flatten(1))
+        return scores

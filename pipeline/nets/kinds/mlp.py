@@ -1,0 +1,25 @@
+"""Dense layers with ReLU."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from pipeline.game.rules import Game
+from pipeline.nets.parts import BuiltInNet
+
+
+class Model(BuiltInNet):
+    keeps_cells = False
+
+    def __init__(self, game: Game, width: int, depth: int, encoding: str) -> None:
+        super().__init__(game, width, depth, encoding)
+        sizes = [self.planes * game.cells, *[width] * depth]
+        self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(sizes))
+        self.head = nn.Linear(width, game.cells)
+
+    def forward(self, boards: Tensor) -> Tensor:
+        state = self.encode(boards, 1).flatten(1)
+        for layer in self.hidden:
+            state = self.dropout(layer(state).relu(), (boards.shape[0], self.width))
+        scores: Tensor = self.head(state)
+        return scores

@@ -1,0 +1,52 @@
+"""Anyone's torch module as a policy."""
+
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.game.batch_policy import BatchPolicy
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.nets.torch_state import evaluating
+
+
+class ModulePolicy(BatchPolicy):
+    """It plays with the module's present weights, and leaves its mode and device as found."""
+
+    def __init__(
+        self, module: nn.Module, game: Game, name: str | None = None, scale: str = "softmax"
+    ) -> None:
+        traits = Traits(parameters=parameter_count(module) or None, scale=scale)
+        super().__init__(game, self._forward, name or type(module).__name__, traits)
+        self.module = module
+
+    def scores(self, boards: Boards) -> Scores:
+        with evaluating(self.module):
+            return super().scores(boards)
+
+    def _forward(self, boards: Boards) -> Any:
+        return self.module(input_for(self.module, boards))
+
+
+def game_of(module: nn.Module) -> Game | None:
+    """The game that a module kept from its constructor, if it did."""
+    game = getattr(module, "game", None)
+    return game if isinstance(game, Game) else None
+
+
+def input_for(module: nn.Module, boards: Boards) -> Tensor:
+    """The boards on the module's device, in its kind of float."""
+    floats = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
+    like = next(floats, torch.empty(0, dtype=torch.float32))
+    return torch.from_numpy(boards.astype("float32")).to(like.device, like.dtype)
+
+
+def parameter_count(module: nn.Module) -> int:
+    return sum(
+        weights.numel()
+        for weights in module.parameters()
+        if not isinstance(weights, nn.UninitializedParameter)
+    )

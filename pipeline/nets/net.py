@@ -1,0 +1,78 @@
+"""A net: a torch module, with the game and the architecture that it was built from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.errors import require
+from pipeline.game.boards import example_boards
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.modules import ModulePolicy, parameter_count
+from pipeline.nets.parts import BuiltInNet
+from pipeline.nets.torch_state import seeded
+from pipeline.options import checked_arguments
+from pipeline.usercode import Target, calling
+
+
+@dataclass(frozen=True)
+class Net:
+    module: nn.Module
+    game: Game
+    architecture: Architecture
+    seed: int = 0  # it also decides whatever a user's class draws and does not save
+    output: str = "softmax"  # or `sigmoid`: how scores become probabilities
+
+    @property
+    def built_in(self) -> BuiltInNet | None:
+        """Only a built-in net is believed about itself: a false `symmetric` would spoil a proof."""
+        return None if self.architecture.target else cast(BuiltInNet, self.module)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.built_in is not None and self.built_in.symmetric
+
+    @property
+    def parameter_count(self) -> int:
+        return parameter_count(self.module)
+
+
+def move_scores(module: nn.Module, boards: Tensor) -> Tensor:
+    """(n, cells), from a module that may also give values, squeeze, or write to its input."""
+    answer = module(boards.clone())
+    scores: Tensor = answer[0] if isinstance(answer, tuple | list) else answer
+    return scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0)
+
+
+def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
+    """A net with fresh weights that depend on the seed alone."""
+    with seeded(seed):
+        if target := architecture.target:
+            return Net(_users_module(game, target), game, architecture, seed)
+        kind = import_module(f"{__package__}.kinds.{architecture.kind}").Model
+        arguments = checked_arguments(kind, architecture.options, "model.", given=["game"])
+        return Net(kind(game, **arguments), game, architecture, seed)
+
+
+def outline_net(game: Game, architecture: Architecture) -> Net:
+    """A built-in net's shapes, with no memory behind them."""
+    with torch.device("meta"):
+        return build_net(game, architecture)
+
+
+def _users_module(game: Game, target: Target) -> nn.Module:
+    make: Callable[..., Any] = target.resolve()
+    call = ", ".join(["game=GAME", *(f"{key}={value!r}" for key, value in target.options.items())])
+    with calling(f"{target.path}({call})", "It must take game= and the model's other keys."):
+        module: nn.Module = make(game=game, **target.options)
+    require(
+        isinstance(module, nn.Module),
+        f"{target.path} gives {type(module).__name__}. Name a subclass of torch.nn.Module.",
+    )
+    # This refuses a wrong shape, and gives lazy layers their weights.
+    ModulePolicy(module, game, target.path).scores(example_boards(game))
+    return module

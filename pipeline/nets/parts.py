@@ -1,0 +1,47 @@
+"""What the built-in nets share."""
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.errors import require_choice, require_range
+from pipeline.game.rules import Game
+
+
+class ChannelDropout(nn.Module):
+    """Silences a channel in all of a board's cells at once. `train.dropout` sets the share."""
+
+    share = 0.0
+
+    def forward(self, state: Tensor, shape: tuple[int, ...]) -> Tensor:
+        """`shape` has an entry per board and channel, and broadcasts over the rest of `state`."""
+        if not (self.training and self.share):
+            return state
+        return state * ((torch.rand(shape, device=state.device) >= self.share) / (1 - self.share))
+
+
+class BuiltInNet(nn.Module):
+    """Maps float boards (n, cells) to unmasked move scores (n, cells), and says what it is."""
+
+    symmetric = False  # twins get twin scores, by construction
+    fits_any_board = False  # no weight belongs to a place on the board
+    keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
+
+    def __init__(self, game: Game, width: int, depth: int, encoding: str = "signed") -> None:
+        super().__init__()
+        require_range("model.width", width, 1, 8192)
+        require_range("model.depth", depth, 1, 64)
+        require_choice("model.encoding", encoding, ("planes", "signed"))
+        self.game, self.width, self.depth = game, width, depth
+        self.planes = 2 if encoding == "planes" else 1
+        self.dropout = ChannelDropout()
+
+    def encode(self, boards: Tensor, dim: int) -> Tensor:
+        """The boards with an axis of `planes` added at `dim`."""
+        if self.planes == 1:
+            return boards.unsqueeze(dim)
+        return torch.stack([boards, -boards], dim).relu()
+
+    def grid(self, boards: Tensor) -> Tensor:
+        """(n, planes, rows, columns), with channels last in memory, as CPU convolutions like."""
+        cells = self.encode(boards, 2).reshape(-1, self.game.rows, self.game.columns, self.planes)
+        return cells.permute(0, 3, 1, 2)

@@ -1,0 +1,51 @@
+"""Every kind of player, from which specs are read and help is made. A new one is one entry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pipeline.game.policy import Policy
+from pipeline.game.rules import Game
+from pipeline.players import baselines, function, net_files, onnx_model, searchers
+from pipeline.players.arguments import PlayerArguments
+from pipeline.players.learners import file as learners
+from pipeline.search.layout import is_solvable
+
+
+@dataclass(frozen=True)
+class Entry:
+    summary: str
+    load: Callable[[PlayerArguments], Policy]
+    plays: Callable[[Game], bool] = lambda game: True  # whether it is offered for this game
+
+
+# A name; or a prefix and the rest after a colon; or FILE and a suffix. The best opponent is first.
+PLAYERS = {
+    "pretrained": Entry("the shipped net", net_files.load_pretrained, net_files.has_pretrained),
+    "minimax": Entry("perfect play", searchers.load_minimax, is_solvable),
+    "mcts": Entry("Monte Carlo tree search", searchers.load_mcts),
+    "td": Entry("TD(0), trained when it is loaded", learners.load_fresh),
+    "q": Entry("Q-learning, likewise", learners.load_fresh),
+    "logistic": Entry("logistic regression, likewise", learners.load_fresh),
+    "random": Entry("any empty cell", baselines.load_baseline),
+    "win-or-block": Entry("a win, else a block, else any", baselines.load_baseline),
+    "py:MODULE:FUNCTION": Entry("your function", function.load_function),
+    "FILE.safetensors": Entry("a net from the pipeline", net_files.load_own),
+    "FILE.json": Entry("a saved learner", learners.load_saved),
+    "FILE.onnx": Entry("an ONNX model", onnx_model.load_onnx),
+    "FILE.pth": Entry("a torch state dict like the article's", net_files.load_article),
+    "FILE.pt": Entry("the same", net_files.load_article),
+}
+
+FILES = {key.removeprefix("FILE"): entry for key, entry in PLAYERS.items() if key[:5] == "FILE."}
+PREFIXED = {key.partition(":")[0]: key for key in PLAYERS if ":" in key}
+NAMED = [key for key in PLAYERS if ":" not in key and "." not in key]
+
+
+def built_in_players(game: Game) -> list[str]:
+    """The names that can play this game, with the best opponent first."""
+    return [name for name in NAMED if PLAYERS[name].plays(game)]
+
+
+def players_help() -> str:
+    rows = "".join(f"  {key:<20}{entry.summary}\n" for key, entry in PLAYERS.items())
+    return f"PLAYER is one of:\n{rows}Options follow a colon: mcts:iterations=1000,playouts=1."

@@ -1,0 +1,119 @@
+"""Hydra, used as a library. Its private names stand here alone.
+
+Hydra keeps its state in singletons. Each call here swaps in fresh ones and then puts the old ones
+back, so a caller that is itself a Hydra application neither loses its state nor leaks it to us.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.core.singleton import Singleton
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.basecontainer import BaseContainer
+
+_HYDRAS_OWN_CONFIGS = ("hydra", "_dummy_empty_config_.yaml")
+
+
+class ConfigFolders:
+    """A primary config, and the folders that hold it and its groups. An earlier folder wins."""
+
+    def __init__(self, primary: str, folders: Sequence[Path]) -> None:
+        self.primary, self.folders = primary, folders
+
+    @contextmanager
+    def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
+        """The config with its `hydra` part. Its interpolations resolve inside the block."""
+        with self._hydra() as hydra:
+            config = hydra.compose_config(self.primary, list(overrides), RunMode.RUN)
+            HydraConfig.instance().set_config(config)
+            yield config
+
+    def parse(self, overrides: Sequence[str]) -> list[Override]:
+        with self._hydra() as hydra:
+            return OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
+
+    def groups(self) -> dict[str, list[str]]:
+        """Each top-level group's options."""
+        with self._hydra() as hydra:
+            names = sorted(set(hydra.config_loader.list_groups("")) - {"hydra"})
+            return {name: hydra.config_loader.get_group_options(name) for name in names}
+
+    def overridden_groups(self, overrides: Sequence[str]) -> set[str]:
+        """Those that the command line or a defaults list chooses anew."""
+        with self._hydra() as hydra:
+            return set(self._defaults(hydra, overrides).overrides.override_choices)
+
+    def files_that_set(self, key: str, overrides: Sequence[str]) -> int:
+        """How many of the composed files give this top-level key a value."""
+        with self._hydra() as hydra:
+            defaults, loader = self._defaults(hydra, overrides).defaults, hydra.config_loader
+            assert isinstance(loader, ConfigLoaderImpl)
+            paths = [each.config_path for each in defaults if not each.package]
+            found = map(loader.repository.load_config, paths)
+            return sum(each is not None and key in each.config for each in found)
+
+    def show_config(
+        self, overrides: Sequence[str], part: str, package: str | None, resolve: bool
+    ) -> None:
+        with self._hydra() as hydra:
+            hydra.show_cfg(self.primary, list(overrides), part, package, resolve)
+
+    def show_info(self, topic: str, overrides: Sequence[str]) -> None:
+        handlers, level = logging.root.handlers[:], logging.root.level
+        try:
+            with self._hydra() as hydra:
+                hydra.show_info(topic, self.primary, list(overrides))
+        finally:  # Hydra prints through the root logger
+            logging.root.handlers[:] = handlers
+            logging.root.setLevel(level)
+
+    def multirun(self, overrides: Sequence[str], task: Callable[[DictConfig], None]) -> None:
+        with self._hydra() as hydra:
+            hydra.multirun(self.primary, task, [*overrides, "hydra.mode=MULTIRUN"])
+
+    def _defaults(self, hydra: Hydra, overrides: Sequence[str]) -> Any:
+        return hydra.config_loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
+
+    @contextmanager
+    def _hydra(self) -> Iterator[Hydra]:
+        with _fresh_singletons():
+            *users, packaged = self.folders
+            path = create_config_search_path(f"file://{packaged}")
+            for folder in users:
+                path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
+            yield Hydra("ttt", ConfigLoaderImpl(path))
+
+
+def combinations(overrides: Sequence[Override]) -> list[list[str]]:
+    """Each job's overrides, in Hydra's order."""
+    return BasicSweeper.split_arguments(list(overrides), None)[0]
+
+
+@contextmanager
+def _fresh_singletons() -> Iterator[None]:
+    plugins: dict[type, Any] = {kind: kind.instance() for kind in (Plugins, SourcesRegistry)}
+    stored = ConfigStore.instance().repo  # read after the plugins, which add their configs to it
+    instances, resolvers = Singleton._instances, BaseContainer._resolvers
+    Singleton._instances, BaseContainer._resolvers = plugins, dict(resolvers)
+    try:
+        ConfigStore.instance().repo = {k: v for k, v in stored.items() if k in _HYDRAS_OWN_CONFIGS}
+        version.setbase("1.3")
+        yield
+    finally:
+        Singleton._instances, BaseContainer._resolvers = instances, resolvers

@@ -1,0 +1,61 @@
+"""A Lightning callback that certifies a net while it trains."""
+
+from math import nan
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import nn
+
+from pipeline.errors import require_range
+from pipeline.evaluation.certificate import Certificate, certify
+from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.nets.modules import ModulePolicy, game_of
+from pipeline.nets.torch_state import seeded
+from pipeline.search.layout import require_solvable
+
+
+class CertifyCallback(Callback):
+    """Logs the exact `mistakes`, and `unbeatable` as 1 or 0, after every `every` epochs.
+
+    `net` maps float boards (n, cells) to scores, or to (scores, values). By default it is the
+    LightningModule itself. `sample` counts mistakes in that many positions of each length only.
+    The callback changes neither the weights, nor the modes, nor any random generator.
+    """
+
+    def __init__(
+        self,
+        net: nn.Module | None = None,
+        *,
+        game: str | None = None,
+        every: int = 1,
+        sample: int | None = None,
+    ) -> None:
+        require_range("every", every, 1, 1_000_000)
+        require_range("sample", 1 if sample is None else sample, 1, 10_000_000)
+        self.net, self.every, self.sample = net, every, sample
+        self.game = None if game is None else Game.parse(game)
+        if self.game:
+            require_solvable(self.game)
+        self.certificate: Certificate | None = None  # the latest; None while scores are not finite
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if (trainer.current_epoch + 1) % self.every:
+            return
+        try:
+            with seeded(0):
+                self.certificate = certify(PolicyPlayer(self.policy(pl_module)), self.sample)
+        except NotFiniteError:  # a diverged net is its trainer's business
+            self.certificate = None
+        if not trainer.barebones:
+            pl_module.log_dict(self.figures(), prog_bar=True, sync_dist=True)
+
+    def policy(self, pl_module: LightningModule) -> Policy:
+        net = pl_module if self.net is None else self.net
+        return ModulePolicy(net, self.game or game_of(net) or Game())
+
+    def figures(self) -> dict[str, float]:
+        found = self.certificate
+        return {
+            "mistakes": float(found.mistakes) if found else nan,
+            "unbeatable": float(bool(found and found.unbeatable)),
+        }

@@ -1,0 +1,98 @@
+"""Running Lightning's Trainer: the devices, DDP, and putting back what it changes."""
+
+import logging
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.strategies import DDPStrategy
+
+from pipeline.errors import require
+from pipeline.nets.torch_state import torch_threads, without_denormals
+from pipeline.process import environment, quiet
+from pipeline.training.module import PolicyModule
+from pipeline.training.recipe import Recipe
+from pipeline.usercode import local_imports
+
+_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+
+
+def uses_gpu(recipe: Recipe) -> bool:
+    """Refuses a recipe that asks for more devices than there are."""
+    gpus = torch.cuda.device_count() * (recipe.accelerator != "cpu" and torch.cuda.is_available())
+    require(
+        gpus > 0 or recipe.accelerator != "gpu", "No GPU was found. Use train.accelerator=auto."
+    )
+    require(
+        not 0 < gpus < recipe.devices,
+        f"train.devices is {recipe.devices}, more than the {gpus} GPUs here. Lower it.",
+    )
+    return gpus > 0
+
+
+def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
+    """Train for the epochs that are left."""
+    recipe, on_gpu = module.recipe, uses_gpu(module.recipe)
+    with (
+        quiet(),
+        environment(_LOOPBACK),
+        local_imports(),
+        torch_threads(recipe.threads),
+        without_denormals(),
+        _undoing_lightnings_settings(),
+    ):
+        trainer = Trainer(
+            accelerator="cuda" if on_gpu else "cpu",
+            devices=recipe.devices,
+            strategy=_SpawnedRanks() if recipe.devices > 1 else "auto",
+            plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
+            max_epochs=recipe.epochs - module.batches.epoch,
+            deterministic="warn" if on_gpu else None,
+            callbacks=list(callbacks),
+            barebones=True,
+        )
+        try:
+            trainer.fit(module.train(), module.batches)
+        except SystemExit as stop:
+            # Lightning turns Ctrl-C and SIGTERM into an exit, the latter with status 0.
+            cause = stop.__context__
+            raise (cause if isinstance(cause, KeyboardInterrupt) else KeyboardInterrupt()) from None
+
+
+class _SpawnedRanks(DDPStrategy):
+    """Spawned, so that only `fit` runs in several processes and the stage around it runs once."""
+
+    def __init__(self) -> None:
+        # A value head that no loss reads gets no gradient, hence the search for such weights.
+        super().__init__(start_method="spawn", broadcast_buffers=False, find_unused_parameters=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first thing that runs in a rank's own process, which then stays quiet for good."""
+        self.__dict__.update(state)
+        logging.disable(logging.WARNING)
+        warnings.simplefilter("ignore")
+
+
+@contextmanager
+def _undoing_lightnings_settings() -> Iterator[None]:
+    """It ignores Ctrl-C for good after the first, and switches torch's algorithms for everyone."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    benchmark, anomalies = torch.backends.cudnn.benchmark, torch.is_anomaly_enabled()
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
+        torch.backends.cudnn.benchmark = benchmark
+        torch.set_anomaly_enabled(anomalies)
+        for number, handler in handlers.items():
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(number, handler)

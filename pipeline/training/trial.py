@@ -1,0 +1,60 @@
+"""Refuse a model that cannot be trained, before any work is spent on it."""
+
+import torch
+
+from pipeline.errors import require
+from pipeline.game.boards import example_boards
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.net import Net, build_net, move_scores, outline_net
+from pipeline.nets.torch_state import seeded
+from pipeline.search.layout import gigabytes, memory_limit
+from pipeline.training.optimizers import make_optimizer
+from pipeline.training.recipe import Recipe
+from pipeline.usercode import calling
+
+_BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
+
+
+def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) -> None:
+    net = (build_net if architecture.target else outline_net)(game, architecture)
+    name = architecture.class_path or f"this {architecture.kind}"
+    needed = _BYTES_PER_WEIGHT * net.parameter_count
+    require(
+        needed <= memory_limit(),
+        f"Training {name} needs about {gigabytes(needed)} of memory, and the limit here is "
+        f"{gigabytes(memory_limit())}. Make it narrower or shallower.",
+    )
+    if architecture.target:
+        _try_a_step(net, name, recipe)
+
+
+def _try_a_step(net: Net, name: str, recipe: Recipe) -> None:
+    module = net.module.train()
+    require(
+        not recipe.dropout,
+        f"train.dropout reaches the built-in nets only. Set train.dropout=0, and give {name} its "
+        "own nn.Dropout.",
+    )
+    require(
+        all(isinstance(value, torch.Tensor) for value in module.state_dict().values()),
+        f"The state_dict of {name} holds more than tensors, so it cannot be saved. Use buffers.",
+    )
+    rows = max(recipe.batch_size // recipe.devices, 1)
+    boards = torch.tensor(example_boards(net.game)[:rows], dtype=torch.float32)
+    step = f"A training step of {name}, on a batch of {len(boards)},"
+    remedy = "Mend the class, or change the `train` keys."
+    with seeded(0), torch.enable_grad(), calling(step, remedy):
+        scores = move_scores(module, boards)
+        require(
+            scores.shape == boards.shape,
+            f"In training mode {name} returned the shape {tuple(scores.shape)}. It must map boards "
+            f"of shape (n, {net.game.cells}) to scores of that shape.",
+        )
+        require(
+            scores.requires_grad,
+            f"The scores of {name} depend on no weight that can learn. Return them without argmax, "
+            "detach or no_grad.",
+        )
+        scores[boards == 0].sum().backward()  # type: ignore[no-untyped-call]
+        make_optimizer(module, recipe).step()

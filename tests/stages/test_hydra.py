@@ -1,0 +1,141 @@
+"""Hydra's flags, and users' own config files."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pipeline.stages.compose import Request
+from tests.support import QUIET, TOY, read, write_files
+
+GLOBAL = "# @package _global_\n"
+CNN = f"{GLOBAL}defaults:\n  - override /model: cnn\n"
+
+
+@pytest.fixture(autouse=True)
+def users_configs(scratch_folder):
+    write_files(
+        {
+            "my conf/model/wide.yaml": "kind: mlp\nwidth: 7\n",
+            "my conf/model/plain.yaml": "_target_: mine.Plain\nwidth: 5\n",
+            "my conf/labels/rough.yaml": "kind: mcts\niterations: 3\n",
+            "my conf/experiment/alone.yaml": CNN,
+            "my conf/experiment/default_alone.yaml": CNN.replace("cnn", "mlp"),
+            "my conf/experiment/listed.yaml": f"{CNN}models: [mlp, cnn, line]\n",
+            "my conf/experiment/helped.yaml": f"{GLOBAL}rate: 0.5\ntrain:\n  lr: ${{rate}}\n",
+            "my conf/experiment/typo.yaml": f"{GLOBAL}trian:\n  lr: 0.5\n",
+            "my conf/experiment/broken.yaml": "a: [",
+            "my conf/top.yaml": "defaults: [config, _self_, {override model: wide}]\nseed: 4\n",
+            "my conf/bare.yaml": "seed: 4\n",
+        }
+    )
+
+
+def request(*overrides):
+    return Request(overrides, folders=[Path("my conf")])
+
+
+def test_cfg_prints_the_config_and_does_no_work(ttt):
+    config = yaml.safe_load(ttt("run", "model=cnn", "--cfg", "job", "train.lr=0.5").out)
+    assert (config["model"]["kind"], config["train"]["lr"], "hydra" in config) == (
+        "cnn",
+        0.5,
+        False,
+    )
+    helped = ["-cd", "my conf", "+experiment=helped", "-c", "job", "-p", "train"]
+    assert "lr: ${rate}" in ttt("run", *helped).out
+    assert "lr: 0.5" in ttt("run", *helped, "--resolve").out
+    assert "launcher" in yaml.safe_load(ttt("teach", "--cfg", "hydra").out)["hydra"]
+    assert not Path("data").exists()
+
+
+def test_info_and_help(ttt):
+    assert "my conf" in ttt("run", "--config-dir", "my conf", "--info", "searchpath").out
+    assert "model/cnn" in ttt("run", "--info", "model=cnn").out
+    for command in ("run", "teach"):
+        text = ttt(command, "models=[mlp]", "--help", "--config-dir=my conf").out
+        assert "usage: ttt" in text and "|wide" in text and "lr: 0.01" in text
+
+
+def test_a_users_files_run(ttt, mine):
+    ttt("run", "-cd", "my conf", "models=[wide,plain,mlp]", "labels=rough", *TOY, *QUIET)
+    figures = read("reports/evaluation.json")
+    assert list(figures["nets"]) == ["wide", "plain", "mlp"]
+    assert figures["nets"]["plain"]["parameters"] == 104 and figures["labels"]["iterations"] == 3
+    ttt("run", "-cd", "my conf", "--config-name", "top", "root=top", *TOY, *QUIET)
+    assert list(read("top/reports/evaluation.json")["nets"]) == ["wide"]
+
+
+def test_a_users_file_wins_over_ours_of_the_same_name():
+    write_files({"my conf/model/cnn.yaml": "kind: cnn\nwidth: 3\n"})
+    assert request("model=cnn").settings()[0].model.options["width"] == 3
+
+
+@pytest.mark.parametrize(
+    ("overrides", "names"),
+    [
+        ("", "mlp cnn line"),
+        ("experiment=alone", "cnn"),
+        ("experiment=default_alone", "mlp"),
+        ("experiment=listed", "mlp cnn line"),
+        ("experiment=helped", "mlp cnn line"),
+        ("experiment=alone models=[line,wide]", "line wide"),
+        ("models=[line] model=cnn", "cnn line"),
+        ("models=[line,line_large] model.shared=true", "line line_large"),
+        ("model=line_large name_models_by=file", "line_large"),
+        # These names and keys are released.
+        ("model=line_large", "line"),
+        ("experiment=4x4", "line mlp cnn"),
+        ("model.kind=cnn", "cnn"),
+        ("model=line model.kind=mlp", "mlp"),
+        ("models=cnn", "cnn"),
+        ("models=[]", "mlp"),
+        ("split=all +split.quota=false +labels.shards=2 ~train.lr", "mlp cnn line"),
+    ],
+)
+def test_which_models_a_run_trains(overrides, names):
+    assert [one.model_name for one in request(*overrides.split()).settings()] == names.split()
+
+
+def test_a_model_key_shapes_every_listed_model():
+    each = request("models=[mlp,cnn]", "model.width=5").settings()
+    assert [one.model.options["width"] for one in each] == [5, 5]
+
+
+def test_globs_sweep_over_ours_and_the_users(ttt):
+    jobs = request("model=glob(*,exclude=[l*,m*])").jobs()
+    assert [job.choices["model"] for job in jobs] == [
+        "cnn",
+        "plain",
+        "resnet",
+        "transformer",
+        "wide",
+    ]
+    ran = ttt("run", "-m", "-cd", "my conf", "model=glob([w*,log*])", "game=2x3k3", *TOY, *QUIET)
+    assert [line.split()[0] for line in ran.out.splitlines()[1:3]] == ["logistic", "wide"]
+
+
+def test_an_added_key_feeds_interpolations_or_is_logged():
+    (one,) = request("+size=6", "model.width=${size}", "+remark=second try").settings()
+    assert one.model.options["width"] == 6 and one.extra == {"remark": "second try"}
+    assert one.parameters()["remark"] == "second try"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("experiment=typo", "Did you mean train"),
+        ("experiment=broken", "not valid YAML"),
+        ("-cn bare", "defaults: [config, _self_]"),
+        ("-cn absent", "no config absent"),
+        ("-cd absent", "no config folder"),
+        ("--cfg all_of_it", "invalid choice"),
+        ("--cfg job -p absent", "has no absent"),
+        ("--info absent", "--info takes"),
+        ("-m model=glob(z*)", "must list from 1"),
+        ("models=[1]", "models names 1"),
+        ("models=[mlp,mlp]", "twice"),
+    ],
+)
+def test_faulty_configs_and_flags_get_a_short_error(arguments, message, ttt):
+    assert message in ttt("run", "-cd", "my conf", *arguments.split(), status=2).err

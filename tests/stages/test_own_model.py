@@ -1,0 +1,156 @@
+"""A net from outside the package, through every stage."""
+
+import sys
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from pipeline import api
+from pipeline.errors import InputError
+from pipeline.stages.tracking import store_uri
+from tests.naive import NAIVE, as_boards
+from tests.support import QUIET, TOY, child, read
+
+pytestmark = pytest.mark.usefixtures("mine")
+
+NET = "checkpoints/custom.safetensors"
+
+
+def own(name):
+    return ["model=custom", f"model._target_=mine.{name}"]
+
+
+def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, monkeypatch):
+    ttt("run", *own("Residual"), "+model.channels=5", *TOY)
+    weights, figures = safetensors.torch.load_file(NET), read("reports/evaluation.json")
+    assert len(weights["stem.bias"]) == 5
+    assert weights["block.1.num_batches_tracked"] == 10  # no evaluation touched the statistics
+    assert "<h2>custom</h2>" in Path("reports/report.html").read_text()
+
+    player, texts = api.load(f"{NET}:target=mine.Residual"), NAIVE.positions()
+    boards = as_boards(texts)
+    chosen = player.probabilities(boards) > 0
+    wrong = sum(
+        not set(np.flatnonzero(row)) <= set(NAIVE.optimal(text))
+        for row, text in zip(chosen, texts, strict=True)
+    )
+    assert figures["nets"]["custom"]["certificate"]["mistakes"] == wrong
+    assert not figures["nets"]["custom"]["certificate"]["uses_chance"]
+
+    client = mlflow.MlflowClient(store_uri(tmp_path))
+    (run,) = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    assert run.data.params["model._target_"] == "mine.Residual"
+    curve = client.get_metric_history(run.info.run_id, "epoch/mistakes")
+    assert [point.step for point in curve] == [1, 2] and curve[-1].value == wrong
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(tmp_path))
+    address = f"runs:/{run.info.run_id}/model"
+    with pytest.raises(InputError, match="Name the class"):
+        mlflow.pyfunc.load_model(address)
+    model = mlflow.pyfunc.load_model(address, model_config={"target": "mine.Residual"})
+    assert chosen[np.arange(len(boards)), model.predict(boards).argmax(axis=1)].all()
+
+    ttt("export", f"{NET}:target=mine.Residual", "--out", "out")
+    assert read("out/certificate.json")["mistakes"] == pytest.approx(wrong, abs=8)
+
+
+def test_the_file_runs_no_code_unless_the_user_names_the_class(ttt, mine):
+    ttt("run", *own("Plain"), *TOY, *QUIET)
+    Path("imported").unlink()
+    del sys.modules["mine"]
+    for command in (["certify", NET], ["export", NET, "--out", "out"], ["evaluate", *QUIET]):
+        assert "class" in ttt(*command, status=2).err
+    assert not Path("imported").exists()
+    assert "do not fit" in ttt("certify", f"{NET}:target=mine.Awkward", status=2).err
+    assert "MODULE" not in ttt("certify", f"{NET}:target=mine.Plain").err
+
+    mine.write_text(mine.read_text().replace("nn.ReLU(), nn.Linear", "nn.Tanh( ), nn.Linear"))
+    del sys.modules["mine"]
+    assert "scores that it gave" in ttt("certify", f"{NET}:target=mine.Plain", status=2).err
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd", "muon"])
+@pytest.mark.parametrize("name", ["Plain", "Residual", "Awkward"])
+def test_each_optimiser_trains_each_net(name, optimizer):
+    recipe = [f"train.optimizer={optimizer}", "train.epochs=2", "train.steps_per_epoch=20"]
+    player = api.train(*own(name), *recipe, "train.lr=0.03", "game=2x3k3", *QUIET)
+    first, last = np.loadtxt("reports/curves/custom.csv", delimiter=",", skiprows=1)[:, 1]
+    assert last < first and not player.policy.traits.symmetric
+
+
+def test_prints_stay_out_of_the_json(ttt):
+    ttt("run", *own("Awkward"), "game=2x3k3", *TOY, *QUIET)
+    ran = ttt("certify", f"{NET}:target=mine.Awkward", "--json")
+    assert ran.json["game"] == "2x3k3" and "building" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (own("Transposed"), "returned the shape (9, 11) for boards of shape (11, 9)"),
+        (own("Crashing"), "(mine.py, line"),
+        (own("Detached"), "no weight that can learn"),
+        (own("Absent"), "no class or function Absent"),
+        (own("nothing"), "must take game="),
+        (["model=custom", "model._target_=absent.Net"], "Importing absent failed"),
+        (["model=custom", "model._target_=Net"], "give the module"),
+        (["model=custom"], "model._target_ has no value"),
+        ([*own("Plain"), "+model.depth=3"], "unexpected keyword argument 'depth'"),
+        ([*own("Plain"), "model.width=3"], "+model.width=VALUE"),
+        ([*own("Plain"), "+model.width={_target_:os.getpid}"], "nested _target_"),
+        ([*own("Plain"), "train.dropout=0.1"], "own nn.Dropout"),
+        ([*own("Residual"), "train.batch_size=1"], "on a batch of 1"),
+        (["model=transformer", "model.heads=5"], "divides model.width"),
+        (["model=resnet", "+model.heads=5"], "Unknown key model.heads"),
+    ],
+)
+def test_a_faulty_model_is_refused_before_any_work(overrides, message, ttt):
+    ran = ttt("run", *overrides, status=2)
+    assert message in ran.err and len(ran.err.splitlines()) == 1
+    assert not Path("data").exists()
+
+
+def test_a_failure_in_training_is_one_line(ttt):
+    ran = ttt("run", *own("FailsLater"), *TOY, *QUIET, status=3)
+    assert "too many (mine.py, line" in ran.err and not Path(NET).exists()
+
+
+def test_a_sweep_is_redone_when_the_users_code_changes(ttt, mine):
+    mine.write_text(f"from helper import SCALE\n{mine.read_text()}")
+    sweep = ["run", "-m", *own("Plain"), "+model.width=4,8", "game=2x3k3", *TOY, *QUIET]
+    for source, done in (("SCALE = 1", 0), ("SCALE = 1", 2), ("SCALE = 22", 0)):
+        Path("helper.py").write_text(source)
+        assert f"{done} are already done" in ttt(*sweep).err
+    del sys.modules["helper"]
+
+
+def test_two_models_of_one_kind_run_beside_a_users(ttt):
+    models = ["models=[line,line_large,custom]", "model._target_=mine.Plain"]
+    ttt("run", *models, "game=2x3k3", *TOY, *QUIET)
+    sizes = {
+        name: net["parameters"] for name, net in read("reports/evaluation.json")["nets"].items()
+    }
+    assert sizes == {"line": 2160, "line_large": 16736, "custom": 422}
+
+
+def test_a_users_labeller_labels(ttt):
+    labels = ["labels=custom", "labels._target_=mine.lowest_cells", "+labels.count=2"]
+    data = api.dataset(*labels)
+    assert data.labels[0].tolist() == [0.5, 0.5, 0, 0, 0, 0, 0, 0, 0]
+    ttt("run", *labels, "model=logistic", *TOY, *QUIET)
+    assert read("reports/evaluation.json")["data_hash"] == data.digest
+    with pytest.raises(InputError, match="zero on every empty cell"):
+        api.dataset("labels=custom", "labels._target_=mine.nothing")
+
+
+@pytest.mark.slow
+def test_it_trains_under_ddp_and_in_a_launchers_workers():
+    ran = child("run", *own("Residual"), "train.devices=2", "train.optimizer=muon", *TOY, *QUIET)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    weights = safetensors.torch.load_file(NET)
+    assert not torch.equal(weights["block.1.running_var"], torch.ones(6))
+    ran = child("run", "-m", *own("Plain"), "seed=0,1", "hydra/launcher=joblib", *TOY, *QUIET)
+    assert ran.returncode == 0, ran.stderr
