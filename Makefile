@@ -1,51 +1,65 @@
 PYTHON ?= python3
 VENV := .venv
-READY := $(VENV)/.installed
+PIP := $(VENV)/bin/python -m pip install --quiet -c constraints.txt
+require_new = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	{ echo "This needs Python 3.11 or later, and $(1) is $$($(1) -V 2>&1). $(2)" >&2; exit 2; }
+
+# Each target installs only what it needs.
+CORE := $(VENV)/.core
+EXTRAS := $(VENV)/.extras
+DEV := $(VENV)/.dev
 
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
-export MLFLOW_DISABLE_TELEMETRY := true
-export MLFLOW_MODEL_CATALOG_URI :=
-export MLFLOW_SERVER_ENABLE_JOB_EXECUTION := false
 
 STUDIES := fractions balance labels article width optimizer
 
 .PHONY: repro install test test-slow check bench ui studies classics
 
-repro: $(READY)
+repro: $(CORE)
+	@test -e .git || $(VENV)/bin/dvc config --local core.no_scm true
 	$(VENV)/bin/dvc repro
 	@echo; cat reports/summary.txt; echo; echo "Report: reports/report.html"
 
-install: $(READY)
+install: $(EXTRAS)
 
-$(READY): pyproject.toml constraints.txt
-	test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet -c constraints.txt -e ".[dvc,web,onnx,xlsx,cluster,dev]"
-	touch $@
+$(CORE): pyproject.toml constraints.txt
+	@test -x $(VENV)/bin/python || $(call require_new,$(PYTHON),Name another: PYTHON=python3.12)
+	@test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 2; }
+	@$(call require_new,$(VENV)/bin/python,Delete $(VENV) and try again.)
+	$(PIP) -e ".[dvc]"
+	@touch $@
 
-test: $(READY)
+$(EXTRAS): $(CORE)
+	$(PIP) -e ".[web,onnx,xlsx,cluster]"
+	@touch $@
+
+$(DEV): $(EXTRAS)
+	$(PIP) -e ".[dev]"
+	@touch $@
+
+test: $(DEV)
 	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
-test-slow: $(READY)
+test-slow: $(DEV)
 	$(VENV)/bin/pytest -n 2 -m slow
 
-check: $(READY)
+check: $(DEV)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-bench: $(READY)
+bench: $(DEV)
 	$(VENV)/bin/python -m benchmarks $(ONLY)
 
-ui: $(READY)
-	$(VENV)/bin/mlflow ui --host 127.0.0.1 --workers 1 \
-		--backend-store-uri "$${MLFLOW_TRACKING_URI:-sqlite:///mlflow.db}"
+ui: $(CORE)
+	$(VENV)/bin/ttt ui
 
-studies: $(READY)
+studies: $(EXTRAS)
 	set -e; for study in $(STUDIES); do \
 		$(VENV)/bin/ttt run experiment=study_$$study hydra/launcher=joblib; \
 	done
 
-classics: $(READY)
+classics: $(CORE)
 	$(VENV)/bin/python experiments/classics.py

@@ -1,40 +1,70 @@
 # The default pipeline. Slower stages are in experiments/dvc.yaml.
-# `python -m pipeline` is `ttt`, taken from this very checkout.
+# `python -m pipeline` is `ttt`, taken from this very checkout. With --dvc, a stage refuses to read
+# a config or a module of yours that is not listed for it here.
+vars:
+  - conf/config.yaml:models
+  - conf/labels/file.yaml:path
+
 stages:
   enumerate:
-    cmd: python -m pipeline enumerate
+    cmd: python -m pipeline enumerate --dvc
     deps:
+      - pipeline/__main__.py
+      - pipeline/cli.py
+      - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/files.py
       - pipeline/game
+      - pipeline/generators.py
+      - pipeline/memory.py
       - pipeline/options.py
       - pipeline/search
-      - pipeline/usercode.py
+      - pipeline/stages/checks.py
+      - pipeline/stages/compose.py
+      - pipeline/stages/config.py
+      - pipeline/stages/dvc.py
       - pipeline/stages/enumerate.py
+      - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
+      - pipeline/usercode.py
     params:
       - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [defaults]
       - conf/positions/default.yaml:
     outs:
       - data/positions.parquet
 
   label:
-    cmd: python -m pipeline label labels=${labels}
+    cmd: python -m pipeline label --dvc labels=${labels}
     deps:
       - data/positions.parquet
+      - ${path}
+      - pipeline/__main__.py
+      - pipeline/cli.py
+      - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/files.py
       - pipeline/game
+      - pipeline/generators.py
+      - pipeline/memory.py
       - pipeline/options.py
       - pipeline/search
-      - pipeline/usercode.py
+      - pipeline/stages/checks.py
+      - pipeline/stages/compose.py
+      - pipeline/stages/config.py
+      - pipeline/stages/dvc.py
+      - pipeline/stages/hydra_adapter.py
       - pipeline/stages/label.py
+      - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
+      - pipeline/usercode.py
     params:
       - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [defaults]
       - conf/labels/${labels}.yaml:
       - conf/evaluate/default.yaml: [tolerances]
     outs:
@@ -42,103 +72,143 @@ stages:
       - reports/label_audit.json
 
   split:
-    cmd: python -m pipeline split split=${split}
+    cmd: python -m pipeline split --dvc split=${split}
     deps:
       - data/positions.parquet
+      - pipeline/__main__.py
+      - pipeline/cli.py
+      - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/files.py
       - pipeline/game
+      - pipeline/generators.py
+      - pipeline/memory.py
       - pipeline/options.py
       - pipeline/search
-      - pipeline/usercode.py
+      - pipeline/stages/checks.py
+      - pipeline/stages/compose.py
+      - pipeline/stages/config.py
+      - pipeline/stages/dvc.py
+      - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/split.py
       - pipeline/stages/workspace.py
+      - pipeline/usercode.py
     params:
       - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [defaults]
       - conf/split/${split}.yaml:
+      - conf/split/holdout.yaml:
     outs:
       - data/split.parquet
 
   train:
-    foreach: [mlp, cnn, line]
+    foreach: ${models}
     do:
-      cmd: python -m pipeline train model=${item}
+      cmd: python -m pipeline train --dvc model=${item}
       deps:
         - data/positions.parquet
         - data/labels.parquet
         - data/split.parquet
+        - pipeline/__main__.py
+        - pipeline/cli.py
+        - pipeline/commands/stage.py
         - pipeline/dataset
+        - pipeline/evaluation
         - pipeline/files.py
         - pipeline/game
-        - pipeline/evaluation
+        - pipeline/generators.py
+        - pipeline/memory.py
+        - pipeline/mlflow_store.py
         - pipeline/nets
         - pipeline/options.py
+        - pipeline/players/arguments.py
+        - pipeline/players/baselines.py
         - pipeline/search
-        - pipeline/usercode.py
+        - pipeline/stages/checks.py
+        - pipeline/stages/compose.py
+        - pipeline/stages/config.py
+        - pipeline/stages/dvc.py
+        - pipeline/stages/hydra_adapter.py
         - pipeline/stages/mlflow_model.py
+        - pipeline/stages/run.py
         - pipeline/stages/settings.py
         - pipeline/stages/tracking.py
         - pipeline/stages/train.py
         - pipeline/stages/workspace.py
         - pipeline/training
+        - pipeline/usercode.py
       params:
-        - conf/common.yaml: [game, seed]
+        - conf/common.yaml: [game, seed, tracking]
+        - conf/config.yaml: [defaults]
         - conf/model/${item}.yaml:
         - conf/train/default.yaml:
+        - conf/train/teach.yaml:
       outs:
         - checkpoints/${item}.safetensors
         - reports/curves/${item}.csv
+        - reports/trained/${item}.sha256
 
   evaluate:
-    cmd: python -m pipeline evaluate
+    cmd: python -m pipeline evaluate --dvc
     deps:
+      - reports/curves
+      - reports/trained  # stands for the nets, since a list of deps cannot follow `models`
       - data/positions.parquet
       - data/labels.parquet
       - data/split.parquet
-      - checkpoints/mlp.safetensors
-      - checkpoints/cnn.safetensors
-      - checkpoints/line.safetensors
-      - reports/curves/mlp.csv
-      - reports/curves/cnn.csv
-      - reports/curves/line.csv
+      - pipeline/__main__.py
+      - pipeline/cli.py
+      - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/files.py
       - pipeline/game
+      - pipeline/generators.py
+      - pipeline/memory.py
+      - pipeline/mlflow_store.py
       - pipeline/nets
+      - pipeline/options.py
       - pipeline/players/arguments.py
       - pipeline/players/baselines.py
-      - pipeline/options.py
       - pipeline/search
-      - pipeline/usercode.py
+      - pipeline/stages/checks.py
+      - pipeline/stages/compose.py
+      - pipeline/stages/config.py
+      - pipeline/stages/dvc.py
       - pipeline/stages/evaluate.py
+      - pipeline/stages/evaluation_log.py
+      - pipeline/stages/hydra_adapter.py
       - pipeline/stages/mlflow_model.py
+      - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/tracking.py
       - pipeline/stages/workspace.py
+      - pipeline/usercode.py
     params:
-      - conf/common.yaml: [game, seed]
-      - conf/config.yaml: [models]
+      - conf/common.yaml: [game, seed, tracking]
+      - conf/config.yaml: [defaults, models]
       - conf/evaluate/default.yaml:
     outs:
       - reports/report.html
       - reports/summary.txt
       - reports/evaluation.json
       - reports/accuracy_by_length.csv
+      - reports/plots
     metrics:
       - reports/metrics.json:
           cache: false
 
 plots:
   - Optimal moves by game length:
+      template: .dvc/plots/by_player.json
       x: length
       y:
-        reports/accuracy_by_length.csv: [mlp, cnn, line, win-or-block, random]
+        reports/plots/accuracy.csv: share
       y_label: share of positions
   - Training loss:
+      template: .dvc/plots/by_player.json
       x: epoch
       y:
-        reports/curves/mlp.csv: train_loss
-        reports/curves/cnn.csv: train_loss
-        reports/curves/line.csv: train_loss
+        reports/plots/loss.csv: loss

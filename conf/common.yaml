@@ -4,8 +4,3 @@ seed: 0
 game: 3x3k3
 tracking: true  # log to MLflow
 name_models_by: kind  # line_large is called line, unless both run; or file
-
-hydra:
-  output_subdir: null
-  sweep:
-    dir: ${root}/multirun/${now:%Y-%m-%d_%H-%M-%S}

@@ -2,13 +2,14 @@ defaults:
   - common
   - _self_
   - positions: default
-  - labels: minimax
+  - labels: minimax  # under DVC, params.yaml chooses the labels and the split
   - split: holdout
   - model: mlp
   - train: default
   - evaluate: default
   - teach: default
   - experiment: null
+  - override hydra/output: under_root
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -11,6 +11,7 @@ defaults:
   - evaluate: default
   - teach: default
   - experiment: null
+  - override hydra/output: under_root
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -4,6 +4,7 @@ Nothing here changes the caller's process. Hydra, torch and Lightning load only 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
@@ -86,8 +87,9 @@ def train(*overrides: str, root: Folder = ".", config_dir: Folder | None = None)
 
     settings = _settings("run", [f"root={fspath(root)}", *overrides], config_dir)
     workspace = Workspace.single(settings)
-    list(run_stages("run", [settings], workspace))
-    return load(workspace.net(settings.model_name), target=settings.model.class_path)
+    with workspace.claimed(settings):
+        list(run_stages("run", [settings], workspace))
+        return load(workspace.net(settings.model_name), target=settings.model.class_path)
 
 
 def evaluate(
@@ -181,9 +183,10 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
     from pipeline.stages.checks import require_runnable
     from pipeline.stages.compose import Request
 
+    require(all(isinstance(o, str) for o in overrides), 'Give each override as text: "KEY=VALUE".')
     request = Request(overrides, folders=[] if config_dir is None else [Path(config_dir)])
     require(not request.declares_sweep, "This experiment is a sweep. Run it with `ttt run`.")
-    settings = request.settings()[0]
+    settings = replace(request.settings()[0], required=True)
     require_runnable(command, settings)
     return settings
 

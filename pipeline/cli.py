@@ -1,14 +1,17 @@
 """The `ttt` command: dispatch, exit statuses and signals. A command is imported when called."""
 
+import errno
 import os
-import signal
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from types import FrameType
+from typing import TextIO
 
 from pipeline import __version__
-from pipeline.errors import InputError, RunError, suggestion
+from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
+from pipeline.interruption import Interruption, end_children
 from pipeline.process import NO_CALLS_HOME, set_defaults
 
 STAGES = {
@@ -31,7 +34,10 @@ TOOLS = {
     "play": "play in the terminal",
     "serve": "play in the browser",
     "export": "write a net as ONNX and JavaScript",
+    "ui": "show the runs in MLflow",
 }
+
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EBADF)
 
 
 def usage() -> str:
@@ -65,39 +71,65 @@ def run(arguments: Sequence[str]) -> int:
         sys.stdout.flush()
         return status
     except (InputError, RunError) as error:
-        print(f"ttt: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 3
+        return _fail(str(error), 2 if isinstance(error, InputError) else 3)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return 141
     except OSError as error:
-        place = f" ({error.filename2 or error.filename})" if error.filename else ""
-        remedy = "Check the path, its permissions and the free space."
-        print(f"ttt: {error.strerror or error}{place}. {remedy}", file=sys.stderr)
-        return 2
-    except MemoryError:
-        print("ttt: Out of memory. Use a smaller game, model or batch.", file=sys.stderr)
-        return 3
+        path = error.filename2 or error.filename
+        if error.errno in _WRITE_ERRORS:
+            return _fail(str(WriteError(path or "the output", os.strerror(error.errno))), 3)
+        place = f" ({path})" if path else ""
+        return _fail(f"{error.strerror or error}{place}. Check the path and its permissions.", 2)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        return _fail("Out of memory. Use a smaller game, model or batch.", 3)
 
 
 def main() -> int:
-    received: list[int] = []
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
+    """Status 1 is kept for an unmet `--require`, so nothing may reach Python's own handler."""
+    _open_closed_streams()
+    is_a_session = sys.argv[1:2] in (["play"], ["serve"], ["ui"])
+    interruption = Interruption("" if is_a_session else "ttt: Interrupted.")
     # The products here are too small to gain from threads, which spin when cores are shared.
     set_defaults({"OPENBLAS_NUM_THREADS": "1"} | NO_CALLS_HOME)
     try:
         status = run(sys.argv[1:])
     except BaseException as error:
         # A library may have turned the interruption into an error of its own.
-        if not received and not isinstance(error, KeyboardInterrupt):
-            raise
-        if sys.argv[1:2] not in (["play"], ["serve"]):
-            print("ttt: Interrupted.", file=sys.stderr)
-        status = 128 + signal.SIGINT
-    return 128 + received[0] if received else status
+        if interruption.number or isinstance(error, KeyboardInterrupt):
+            end_children()
+            return interruption.report()
+        is_help = isinstance(error, SystemExit) and not error.code
+        status = 0 if is_help else _unexpected(error)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it ends, and change the status
+            _discard(stream)
+    return 128 + interruption.number if interruption.number else status
+
+
+def _fail(message: str, status: int) -> int:
+    with suppress(OSError):
+        print(f"ttt: {message}", file=sys.stderr)
+    return status
+
+
+def _unexpected(error: BaseException) -> int:
+    if os.environ.get("TTT_TRACEBACK"):
+        traceback.print_exception(error)
+    cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+    return _fail(f"Unexpected {type(error).__name__}: {cause}. TTT_TRACEBACK=1 shows where.", 3)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _open_closed_streams() -> None:
+    """As after `>&-`. The next file to be opened would otherwise take the stream's place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -13,6 +13,22 @@ class RunError(RuntimeError):
     """Valid work that could not finish, such as a diverged loss; `ttt` exits with status 3."""
 
 
+class WriteError(RunError):
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(path, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        remedy = "Check the free space, the path and its permissions."
+        return f"Cannot write {self.args[0]}: {self.cause}. {remedy}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch reports a failed allocation as a RuntimeError."""
+    phrases = ("can't allocate memory", "out of memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases)
+
+
 def require(condition: bool, message: str) -> None:
     if not condition:
         raise InputError(message)

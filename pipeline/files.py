@@ -1,29 +1,103 @@
-"""Atomic writes, content digests and the check of a stored format's version."""
+"""Atomic writes, locks, content digests and the check of a stored format's version."""
 
 import csv
 import hashlib
 import io
 import json
 import os
+import re
+import shutil
+import socket
+import time
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import InputError, require
+import psutil
+
+from pipeline.errors import InputError, WriteError, require
+from pipeline.progress import note
+
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+_PARTIAL = re.compile(r"\..+\.(?:(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-)?[0-9a-f]{8}\.partial")
+_LONGEST_WRITE = 24 * 3600  # seconds
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A failure in the block is reported as one of writing `path`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise WriteError(path, os.strerror(error.errno) if error.errno else str(error)) from None
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A free name next to `path`, for a file or a folder that is gone after the block."""
+    scratch = path.with_name(f".{path.name}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            clear_partials(path.parent)
+            yield scratch
+    except WriteError as error:  # of a nested scratch file, whose name would mean nothing
+        raise WriteError(path, error.cause) from None
+    finally:
+        _remove(scratch)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
+    with scratch_beside(path) as scratch:
         yield scratch
         os.replace(scratch, path)
+
+
+def clear_partials(folder: Path) -> None:
+    """Remove the scratch files of processes that were killed."""
+    for path in folder.glob(".*.partial"):
+        if (named := _PARTIAL.fullmatch(path.name)) and not _is_in_use(path, named):
+            _remove(path)
+
+
+def _is_in_use(path: Path, named: re.Match[str]) -> bool:
+    if named["host"] in (None, _HOST):
+        return bool(named["pid"]) and psutil.pid_exists(int(named["pid"]))
+    with suppress(OSError):  # another machine's process cannot be asked
+        return time.time() - path.stat().st_mtime < _LONGEST_WRITE
+    return False
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def locked(path: Path, waiting: str | None = None) -> Iterator[None]:
+    """Hold a lock file. The note `waiting` is shown if another process has it."""
+    from filelock import FileLock, Timeout  # most commands take no lock
+
+    lock = FileLock(path)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            if waiting:
+                note(waiting)
+            lock.acquire()
+    try:
+        yield
     finally:
-        scratch.unlink(missing_ok=True)
+        lock.release()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

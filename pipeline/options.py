@@ -38,6 +38,7 @@ def require_group(values: Any, name: str) -> None:
 
 
 def _check(hint: Any, value: Any, name: str) -> Any:
+    value = value.item() if getattr(value, "ndim", None) == 0 else value  # numpy's scalars
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return value if isinstance(value, hint) else build(hint, value, f"{name}.")
     if get_origin(hint) is dict:

@@ -34,10 +34,10 @@ def environment(defaults: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def quiet(errors_too: bool = False) -> Iterator[None]:
     """Hide libraries' warnings, and their log messages short of errors."""
     before = logging.root.manager.disable
-    logging.disable(max(before, logging.WARNING))
+    logging.disable(max(before, logging.ERROR if errors_too else logging.WARNING))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

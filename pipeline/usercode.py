@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pipeline.errors import InputError, require
+from pipeline.errors import InputError, is_out_of_memory, require
 from pipeline.files import file_digest, value_digest
 
 TARGET = "_target_"
@@ -52,13 +52,15 @@ class Target:
     def resolve(self) -> Callable[..., Any]:
         return import_callable(*self.path.rsplit(".", 1))
 
+    def source_files(self) -> list[Path]:
+        """Its own, and the user's other files that it imports. A notebook's cell has none."""
+        self.resolve()
+        return sorted(_source_files(sys.modules[self.path.rpartition(".")[0]], set()))
+
     def digest(self) -> str:
-        """Changes with the source, and with that of the user's other files that it imports."""
-        found = self.resolve()
-        module = sys.modules[self.path.rpartition(".")[0]]
-        if not _file_of(module):  # a notebook's cell, which may have been run again
-            return value_digest([_THIS_PROCESS, id(found)])
-        return value_digest(sorted(map(file_digest, _source_files(module, set()))))
+        """Changes with the source, or when a notebook's cell is run again."""
+        digests = sorted(map(file_digest, self.source_files()))
+        return value_digest(digests or [_THIS_PROCESS, id(self.resolve())])
 
 
 def require_dotted(path: Any, name: str) -> None:
@@ -94,9 +96,9 @@ def calling(what: str, remedy: str) -> Iterator[None]:
     try:
         with local_imports(), redirect_stdout(sys.stderr):
             yield
-    except (InputError, MemoryError):
-        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
         raise InputError(f"{what} failed with {describe(error)}. {remedy}") from error
 
 

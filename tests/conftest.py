@@ -23,7 +23,13 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The slowest files start first, so that the workers finish together."""
-    slow = ["test_dvc.py", "test_cluster.py", "test_sweeps.py", "test_install.py"]
+    slow = [
+        "test_run.py",
+        "test_survival.py",
+        "test_tracking.py",
+        "test_docs.py",
+        "test_install.py",
+    ]
     items.sort(key=lambda item: [*slow, item.path.name].index(item.path.name))
 
 

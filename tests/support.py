@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from pipeline.dataset import bundle
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
+from pipeline.mlflow_store import store_uri
 from pipeline.nets.architecture import Architecture
 from pipeline.stages.compose import Request
 
@@ -64,6 +66,20 @@ def write_files(files):
 
 def read(path):
     return json.loads(Path(path).read_text())
+
+
+def tracked_runs(root=".", uri=None):
+    """A client of the root's store, and its runs, the oldest first."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri or store_uri(Path(root)))
+    experiment = client.get_experiment_by_name("tictactoe-policy").experiment_id
+    return client, client.search_runs([experiment])[::-1]
+
+
+def wait_for(job, pattern):
+    while job.poll() is None and not list(Path().glob(pattern)):
+        time.sleep(0.005)
 
 
 def child(*arguments, **options):

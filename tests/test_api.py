@@ -96,6 +96,9 @@ def test_a_per_board_function_takes_the_options_of_a_spec():
     [
         lambda scores: scores + 1e-6 * torch.rand(1),
         lambda scores: scores + 1e-6 * np.random.rand(),
+        lambda scores, rng=np.random.default_rng(0): (
+            scores + torch.tensor(99 * (rng.random(scores.shape) < 1e-4))
+        ),
         lambda scores: scores if len(scores) > 1 else -scores,
     ],
 )
@@ -140,6 +143,9 @@ class Learner(lightning.LightningModule):
     def training_step(self, batch):
         return nn.functional.cross_entropy(self.net(batch[0]), batch[1])
 
+    def validation_step(self, batch):
+        pass
+
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters(), 0.01)
 
@@ -149,15 +155,17 @@ def test_the_callback_logs_exact_figures_and_changes_no_weight(dataset):
         torch.manual_seed(0)
         learner = Learner()
         trainer = lightning.Trainer(
-            max_epochs=2, callbacks=callbacks_for(learner), logger=False, enable_progress_bar=False
+            max_epochs=2, callbacks=callbacks_for(learner), logger=False, check_val_every_n_epoch=2
         )
-        trainer.fit(learner, torch.utils.data.DataLoader(dataset.to_torch(), 512, shuffle=True))
+        batches = torch.utils.data.DataLoader(dataset.to_torch(), 512, shuffle=True)
+        trainer.fit(learner, batches, batches)
         return learner, trainer
 
     best = lightning.pytorch.callbacks.ModelCheckpoint(monitor="mistakes")
-    learner, trainer = trained(lambda each: [api.CertifyCallback(each.net), best])
+    learner, trainer = trained(lambda each: [api.CertifyCallback(each.net, game=api.Game()), best])
     assert trainer.callback_metrics["mistakes"] == api.certify(learner.net).mistakes
-    assert trainer.callback_metrics["unbeatable"] == 0 and best.best_model_score > 0
+    assert trainer.callback_metrics["unbeatable"] == 0
+    assert best.best_model_score == trainer.callback_metrics["mistakes"]
     alone = trained(lambda each: [])[0].state_dict()
     assert all(torch.equal(value, alone[name]) for name, value in learner.state_dict().items())
 
@@ -174,6 +182,8 @@ omegaconf.OmegaConf.register_new_resolver("now", lambda: "theirs", replace=True)
 mlflow.set_tracking_uri("sqlite:///theirs.db")
 run = mlflow.start_run()
 torch.set_num_threads(2)
+torch.set_default_dtype(torch.float64)
+torch.set_grad_enabled(False)
 
 def state():
     return dict(
@@ -184,9 +194,10 @@ def state():
         path=list(sys.path),
         logs=[logging.getLogger(n).level for n in ("", "lightning", "lightning.pytorch", "mlflow")],
         muted=logging.root.manager.disable,
-        warnings=[f for f in warnings.filters if "lightn" in str(f) or f[1:3] == (None, Warning)],
+        warns=[f for f in warnings.filters if "lightning" in str(f) or f[1:3] == (None, Warning)],
         signals=[signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)],
         torch=(torch.get_num_threads(), torch.is_grad_enabled(), torch.get_rng_state().tolist()),
+        dtype=torch.get_default_dtype(),
         random=(random.getstate(), numpy.random.get_state()[1].tolist()),
     )
 

@@ -10,7 +10,7 @@ Path("imported").touch()
 
 
 class Residual(nn.Module):
-    """Batch norm, dropout, buffers, a frozen layer, and a value head that no loss reads."""
+    """Batch norm, dropout, buffers, frozen layers, strided weights and an unread value head."""
 
     def __init__(self, game, channels=6, drop=0.2):
         super().__init__()
@@ -22,6 +22,8 @@ class Residual(nn.Module):
         self.wide = nn.Sequential(nn.Linear(channels * game.cells, 70), nn.BatchNorm1d(70))
         self.frozen = nn.Linear(70, 70).requires_grad_(False)
         self.value = nn.Linear(70, 1)
+        self.fixed = nn.BatchNorm1d(70).eval()
+        self.block.to(memory_format=torch.channels_last)
         self.policy = nn.Sequential(nn.Dropout(drop), nn.LazyLinear(game.cells))
         self.register_buffer("lines", torch.tensor(game.lines))
         self.register_buffer("offset", torch.randn(game.cells), persistent=False)
@@ -30,7 +32,7 @@ class Residual(nn.Module):
         planes = torch.stack([boards > 0, boards < 0], 1).float()
         state = self.stem(planes.view(-1, 2, self.game.rows, self.game.columns))
         state = self.frozen(self.wide((state + self.block(state)).flatten(1)).relu())
-        return self.policy(state) + self.offset, self.value(state).tanh()
+        return self.policy(self.fixed(state)) + self.offset, self.value(state).tanh()
 
 
 class Plain(nn.Sequential):
@@ -84,6 +86,10 @@ class FailsLater(Plain):
 
 def lowest_cells(game, boards, count=1):
     return np.cumsum(boards == 0, axis=1) <= count
+
+
+def noise(game, boards):
+    return np.random.rand(*boards.shape)
 
 
 def nothing(game, boards):

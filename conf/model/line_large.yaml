@@ -1,7 +1,6 @@
 # The line net for boards beyond 3x3.
-defaults:
-  - line
-  - _self_
-
+kind: line
 width: 32
 depth: 4
+encoding: planes
+shared: false

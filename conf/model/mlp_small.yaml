@@ -1,6 +1,5 @@
 # On 3x3 it has the CNN's number of parameters.
-defaults:
-  - mlp
-  - _self_
-
+kind: mlp
 width: 117
+depth: 3
+encoding: planes

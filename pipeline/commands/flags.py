@@ -3,17 +3,20 @@
 import argparse
 import json
 import re
+import socket
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require_range
 from pipeline.game.rules import Game
 from pipeline.players.table import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.locating import FileHints
 
 T = TypeVar("T")
+
+LOOPBACK = "127.0.0.1"
 
 # A board may begin with a dash. Flags are told from boards by a letter that no board holds.
 _DASHED_BOARD = re.compile(r"-[-xobe0-9\W_]+", re.IGNORECASE)
@@ -22,11 +25,18 @@ _SHIELD = "\0"
 
 class Parser(argparse.ArgumentParser):
     def __init__(
-        self, command: str, description: str, players: bool = False, json: bool = True
+        self,
+        command: str,
+        description: str,
+        players: bool = False,
+        json: bool = True,
+        game: bool = True,
     ) -> None:
         super().__init__(f"ttt {command}", description=description, allow_abbrev=False)
         self.takes_players = players
-        self.add_argument("--game", help="ROWSxCOLSkK (default: 3x3k3, or a player file's own)")
+        self.set_defaults(game=None)
+        if game:
+            self.add_argument("--game", help="ROWSxCOLSkK (default: 3x3k3, or a player file's own)")
         if json:
             self.add_argument("--json", action="store_true", help="print JSON alone")
 
@@ -84,6 +94,16 @@ def whole(least: int) -> Any:
         return int(text)
 
     return number
+
+
+def listen(port: int) -> socket.socket:
+    require_range("--port", port, 0, 65535)
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used: {error.strerror}. Choose another with --port."
+        ) from None
 
 
 def board_reader(flags: argparse.Namespace, game: Game) -> BoardReader:

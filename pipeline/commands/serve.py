@@ -1,22 +1,19 @@
 """`ttt serve`"""
 
 import os
-import socket
 import sys
 import webbrowser
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, whole
-from pipeline.errors import InputError, require_extra, require_range
+from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
+from pipeline.errors import require_extra
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
 from pipeline.players.table import built_in_players
 
-_ADDRESS = "127.0.0.1"
-
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("serve", f"Serve the play page on {_ADDRESS}.", players=True, json=False)
+    parser = Parser("serve", f"Serve the play page on {LOOPBACK}.", players=True, json=False)
     parser.add_argument(
         "players", nargs="*", metavar="PLAYER", help="offered before the built-in ones"
     )
@@ -24,26 +21,19 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
     parser.add_seed()
     flags = parser.read(arguments)
-    require_range("--port", flags.port, 0, 65535)
     require_extra("web", "fastapi", "uvicorn")
     import uvicorn
 
     from pipeline.ui.referee import Referee
     from pipeline.ui.web import create_app
 
-    try:
-        listener = socket.create_server((_ADDRESS, flags.port))
-    except OSError as error:
-        raise InputError(
-            f"Port {flags.port} cannot be used: {error.strerror}. Choose another with --port."
-        ) from None
-    with listener:
+    with listen(flags.port) as listener:
         players = load_players(flags.players, flags.game, flags.seed)
         game = players[0].policy.game if players else flags.game or Game()
         others = [name for name in built_in_players(game) if name not in flags.players]
         players += load_players(others, game, flags.seed)
         app = create_app(Referee([*flags.players, *others], players))
-        address = f"http://{_ADDRESS}:{listener.getsockname()[1]}/"
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(f"Serving {address} (Ctrl-C stops)", flush=True)
         if not flags.no_browser and sys.stdout.isatty() and _has_desktop():
             webbrowser.open(address)

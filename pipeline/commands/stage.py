@@ -2,12 +2,18 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 from pipeline.errors import InputError, require
-from pipeline.progress import note
-from pipeline.stages.checks import require_matching_data, require_runnable
+from pipeline.stages import dvc
+from pipeline.stages.checks import (
+    note_extra_keys,
+    require_matching_data,
+    require_matching_net,
+    require_runnable,
+)
 from pipeline.stages.compose import Request
 from pipeline.stages.run import run_stages
 from pipeline.stages.settings import Settings
@@ -43,6 +49,7 @@ class _Parser(argparse.ArgumentParser):
         add("--resolve", action="store_true", help="with --cfg: fill in the interpolations")
         add("-p", "--package", metavar="KEY", help="with --cfg: print this part only")
         add("-i", "--info", nargs="?", const="all", metavar="TOPIC", help=", ".join(_INFO_TOPICS))
+        add("--dvc", action="store_true", help="for dvc.yaml: fixed places, and no untracked input")
         add("--hydra-help", dest="help", action="store_true", help=argparse.SUPPRESS)
 
     def error(self, message: str) -> NoReturn:
@@ -68,7 +75,7 @@ def main(command: str, arguments: Sequence[str]) -> int:
     if flags.help:
         print(_help(command, request), end="")
     elif flags.cfg:
-        request.show_config(flags.cfg, flags.package, flags.resolve)
+        print(request.config_text(flags.cfg, flags.package, flags.resolve), end="")
     elif flags.info:
         request.configs.show_info(flags.info, request.first_job)
     elif flags.multirun:
@@ -77,17 +84,36 @@ def main(command: str, arguments: Sequence[str]) -> int:
         for message in sweep(command, request):
             print(message, flush=True)
     else:
-        each = checked_settings(command, request)
-        require_matching_data(command, request.keys, each[0])
-        for message in run_stages(command, each, Workspace.single(each[0])):
-            print(message, flush=True)
+        _run_alone(command, request, flags.dvc)
     return 0
+
+
+def _run_alone(command: str, request: Request, under_dvc: bool) -> None:
+    each = checked_settings(command, request)
+    if under_dvc or command == "run":
+        each = [replace(settings, required=True) for settings in each]
+    if under_dvc:
+        dvc.require_tracked_inputs(command, request, each[0])
+    workspace = Workspace.single(each[0])
+    with workspace.claimed(each[0]):
+        require_matching_data(command, request.keys, each[0])
+        for settings in each:
+            require_matching_net(command, request.keys, settings)
+        for message in run_stages(command, each, workspace):
+            print(message, flush=True)
+        if under_dvc:
+            dvc.complete_outputs(command, each[0], workspace)
 
 
 def read(command: str, arguments: Sequence[str]) -> tuple[argparse.Namespace, Request]:
     flags = _Parser(command).read(arguments)
-    request = Request(flags.overrides, flags.config_name, flags.config_dir)
+    request = Request(
+        [*flags.overrides, *(dvc.OVERRIDES if flags.dvc else ())],
+        flags.config_name,
+        flags.config_dir,
+    )
     flags.multirun |= request.declares_sweep
+    require(not (flags.dvc and flags.multirun), "A DVC stage cannot be a sweep. Use `ttt run -m`.")
     only_looks = flags.help or flags.cfg or flags.info
     require(
         only_looks or "models" not in request.keys or not (flags.multirun or command == "teach"),
@@ -100,8 +126,7 @@ def checked_settings(command: str, request: Request) -> list[Settings]:
     each = request.settings()
     for settings in each:
         require_runnable(command, settings)
-    for key in each[0].extra:
-        note(f"{key} is no setting of the pipeline, so it is only logged.")
+    note_extra_keys(each[0])
     return each
 
 

@@ -16,6 +16,7 @@ from pipeline.game.boards import Boards, as_array
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import uniform_over
 from pipeline.game.rules import Game
+from pipeline.generators import seeded
 from pipeline.options import build
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts import Search, root_visits
@@ -24,6 +25,7 @@ from pipeline.usercode import CUSTOM, TARGET, Target, calling
 
 Shares = NDArray[np.float64]
 
+_NO_PATH = "conf/labels/file.yaml"  # the default, since DVC needs a path that exists
 _PLAYOUTS_PER_CHUNK = 10_000_000
 _BOARDS_PER_CHUNK = 1 << 16
 
@@ -57,8 +59,8 @@ class Labelling:
         require_range("labels.shards", self.shards, 1, 10_000)
         require_range("labels.shard", self.shard or 0, 0, self.shards - 1)
         require(
-            self.kind != "file" or Path(self.path or "").is_file(),
-            f"labels=file found no file at {self.path}. Give labels.path=FILE.pkl.",
+            self.kind != "file" or (Path(self.path or "").is_file() and self.path != _NO_PATH),
+            f"labels=file found no labels at {self.path}. Give labels.path=FILE.pkl.",
         )
         require(
             (self.kind == CUSTOM) == (self.target is not None),
@@ -103,11 +105,11 @@ def _file(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
     return _as_shares(article_labels(path, game, boards), boards, str(path))
 
 
-def _custom(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any) -> Shares:
     assert settings.target
     name, function = settings.target.path, settings.target.resolve()
     contract = f"It takes game= and boards=, and returns a weight per move: (n, {game.cells})."
-    with calling(name, contract):
+    with seeded(seed), calling(name, contract):
         answer = function(game=game, boards=boards.copy(), **settings.target.options)
         weights = as_array(answer).astype(np.float64)
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
@@ -116,7 +118,7 @@ def _custom(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
 
 def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
     assert settings.target
-    return settings.target.keys() | {"source": settings.target.digest()}
+    return settings.target.keys() | {"source": settings.target.digest(), "seed": seed}
 
 
 def _as_shares(weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:

@@ -13,14 +13,9 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards, board_keys, class_keys, first_of_each, lengths, twins
 from pipeline.game.rules import Game
+from pipeline.memory import gigabytes, memory_limit
 from pipeline.search.census import all_classes
-from pipeline.search.layout import (
-    board_count,
-    gigabytes,
-    is_solvable,
-    memory_limit,
-    require_solvable,
-)
+from pipeline.search.layout import board_count, is_solvable, require_solvable
 
 COVERAGES = ("positions", "classes", "sample")
 

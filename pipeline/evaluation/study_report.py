@@ -16,6 +16,11 @@ _BASELINE = "win-or-block"
 Point = tuple[str, Spread | None]
 
 
+def clear_study(folder: Path) -> None:
+    for name in ("jobs.csv", "summary.txt", "summary.png"):
+        (folder / name).unlink(missing_ok=True)
+
+
 def write_study(study: Study, outcomes: Sequence[Outcome], folder: Path) -> str:
     """Write `jobs.csv`, `summary.txt` and `summary.png`, and return the table."""
     known = [name for name in study.figures if Spread.of([o.figure(name) for o in outcomes])]
@@ -30,6 +35,7 @@ def write_study(study: Study, outcomes: Sequence[Outcome], folder: Path) -> str:
         {**o.choices, "seed": o.seed, **{name: o.figure(name) for name in known}, "job": o.folder}
         for o in outcomes
     ]
+    clear_study(folder)
     write_csv(folder / "jobs.csv", rows)
     text = _table(study, outcomes)
     write_text(folder / "summary.txt", text + "\n")

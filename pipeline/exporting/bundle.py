@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from pipeline.errors import InputError, require, require_extra
 from pipeline.evaluation.certificate import Certificate, certify
 from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
-from pipeline.files import file_digest, write_json, write_text
+from pipeline.files import file_digest, scratch_beside, write_json, write_text
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
 from pipeline.game.policy import PolicyPlayer
@@ -35,9 +34,8 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     net = _net_of(player)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as name:
-        scratch = Path(name)
+    with scratch_beside(folder / ONNX) as scratch:
+        scratch.mkdir()
         write_onnx(net, scratch / ONNX)
         _require_same_scores(net, scratch / ONNX)
         if has_javascript(net):

@@ -1,7 +1,5 @@
 """Someone's function from a batch of boards to scores, as a policy that is not taken on trust."""
 
-import random
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,6 +10,7 @@ from pipeline.errors import InputError
 from pipeline.game.boards import Boards, as_array
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.generators import generator_states, torch_generator_state
 from pipeline.usercode import calling
 
 _BATCH = 1024
@@ -25,7 +24,7 @@ class WrongShapeError(InputError):
 
 
 class BatchPolicy:
-    """Watches the global generators, and asks about some boards again on their own. A function
+    """Watches the global generators, and asks about every board again, in another order. A function
     that draws numbers, or whose scores depend on the batch, counts as using chance."""
 
     def __init__(
@@ -34,23 +33,31 @@ class BatchPolicy:
         self.game, self.function, self.name, self.traits = game, function, name, traits
 
     def scores(self, boards: Boards) -> Scores:
-        scores = np.empty(boards.shape, dtype=np.float32)
-        before, torch_before = generator_states(), _torch_generator_state()
-        for start in range(0, len(boards), _BATCH):
-            scores[start : start + _BATCH] = self._ask(boards[start : start + _BATCH])
+        before, torch_before = generator_states(), torch_generator_state()
+        scores = self._in_batches(boards, _BATCH)
         if len(boards) and not self.traits.uses_chance:
             drew = generator_states() != before or torch_before not in (
                 None,
-                _torch_generator_state(),
+                torch_generator_state(),
             )
-            varies = drew or not self._repeats(boards, scores)
-            self.traits = replace(self.traits, uses_chance=varies)
+            self.traits = replace(
+                self.traits, uses_chance=drew or not self._repeats(boards, scores)
+            )
         return scores
 
     def _repeats(self, boards: Boards, scores: Scores) -> bool:
-        rows = sorted({0, len(boards) // 2, len(boards) - 1})
-        again = np.concatenate([self._ask(boards[row : row + 1]) for row in rows])
-        return nearly_equal(again[boards[rows] == 0], scores[rows][boards[rows] == 0])
+        backwards, few = np.arange(len(boards))[::-1], np.unique([0, len(boards) // 2])
+        for rows, size in ((backwards, _BATCH), (few, 1)):
+            legal, again = boards[rows] == 0, self._in_batches(boards[rows], size)
+            if not nearly_equal(again[legal], scores[rows][legal]):
+                return False
+        return True
+
+    def _in_batches(self, boards: Boards, size: int) -> Scores:
+        scores = np.empty(boards.shape, dtype=np.float32)
+        for start in range(0, len(boards), size):
+            scores[start : start + size] = self._ask(boards[start : start + size])
+        return scores
 
     def _ask(self, boards: Boards) -> Scores:
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape."
@@ -81,14 +88,3 @@ def nearly_equal(scores: Scores, others: Scores) -> bool:
     """Whether two runs of one net could differ this much by rounding alone."""
     scale = np.abs(others[np.isfinite(others)]).max(initial=1)
     return bool(np.allclose(scores, others, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
-
-
-def generator_states() -> tuple[Any, ...]:
-    """Of Python's and numpy's global generators; a draw from either changes it."""
-    legacy: Any = np.random.get_state()
-    return random.getstate(), legacy[1].tobytes(), legacy[2]
-
-
-def _torch_generator_state() -> bytes | None:
-    torch = sys.modules.get("torch")
-    return torch.get_rng_state().numpy().tobytes() if torch else None

@@ -85,12 +85,12 @@ def softmax_over_legal(boards: Boards, scores: Scores, temperature: float) -> ND
 
 
 def readable(traits: Traits, boards: Boards, scores: Scores) -> NDArray[np.float64]:
-    """Scores as a person reads them: probabilities, unless the policy's scale is `value`."""
+    """Scores as a person reads them: shares of the legal moves, unless the scale is `value`."""
     numbers = scores.astype(np.float64)
     if traits.scale == "softmax":
         return softmax_over_legal(boards, scores, 1.0)
     if traits.scale == "sigmoid":
-        numbers = (1 + np.tanh(numbers / 2)) / 2
+        return softmax_over_legal(boards, -np.logaddexp(0, -scores), 1.0)
     if traits.scale == "visits":
         numbers = numbers / numbers.sum(axis=1, keepdims=True)
     return numbers

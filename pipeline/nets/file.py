@@ -18,11 +18,11 @@ from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
 from pipeline.game.policy import Scores
 from pipeline.game.rules import Game
+from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net, outline_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum, storable
-from pipeline.nets.torch_state import seeded
 from pipeline.usercode import require_dotted
 
 FORMAT = "tictactoe-policy/net"
@@ -74,8 +74,12 @@ def read_metadata(path: Path) -> dict[str, str]:
     return metadata
 
 
-def is_users_net(metadata: dict[str, str]) -> bool:
-    return "example_scores" in metadata
+def stored_architecture(path: Path) -> Architecture:
+    keys = read_metadata(path).get("architecture", "")
+    try:
+        return Architecture.from_keys(json.loads(keys))
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} has damaged metadata. {_REMEDY}") from None
 
 
 def load_net(path: Path, game: Game | None = None, target: str | None = None) -> Net:
@@ -83,7 +87,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
     metadata, weights = read_net_file(path)
     try:
         trained_on, keys = Game.parse(metadata["game"]), json.loads(metadata["architecture"])
-        architecture, seed = Architecture.from_keys(keys), int(metadata.get("seed", 0))
+        architecture, seed = stored_architecture(path), int(metadata.get("seed", 0))
         output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
         require_choice("output", output, ("softmax", "sigmoid"))
         require_range("seed", seed, 0, 2**32 - 1)

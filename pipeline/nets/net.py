@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from pipeline.errors import require
 from pipeline.game.boards import example_boards
 from pipeline.game.rules import Game
+from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.modules import ModulePolicy, parameter_count
 from pipeline.nets.parts import BuiltInNet
-from pipeline.nets.torch_state import seeded
+from pipeline.nets.torch_state import torch_defaults
 from pipeline.options import checked_arguments
 from pipeline.usercode import Target, calling
 
@@ -50,7 +51,7 @@ def move_scores(module: nn.Module, boards: Tensor) -> Tensor:
 
 def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
     """A net with fresh weights that depend on the seed alone."""
-    with seeded(seed):
+    with seeded(seed), torch_defaults():
         if target := architecture.target:
             return Net(_users_module(game, target), game, architecture, seed)
         kind = import_module(f"{__package__}.kinds.{architecture.kind}").Model

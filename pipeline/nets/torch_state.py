@@ -1,10 +1,8 @@
 """torch's process-wide state and a module's mode, changed for one block and then put back."""
 
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -20,21 +18,15 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed every global generator that a module may draw from. `seed` is below 2**32."""
-    gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []  # type: ignore[no-untyped-call]
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def torch_defaults() -> Iterator[None]:
+    """Single precision and gradients, whatever a caller has chosen for its own work."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
     try:
-        with torch.random.fork_rng(devices=gpus):
-            random.seed(seed)
-            np.random.seed(seed)
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                torch.cuda.manual_seed_all(seed)
+        with torch.inference_mode(False):
             yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        torch.set_default_dtype(before)
 
 
 @contextmanager

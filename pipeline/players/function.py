@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.game.batch_policy import BatchPolicy, WrongShapeError, generator_states
+from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
 from pipeline.game.boards import Boards, example_boards
 from pipeline.game.notation import board_texts, grid_rows
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.generators import generator_states
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.reading.moves import answer_cell

@@ -113,7 +113,8 @@ def _knows_its_game(player: PlayerLike) -> bool:
         return True
     if callable(player):
         return _is_module(player) and isinstance(getattr(player, "game", None), Game)
-    return _spec(player).built_in is None
+    entry = _spec(player).built_in
+    return entry is None or entry.has_own_game
 
 
 def _entry(spec: Spec, given: PlayerArguments) -> Entry:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.players import baselines, function, net_files, onnx_model, searchers
+from pipeline.players import baselines, function, mlflow_run, net_files, onnx_model, searchers
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.learners import file as learners
 from pipeline.search.layout import is_solvable
@@ -16,6 +16,7 @@ class Entry:
     summary: str
     load: Callable[[PlayerArguments], Policy]
     plays: Callable[[Game], bool] = lambda game: True  # whether it is offered for this game
+    has_own_game: bool = False  # as every file has
 
 
 # A name; or a prefix and the rest after a colon; or FILE and a suffix. The best opponent is first.
@@ -29,6 +30,7 @@ PLAYERS = {
     "random": Entry("any empty cell", baselines.load_baseline),
     "win-or-block": Entry("a win, else a block, else any", baselines.load_baseline),
     "py:MODULE:FUNCTION": Entry("your function", function.load_function),
+    "runs:/RUN_ID": Entry("the net of an MLflow run", mlflow_run.load_run, has_own_game=True),
     "FILE.safetensors": Entry("a net from the pipeline", net_files.load_own),
     "FILE.json": Entry("a saved learner", learners.load_saved),
     "FILE.onnx": Entry("an ONNX model", onnx_model.load_onnx),

@@ -1,13 +1,50 @@
 """Compiling kernels, and running them on all cores."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import numba
+from numba.core import caching, serialize
+from numba.extending import intrinsic
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+class _WithChecksum(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Damaged machine code could crash, or give a wrong verdict."""
+
+    def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
+        content = serialize.dumps(super().reduce(compiled))
+        return hashlib.sha256(content).digest(), content
+
+    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
+        digest, content = stored
+        if hashlib.sha256(content).digest() != digest:
+            raise ValueError("a damaged kernel")
+        return super().rebuild(context, pickle.loads(content))
+
+
+class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
+    """The cache only saves time, so what cannot be read or written is compiled again."""
+
+    _impl_class = _WithChecksum
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can fail in any way
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -16,15 +53,26 @@ def kernel(function: Callable[..., Any]) -> Any:
     numba's cache misses edits in other files, so a kernel calls only kernels of its own file
     and takes the game's tables as arguments.
     """
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no writable cache folder at all
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable cache folder at all
+        compiled._cache = _ForgivingCache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that is compiled into each kernel that calls it."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def is_raised(typing_context: Any, flag: Any) -> Any:
+    """In a kernel: whether another thread has set `flag[0]`. A plain read could be hoisted."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(flag)(context, builder, arguments[0]).data
+        return builder.load_atomic(data, "monotonic", 1)
+
+    return numba.uint8(flag), generate
 
 
 def thread_count() -> int:
@@ -33,16 +81,23 @@ def thread_count() -> int:
 
 
 def in_parallel(
-    work: Callable[[int, int], Any], count: int, grain: int, threads: int | None = None
+    work: Callable[[int, int], Any],
+    count: int,
+    grain: int,
+    threads: int | None = None,
+    cancel: Callable[[], None] | None = None,
 ) -> None:
     """Call `work(start, stop)` over `range(count)`, in pieces of at least `grain`.
 
     Plain threads suffice since kernels release the GIL. Unlike numba's own thread pool they
     add no compile time, survive a fork and do not compete with torch's OpenMP runtime.
+
+    With `cancel`, which must make running pieces return, even a single piece gets a thread.
+    This one then stays free to notice an interruption.
     """
     threads = threads or thread_count()
-    pieces = min(count // max(grain, 1), threads * 8)
-    if pieces < 2 or threads == 1:
+    pieces = max(min(count // max(grain, 1), threads * 8), 1) if threads > 1 else 1
+    if pieces == 1 and cancel is None:
         work(0, count)
         return
     edges = [count * piece // pieces for piece in range(pieces + 1)]
@@ -51,4 +106,6 @@ def in_parallel(
         for job in [pool.submit(work, start, stop) for start, stop in pairwise(edges)]:
             job.result()
     finally:
+        if cancel:
+            cancel()
         pool.shutdown(cancel_futures=True)

@@ -8,14 +8,13 @@ row's i-th occupied cell belongs to the side to move.
 from dataclasses import dataclass
 from functools import lru_cache
 from math import comb
-from pathlib import Path
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
+from pipeline.memory import gigabytes, memory_limit
 from pipeline.search import layer_kernels
 
 MAX_SOLVED_CELLS = 30  # patterns are 32-bit integers
@@ -65,17 +64,6 @@ def solver_bytes(game: Game) -> int:
     return int(1.05 * boards / len(game.symmetries)) + (_INDEX_BYTES_PER_MASK << game.cells)
 
 
-def memory_limit() -> int:
-    """Half of the machine's or the container's memory; the rest is left for other work."""
-    total = int(psutil.virtual_memory().total)
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        try:
-            total = min(total, int(Path("/sys/fs/cgroup", name).read_text()))
-        except (OSError, ValueError):
-            continue
-    return total // 2
-
-
 def is_solvable(game: Game) -> bool:
     return game.cells <= MAX_SOLVED_CELLS and solver_bytes(game) <= memory_limit()
 
@@ -84,10 +72,6 @@ def require_solvable(game: Game) -> None:
     require(
         is_solvable(game),
         f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
-        f"here is {gigabytes(memory_limit())} (half of the machine's). Use a smaller board, or "
-        f"train without exact values: ttt run game={game} labels=mcts",
+        f"here is {gigabytes(memory_limit())} (half of what this job may use). Use a smaller "
+        f"board, or train without exact values: ttt run game={game} labels=mcts",
     )
-
-
-def gigabytes(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB" if size < 1e15 else f"{size / 1e9:.1e} GB"

@@ -1,7 +1,7 @@
 """Monte Carlo tree search. One kernel labels positions and plays; its variants are options."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,25 +38,15 @@ def root_visits(
     game: Game, boards: Boards, search: Search, seed: int, threads: int | None = None
 ) -> NDArray[np.int32]:
     """(n, cells): how often the search of each position tried each move."""
-    visits = np.zeros(boards.shape, dtype=np.int32)
-    no_trace = np.empty((0, game.cells), dtype=np.float32)
-
-    def work(start: int, stop: int) -> None:
-        _run(game, boards[start:stop], search, seed, visits[start:stop], no_trace)
-
-    grain = _PLAYOUTS_PER_PIECE // (search.iterations * search.playouts)
-    in_parallel(work, len(boards), grain, threads)
-    return visits
+    return _run(game, boards, search, seed, np.empty((0, game.cells), dtype=np.float32), threads)
 
 
 def traced_search(
     game: Game, board: Boards, search: Search, seed: int
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """One board's visits (cells,), and each move's value after each iteration, NaN if untried."""
-    visits = np.zeros((1, game.cells), dtype=np.int32)
     trace = np.full((search.iterations, game.cells), np.nan, dtype=np.float32)
-    _run(game, board[None], search, seed, visits, trace)
-    return visits[0], trace
+    return _run(game, board[None], search, seed, trace)[0], trace
 
 
 def _run(
@@ -64,9 +54,9 @@ def _run(
     boards: Boards,
     search: Search,
     seed: int,
-    visits: NDArray[np.int32],
     trace: NDArray[np.float32],
-) -> None:
+    threads: int | None = None,
+) -> NDArray[np.int32]:
     require(
         boards.shape[1] == game.cells and not boards.all(axis=1).any(),
         f"MCTS needs boards of {game.cells} cells with an empty one among them.",
@@ -76,7 +66,16 @@ def _run(
         start[cell] = value
     options = (search.iterations, search.playouts, float(search.exploration), search.semi_random)
     batch = np.require(boards, np.int8, ["C", "W"])
-    mcts_kernels.search(batch, np.uint64(seed), *options, start, *_win_tables(game), visits, trace)
+    visits, cancelled = np.zeros(boards.shape, dtype=np.int32), np.zeros(1, dtype=np.uint8)
+    fixed = (np.uint64(seed), *options, start, *_win_tables(game))
+
+    def work(first: int, stop: int) -> None:
+        mcts_kernels.search(batch[first:stop], *fixed, visits[first:stop], trace, cancelled)
+
+    grain = _PLAYOUTS_PER_PIECE // (search.iterations * search.playouts)
+    is_long = len(boards) > grain
+    in_parallel(work, len(boards), grain, threads, partial(cancelled.fill, 1) if is_long else None)
+    return visits
 
 
 @lru_cache(maxsize=8)

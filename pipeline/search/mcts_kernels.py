@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.search.kernels import inlined, kernel
+from pipeline.search.kernels import inlined, is_raised, kernel
 
 Array = NDArray[Any]
 
@@ -70,11 +70,13 @@ def search(
     lines_through: Array,
     root_visits: Array,
     trace: Array,
+    cancelled: Array,
 ) -> None:
     """Fill `root_visits` (n, cells), and `trace` (iterations, cells) if it has rows.
 
     `start` (cells,) holds starting values, NaN for none. Each board's random stream comes from
     the seed and the board alone, so no batching, sharding or threading changes a result.
+    It returns early once another thread sets `cancelled[0]`.
     This is one function because numba counts references to each array that crosses a call.
     """
     cells = boards.shape[1]
@@ -106,6 +108,8 @@ def search(
         used = _ONE
         first_child[0], visits[0], total[0], status[0] = 0, 0, 0, _OPEN
         for iteration in range(iterations):
+            if is_raised(cancelled):
+                return
             node, depth = _u(0), _u(0)
             mine, theirs, empty = root_mine, root_theirs, root_empty
             while True:  # descend to a new or a finished node
@@ -155,6 +159,8 @@ def search(
                 for _ in range(playouts):
                     # A partial shuffle of `free`, which needs no reset between playouts.
                     mover, waiter, sign, left = mine, theirs, -1, empty
+                    if is_raised(cancelled):
+                        return
                     while left:
                         state = _step(state)
                         pick = _below(state, left)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import WriteError
 from pipeline.files import atomic
 from pipeline.game.rules import Game
 from pipeline.progress import note
@@ -42,7 +43,7 @@ def load(game: Game, size: int) -> NDArray[np.int8] | None:
 
 def store(game: Game, table: NDArray[np.int8]) -> None:
     # The cache only saves time, so a full or read-only disk is no reason to stop.
-    with suppress(OSError), atomic(table_path(game)) as scratch, scratch.open("wb") as stream:
+    with suppress(WriteError), atomic(table_path(game)) as scratch, scratch.open("wb") as stream:
         stream.write(_header(game, table))
         stream.write(table.data)
 

@@ -5,10 +5,16 @@ from dataclasses import asdict
 
 from pipeline.dataset.parquet import open_table
 from pipeline.errors import require
+from pipeline.progress import note
 from pipeline.search.census import census
 from pipeline.search.layout import require_solvable
 from pipeline.stages.settings import Settings
-from pipeline.stages.workspace import Workspace
+from pipeline.stages.workspace import Workspace, shown
+
+
+def note_extra_keys(settings: Settings) -> None:
+    for key in settings.extra:
+        note(f"{key} is no setting of the pipeline, so it is only logged.")
 
 
 def require_runnable(command: str, settings: Settings) -> None:
@@ -41,6 +47,26 @@ def require_runnable(command: str, settings: Settings) -> None:
             from pipeline.training.trainer import uses_gpu
 
             uses_gpu(settings.train)
+
+
+def require_matching_net(command: str, keys: Sequence[str], settings: Settings) -> None:
+    """`evaluate` reads the net on disk, so an override that says otherwise would be ignored."""
+    path = Workspace.single(settings).net(settings.model_name)
+    if command != "evaluate" or not path.exists():
+        return
+    from pipeline.nets.file import read_metadata, stored_architecture
+
+    stored_file = read_metadata(path).get("model_file", settings.model_file)
+    require(
+        settings.model_file in (settings.model_name, stored_file) or "model.kind" in keys,
+        f"{shown(path)} is {stored_file}. Run `ttt train model={settings.model_file}`.",
+    )
+    stored, wanted = stored_architecture(path).options, settings.model.options
+    for key in (key.removeprefix("model.") for key in keys if key.startswith("model.")):
+        require(
+            stored.get(key) == wanted.get(key),
+            f"{shown(path)} has model.{key}={stored.get(key)}. Drop that override, or train it.",
+        )
 
 
 def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:

@@ -21,6 +21,7 @@ from pipeline.options import flatten
 from pipeline.stages.config import conf_folder, plain_values, settings_of
 from pipeline.stages.hydra_adapter import ConfigFolders, combinations
 from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace
 from pipeline.usercode import CUSTOM, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "teach.set")
@@ -47,21 +48,17 @@ class Request:
         typed = [_as_hydra_takes_it(line) for line in overrides if line != "experiment=null"]
         with self._plain_errors():
             parsed = self._parse(typed)
+            if folders:
+                parsed = self._opening_users_files(parsed)
         self.overrides = [str(each.input_line) for each in parsed]
         self.keys = [each.key_or_group for each in parsed]
         self.swept = [each.key_or_group for each in parsed if each.is_sweep_override()]
-        # A sweep's first job stands for it, since some keys exist only under a swept choice.
-        self.first_job = [
-            f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
-            if each.is_sweep_override()
-            else str(each.input_line)
-            for each in parsed
-        ]
+        self.first_job = _first_job(parsed)
         listed = [each.value() for each in parsed if each.key_or_group == "models"]
         if "model" not in self.keys and listed and isinstance(listed[-1], list) and listed[-1]:
-            # `model.KEY` is checked against a listed model, and not against the default one.
+            # `model.KEY` is checked against the listed models, and not against the default one.
             self._require_models(listed[-1])
-            self.first_job.append(f"model={CUSTOM if CUSTOM in listed[-1] else listed[-1][0]}")
+            self.first_job = self._per_model(listed[-1], self.first_job)[0]
         with self.composed(self.first_job) as config:
             self.choices = dict(config.hydra.runtime.choices)
             declared = config.hydra.sweeper.get("params") or {}
@@ -83,15 +80,16 @@ class Request:
         if self.swept:
             raise InputError(f"{self.swept[0]} has several values. Add -m to sweep over them.")
         files = self._model_files()
-        each = [self._settings(self._overrides_for(file, files)) for file in files]
+        each = [self._settings(lines) for lines in self._per_model(files, self.overrides)]
         names = [settings.model_name for settings in each]
-        is_default = self._lists_the_default_models()
-        return [
-            replace(
-                one, model_name=file if names.count(name) > 1 else name, required=not is_default
-            )
-            for one, file, name in zip(each, files, names, strict=True)
-        ]
+        required = not self._lists_the_default_models()
+        for index, (one, file) in enumerate(zip(each, files, strict=True)):
+            # Once `line_large` has run beside `line`, it keeps its own name in that place.
+            own = file != "" and one.model.kind != file and Workspace.single(one).net(file).exists()
+            is_clash = names.count(one.model_name) > 1 or (own and "model.kind" not in self.keys)
+            name = file.replace("/", "-") if is_clash else one.model_name
+            each[index] = replace(one, model_name=name, required=required)
+        return each
 
     def sweep_overrides(self) -> list[str]:
         """The experiment's own sweep, then the command line's, which replaces it key by key."""
@@ -117,13 +115,19 @@ class Request:
         with self.composed(self.first_job) as config:
             return yaml.safe_dump(plain_values(config), sort_keys=False)
 
-    def show_config(self, part: str, package: str | None, resolve: bool) -> None:
-        """Hydra's `--cfg`."""
-        try:
-            with self._plain_errors():
-                self.configs.show_config(self.first_job, part, package, resolve)
-        except SystemExit:
-            raise InputError(f"The config has no {package}. See it with --cfg {part}.") from None
+    def config_text(self, part: str, package: str | None, resolve: bool) -> str:
+        """Hydra's `--cfg`. Its own fails to resolve a `hydra` part that refers to the rest."""
+        with self.composed(self.first_job) as config:
+            keys = [str(k) for k in config if part == "all" or (k == "hydra") == (part == "hydra")]
+            raw: Any = OmegaConf.to_container(config)
+            shown: Any = {k: _resolved(config, k) if resolve else raw[k] for k in keys}
+        for key in package.split(".") if package and package != "_global_" else ():
+            found = isinstance(shown, dict) and key in shown
+            require(found, f"The config has no {package}. See it with --cfg {part}.")
+            shown = shown[key]
+        if not isinstance(shown, dict | list):
+            return f"{shown}\n"
+        return (f"# @package {package}\n" if package else "") + OmegaConf.to_yaml(shown)
 
     def _settings(self, overrides: Sequence[str]) -> Settings:
         with self.composed(overrides) as config:
@@ -154,15 +158,33 @@ class Request:
             )
         require(len(set(listed)) == len(listed), "models names a model twice. Keep one.")
 
-    def _overrides_for(self, file: str, files: list[str]) -> list[str]:
-        """`model.KEY` shapes the model that `model=` chooses, else `custom`, else all of them."""
-        owner = files[0] if "model" in self.keys else CUSTOM if CUSTOM in files else file
-        kept = [
-            line
-            for line in self.overrides
-            if file == owner or not _key_of(line).startswith("model.")
-        ]
-        return [*kept, f"model={file}"] if file else kept
+    def _per_model(self, files: Sequence[str], lines: Sequence[str]) -> list[list[str]]:
+        """Each model's overrides. `model.KEY` shapes the model that `model=` chooses, else
+        `custom`, else each model that has that key."""
+        shaping = [line for line in lines if _key_of(line).startswith("model.")]
+        others = [line for line in lines if line not in shaping]
+        each = {file: [*others, f"model={file}"] if file else others[:] for file in files}
+        for line in shaping:
+            if "model" in self.keys or len(files) == 1 or CUSTOM in files:
+                each[CUSTOM if CUSTOM in files and "model" not in self.keys else files[0]].append(
+                    line
+                )
+                continue
+            key = _key_of(line).split(".")[1]
+            owners = [file for file in files if key in self._settings(each[file]).model.options]
+            for file in owners or files:
+                each[file].append(_forced(line) if owners else line)
+        return list(each.values())
+
+    def _opening_users_files(self, parsed: list[Override]) -> list[Override]:
+        """A user's file may leave keys to our defaults, and those can still be overridden."""
+        choosing = _first_job([each for each in parsed if "." not in each.key_or_group])
+        users = [path for path in self.configs.files(choosing) if conf_folder() not in path.parents]
+        groups = tuple(f"{path.parent.name}." for path in users if path.parent.name in self.groups)
+        lines = (str(each.input_line) for each in parsed)
+        return self.configs.parse(
+            [_forced(line) if line.startswith(groups) else line for line in lines]
+        )
 
     def _a_file_sets_models(self) -> bool:
         return self.configs.files_that_set("models", self.overrides) > 1  # one is the primary
@@ -257,6 +279,26 @@ def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, s
     """One job's value of each swept key."""
     values = dict(line.split("=", 1) for line in overrides if "=" in line)
     return {key.lstrip("+"): values[key] for key in swept}
+
+
+def _resolved(config: DictConfig, key: str) -> Any:
+    value = config[key]
+    return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+
+
+def _first_job(parsed: Sequence[Override]) -> list[str]:
+    """It stands for its sweep, since some keys exist only under a swept choice."""
+    return [
+        f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
+        if each.is_sweep_override()
+        else str(each.input_line)
+        for each in parsed
+    ]
+
+
+def _forced(line: str) -> str:
+    """An override that sets its key whether or not the file has it."""
+    return line if line.startswith("~") else f"++{line.lstrip('+')}"
 
 
 def _key_of(line: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from pipeline.dataset.labellers import Labelling
-from pipeline.errors import require, require_choice, suggestion
+from pipeline.errors import InputError, require, require_choice
 from pipeline.nets.architecture import KINDS, Architecture
 from pipeline.options import build, require_group
-from pipeline.stages.settings import Settings
+from pipeline.stages.settings import UNCONFIGURED, Settings
 from pipeline.usercode import TARGET
 
 # Per group, the packaged files that supply any key which the chosen file leaves out.
@@ -26,8 +27,11 @@ DEFAULT_FILES = {
 }
 
 _NAMED_BY_KIND = ("logistic", "mlp", "cnn", "line", "line_large")
-_DERIVED = {"model_name", "required", "extra"}  # settings that no config sets
-_OWN_KEYS = {*Settings.__annotations__, "name_models_by"} - _DERIVED
+_OWN_KEYS = {*Settings.__annotations__, "name_models_by"} - {
+    "model_name",
+    "model_file",
+    *UNCONFIGURED,
+}
 
 
 def conf_folder() -> Path:
@@ -45,19 +49,22 @@ def settings_of(config: DictConfig) -> Settings:
         )
     for group in ("model", *DEFAULT_FILES):
         require_group(values[group], group)
-    labels, model = values.pop("labels"), _architecture(values["model"])
+    file = str(HydraConfig.get().runtime.choices.get("model") or "")
+    labels, model = values.pop("labels"), _architecture(values["model"], file)
     for group in DEFAULT_FILES.keys() - {"labels"}:
         values[group] = packaged_defaults(group) | values[group]
+    extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
     added = {line.lstrip("+").partition("=")[0].split(".")[0] for line in _appended()}
-    extra = {key: values.pop(key) for key in sorted(added & values.keys() - _OWN_KEYS)}
-    for key in values:
-        require(key in _OWN_KEYS, f"Unknown key {key}. {suggestion(key, sorted(_OWN_KEYS))}")
+    for key in extra.keys() - added:
+        for meant in get_close_matches(key, _OWN_KEYS, n=1, cutoff=0.75):
+            raise InputError(f"Unknown key {key}. Did you mean {meant}?")
     values |= {
         "extra": extra,
         "root": os.path.abspath(str(values["root"] or ".")),
         "labels": Labelling.from_keys(labels, packaged_defaults("labels")),
         "model": model,
-        "model_name": _model_name(model, values.pop("name_models_by", "kind")),
+        "model_file": file,
+        "model_name": _model_name(file, model, values.pop("name_models_by", "kind")),
     }
     return build(Settings, {"models": []} | values)
 
@@ -80,12 +87,18 @@ def packaged_defaults(group: str) -> dict[str, Any]:
     return {k: v for name in DEFAULT_FILES[group] for k, v in _packaged(group, name).items()}
 
 
+def packaged_file(group: str, name: str) -> Path:
+    return conf_folder() / group / f"{name}.yaml"
+
+
 def _packaged(group: str, name: str) -> dict[str, Any]:
-    values: Any = OmegaConf.to_container(OmegaConf.load(conf_folder() / group / f"{name}.yaml"))
+    values: Any = OmegaConf.to_container(OmegaConf.load(packaged_file(group, name)))
     return {key: value for key, value in values.items() if key != "defaults"}
 
 
-def _architecture(keys: dict[str, Any]) -> Architecture:
+def _architecture(keys: dict[str, Any], file: str) -> Architecture:
+    if TARGET not in keys and file in KINDS:  # a user's file that hides ours
+        keys = {"kind": file} | keys
     is_built_in = TARGET not in keys and keys.get("kind") in KINDS
     return Architecture.from_keys((_packaged("model", keys["kind"]) if is_built_in else {}) | keys)
 
@@ -97,9 +110,8 @@ def _appended() -> list[str]:
     return [line for line in map(str, lines or ()) if line.startswith("+")]
 
 
-def _model_name(model: Architecture, named_by: Any) -> str:
+def _model_name(file: str, model: Architecture, named_by: Any) -> str:
     """The file's name. Five of ours go by their kind, so `line_large` is `line`."""
     require_choice("name_models_by", str(named_by), ("kind", "file"))
-    file = HydraConfig.get().runtime.choices.get("model")
     by_kind = named_by == "kind" and file in _NAMED_BY_KIND
-    return model.kind if by_kind or not file else str(file).replace("/", "-")
+    return model.kind if by_kind or not file else file.replace("/", "-")

@@ -7,7 +7,8 @@ from pipeline.stages.workspace import Workspace, shown
 
 def enumerate_stage(settings: Settings, workspace: Workspace) -> str:
     positions = enumerate_positions(settings.rules, settings.positions, settings.seed)
-    save_positions(positions, workspace.positions, settings.positions, settings.seed)
+    with workspace.replacing(workspace.positions) as path:
+        save_positions(positions, path, settings.positions, settings.seed)
     stored = {"positions": "", "classes": ", one row per class", "sample": ", sampled"}
     return (
         f"{positions.game}: {round(positions.counts.sum()):,} positions in "

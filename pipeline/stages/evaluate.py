@@ -1,22 +1,21 @@
 """`ttt evaluate`: measure and certify the trained nets, and write the report."""
 
 import csv
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.errors import require
 from pipeline.evaluation.report import Curves, render_report
-from pipeline.evaluation.results import Evaluation, Results, evaluate
+from pipeline.evaluation.results import Results, evaluate
 from pipeline.evaluation.text import certificate_text
 from pipeline.files import write_csv, write_json, write_text
-from pipeline.nets.file import is_users_net, load_net, read_metadata
+from pipeline.nets.file import load_net, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import note
-from pipeline.stages.settings import Settings
-from pipeline.stages.tracking import Metric, open_run
+from pipeline.stages.evaluation_log import log_evaluation
+from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.workspace import Workspace, shown
 
 
@@ -27,16 +26,17 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     curves = {name: rows for name in nets if (rows := _read_curves(workspace.curves(name)))}
     results = evaluate(nets, dataset, settings.evaluate)
     report = workspace.reports / "report.html"
-    if settings.evaluate.report:
-        write_text(report, render_report(results, curves))
-    else:
-        report.unlink(missing_ok=True)  # an older one would contradict the new figures
+    page = render_report(results, curves) if settings.evaluate.report else None
+    workspace.clear_evaluation()  # an older file would contradict the new ones
+    if page:
+        write_text(report, page)
+    _write_dvc_plots(workspace.reports / "plots", results, curves)
     write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
     write_text(workspace.reports / "summary.txt", results.as_text() + "\n")
     write_json(workspace.reports / "metrics.json", results.headlines())
     for name, net in nets.items():
         trained_with = replace(settings, model=net.net.architecture, model_name=name)
-        _track(trained_with, workspace, results, curves.get(name, []))
+        log_evaluation(trained_with, workspace, results, curves.get(name, []))
     write_json(workspace.reports / "evaluation.json", results.as_json())  # marks the job as done
     losses = [
         f"\n{name}: {certificate_text(result.certificate)}\n"
@@ -48,12 +48,15 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
 
 
 def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -> list[Settings]:
-    """The models to evaluate. Unless some were asked for, these are whichever were trained."""
+    """The models to evaluate. Unless some were asked for, the default ones that were trained,
+    or else any."""
     if not each[0].required:
         stored = sorted(path.stem for path in workspace.checkpoints.glob("*.safetensors"))
-        others = [replace(each[0], model_name=n) for n in stored if not n.startswith("taught-")]
+        others = [replace(each[0], model_name=n) for n in stored if not n.startswith(TAUGHT)]
         each = [one for one in each if one.model_name in stored] or others
         require(bool(each), f"There is no net in {shown(workspace.checkpoints)}. Run `ttt train`.")
+        if unasked := {one.model_name for one in others} - {one.model_name for one in each}:
+            note(f"Left out, since `models` does not list them: {', '.join(sorted(unasked))}.")
     problems = [_unfit(one, workspace, dataset) for one in each]
     for one, problem in zip(each, problems, strict=True):
         if problem:
@@ -73,7 +76,7 @@ def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | 
             f"{shown(path)} was trained on other labels or another split, so its test figures "
             f"would mislead. {remedy}"
         )
-    if is_users_net(metadata) and not settings.model.target:
+    if stored_architecture(path).target and not settings.model.target:
         return f"{shown(path)} is a net of your own class. Name that model, as in `ttt train`."
     return None
 
@@ -106,38 +109,17 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
     return list(rows.values())
 
 
-def _track(settings: Settings, workspace: Workspace, results: Results, curves: Curves) -> None:
-    name = settings.model_name
-    result, net = results.nets[name], workspace.net(name)
-    training = json.loads(read_metadata(net).get("training", "{}"))
-    parameters = settings.parameters(results.dataset)
-    parameters |= {"seed": training.pop("seed", None), "train": training}
-    with open_run(settings.tracking_root, settings.title(name), parameters, continuing=net) as run:
-        if run.is_new:  # the net came from DVC's cache, or was trained with another store
-            for row in curves:
-                run.log_epoch(int(row["epoch"]), {k: v for k, v in row.items() if k != "epoch"})
-            run.log_net(net)
-        run.log_metrics(_metrics(result))
-        run.log_json("evaluation.json", results.as_json())
-        if result.certificate:
-            run.log_json("certificate.json", result.certificate.as_json())
-        if settings.evaluate.report:
-            run.log_file(workspace.reports / "report.html")
-
-
-def _metrics(result: Evaluation) -> Iterator[Metric]:
-    yield "parameters", result.policy.traits.parameters or 0, 0
-    if result.certificate:
-        yield "unbeatable", bool(result.certificate.unbeatable), 0
-    for part, figures in result.accuracy.parts.items():
-        for name, value in figures.items():
-            if name.endswith("_interval"):
-                yield from (
-                    (f"{part}/{name}_{end}", x, 0)
-                    for end, x in zip(("low", "high"), value, strict=True)
-                )
-            elif isinstance(value, int | float):
-                yield f"{part}/{name}", value, 0
-                for row in figures["by_length"]:
-                    if row[name] is not None:
-                        yield f"{part}_by_length/{name}", row[name], row["length"]
+def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:
+    """A row per point, so that `dvc.yaml` need not know which models there are."""
+    shares = [
+        {"player": name, "length": row["length"], "share": row[results.main_figure]}
+        for name, result in results.players.items()
+        for row in result.by_length()
+    ]
+    losses = [
+        {"player": name, "epoch": int(row["epoch"]), "loss": row.get("train_loss")}
+        for name, rows in curves.items()
+        for row in rows
+    ]
+    write_csv(folder / "accuracy.csv", shares)
+    write_csv(folder / "loss.csv", losses)

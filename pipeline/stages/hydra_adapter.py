@@ -68,12 +68,6 @@ class ConfigFolders:
             found = map(loader.repository.load_config, paths)
             return sum(each is not None and key in each.config for each in found)
 
-    def show_config(
-        self, overrides: Sequence[str], part: str, package: str | None, resolve: bool
-    ) -> None:
-        with self._hydra() as hydra:
-            hydra.show_cfg(self.primary, list(overrides), part, package, resolve)
-
     def show_info(self, topic: str, overrides: Sequence[str]) -> None:
         handlers, level = logging.root.handlers[:], logging.root.level
         try:
@@ -83,9 +77,20 @@ class ConfigFolders:
             logging.root.handlers[:] = handlers
             logging.root.setLevel(level)
 
-    def multirun(self, overrides: Sequence[str], task: Callable[[DictConfig], None]) -> None:
+    def multirun(self, overrides: Sequence[str], task: Callable[[DictConfig], Any]) -> list[Any]:
+        """What each job returned."""
         with self._hydra() as hydra:
-            hydra.multirun(self.primary, task, [*overrides, "hydra.mode=MULTIRUN"])
+            batches = hydra.multirun(self.primary, task, [*overrides, "hydra.mode=MULTIRUN"])
+        return [job.return_value for batch in batches or () for job in batch]
+
+    def files(self, overrides: Sequence[str]) -> list[Path]:
+        """The files in our folders that make up the config."""
+        with self._hydra() as hydra:
+            names = [
+                f"{each.config_path}.yaml" for each in self._defaults(hydra, overrides).defaults
+            ]
+        found = ([f / name for f in self.folders if (f / name).is_file()] for name in names)
+        return [paths[0] for paths in found if paths]
 
     def _defaults(self, hydra: Hydra, overrides: Sequence[str]) -> Any:
         return hydra.config_loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)

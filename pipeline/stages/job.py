@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import safetensors
-from filelock import FileLock
-
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
 from pipeline.errors import InputError
+from pipeline.files import locked
+from pipeline.nets.file import read_net_file
 from pipeline.stages.run import DATA_STAGES, run_stages
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace
@@ -18,8 +17,7 @@ from pipeline.stages.workspace import Workspace
 
 def run_job(command: str, settings: Settings) -> None:
     workspace = Workspace.job(settings, command)
-    workspace.reports.mkdir(parents=True, exist_ok=True)
-    with FileLock(workspace.reports / ".lock"):
+    with locked(workspace.reports / ".lock"):
         if job_outcome(command, settings) is not None:
             return
         stages = [command]
@@ -43,17 +41,15 @@ def job_outcome(command: str, settings: Settings) -> dict[str, Any] | None:
 
 def _has_net(folder: Path) -> bool:
     try:
-        with safetensors.safe_open(next(folder.glob("*.safetensors")), framework="numpy"):
-            return True
-    except (StopIteration, OSError, safetensors.SafetensorError):
+        return bool(read_net_file(next(folder.glob("*.safetensors"))))
+    except (StopIteration, InputError):
         return False
 
 
 def _share_data(settings: Settings, workspace: Workspace) -> None:
-    workspace.positions.parent.mkdir(parents=True, exist_ok=True)
     paths = (workspace.positions, workspace.labels, workspace.split)
     for stage, path in zip(DATA_STAGES, paths, strict=True):
-        with FileLock(path.with_suffix(".lock")):
+        with locked(path.with_suffix(".lock")):
             try:
                 positions = load_positions(workspace.positions, settings.rules)
                 if stage != "enumerate":

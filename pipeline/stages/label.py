@@ -29,8 +29,9 @@ def label_stage(settings: Settings, workspace: Workspace) -> str:
     audit = audit_labels(positions, labels, settings.evaluate.tolerances)
     exhaustive = positions.coverage != "sample"
     record = {"format_version": 1, "exhaustive": exhaustive, "audit": audit}
-    write_json(workspace.reports / "label_audit.json", record)
-    save_labels(labels, workspace.labels, positions)
+    with workspace.replacing(workspace.labels) as path:
+        save_labels(labels, path, positions)
+    write_json(workspace.audit, record)
     return (
         f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
     )

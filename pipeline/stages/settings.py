@@ -18,6 +18,9 @@ from pipeline.players.baselines import baselines
 from pipeline.training.recipe import Recipe
 from pipeline.training.syllabus import Syllabus
 
+TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
+UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,11 +35,14 @@ class Settings:
     split: Splitting
     model: Architecture
     model_name: str  # names its files, its row in a report and its MLflow run
+    model_file: str  # its choice in the group `model`
     train: Recipe
     evaluate: Evaluating
     teach: Syllabus
     study: Study = Study()
     required: bool = True  # someone asked for this model; it is not merely among the defaults
+    sweep: str | None = None  # the name of the sweep that this is a job of
+    swept: dict[str, str] = field(default_factory=dict)  # and this job's values
     extra: dict[str, Any] = field(default_factory=dict)  # keys added by `+KEY=`, which are logged
 
     def __post_init__(self) -> None:
@@ -47,8 +53,8 @@ class Settings:
                 f"{key} is {name!r}; use letters, digits, dots, dashes and underscores.",
             )
         require(
-            self.model_name not in baselines(self.rules),
-            f"{self.model_name} is the name of a baseline. Rename the model's file.",
+            self.model_name not in baselines(self.rules) and not self.model_name.startswith(TAUGHT),
+            f"{self.model_name} is a name that the pipeline uses itself. Rename the model's file.",
         )
         require(
             not Path(self.root).is_file(), f"root is the file {self.root}; give a folder instead."
@@ -74,13 +80,16 @@ class Settings:
         return Path(self.root) if self.tracking else None
 
     def title(self, net: str) -> str:
-        return "-".join(filter(None, [self.name, net, f"seed{self.seed}"]))
+        """The MLflow run's name, with the swept values that the rest of it does not give."""
+        said = {("model", self.model_name), ("seed", str(self.seed))}
+        swept = [f"{key}={value}" for key, value in self.swept.items() if (key, value) not in said]
+        return " ".join(["-".join(filter(None, [self.name, net, f"seed{self.seed}"])), *swept])
 
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""
         config = self.extra | asdict(self) | {"model": self.model.keys()}
-        unused = ("teach",) if dataset else ("positions", "split", "evaluate")
-        for key in ("root", "models", "tracking", "study", "required", "extra", *unused):
+        unused = ["evaluate", *(["teach"] if dataset else ["positions", "split"])]
+        for key in ("root", "models", "tracking", "study", "model_file", *UNCONFIGURED, *unused):
             del config[key]
         if dataset is None:
             return config | {"labels": self.labels.identity(self.seed)}

@@ -9,7 +9,8 @@ from pipeline.stages.workspace import Workspace, shown
 def split_stage(settings: Settings, workspace: Workspace) -> str:
     positions = load_positions(workspace.positions, settings.rules)
     split = split_positions(positions, settings.split, settings.seed)
-    save_split(split, workspace.split, positions)
+    with workspace.replacing(workspace.split) as path:
+        save_split(split, path, positions)
     summary = describe_split(positions, split)
     unit = "classes" if settings.split.by == "class" else "positions"
     sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)

@@ -10,14 +10,15 @@ from omegaconf import DictConfig
 
 from pipeline.errors import InputError, RunError, require
 from pipeline.evaluation.study import Outcome, Study
-from pipeline.evaluation.study_report import write_study
-from pipeline.files import value_digest
+from pipeline.evaluation.study_report import clear_study, write_study
+from pipeline.files import locked, value_digest
 from pipeline.progress import note
-from pipeline.stages.checks import require_runnable
+from pipeline.stages.checks import note_extra_keys, require_runnable
 from pipeline.stages.compose import Job, Request
 from pipeline.stages.config import settings_of
 from pipeline.stages.job import job_outcome, run_job
 from pipeline.stages.label import label_stage, shards_of
+from pipeline.stages.run import require_store
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
@@ -33,6 +34,7 @@ def checked_jobs(command: str, request: Request) -> list[Job]:
     jobs = request.jobs()
     for job in jobs:
         require_runnable(command, job.settings)
+    note_extra_keys(jobs[0].settings)
     return jobs
 
 
@@ -43,12 +45,16 @@ def sweep(command: str, request: Request) -> Iterator[str]:
         return
 
     def missing() -> list[str]:
-        return [_title(job) for job in jobs if job_outcome(command, job.settings) is None]
+        return [_title(job.choices) for job in jobs if job_outcome(command, job.settings) is None]
 
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
-    titles = {value_digest(job.settings): _title(job) for job in jobs}
+    choices, folder = {value_digest(j.settings): j.choices for j in jobs}, _folder(command, jobs)
+    if missing():
+        require_store(command, jobs[0].settings)
+        clear_study(folder)  # it is of other jobs
     try:
-        _launch_until_done(request, lambda: [], partial(_run_job, command, titles), missing)
+        work = partial(_run_job, command, folder.name, choices)
+        _launch_until_done(request, lambda: [], work, missing)
     except (InputError, RunError):
         if len(left := missing()) < len(jobs):
             yield f"{_summarise(command, jobs)}\nLeft out, since they failed: {'; '.join(left)}"
@@ -56,8 +62,11 @@ def sweep(command: str, request: Request) -> Iterator[str]:
     yield _summarise(command, jobs)
 
 
-def _run_job(command: str, titles: dict[str, str], settings: Settings) -> None:
-    title = titles.get(value_digest(settings), "")
+def _run_job(
+    command: str, name: str, choices: dict[str, dict[str, str]], settings: Settings
+) -> None:
+    settings = replace(settings, sweep=name, swept=choices.get(value_digest(settings), {}))
+    title = _title(settings.swept)
     try:
         run_job(command, settings)
     except (InputError, RunError) as error:
@@ -74,6 +83,12 @@ def _label_in_shards(request: Request, jobs: Sequence[Job]) -> str:
         "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
     )
     workspace = Workspace.single(settings)
+    with workspace.claimed(settings):
+        _make_shards(request, settings, workspace)
+        return label_stage(settings, workspace)
+
+
+def _make_shards(request: Request, settings: Settings, workspace: Workspace) -> None:
     shards = shards_of(settings, workspace)
     note(f"Shards: {settings.labels.shards}, of which {len(shards.missing())} are still to make.")
     _launch_until_done(
@@ -82,7 +97,6 @@ def _label_in_shards(request: Request, jobs: Sequence[Job]) -> str:
         _make_shard,
         lambda: [f"shard {shard}" for shard in shards.missing()],
     )
-    return label_stage(settings, workspace)
 
 
 def _make_shard(settings: Settings) -> None:
@@ -119,18 +133,30 @@ def _launch_until_done(
 
 
 def _launch(request: Request, more: list[str], work: Callable[[Settings], None]) -> None:
-    def task(config: DictConfig) -> None:
-        work(settings_of(config))
+    def task(config: DictConfig) -> Exception | None:
+        try:
+            work(settings_of(config))
+        except (InputError, RunError) as error:  # returned, or Hydra would print it raw
+            return error
+        return None
 
-    request.configs.multirun([*request.sweep_overrides(), *more, "hydra.job.chdir=false"], task)
+    overrides = [*request.sweep_overrides(), *more, "hydra.job.chdir=false"]
+    for failure in filter(None, request.configs.multirun(overrides, task)):
+        raise failure
 
 
-def _title(job: Job) -> str:
-    return " ".join(f"{key}={value}" for key, value in job.choices.items()) or "the only job"
+def _title(choices: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in choices.items()) or "the only job"
+
+
+def _folder(command: str, jobs: Sequence[Job]) -> Path:
+    first = jobs[0].settings
+    name = first.name if all(job.settings.name == first.name for job in jobs) else None
+    name = name or f"{command}-{value_digest([job.settings for job in jobs])[:8]}"
+    return Path(first.root, "reports", "sweeps", name)
 
 
 def _summarise(command: str, jobs: Sequence[Job]) -> str:
-    first = jobs[0].settings
     outcomes = []
     for job in jobs:
         if (written := job_outcome(command, job.settings)) is not None:
@@ -138,10 +164,8 @@ def _summarise(command: str, jobs: Sequence[Job]) -> str:
                 written |= net
             place = Workspace.job(job.settings, command).reports.name
             outcomes.append(Outcome(job.choices, job.settings.seed, written, place))
-    name = first.name if all(job.settings.name == first.name for job in jobs) else None
-    name = name or f"{command}-{value_digest([job.settings for job in jobs])[:8]}"
-    folder = Path(first.root, "reports", "sweeps", name)
-    study = first.study
+    folder, study = _folder(command, jobs), jobs[0].settings.study
     if command == "teach" and study == Study():
         study = replace(_TEACHING, median=True)
-    return f"{write_study(study, outcomes, folder)}\n\nSummary: {shown(folder)}"
+    with locked(folder / ".lock"):
+        return f"{write_study(study, outcomes, folder)}\n\nSummary: {shown(folder)}"

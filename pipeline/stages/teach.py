@@ -18,7 +18,7 @@ from pipeline.nets.file import save_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
-from pipeline.stages.settings import Settings
+from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.tracking import Run, open_run
 from pipeline.stages.workspace import Workspace, shown
 from pipeline.training.classroom import Classroom, Lesson
@@ -31,14 +31,14 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     game, syllabus = settings.rules, settings.teach
     given = read_positions(Path(syllabus.set), game) if syllabus.set else None
     classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
-    net_path = workspace.net(f"taught-{settings.model_name}")
-    with open_run(
-        settings.tracking_root, settings.title(net_path.stem), settings.parameters()
-    ) as run:
+    net_path = workspace.net(TAUGHT + settings.model_name)
+    title, tags = settings.title(net_path.stem), workspace.tags(settings)
+    with open_run(settings.tracking_root, title, settings.parameters(), tags) as run:
         lesson, rounds = _find_lesson(settings, classroom, given, run)
         certificate = certify(PolicyPlayer(NetPolicy(lesson.net)))
         training = {"seed": settings.seed, **asdict(settings.train)}
-        save_net(lesson.net, net_path, {"training": json.dumps(training, sort_keys=True)})
+        with workspace.replacing(net_path) as scratch:
+            save_net(lesson.net, scratch, {"training": json.dumps(training, sort_keys=True)})
         files = _write_set(classroom, lesson, workspace.reports)
         outcome = {
             "format_version": 1,

@@ -12,7 +12,7 @@ from pipeline.files import value_digest, write_csv
 from pipeline.nets.file import save_net
 from pipeline.stages.settings import Settings
 from pipeline.stages.tracking import Run, open_run
-from pipeline.stages.workspace import Workspace, code_digest, shown
+from pipeline.stages.workspace import Workspace, code_digest, net_tag, shown
 from pipeline.training.attempts import best_attempt
 from pipeline.training.batches import Examples
 from pipeline.training.fit import Monitoring
@@ -28,12 +28,12 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
     fingerprint = value_digest(
         [dataset.digest, settings.model.identity(), recipe, settings.seed, code_digest()]
     )
-    parameters = settings.parameters(dataset)
+    parameters, tags = settings.parameters(dataset), workspace.tags(settings)
 
     def resume_path(attempt: int) -> Path:
         return workspace.checkpoints / "resume" / f"{name}-{attempt}.state"
 
-    with open_run(settings.tracking_root, settings.title(name), parameters) as run:
+    with open_run(settings.tracking_root, settings.title(name), parameters, tags) as run:
 
         def monitoring(attempt: int) -> Monitoring:
             log = partial(_log_epoch, run, attempt * recipe.epochs)
@@ -46,12 +46,15 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         )
         provenance = {
             "data_hash": dataset.digest,
+            "model_file": settings.model_file,
             "training": json.dumps({"seed": settings.seed, **asdict(recipe)}, sort_keys=True),
             "missed_by_attempt": json.dumps(missed),
         }
+        with workspace.replacing(workspace.net(name)) as path:
+            save_net(fitted.net, path, provenance)
         write_csv(workspace.curves(name), fitted.curves)
-        save_net(fitted.net, workspace.net(name), provenance)
         run.log_net(workspace.net(name))
+        run.set_tags({"net": net_tag(Path(settings.root), workspace.net(name))})
     for attempt in range(len(missed)):
         resume_path(attempt).unlink(missing_ok=True)
     return (
@@ -66,4 +69,4 @@ def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
 
 
 def _log_epoch(run: Run, earlier_epochs: int, epoch: int, figures: dict[str, float]) -> None:
-    run.log_epoch(earlier_epochs + epoch, figures)
+    run.log_epochs({earlier_epochs + epoch: figures})

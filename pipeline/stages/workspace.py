@@ -1,6 +1,11 @@
 """Where a run reads and writes, under its root."""
 
+import filecmp
 import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -10,11 +15,29 @@ from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
-from pipeline.files import file_digest, value_digest
+from pipeline.files import (
+    clear_partials,
+    file_digest,
+    locked,
+    scratch_beside,
+    value_digest,
+    writing,
+)
 from pipeline.game.rules import Game
-from pipeline.stages.settings import Settings
+from pipeline.stages.settings import TAUGHT, Settings
 
 _DATA = ("positions", "labels", "split")
+# Under `reports/`. The first of each marks a finished stage.
+_EVALUATION_FILES = (
+    "evaluation.json",
+    "report.html",
+    "summary.txt",
+    "metrics.json",
+    "accuracy_by_length.csv",
+    "plots/accuracy.csv",
+    "plots/loss.csv",
+)
+_TEACHING_FILES = ("teaching.json", "teaching_set.csv", "teaching_set.png", "teaching_rounds.csv")
 
 
 @dataclass(frozen=True)
@@ -69,10 +92,74 @@ class Workspace:
     def curves(self, model_name: str) -> Path:
         return self.reports / "curves" / f"{model_name}.csv"
 
+    @property
+    def audit(self) -> Path:
+        return self.reports / "label_audit.json"
+
+    def tags(self, settings: Settings) -> dict[str, str]:
+        """What leads from an MLflow run back to these files."""
+        tags = {"model": settings.model_name}
+        if settings.sweep:
+            tags |= {
+                "sweep": settings.sweep,
+                "job": self.reports.relative_to(settings.root).as_posix(),
+            }
+        return tags
+
+    @contextmanager
+    def claimed(self, settings: Settings) -> Iterator[None]:
+        """For a lone run, which would otherwise report a net that another has just written."""
+        if settings.labels.shard is not None:  # shards are made side by side, in their own files
+            yield
+            return
+        lock = Path(settings.root, f".run{'-' + settings.name if settings.name else ''}.lock")
+        with locked(lock, "Waiting for another run here. With name=NAME, both can run at once."):
+            folders = (self.positions.parent, self.checkpoints / "resume", self.checkpoints)
+            for folder in (*folders, self.reports / "curves", self.reports / "plots", self.reports):
+                clear_partials(folder)
+            yield
+
+    @contextmanager
+    def replacing(self, path: Path) -> Iterator[Path]:
+        """Like `atomic`. If the contents change, the reports on the old ones go first."""
+        with scratch_beside(path) as scratch:
+            yield scratch
+            if not (path.exists() and filecmp.cmp(path, scratch, shallow=False)):
+                _remove(self._reports_on(path))
+            os.replace(scratch, path)
+
+    def clear_evaluation(self) -> None:
+        _remove([self.reports / name for name in _EVALUATION_FILES])
+
+    def _reports_on(self, path: Path) -> list[Path]:
+        evaluation = [self.reports / name for name in _EVALUATION_FILES]
+        if path in (self.positions, self.labels):
+            return [*evaluation, self.audit]
+        if path == self.split:
+            return evaluation
+        if path.stem.startswith(TAUGHT):
+            return [self.reports / name for name in _TEACHING_FILES]
+        try:
+            is_reported = path.stem in json.loads(evaluation[0].read_text())["nets"]
+        except (OSError, ValueError, KeyError, TypeError):
+            is_reported = True
+        return [*(evaluation if is_reported else []), self.curves(path.stem)]
+
     def load_dataset(self, game: Game) -> Dataset:
         positions = load_positions(self.positions, game)
         labels, split = load_labels(self.labels, positions), load_split(self.split, positions)
         return Dataset(positions, labels, split)
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        with writing(path):
+            path.unlink(missing_ok=True)
+
+
+def net_tag(root: Path, net: Path) -> str:
+    """By which `evaluate` finds the run that trained a net, also after the root has moved."""
+    return value_digest([net.relative_to(root).as_posix(), file_digest(net)])
 
 
 def shown(path: Path) -> str:

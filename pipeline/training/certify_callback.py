@@ -9,13 +9,14 @@ from pipeline.errors import require_range
 from pipeline.evaluation.certificate import Certificate, certify
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
 from pipeline.game.rules import Game
+from pipeline.generators import seeded
 from pipeline.nets.modules import ModulePolicy, game_of
-from pipeline.nets.torch_state import seeded
 from pipeline.search.layout import require_solvable
 
 
 class CertifyCallback(Callback):
-    """Logs the exact `mistakes`, and `unbeatable` as 1 or 0, after every `every` epochs.
+    """Logs the exact `mistakes`, and `unbeatable` as 1 or 0, in every `every`-th epoch:
+    at its end, and at each validation in it.
 
     `net` maps float boards (n, cells) to scores, or to (scores, values). By default it is the
     LightningModule itself. `sample` counts mistakes in that many positions of each length only.
@@ -26,17 +27,22 @@ class CertifyCallback(Callback):
         self,
         net: nn.Module | None = None,
         *,
-        game: str | None = None,
+        game: str | Game | None = None,
         every: int = 1,
         sample: int | None = None,
     ) -> None:
         require_range("every", every, 1, 1_000_000)
         require_range("sample", 1 if sample is None else sample, 1, 10_000_000)
         self.net, self.every, self.sample = net, every, sample
-        self.game = None if game is None else Game.parse(game)
+        self.game = None if game is None else Game.parse(str(game))
         if self.game:
             require_solvable(self.game)
         self.certificate: Certificate | None = None  # the latest; None while scores are not finite
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Lightning may save or stop right after a validation, so the figures must be fresh."""
+        if not trainer.sanity_checking:
+            self.on_train_epoch_end(trainer, pl_module)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if (trainer.current_epoch + 1) % self.every:

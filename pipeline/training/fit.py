@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 from lightning.pytorch import Callback
 
-from pipeline.errors import InputError, RunError, require
+from pipeline.errors import InputError, RunError, is_out_of_memory, require
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
+from pipeline.nets.torch_state import torch_defaults
 from pipeline.training.batches import Batches, Examples
 from pipeline.training.callbacks import (
     Announce,
@@ -45,6 +46,7 @@ class Fitted:
     curves: list[dict[str, float]]  # one row per epoch
 
 
+@torch_defaults()
 def fit(
     game: Game,
     architecture: Architecture,
@@ -63,10 +65,8 @@ def fit(
     try:
         if module.batches.epoch < recipe.epochs:
             run_trainer(module, callbacks)
-    except (InputError, RunError, OSError, MemoryError):
-        raise
     except Exception as error:
-        if net.built_in:
+        if net.built_in or isinstance(error, InputError | RunError) or is_out_of_memory(error):
             raise
         failure = f"Training {architecture.class_path} failed with {describe(error)}."
         raise RunError(f"{failure} No net was saved.") from error

@@ -1,6 +1,5 @@
 """The Lightning module. It optimises; the callbacks keep curves, resume and show progress."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
+from pipeline.generators import seeded
 from pipeline.nets.net import move_scores
-from pipeline.nets.torch_state import seeded
 from pipeline.training.batches import Batches, Block
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
@@ -31,8 +30,11 @@ class PolicyModule(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = make_optimizer(self.net, self.recipe)
         if self.moments:
-            # A copy, since DDP's processes are handed these tensors in shared memory.
-            state = copy.deepcopy(self.moments)
+            weights = list(self.net.parameters())
+            state = {
+                index: {name: _copy_like(weights[index], value) for name, value in moments.items()}
+                for index, moments in self.moments.items()
+            }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         return optimizer
 
@@ -64,3 +66,10 @@ class PolicyModule(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.batches.epoch += 1  # Lightning calls this after the callbacks' hooks
+
+
+def _copy_like(weights: Tensor, moment: Tensor) -> Tensor:
+    """A copy, since DDP's processes share the original. A fused step needs the weights' strides."""
+    return (
+        torch.empty_like(weights).copy_(moment) if moment.shape == weights.shape else moment.clone()
+    )

@@ -1,34 +1,37 @@
 """Running Lightning's Trainer: the devices, DDP, and putting back what it changes."""
 
 import logging
+import multiprocessing
 import signal
-import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+import psutil
 import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.strategies import DDPStrategy
+from torch.multiprocessing.spawn import ProcessException
 
-from pipeline.errors import require
+from pipeline.errors import RunError, require
 from pipeline.nets.torch_state import torch_threads, without_denormals
 from pipeline.process import environment, quiet
+from pipeline.progress import note
 from pipeline.training.module import PolicyModule
 from pipeline.training.recipe import Recipe
-from pipeline.usercode import local_imports
-
-_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+from pipeline.usercode import describe, local_imports
 
 
 def uses_gpu(recipe: Recipe) -> bool:
     """Refuses a recipe that asks for more devices than there are."""
-    gpus = torch.cuda.device_count() * (recipe.accelerator != "cpu" and torch.cuda.is_available())
+    gpus = 0 if recipe.accelerator == "cpu" else _usable_gpus()
     require(
-        gpus > 0 or recipe.accelerator != "gpu", "No GPU was found. Use train.accelerator=auto."
+        gpus > 0 or recipe.accelerator != "gpu",
+        "No GPU that this build of torch can use was found. Use train.accelerator=auto.",
     )
     require(
         not 0 < gpus < recipe.devices,
@@ -37,12 +40,26 @@ def uses_gpu(recipe: Recipe) -> bool:
     return gpus > 0
 
 
+@cache
+def _usable_gpus() -> int:
+    """torch lists a GPU as available even when its build has no kernels for one so old."""
+    with quiet():
+        if not torch.cuda.is_available():
+            return 0
+        try:
+            torch.ones(1, device="cuda").add(1).item()
+        except (RuntimeError, AssertionError) as error:
+            note(f"The GPU cannot be used, so training is on the CPU: {describe(error)}.")
+            return 0
+    return torch.cuda.device_count()
+
+
 def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
     """Train for the epochs that are left."""
     recipe, on_gpu = module.recipe, uses_gpu(module.recipe)
     with (
         quiet(),
-        environment(_LOOPBACK),
+        _spawning_ranks() if recipe.devices > 1 else environment({}),
         local_imports(),
         torch_threads(recipe.threads),
         without_denormals(),
@@ -59,11 +76,36 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
             barebones=True,
         )
         try:
-            trainer.fit(module.train(), module.batches)
+            trainer.fit(module, module.batches)
         except SystemExit as stop:
             # Lightning turns Ctrl-C and SIGTERM into an exit, the latter with status 0.
             cause = stop.__context__
             raise (cause if isinstance(cause, KeyboardInterrupt) else KeyboardInterrupt()) from None
+        except ProcessException as error:
+            last_line = str(error).strip().splitlines()[-1]
+            raise RunError(f"A process of the training failed: {last_line}") from None
+
+
+@contextmanager
+def _spawning_ranks() -> Iterator[None]:
+    """Lightning leaves spawned ranks running when it is stopped, so they are ended here."""
+    others, method = multiprocessing.active_children(), multiprocessing.get_start_method(True)
+    # A new process is told its parent's method, and knows nothing of the one in a joblib worker.
+    multiprocessing.set_start_method("spawn", force=True)
+    try:
+        with environment(loopback_settings()):
+            yield
+    finally:
+        for rank in set(multiprocessing.active_children()) - set(others):
+            rank.kill()
+        multiprocessing.set_start_method(method, force=True)
+
+
+def loopback_settings() -> dict[str, str]:
+    """Keeps the ranks' traffic on this machine. Each system has its own name for that interface."""
+    interfaces = psutil.net_if_addrs().items()
+    names = [name for name, found in interfaces if any(a.address == "127.0.0.1" for a in found)]
+    return {"GLOO_SOCKET_IFNAME": names[0]} if names else {}
 
 
 class _SpawnedRanks(DDPStrategy):

@@ -5,10 +5,11 @@ import torch
 from pipeline.errors import require
 from pipeline.game.boards import example_boards
 from pipeline.game.rules import Game
+from pipeline.generators import seeded
+from pipeline.memory import gigabytes, memory_limit
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net, move_scores, outline_net
-from pipeline.nets.torch_state import seeded
-from pipeline.search.layout import gigabytes, memory_limit
+from pipeline.nets.torch_state import torch_defaults
 from pipeline.training.optimizers import make_optimizer
 from pipeline.training.recipe import Recipe
 from pipeline.usercode import calling
@@ -16,6 +17,7 @@ from pipeline.usercode import calling
 _BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
 
 
+@torch_defaults()
 def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) -> None:
     net = (build_net if architecture.target else outline_net)(game, architecture)
     name = architecture.class_path or f"this {architecture.kind}"
@@ -30,21 +32,24 @@ def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) ->
 
 
 def _try_a_step(net: Net, name: str, recipe: Recipe) -> None:
-    module = net.module.train()
+    module = net.module
     require(
         not recipe.dropout,
         f"train.dropout reaches the built-in nets only. Set train.dropout=0, and give {name} its "
         "own nn.Dropout.",
     )
     require(
-        all(isinstance(value, torch.Tensor) for value in module.state_dict().values()),
-        f"The state_dict of {name} holds more than tensors, so it cannot be saved. Use buffers.",
+        all(
+            getattr(value, "layout", None) == torch.strided
+            for value in module.state_dict().values()
+        ),
+        f"The state_dict of {name} cannot be saved. Keep only dense tensors in it.",
     )
     rows = max(recipe.batch_size // recipe.devices, 1)
     boards = torch.tensor(example_boards(net.game)[:rows], dtype=torch.float32)
     step = f"A training step of {name}, on a batch of {len(boards)},"
     remedy = "Mend the class, or change the `train` keys."
-    with seeded(0), torch.enable_grad(), calling(step, remedy):
+    with seeded(0), calling(step, remedy):
         scores = move_scores(module, boards)
         require(
             scores.shape == boards.shape,

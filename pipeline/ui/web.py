@@ -22,6 +22,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+# Python asks the system, and some Windows registries call a script `text/plain`.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
@@ -34,6 +36,8 @@ def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
     ) -> Response:
         response = _refusal(request, hosts) or await proceed(request)
         response.headers.update(_HEADERS)
+        if response.status_code == 200 and (kind := _TYPES.get(Path(request.url.path).suffix)):
+            response.headers["Content-Type"] = kind
         return response
 
     @app.exception_handler(InputError)

@@ -1,25 +1,25 @@
+import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import mlflow
 import psutil
 import pytest
 import safetensors.torch
 import torch
 
-from pipeline.stages.tracking import store_uri
-from tests.support import QUIET, TOY, TTT, child
+from pipeline.mlflow_store import store_uri
+from tests.support import QUIET, TOY, TTT, child, tracked_runs, wait_for
 
 SHARDED = ["labels=mcts", "labels.shards=4"]
 
 
 def finished_runs(uri):
-    client = mlflow.MlflowClient(uri)
-    runs = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    client, runs = tracked_runs(uri=uri)
     for run in runs:
         assert run.info.status == "FINISHED" and "all/optimal" in run.data.metrics
         assert len(client.get_metric_history(run.info.run_id, "train_loss")) == 2
@@ -50,6 +50,7 @@ def server(tmp_path):
         process.wait()
 
 
+@pytest.mark.slow
 def test_four_parallel_jobs_log_without_loss_to_a_fresh_store_and_to_a_server(server, tmp_path):
     sweep = ["run", "-m", "seed=0,1,2,3", "model=logistic", "evaluate.report=false", *TOY]
     sweep += ["hydra/launcher=joblib", "hydra.launcher.n_jobs=4"]
@@ -59,14 +60,12 @@ def test_four_parallel_jobs_log_without_loss_to_a_fresh_store_and_to_a_server(se
     for uri in (store_uri(tmp_path / "embedded"), server):
         assert sorted(run.data.params["seed"] for run in finished_runs(uri)) == list("0123")
     assert not Path("served/mlflow.db").exists()
+    served, run = os.environ | {"MLFLOW_TRACKING_URI": server}, finished_runs(server)[0]
+    ran = child("certify", f"runs:/{run.info.run_id}", "--json", env=served)
+    assert json.loads(ran.stdout)["mistakes"] == run.data.metrics["all/mistakes"]
 
 
-def test_a_store_that_cannot_be_opened_is_a_short_error(ttt):
-    Path("mlflow.db").write_text("not a database, " * 99)
-    ran = child("learn", "q", "--games", 1)
-    assert ran.returncode == 2 and "MLflow store" in ran.stderr and "Traceback" not in ran.stderr
-
-
+@pytest.mark.slow
 def test_submitit_makes_only_the_missing_shards_and_they_equal_unsharded_labels(ttt):
     ttt("enumerate")
     ttt("label", "labels=mcts")
@@ -80,6 +79,7 @@ def test_submitit_makes_only_the_missing_shards_and_they_equal_unsharded_labels(
     assert Path("data/labels.parquet").read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_only_its_own_shard(ttt):
     labels = [*SHARDED, "labels.shards=8", "labels.iterations=5000"]
     ttt("enumerate")
@@ -109,3 +109,26 @@ def test_ddp_shards_each_batch_and_gives_one_run_and_one_net(ttt, tmp_path):
     # Equal bits would mean that each process had summed the whole batch.
     assert not all(torch.equal(two[name], one[name]) for name in one)
     assert len(finished_runs(store_uri(tmp_path / "two"))) == 1
+
+
+@pytest.mark.slow
+def test_sigterm_ends_every_rank_and_the_resumed_run_ends_on_the_same_weights():
+    arguments = ["run", "model=mlp", "train.devices=2", "train.epochs=8", *QUIET]
+    with psutil.Popen([*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
+        wait_for(job, "checkpoints/resume/*.state")
+        ranks = job.children(recursive=True)
+        job.send_signal(signal.SIGTERM)
+        assert (job.communicate()[1], job.returncode) == (b"ttt: Interrupted.\n", 143)
+    left = psutil.wait_procs(ranks, timeout=10)[1]
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+    assert "Resuming after epoch" in child(*arguments).stderr
+    assert child(*arguments, "root=whole").returncode == 0
+    net = Path("checkpoints/mlp.safetensors")
+    assert net.read_bytes() == ("whole" / net).read_bytes()
+
+
+@pytest.mark.slow
+def test_ddp_runs_inside_a_joblib_worker():
+    sweep = ["run", "-m", "seed=0,1", "train.devices=2", "model=logistic", *TOY, *QUIET]
+    ran = child(*sweep, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", timeout=600)
+    assert ran.returncode == 0, ran.stderr

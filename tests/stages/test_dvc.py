@@ -1,5 +1,5 @@
-import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -7,13 +7,17 @@ import sys
 from pathlib import Path
 
 import grimp
+import pytest
 import yaml
+from dvc.utils.hydra import apply_overrides
 
 from pipeline.stages.compose import Request
-from tests.support import REPO
+from tests.support import REPO, read, tracked_runs, write_files
 
-# They word messages, draw bars or hold other stages' settings; no output depends on them.
-BYSTANDERS = {"pipeline.errors", "pipeline.process", "pipeline.progress"}
+# They word messages, draw bars or set up the process; no output depends on them.
+BYSTANDERS = {f"pipeline.{name}" for name in ("errors", "interruption", "process", "progress")}
+# These import other stages' settings and checks, which decide nothing for this one.
+HUBS = ("settings", "config", "checks", "run")
 
 
 def stages(path):
@@ -21,13 +25,50 @@ def stages(path):
         yield name, stage.get("do", stage)
 
 
+def edit(path, old, new):
+    assert old in Path(path).read_text()
+    Path(path).write_text(Path(path).read_text().replace(old, new))
+
+
+class Project:
+    """A copy of the checkout, whose nets train in a moment."""
+
+    def __init__(self, folder):
+        for name in ("pipeline", "conf", ".dvc/plots"):
+            shutil.copytree(REPO / name, name)  # with compiled kernels, if there are any
+        files = "dvc.yaml params.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore Makefile"
+        for name in files.split():
+            shutil.copy(REPO / name, name)
+        edit("conf/config.yaml", "[mlp, cnn, line]", "[mlp]")
+        edit("conf/train/default.yaml", "epochs: 30", "epochs: 2")
+        self.environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(folder / ".dvc/tmp/site"),
+            "NUMBA_CACHE_DIR": str(folder / ".dvc/tmp/kernels"),
+        }
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # bytecode must dirty no dependency
+
+    def shell(self, command):
+        done = subprocess.run(command.split(), env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def stages_run(self, command):
+        return re.findall(r"Running stage '(.+)'", self.shell(command))
+
+    def stale(self):
+        return set(yaml.safe_load(self.shell("dvc status --json")))
+
+    def commit(self):
+        for command in ("init -q", "config user.name test", "config user.email t@example.invalid"):
+            self.shell(f"git {command}")
+        self.shell("git add -A")
+        self.shell("git commit -qm baseline")
+
+
 def test_params_agree_with_hydras_defaults():
-    choices = Request([]).choices
-    assert yaml.safe_load((REPO / "params.yaml").read_text()) == {
-        g: choices[g] for g in ("labels", "split")
-    }
-    trained = yaml.safe_load((REPO / "dvc.yaml").read_text())["stages"]["train"]["foreach"]
-    assert trained == list(Request([]).settings()[0].models)
+    choices = {group: Request([]).choices[group] for group in ("labels", "split")}
+    assert yaml.safe_load((REPO / "params.yaml").read_text()) == choices
 
 
 def test_the_slow_stages_depend_on_no_code():
@@ -36,73 +77,128 @@ def test_the_slow_stages_depend_on_no_code():
 
 def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
-    for module in graph.find_modules_directly_imported_by("pipeline.stages.settings"):
-        graph.remove_import(importer="pipeline.stages.settings", imported=module)
+    graph.remove_import(importer="pipeline.commands.stage", imported="pipeline.stages.sweep")
+    for hub in (f"pipeline.stages.{name}" for name in HUBS):
+        for module in graph.find_modules_directly_imported_by(hub):
+            if not module.startswith("pipeline.stages."):
+                graph.remove_import(importer=hub, imported=module)
     for name, stage in stages("dvc.yaml"):
-        (command,) = re.findall(r"-m pipeline (\w+)", str(stage["cmd"]))
-        parts = (
-            ["enumerate", "label", "split", "train", "evaluate"] if command == "run" else [command]
-        )
-        roots = {f"pipeline.stages.{part}" for part in parts}
-        for module in roots.union(*map(graph.find_upstream_modules, roots)) - BYSTANDERS:
-            file = Path(f"{module.replace('.', '/')}.py")
-            assert any(file.is_relative_to(dep) for dep in stage["deps"]), (name, module)
+        roots = {f"pipeline.stages.{name}", "pipeline.commands.stage", "pipeline.__main__"}
+        modules = roots.union(*map(graph.find_upstream_modules, roots)) - BYSTANDERS - {"pipeline"}
+        for module in modules:
+            path = Path(module.replace(".", "/"))
+            file = path if (REPO / path).is_dir() else path.with_suffix(".py")
+            is_empty_package = module == "pipeline.stages"
+            assert is_empty_package or any(map(file.is_relative_to, stage["deps"])), (name, module)
 
 
-def test_dvc_reruns_what_changed_and_nothing_else(tmp_path):
-    for name in ("pipeline", "conf"):
-        shutil.copytree(REPO / name, name)  # with compiled kernels, if there are any
-    Path(".dvc").mkdir()
-    for name in (
-        "dvc.yaml",
-        "params.yaml",
-        ".dvcignore",
-        ".gitignore",
-        ".dvc/config",
-        ".dvc/.gitignore",
-    ):
-        shutil.copy(REPO / name, name)
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "DVC_SITE_CACHE_DIR": str(tmp_path / ".dvc/tmp/site"),
-    }
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # bytecode must not dirty a folder dependency
+def test_dvc_can_set_every_key_that_the_pipeline_reads():
+    shutil.copytree(REPO / "conf", "conf")
+    groups = ("positions", "labels", "split", "model", "train", "evaluate")
+    for path in [
+        *Path("conf").glob("*.yaml"),
+        *(p for g in groups for p in Path("conf", g).iterdir()),
+    ]:
+        for key in yaml.safe_load(path.read_text()).keys() - {"defaults"}:
+            apply_overrides(path, [f"{key}=7"])
+            assert yaml.safe_load(path.read_text())[key] == 7
 
-    def shell(command):
-        done = subprocess.run(command.split(), env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
-    def edit(path, old, new):
-        assert old in Path(path).read_text()
-        Path(path).write_text(Path(path).read_text().replace(old, new))
+def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, monkeypatch):
+    Project(tmp_path)
+    for module in ("config", "compose"):
+        monkeypatch.setattr(f"pipeline.stages.{module}.conf_folder", lambda: tmp_path / "conf")
+    write_files({"conf/model/wide.yaml": "kind: mlp\nwidth: 7\n"})
+    edit("conf/model/custom.yaml", "???", "mine.Plain")
+    for model, untracked in (("custom", "mine.py"), ("wide", "conf/model/mlp.yaml")):
+        assert f"reads {untracked}," in ttt("train", "--dvc", f"model={model}", status=2).err
+    ttt("enumerate", "--dvc")
+    edit("conf/config.yaml", "experiment: null", "experiment: quick")
+    assert "reads conf/experiment/quick.yaml" in ttt("enumerate", "--dvc", status=2).err
 
-    def stages_run(command):
-        return re.findall(r"Running stage '(.+)'", shell(command))
 
-    # Each trained model costs a process that loads Lightning, so this copy keeps to one.
-    edit("dvc.yaml", "foreach: [mlp, cnn, line]", "foreach: [mlp]")
-    edit("dvc.yaml", "[mlp, cnn, line, win", "[mlp, win")
-    Path("dvc.yaml").write_text(re.sub(r".*/(cnn|line)\..*\n", "", Path("dvc.yaml").read_text()))
-    edit("conf/train/default.yaml", "epochs: 30", "epochs: 2")
+@pytest.mark.slow
+def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
+    project = Project(tmp_path)
     edit("conf/common.yaml", "tracking: true", "tracking: false")
-    for command in ("init -q", "config user.name test", "config user.email test@example.invalid"):
-        shell(f"git {command}")
+    project.commit()
+    everything = {"enumerate", "label", "split", "train@mlp", "evaluate"}
+    assert set(project.stages_run("dvc repro")) == everything
+    assert project.stale() == set()
+    assert "mlp.test_optimal" in project.shell("dvc metrics show")
 
-    assert sorted(stages_run("dvc repro")) == [
-        "enumerate",
-        "evaluate",
-        "label",
-        "split",
-        "train@mlp",
-    ]
-    assert stages_run("dvc repro") == []
-    edit("conf/train/default.yaml", "lr: 0.01", "lr: 0.02")
-    assert stages_run("dvc repro") == ["train@mlp", "evaluate"]
-    assert "mlp.test_optimal" in shell("dvc metrics show")
-    shell("dvc plots show")
-    assert "win-or-block" in Path("dvc_plots/index.html").read_text()
-    shell("git add -A")
-    shell("git commit -qm baseline")
-    assert stages_run("dvc exp run -S labels=mcts") == ["label", "train@mlp", "evaluate"]
-    assert json.loads(Path("reports/evaluation.json").read_text())["labels"]["kind"] == "mcts"
+    for path, old, new, stale in [
+        ("conf/train/default.yaml", "lr: 0.01", "lr: 0.02", {"train@mlp"}),
+        ("conf/model/cnn.yaml", "32", "33", set()),
+        ("conf/config.yaml", "train: default", "train: teach", everything),
+        ("pipeline/stages/compose.py", "10_000", "10_001", everything),
+        ("pipeline/stages/run.py", "Run one", "Run  one", everything),
+    ]:
+        edit(path, old, new)
+        assert project.stale() == stale, path
+        edit(path, new, old)
+
+    sets = "-S conf/config.yaml:models=[mlp,logistic] -S conf/evaluate/default.yaml:report=false"
+    assert project.stages_run(f"dvc exp run {sets}") == ["train@logistic", "evaluate"]
+    assert list(read("reports/evaluation.json")["nets"]) == ["mlp", "logistic"]
+
+    project.shell("python -m pipeline run model=logistic")
+    plots = yaml.safe_load(project.shell("dvc plots show --json"))["data"]
+    (accuracy,) = plots["Optimal moves by game length"]
+    assert accuracy["content"]["encoding"]["color"]["field"] == "player"
+    players = {point["player"] for point in accuracy["content"]["data"]["values"]}
+    assert players == {"logistic", "random", "win-or-block"}
+
+    pairs = zip(
+        *(a.reshape(-1, 3, 3).tolist() for a in (dataset.boards, dataset.labels)), strict=True
+    )
+    Path("labels.pkl").write_bytes(pickle.dumps(list(pairs)))
+    project.shell("dvc exp run label -S labels=file -S conf/labels/file.yaml:path=labels.pkl")
+    assert "label" not in project.stale()
+    Path("labels.pkl").write_bytes(b"changed")
+    assert "label" in project.stale()
+
+
+@pytest.mark.slow
+def test_experiments_in_a_copy_and_in_the_queue_keep_their_runs(tmp_path):
+    project = Project(tmp_path)
+    project.commit()
+    project.shell("dvc exp run --temp --name other-game -S conf/common.yaml:game=2x3k3")
+    project.shell("dvc exp run --queue --name other-seed -S conf/common.yaml:seed=1")
+    project.shell("dvc exp run --run-all")
+    client, runs = tracked_runs(tmp_path)
+    found = {
+        r.data.tags["dvc.experiment"]: (r.data.params["game"], r.data.params["seed"]) for r in runs
+    }
+    assert found == {"other-game": ("2x3k3", "0"), "other-seed": ("3x3k3", "1")}
+    for run in runs:
+        assert "report.html" in {each.path for each in client.list_artifacts(run.info.run_id)}
+
+
+def fake_tools(folder, old):
+    """A Python that makes a venv whose tools only say how they were called."""
+    script = f"""#!/bin/sh
+case "$1 $2" in
+  -V*) echo Python 3.9.0;;
+  -c*) exit {int(old)};;
+  "-m venv") mkdir -p $3/bin; cp $0 $3/bin/python; ln -s {shutil.which("echo")} $3/bin/dvc;;
+  *) echo "$@";;
+esac
+"""
+    write_files(
+        {"python": script, "reports/summary.txt": "", "pyproject.toml": "", "constraints.txt": ""}
+    )
+    os.chmod("python", 0o755)
+    shutil.copy(REPO / "Makefile", ".")
+    command = ["make", "--silent", "repro", f"PYTHON={folder}/python"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_make_repro_with_an_old_python_says_so_and_leaves_nothing(tmp_path):
+    ran = fake_tools(tmp_path, old=True)
+    assert ran.returncode and "Python 3.11 or later" in ran.stderr and not Path(".venv").exists()
+
+
+def test_make_repro_installs_what_it_needs_and_does_without_git(tmp_path):
+    calls = fake_tools(tmp_path, old=False).stdout
+    assert re.findall(r"-e (\S+)", calls) == [".[dvc]"] and "core.no_scm true\nrepro" in calls

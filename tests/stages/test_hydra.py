@@ -46,6 +46,7 @@ def test_cfg_prints_the_config_and_does_no_work(ttt):
     assert "lr: ${rate}" in ttt("run", *helped).out
     assert "lr: 0.5" in ttt("run", *helped, "--resolve").out
     assert "launcher" in yaml.safe_load(ttt("teach", "--cfg", "hydra").out)["hydra"]
+    assert "${" not in ttt("run", "--cfg", "hydra", "--resolve", "-p", "hydra.run").out
     assert not Path("data").exists()
 
 
@@ -67,7 +68,7 @@ def test_a_users_files_run(ttt, mine):
 
 
 def test_a_users_file_wins_over_ours_of_the_same_name():
-    write_files({"my conf/model/cnn.yaml": "kind: cnn\nwidth: 3\n"})
+    write_files({"my conf/model/cnn.yaml": "width: 3\n"})
     assert request("model=cnn").settings()[0].model.options["width"] == 3
 
 
@@ -97,9 +98,17 @@ def test_which_models_a_run_trains(overrides, names):
     assert [one.model_name for one in request(*overrides.split()).settings()] == names.split()
 
 
-def test_a_model_key_shapes_every_listed_model():
-    each = request("models=[mlp,cnn]", "model.width=5").settings()
-    assert [one.model.options["width"] for one in each] == [5, 5]
+def test_a_model_key_shapes_every_listed_model_that_has_it():
+    each = request(
+        "models=[logistic,mlp,wide,line]", "model.depth=5", "model.shared=true"
+    ).settings()
+    assert [one.model.options.get("depth") for one in each] == [None, 5, 5, 5]
+    assert [one.model.options.get("shared") for one in each] == [None, None, None, True]
+
+
+def test_the_keys_that_a_users_file_leaves_out_can_be_overridden():
+    (one,) = request("model=wide", "model.depth=1", "labels=rough", "labels.playouts=2").settings()
+    assert (one.model.options["depth"], one.labels.playouts) == (1, 2)
 
 
 def test_globs_sweep_over_ours_and_the_users(ttt):

@@ -11,9 +11,9 @@ import torch
 
 from pipeline import api
 from pipeline.errors import InputError
-from pipeline.stages.tracking import store_uri
+from pipeline.mlflow_store import store_uri
 from tests.naive import NAIVE, as_boards
-from tests.support import QUIET, TOY, child, read
+from tests.support import QUIET, TOY, child, read, tracked_runs
 
 pytestmark = pytest.mark.usefixtures("mine")
 
@@ -29,6 +29,7 @@ def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, mo
     weights, figures = safetensors.torch.load_file(NET), read("reports/evaluation.json")
     assert len(weights["stem.bias"]) == 5
     assert weights["block.1.num_batches_tracked"] == 10  # no evaluation touched the statistics
+    assert weights["fixed.num_batches_tracked"] == 0
     assert "<h2>custom</h2>" in Path("reports/report.html").read_text()
 
     player, texts = api.load(f"{NET}:target=mine.Residual"), NAIVE.positions()
@@ -41,8 +42,7 @@ def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, mo
     assert figures["nets"]["custom"]["certificate"]["mistakes"] == wrong
     assert not figures["nets"]["custom"]["certificate"]["uses_chance"]
 
-    client = mlflow.MlflowClient(store_uri(tmp_path))
-    (run,) = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    client, (run,) = tracked_runs()
     assert run.data.params["model._target_"] == "mine.Residual"
     curve = client.get_metric_history(run.info.run_id, "epoch/mistakes")
     assert [point.step for point in curve] == [1, 2] and curve[-1].value == wrong
@@ -53,6 +53,9 @@ def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, mo
     model = mlflow.pyfunc.load_model(address, model_config={"target": "mine.Residual"})
     assert chosen[np.arange(len(boards)), model.predict(boards).argmax(axis=1)].all()
 
+    assert f"runs:/{run.info.run_id}:target=" in ttt("certify", address, status=2).err.replace(
+        "/model", ""
+    )
     ttt("export", f"{NET}:target=mine.Residual", "--out", "out")
     assert read("out/certificate.json")["mistakes"] == pytest.approx(wrong, abs=8)
 
@@ -134,6 +137,12 @@ def test_two_models_of_one_kind_run_beside_a_users(ttt):
         name: net["parameters"] for name, net in read("reports/evaluation.json")["nets"].items()
     }
     assert sizes == {"line": 2160, "line_large": 16736, "custom": 422}
+    for command in ("evaluate", "run"):
+        ttt(command, "model=line_large", "game=2x3k3", *TOY, *QUIET)
+        assert read("reports/evaluation.json")["nets"]["line_large"]["parameters"] == 16736
+    Path("checkpoints/line_large.safetensors").unlink()
+    assert "is line." in ttt("evaluate", "model=line_large", "game=2x3k3", *QUIET, status=2).err
+    assert "does not list them: custom" in ttt("evaluate", "game=2x3k3", *QUIET).err
 
 
 def test_a_users_labeller_labels(ttt):
@@ -142,6 +151,10 @@ def test_a_users_labeller_labels(ttt):
     assert data.labels[0].tolist() == [0.5, 0.5, 0, 0, 0, 0, 0, 0, 0]
     ttt("run", *labels, "model=logistic", *TOY, *QUIET)
     assert read("reports/evaluation.json")["data_hash"] == data.digest
+    noisy = [
+        api.dataset(*labels[:1], "labels._target_=mine.noise", seed=s).labels for s in (0, 0, 1)
+    ]
+    assert np.array_equal(noisy[0], noisy[1]) and not np.array_equal(noisy[0], noisy[2])
     with pytest.raises(InputError, match="zero on every empty cell"):
         api.dataset("labels=custom", "labels._target_=mine.nothing")
 

@@ -1,7 +1,6 @@
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import mlflow
@@ -9,10 +8,10 @@ import numpy as np
 import pytest
 
 from pipeline.game.policy import readable
+from pipeline.mlflow_store import store_uri
 from pipeline.players.spec import load_player
 from pipeline.stages.config import conf_folder
-from pipeline.stages.tracking import store_uri
-from tests.support import QUIET, TOY, TTT, child, read
+from tests.support import QUIET, TOY, TTT, child, read, tracked_runs, wait_for
 
 
 def outputs(root):
@@ -33,8 +32,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
     assert not re.search(r"<script|<link|src=|url\((?!#)", report)
     assert report.count("<svg") == 2 and report.count('class="mistake"') == 3 * 400
 
-    client = mlflow.MlflowClient(store_uri(root))
-    runs = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    client, runs = tracked_runs(root)
     assert sorted(run.data.params["model.kind"] for run in runs) == ["cnn", "line", "mlp"]
     run, figures = runs[0], read(root / "reports/evaluation.json")
     identity, kind = run.info.run_id, run.data.params["model.kind"]
@@ -126,6 +124,7 @@ def test_a_net_is_not_tested_on_a_split_that_it_did_not_train_on(ttt):
         ("split.train_fraction=0", "above 0"),
         ("train.lr=fast", "must be a number"),
         ("train.lr=nan", "must be a number"),
+        ("train.lr=" + "9" * 400, "must be a number"),
         ("train.epochs=1.5", "whole number"),
         ("seed=-1", "seed"),
         ("seed=${nothing}", "nothing"),
@@ -174,14 +173,15 @@ def test_a_diverged_run_exits_non_zero_and_saves_no_net(ttt):
     assert not list(Path("checkpoints").rglob("*.safetensors"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
     arguments = ["run", "model=logistic", "train.epochs=15", *QUIET]
     with subprocess.Popen(
         [*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as job:
-        while job.poll() is None and not list(Path().glob("checkpoints/resume/*.state")):
-            time.sleep(0.005)
+        wait_for(job, "checkpoints/resume/*.state")
         job.send_signal(number)
         assert (job.communicate()[1], job.returncode) == ("ttt: Interrupted.\n", 128 + number)
     assert not list(Path().rglob("*.safetensors")) and not Path("reports/metrics.json").exists()

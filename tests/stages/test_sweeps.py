@@ -44,6 +44,7 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
 def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
     assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
+    assert "Error executing" not in ran.err
     assert "Left out, since they failed: train.lr=1" in ran.out and "seeds" in ran.out
     (outcome,) = stamps("reports/jobs/*/evaluation.json")
     outcome.write_text("{")

@@ -3,12 +3,12 @@ import os
 from pathlib import Path
 
 import pandas
-from mlflow import MlflowClient
 
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
 from pipeline.stages.compose import Request
 from tests.naive import as_boards
+from tests.support import tracked_runs
 
 SMALL = ["game=2x4k3", "train.steps_per_epoch=40", "train.lr=0.03", "teach.growth=0.5"]
 
@@ -27,8 +27,7 @@ def test_the_set_alone_gives_the_same_perfect_net_again(ttt, tmp_path):
     assert found["classes"] < rounds[rounds.phase == "grow"].classes.max()
     assert Path("reports/teaching_set.png").read_bytes().startswith(b"\x89PNG")
     assert "MLFLOW_TRACKING_URI" not in os.environ  # or the next root would log to this one
-    client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
-    (run,) = client.search_runs([client.get_experiment_by_name("tictactoe-policy").experiment_id])
+    client, (run,) = tracked_runs()
     assert len(client.get_metric_history(run.info.run_id, "round/wrong_classes")) == len(rounds)
 
     # Mirrored and in another order, the rows are still the same classes.

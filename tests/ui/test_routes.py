@@ -91,3 +91,8 @@ def test_a_board_past_the_solvers_limit_is_still_played():
     assert "value" not in client.post("/api/view", json={"line": {"moves": [1]}}).json()["cells"][1]
     assert 1 <= client.post("/api/move", json={"player": 0}).json()["cell"] <= 49
     assert client.post("/api/certificate", json={"player": 0}).status_code == 422
+
+
+def test_scripts_are_scripts_whatever_the_system_calls_them(client, monkeypatch):
+    monkeypatch.setattr("starlette.responses.guess_type", lambda *_, **__: ("text/plain", None))
+    assert client.get("/page.js").headers["content-type"] == "text/javascript"

@@ -1,0 +1,46 @@
+"""`ttt ui`"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlencode
+
+from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
+from pipeline.errors import RunError
+from pipeline.mlflow_store import open_store
+from pipeline.process import NO_CALLS_HOME
+
+_COLUMNS = (
+    "attributes.`Version`",
+    "attributes.`Models`",
+    "metrics.`_headline/test_optimal`",
+    "metrics.`_headline/mistakes`",
+    "tags.`verdict`",
+)
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "ui", f"Show the runs in MLflow's pages, on {LOOPBACK}.", game=False, json=False
+    )
+    parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
+    parser.add_argument("--port", type=whole(0), default=5000, help="0 picks a free one")
+    flags = parser.read(arguments)
+    store, experiment = open_store(flags.root)
+    table = f"/#/experiments/{experiment}/runs?{urlencode({'selectedColumns': ','.join(_COLUMNS)})}"
+    if store.uri.startswith(("http:", "https:")):
+        print(f"The runs are at {str(store).rstrip('/')}{table}")
+        return 0
+    with listen(flags.port) as probe:
+        port = probe.getsockname()[1]
+    print(f"In a few seconds the runs are at http://{LOOPBACK}:{port}{table}", flush=True)
+    server = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
+    server += ["--workers", "1", "--backend-store-uri", store.uri]
+    server += ["--uvicorn-opts", "--log-level warning"]
+    defaults = NO_CALLS_HOME | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # Not waited for on an interruption: `ttt` then ends all that it started.
+    if subprocess.Popen(server, env=defaults | os.environ, stdout=sys.stderr).wait():
+        raise RunError("MLflow's server stopped. Its own message is above.")
+    return 0

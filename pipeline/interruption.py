@@ -1,0 +1,59 @@
+"""Ctrl-C and SIGTERM for the `ttt` process: first a clean stop, and soon after a forced one."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from types import FrameType
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_GRACE = 1.3  # seconds; with the exit itself, a command is gone within two
+
+
+class Interruption:
+    """Either signal raises KeyboardInterrupt. Python only does so between its own instructions,
+    and a library may swallow it, so a thread ends the process if that has not worked in time."""
+
+    def __init__(self, message: str) -> None:
+        self.message, self.number = message, 0
+        self.unreported = threading.Lock()
+        self.heard, self.told = socket.socketpair()
+        self.told.setblocking(False)
+        signal.set_wakeup_fd(self.told.fileno(), warn_on_full_buffer=False)
+        for number in _SIGNALS:
+            signal.signal(number, self._raise)
+        threading.Thread(target=self._force, daemon=True).start()
+
+    def report(self) -> int:
+        """Say so, once, and give the exit status."""
+        if self.unreported.acquire(blocking=False) and self.message:
+            with suppress(OSError):
+                os.write(2, f"{self.message}\n".encode())
+        return 128 + (self.number or signal.SIGINT)
+
+    def _raise(self, number: int, frame: FrameType | None) -> None:
+        self.number = self.number or number
+        raise KeyboardInterrupt
+
+    def _force(self) -> None:
+        while (number := self.heard.recv(1)[0]) not in _SIGNALS:
+            pass
+        self.number = self.number or number
+        time.sleep(_GRACE)
+        try:
+            end_children()
+        finally:
+            os._exit(self.report())
+
+
+def end_children() -> None:
+    """Such as a launcher's workers, which would go on training."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            # A tracker frees its semaphores and ends once the others are gone.
+            if "resource_tracker" not in " ".join(child.cmdline()):
+                child.kill()

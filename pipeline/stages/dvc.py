@@ -1,0 +1,81 @@
+"""`--dvc`: what a stage does differently when this project's `dvc.yaml` runs it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pipeline.errors import require
+from pipeline.files import file_digest, write_text
+from pipeline.stages.compose import Request
+from pipeline.stages.config import packaged_file
+from pipeline.stages.settings import Settings
+from pipeline.stages.workspace import Workspace, shown
+
+# DVC's outputs have fixed places.
+OVERRIDES = ("root=.", "name=null", "name_models_by=file")
+
+_GROUPS = {
+    "enumerate": {"positions"},
+    "label": {"labels", "evaluate"},
+    "split": {"split"},
+    "train": {"model", "train"},
+    "evaluate": {"evaluate"},
+}
+_PIPELINE = Path("dvc.yaml")
+
+
+def require_tracked_inputs(command: str, request: Request, settings: Settings) -> None:
+    """DVC would call a result fresh after an edit to a file that is read and not listed."""
+    require(
+        command in _GROUPS and _PIPELINE.is_file(), "--dvc is for the stages of dvc.yaml. Drop it."
+    )
+    stage = yaml.safe_load(_PIPELINE.read_text())["stages"][command]
+    values = request.choices | {"item": request.choices.get("model"), "path": settings.labels.path}
+    tracked = [
+        Path(re.sub(r"\$\{(\w+)\}", lambda name: str(values.get(name[1])), entry)).resolve()
+        for entry in _listed(stage.get("do", stage))
+    ]
+    for path in _inputs(command, request, settings):
+        require(
+            any(map(path.resolve().is_relative_to, tracked)),
+            f"The stage {command} reads {shown(path)}, and DVC would miss an edit to it. "
+            "Add it to that stage's deps in dvc.yaml.",
+        )
+
+
+def complete_outputs(command: str, settings: Settings, workspace: Workspace) -> None:
+    if command == "train":
+        digest = file_digest(workspace.net(settings.model_name))
+        write_text(workspace.reports / "trained" / f"{settings.model_name}.sha256", f"{digest}\n")
+    if command == "evaluate" and not settings.evaluate.report:  # DVC has no optional outputs
+        write_text(workspace.reports / "report.html", "No report: evaluate.report is false.\n")
+
+
+def _listed(stage: dict[str, Any]) -> Iterator[str]:
+    yield from stage.get("deps", [])
+    for entry in stage.get("params", []):
+        yield from entry if isinstance(entry, dict) else []
+
+
+def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path]:
+    # `output` is where Hydra puts the logs of a sweep.
+    unread = {"teach", "output"}.union(*_GROUPS.values()) - _GROUPS[command]
+    yield from (
+        path for path in request.configs.files(request.first_job) if path.parent.name not in unread
+    )
+    for group, part in (("model", settings.model), ("labels", settings.labels)):
+        if group in unread:
+            continue
+        if part.target:
+            yield from part.target.source_files()
+            continue
+        with request.composed(request.first_job) as config:
+            given = set(config[group])
+        defaults = packaged_file(group, part.kind)
+        if yaml.safe_load(defaults.read_text()).keys() - given:
+            yield defaults
+    if command == "label" and settings.labels.kind == "file":
+        yield Path(settings.labels.path or "")

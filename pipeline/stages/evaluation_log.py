@@ -1,0 +1,103 @@
+"""An evaluation in MLflow. A run's parameters, figures and report always belong together."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.evaluation.report import Curves
+from pipeline.evaluation.results import Evaluation, Results
+from pipeline.evaluation.text import figure, verdict
+from pipeline.files import file_digest, value_digest
+from pipeline.nets.file import read_metadata
+from pipeline.stages.settings import Settings
+from pipeline.stages.tracking import (
+    DVC_EXPERIMENT,
+    Metric,
+    Run,
+    StoredRun,
+    dvc_experiment,
+    finished_runs,
+    open_run,
+)
+from pipeline.stages.workspace import Workspace, code_digest, net_tag
+
+_HEADLINE = "_headline"  # sorts before the other figures
+
+
+def log_evaluation(
+    settings: Settings, workspace: Workspace, results: Results, curves: Curves
+) -> None:
+    """Add it to the run that trained the net, if that has none yet. Another evaluation of the same
+    net gets a run of its own, and the same one again changes nothing but the report."""
+    if (root := settings.tracking_root) is None:
+        return
+    net = workspace.net(settings.model_name)
+    identity = value_digest([settings.evaluate, code_digest(), dvc_experiment()])
+    runs = finished_runs(root, "net", net_tag(root, net))
+    runs = runs or finished_runs(root, "net", _net_tag_of_release_0_1(net))
+    if runs and _awaits_evaluation(runs[0]):
+        runs[0].run.log_parameters({"evaluate": asdict(settings.evaluate)})
+        _log_figures(runs[0].run, settings, workspace, results, identity)
+    elif same := [each.run for each in runs if each.tags.get("evaluation") == identity]:
+        _log_reports(same[0], settings, workspace, results)
+    else:
+        training = json.loads(read_metadata(net).get("training", "{}"))
+        parameters = settings.parameters(results.dataset) | {"evaluate": asdict(settings.evaluate)}
+        parameters |= {"seed": training.pop("seed", None), "train": training}
+        title, tags = settings.title(settings.model_name), workspace.tags(settings)
+        if runs:
+            title += " re-evaluated"
+            tags["trained_in"] = runs[0].tags.get("trained_in", runs[0].run.id)
+        with open_run(root, title, parameters, tags | {"net": net_tag(root, net)}) as run:
+            run.log_epochs({int(row["epoch"]): row for row in curves})
+            run.log_net(net)
+            _log_figures(run, settings, workspace, results, identity)
+
+
+def _net_tag_of_release_0_1(path: Path) -> str:
+    return value_digest([path.absolute(), file_digest(path)])
+
+
+def _awaits_evaluation(stored: StoredRun) -> bool:
+    is_ours = stored.tags.get(DVC_EXPERIMENT) == dvc_experiment()
+    return is_ours and "evaluate.tolerances" not in stored.parameters
+
+
+def _log_figures(
+    run: Run, settings: Settings, workspace: Workspace, results: Results, identity: str
+) -> None:
+    result, headlines = results.nets[settings.model_name], results.headlines()[settings.model_name]
+    numbers = {key: value for key, value in headlines.items() if isinstance(value, int | float)}
+    run.log_metrics([*((f"{_HEADLINE}/{k}", v, 0) for k, v in numbers.items()), *_metrics(result)])
+    if result.certificate:
+        run.log_json("certificate.json", result.certificate.as_json())
+    _log_reports(run, settings, workspace, results)
+    shown = [f"{k.replace('_', ' ')}: {figure(numbers, k)}" for k in numbers if k != "unbeatable"]
+    description = "; ".join([verdict(result.certificate), *shown])
+    tags = {"verdict": verdict(result.certificate), "mlflow.note.content": description}
+    run.set_tags(tags | {"evaluation": identity})
+
+
+def _log_reports(run: Run, settings: Settings, workspace: Workspace, results: Results) -> None:
+    run.log_json("evaluation.json", results.as_json())
+    if settings.evaluate.report:
+        run.log_file(workspace.reports / "report.html")
+
+
+def _metrics(result: Evaluation) -> Iterator[Metric]:
+    yield "parameters", result.policy.traits.parameters or 0, 0
+    if result.certificate:
+        yield "unbeatable", bool(result.certificate.unbeatable), 0
+    for part, figures in result.accuracy.parts.items():
+        for name, value in figures.items():
+            if name.endswith("_interval"):
+                yield from (
+                    (f"{part}/{name}_{end}", x, 0)
+                    for end, x in zip(("low", "high"), value, strict=True)
+                )
+            elif isinstance(value, int | float):
+                yield f"{part}/{name}", value, 0
+                for row in figures["by_length"]:
+                    if row[name] is not None:
+                        yield f"{part}_by_length/{name}", row[name], row["length"]
