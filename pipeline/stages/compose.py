@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import prod
@@ -120,7 +120,8 @@ class Request:
         with self.composed(self.first_job) as config:
             keys = [str(k) for k in config if part == "all" or (k == "hydra") == (part == "hydra")]
             raw: Any = OmegaConf.to_container(config)
-            shown: Any = {k: _resolved(config, k) if resolve else raw[k] for k in keys}
+            shown: Any = {key: raw[key] for key in keys}
+            shown = _resolved(config, shown) if resolve else shown
         for key in package.split(".") if package and package != "_global_" else ():
             found = isinstance(shown, dict) and key in shown
             require(found, f"The config has no {package}. See it with --cfg {part}.")
@@ -281,9 +282,17 @@ def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, s
     return {key.lstrip("+"): values[key] for key in swept}
 
 
-def _resolved(config: DictConfig, key: str) -> Any:
-    value = config[key]
-    return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+def _resolved(config: Any, written: dict[str, Any]) -> dict[str, Any]:
+    """What only a running job knows, such as its number, stays as it is written."""
+    values = dict(written)
+    for key in written:
+        with suppress(OmegaConfBaseException):
+            values[key] = value = config[key]
+            if OmegaConf.is_dict(value) and isinstance(written[key], dict):
+                values[key] = _resolved(value, written[key])
+            elif OmegaConf.is_config(value):
+                values[key] = OmegaConf.to_container(value, resolve=True)
+    return values
 
 
 def _first_job(parsed: Sequence[Override]) -> list[str]:

@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import signal
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -24,6 +23,8 @@ from pipeline.progress import note
 from pipeline.training.module import PolicyModule
 from pipeline.training.recipe import Recipe
 from pipeline.usercode import describe, local_imports
+
+_QUIET_RANKS = {"PYTHONWARNINGS": "ignore", "TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 
 def uses_gpu(recipe: Recipe) -> bool:
@@ -93,7 +94,7 @@ def _spawning_ranks() -> Iterator[None]:
     # A new process is told its parent's method, and knows nothing of the one in a joblib worker.
     multiprocessing.set_start_method("spawn", force=True)
     try:
-        with environment(loopback_settings()):
+        with environment(_QUIET_RANKS | loopback_settings()):
             yield
     finally:
         for rank in set(multiprocessing.active_children()) - set(others):
@@ -119,7 +120,6 @@ class _SpawnedRanks(DDPStrategy):
         """The first thing that runs in a rank's own process, which then stays quiet for good."""
         self.__dict__.update(state)
         logging.disable(logging.WARNING)
-        warnings.simplefilter("ignore")
 
 
 @contextmanager
