@@ -57,6 +57,7 @@ stages:
       - pipeline/stages/config.py
       - pipeline/stages/dvc.py
       - pipeline/stages/hydra_adapter.py
+      - pipeline/reporting/text.py
       - pipeline/stages/label.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
@@ -177,6 +178,7 @@ stages:
       - pipeline/stages/compose.py
       - pipeline/stages/config.py
       - pipeline/stages/dvc.py
+      - pipeline/reporting
       - pipeline/stages/evaluate.py
       - pipeline/stages/evaluation_log.py
       - pipeline/stages/hydra_adapter.py
@@ -201,6 +203,12 @@ stages:
           cache: false
 
 plots:
+  - Top-move accuracy by game length:
+      template: .dvc/plots/by_player.json
+      x: length
+      y:
+        reports/plots/accuracy.csv: accuracy
+      y_label: share within the last tolerance
   - Optimal moves by game length:
       template: .dvc/plots/by_player.json
       x: length

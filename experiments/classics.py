@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 
 from pipeline.evaluation.arena import play_match
 from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.plots import COLOURS, Chart, Series, charts_figure, save_png
-from pipeline.evaluation.text import table
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import PolicyPlayer, top_moves, uniform_over
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
 from pipeline.players.spec import load_player
+from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
+from pipeline.reporting.text import table
 
 PAIRINGS = {"learner v random": "first", "random v learner": "second", "learner v learner": None}
 RESULTS = {"first wins": 0, "second wins": 1, "draws": None}

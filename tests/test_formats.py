@@ -4,13 +4,17 @@ import shutil
 
 import pytest
 
-from tests.support import FIXTURES, QUIET
+from tests.support import FIXTURES, QUIET, read
 
 
 def test_version_1_data_and_its_net_still_evaluate(ttt):
     shutil.copytree(FIXTURES / "v1", "root")
-    ran = ttt("evaluate", "root=root", "game=2x3k3", "model=mlp", *QUIET)
-    assert (FIXTURES / "v1/summary.txt").read_text() in ran.out
+    ttt("evaluate", "root=root", "game=2x3k3", "model=mlp", *QUIET)
+    released = (FIXTURES / "v1/summary.txt").read_text().splitlines()[3].split()
+    net = read("root/reports/evaluation.json")["nets"]["mlp"]
+    shares = [net["test"]["optimal"], net["all"]["optimal"], net["all"]["optimal_decisive"]]
+    counts = [net["all"]["mistakes"], net["all"]["missed_wins"]]
+    assert released[2:7] == [*(f"{share:.2%}" for share in shares), *map(str, counts)]
 
 
 @pytest.mark.parametrize(

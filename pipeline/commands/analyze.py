@@ -8,15 +8,17 @@ from pathlib import Path
 
 from pipeline.commands.flags import Parser, board_reader, chunks, file_hints
 from pipeline.errors import InputError, require
-from pipeline.evaluation.analysis import analysis_text, analyze_boards
+from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reading.board_files import Row, local_file, read_rows
 from pipeline.reading.legality import Board
+from pipeline.reporting.answers import analysis_text
 from pipeline.search.layout import require_solvable
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
+_PLAYER_LEGEND = "On the right is the probability that the player gives each move."
 _MOST_REMEMBERED = 1 << 15
 
 
@@ -30,7 +32,9 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--file", help="CSV, TSV, text, JSON, JSON Lines or xlsx; - is standard input"
     )
-    parser.add_argument("--player", metavar="PLAYER", help="also show this player's choice")
+    parser.add_argument(
+        "--player", metavar="PLAYER", help="also show this player's choice and probabilities"
+    )
     parser.add_file_flags()
     parser.add_seed()
     flags = parser.read(arguments)
@@ -82,5 +86,5 @@ def _answer(
                 bad += 1
                 print(f"ttt: {unit} {row.line}: {row.problem}", file=sys.stderr)
     if not flags.json and any(board.to_move for board in answered):
-        print(_LEGEND)
+        print(f"{_LEGEND}\n{_PLAYER_LEGEND}" if player else _LEGEND)
     return 2 if bad else 0

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.text import certificate_text
 from pipeline.players.spec import load_player
+from pipeline.reporting.text import certificate_text
 from pipeline.search.layout import require_solvable
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands.flags import Parser
-from pipeline.evaluation.text import explain
 from pipeline.exporting.bundle import CERTIFICATE, MODULE, ONNX, PAGE, export_player
 from pipeline.players.spec import load_player
+from pipeline.reporting.text import explain
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,8 +5,8 @@ from typing import Any
 
 from pipeline.commands.flags import Parser, board_reader, print_json, whole
 from pipeline.evaluation.arena import RESULTS, play_match
-from pipeline.evaluation.text import percent, table
 from pipeline.players.spec import load_players
+from pipeline.reporting.text import percent, table
 
 
 def main(arguments: Sequence[str]) -> int:

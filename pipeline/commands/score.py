@@ -4,10 +4,11 @@ import sys
 from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, board_reader, chunks, file_hints, print_json
-from pipeline.evaluation.scoring import Scorecard, score_text
+from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.reading.board_files import local_file, read_rows
+from pipeline.reporting.answers import score_text
 
 
 def main(arguments: Sequence[str]) -> int:

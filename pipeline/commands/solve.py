@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, print_json
-from pipeline.evaluation.text import table
 from pipeline.game.rules import Game
+from pipeline.reporting.text import table
 from pipeline.search.census import census
 from pipeline.search.solver import solve
 

@@ -100,7 +100,8 @@ def _run_alone(command: str, request: Request, under_dvc: bool) -> None:
         for settings in each:
             require_matching_net(command, request.keys, settings)
         for message in run_stages(command, each, workspace):
-            print(message, flush=True)
+            is_summary = under_dvc and command == "evaluate"  # which `make repro` prints itself
+            print("Wrote reports/summary.txt" if is_summary else message, flush=True)
         if under_dvc:
             dvc.complete_outputs(command, each[0], workspace)
 

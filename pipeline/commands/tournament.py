@@ -7,10 +7,10 @@ from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.errors import require
 from pipeline.evaluation.arena import play_match
 from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.text import table, verdict
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
 from pipeline.players.table import built_in_players
+from pipeline.reporting.text import table, verdict
 from pipeline.search.layout import is_solvable
 
 

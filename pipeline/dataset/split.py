@@ -28,6 +28,8 @@ class Splitting:
     test_fraction: float | None
     quota: bool
     weights: bool
+    folds: int | None
+    fold: int | None
 
     def __post_init__(self) -> None:
         require_choice("split.by", self.by, ("class", "position"))
@@ -41,6 +43,12 @@ class Splitting:
             self.train_fraction + (self.test_fraction or 0) <= 1 + 1e-9,
             "split.train_fraction and split.test_fraction add up to more than 1. Lower one.",
         )
+        if (self.folds, self.fold) != (None, None):
+            require_range("split.folds", self.folds or 0, 2, 1_000_000)
+            require_range(
+                "split.fold", -1 if self.fold is None else self.fold, 0, (self.folds or 0) - 1
+            )
+            require(self.by == "class", "Folds are of classes. Leave out split.by.")
 
     def sizes(self, total: int, coverage: str) -> tuple[int, int]:
         """Of `total` classes or positions, how many train and how many are reserved to test."""
@@ -48,6 +56,7 @@ class Splitting:
             self.by == "class" or coverage != "classes",
             "split.by=position needs every position stored. Add positions.store=positions.",
         )
+        require((self.folds or 0) <= total, f"There are only {total:,} classes. Lower split.folds.")
         reserved = round((self.test_fraction or 0) * total)
         wanted = min(round(self.train_fraction * total), total - reserved)
         require(wanted > 0, f"No {self.by} of {total:,} would train. Raise split.train_fraction.")
@@ -79,7 +88,12 @@ def _assign(
 ) -> NDArray[np.int8]:
     total = len(lengths)
     wanted, reserved = settings.sizes(total, coverage)
-    pool = rng.permutation(total)[reserved:]
+    pool = rng.permutation(total)
+    if settings.folds:
+        # Dealt out in order of length, so that each fold gets its share of every length.
+        dealt = pool[np.argsort(lengths[pool], kind="stable")][settings.fold :: settings.folds]
+        return np.where(np.isin(np.arange(total), dealt), TEST, TRAIN).astype(np.int8)
+    pool = pool[reserved:]
     if settings.quota:
         # Taking one from each length in turn fills the quotas as evenly as they allow.
         pool = pool[np.argsort(_turn_within_length(lengths[pool]), kind="stable")]

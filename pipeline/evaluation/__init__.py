@@ -1,1 +1,1 @@
-"""Accuracy by length, the certificate, the arena and reports."""
+"""Judging: accuracy, mistakes, the certificate and the arena. Nothing here draws."""

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.split import PARTS
-from pipeline.evaluation.gallery import Gallery, Mistake
 from pipeline.evaluation.grading import (
     Measure,
     accepted_moves,
@@ -16,13 +15,14 @@ from pipeline.evaluation.grading import (
     grade_exactly,
     per_row,
 )
+from pipeline.evaluation.mistakes import DISAGREEMENT, KINDS, Errors, Example, Mistakes, kinds_of
 from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
 from pipeline.game.policy import Policy, top_moves
 from pipeline.progress import bar
 from pipeline.search.layout import is_solvable
-from pipeline.search.solver import solve
+from pipeline.search.solver import ExactMoves, solve
 
 _CHUNK = 1 << 13
 
@@ -30,7 +30,8 @@ _CHUNK = 1 << 13
 @dataclass(frozen=True)
 class Accuracy:
     parts: dict[str, Figures]  # `all`, then each part that has positions
-    mistakes: list[Mistake]  # without exact values: disagreements with the label
+    kinds: dict[str, dict[str, int]]  # of its mistakes, with their positions and classes
+    examples: list[Example]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def measure_accuracy(
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
     solution = solve(game) if is_solvable(game) else None
-    tally, gallery = Tally(game.cells, len(PARTS), coverage == "sample"), Gallery(keep_mistakes)
+    sampled = coverage == "sample"
+    tally, mistakes = Tally(game.cells, len(PARTS), sampled), Mistakes(game, keep_mistakes)
     for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
         boards, labels = chunk.boards, chunk.labels
         scores = policy.scores(boards)
@@ -68,14 +70,18 @@ def measure_accuracy(
         else:
             (right,) = accepted_moves(boards, labels, tolerances[-1:]).values()
         tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
-        if keep_mistakes:
-            wrong = top & ~right
-            rows = np.flatnonzero(per_row(wrong))
+        if len(rows := np.flatnonzero(per_row(top & ~right))):
+            wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
+            if solution:
+                kinds = np.array(KINDS)[kinds_of(ExactMoves(exact.scores[rows]), wrong)]
             names = np.array(PARTS)[chunk.parts[rows]]
-            gallery.add(boards[rows], wrong[rows], right[rows], labels[rows], names)
+            counts = np.ones(len(rows)) if sampled else chunk.weights[rows]
+            mistakes.add(
+                Errors(boards[rows], kinds, wrong, right[rows], labels[rows], names, counts)
+            )
     found = {"all": tally.figures()} | {name: tally.figures(i) for i, name in enumerate(PARTS)}
     parts = {name: figures for name, figures in found.items() if figures}
-    return Accuracy(parts, gallery.mistakes())
+    return Accuracy(parts, mistakes.by_kind(), mistakes.examples())
 
 
 def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:

@@ -1,16 +1,17 @@
 """The exact verdict on people's boards."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from pipeline.evaluation.mistakes import KINDS, kinds_of
 from pipeline.game.boards import Boards
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.policy import PolicyPlayer, readable
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board
-from pipeline.search.solver import solve
+from pipeline.search.solver import ExactMoves, solve
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +31,12 @@ class Analysis:
     fastest: tuple[int, ...] = ()
     moves: tuple[MoveValue, ...] = ()
     move: int | None = None  # the player's choice, if one was asked
+    probabilities: tuple[float, ...] | None = None  # the player's, per cell
+    mistake: str | None = None  # the kind of mistake that its choice is
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
+        shares = self.probabilities and list(self.probabilities)
+        opinion = {"move": self.move, "probabilities": shares, "mistake": self.mistake}
         return {
             "board": self.board,
             "to_move": self.to_move,
@@ -42,7 +47,7 @@ class Analysis:
             "moves": [
                 {"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves
             ],
-        } | ({"move": self.move} if with_move else {})
+        } | (opinion if with_move else {})
 
 
 def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
@@ -62,13 +67,8 @@ def analyze_boards(
     if unfinished:
         positions = positions_of(game, unfinished)
         exact = solve(game).moves(positions)
-        chosen: list[int | None] = [None] * len(unfinished)
-        if player and player.temperature:
-            chosen = (player.moves(positions, np.random.default_rng(seed)) + 1).tolist()
-        elif player:
-            chosen = (player.possible_moves(positions).argmax(axis=1) + 1).tolist()
-        rows = (exact.values.tolist(), exact.distances.tolist(), exact.fastest.tolist(), chosen)
-        for board, values, distances, fastest, move in zip(unfinished, *rows, strict=True):
+        rows = (exact.values.tolist(), exact.distances.tolist(), exact.fastest.tolist())
+        for board, values, distances, fastest in zip(unfinished, *rows, strict=True):
             best, empty = max(values), [c for c, mark in enumerate(board.text) if mark == "."]
             found[board] = Analysis(
                 board.text,
@@ -78,26 +78,25 @@ def analyze_boards(
                 tuple(cell + 1 for cell in empty if values[cell] == best),
                 tuple(cell + 1 for cell in empty if fastest[cell]),
                 tuple(MoveValue(cell + 1, values[cell], distances[cell]) for cell in empty),
-                move,
             )
+        opinions = _opinions(player, positions, exact, seed) if player else ()
+        for board, opinion in zip(unfinished, opinions, strict=False):
+            found[board] = replace(found[board], **opinion)
     return [found[board] for board in boards]
 
 
-def analysis_text(game: Game, analysis: Analysis) -> str:
-    """The board with W, D or L and the distance in each empty cell, and the verdict beside it."""
-    cells = list(analysis.board)
-    for move in analysis.moves:
-        cells[move.cell - 1] = f"{'LDW'[move.value + 1]}{move.distance}"
-    width = max(map(len, cells)) + 1
-    starts = range(0, game.cells, game.columns)
-    grid = ["".join(c.rjust(width) for c in cells[s : s + game.columns]) for s in starts]
-    if analysis.value is None:
-        ending = "a draw" if analysis.result == "draw" else f"{analysis.result} has won"
-        return "\n".join([f"{analysis.board}  finished; {ending}", *grid])
-    outlook = ("loses", "draws", "wins")[analysis.value + 1]
-    lines = [f"{analysis.board}  {analysis.to_move} to move, and {outlook} with best play", *grid]
-    lines += [f"{n}: {' '.join(map(str, getattr(analysis, n)))}" for n in ("optimal", "fastest")]
-    if analysis.move:
-        remark = "optimal" if analysis.move in analysis.optimal else "a mistake"
-        lines.append(f"player: {analysis.move}, {remark}")
-    return "\n".join(lines)
+def _opinions(
+    player: PolicyPlayer, boards: Boards, exact: ExactMoves, seed: int
+) -> Iterator[dict[str, Any]]:
+    """A net's or a search's own probabilities; for any other player, its chance of each move."""
+    traits, scores = player.policy.traits, player.policy.scores(boards)
+    chances = player.chances(boards, scores)
+    if player.temperature:
+        moves = player.moves(boards, np.random.default_rng(seed), scores)
+    else:
+        moves = (chances > 0).argmax(axis=1)
+        chances = chances if traits.scale == "value" else readable(traits, boards, scores)
+    wrong = (np.arange(boards.shape[1]) == moves[:, None]) & ~exact.optimal
+    kinds = np.where(wrong.any(axis=1), np.array(KINDS)[kinds_of(exact, wrong)], "").tolist()
+    for move, shares, kind in zip(moves.tolist(), chances.round(6).tolist(), kinds, strict=True):
+        yield {"move": move + 1, "probabilities": tuple(shares), "mistake": kind or None}

@@ -12,8 +12,17 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.grading import Measure, per_row
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.evaluation.walk import walk_seat
-from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
+from pipeline.game.boards import (
+    Boards,
+    board_keys,
+    empty_board,
+    first_of_each,
+    lengths,
+    play,
+    twins,
+)
 from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.census import census, class_blocks
 from pipeline.search.solver import solve
@@ -39,6 +48,7 @@ class Certificate:
     sampled_positions: bool
     uses_chance: bool  # then each position was seen with one draw of the player's answer
     walked: int  # positions in which the walk asked the player to move
+    losing_move: int | None = None  # which move of the losing line, from 1, threw the game away
 
     @property
     def perfect(self) -> bool:
@@ -83,7 +93,19 @@ def certify(
         sampled_positions="optimal_interval" in figures,
         uses_chance=uses_chance,
         walked=walked,
+        losing_move=_losing_move(game, line, seat == "second") if line else None,
     )
+
+
+def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
+    """The player's last move from a position that still held what it is owed. The opponent may
+    have let an earlier mistake pass."""
+    boards = [empty_board(game)]
+    for cell in line[:-1]:
+        boards.append(play(boards[-1], np.array([cell - 1])))
+    values = solve(game).moves(np.concatenate(boards)).value
+    owed = -values[0] if is_second else values[0]
+    return max(turn for turn in range(is_second, len(line), 2) if values[turn] >= owed) + 1
 
 
 def _grade(player: PolicyPlayer, sample: int | None) -> Figures:

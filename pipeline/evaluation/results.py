@@ -12,7 +12,6 @@ from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.certificate import Certificate, certify
 from pipeline.evaluation.settings import Evaluating, Tolerance, tolerance_name
 from pipeline.evaluation.tally import Figures
-from pipeline.evaluation.text import figure, table, verdict
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
 from pipeline.search.layout import is_solvable
@@ -34,6 +33,11 @@ class Evaluation:
         """The figures of `all`, and of `train`, `validation` and `test` where they have rows."""
         return self.accuracy.parts
 
+    @property
+    def mistake_kinds(self) -> dict[str, dict[str, int]]:
+        """For each kind of mistake that it makes, in how many positions and classes."""
+        return self.accuracy.kinds
+
     def by_length(self, part: str = "all") -> list[Figures]:
         """A row of figures per game length, as `pandas.DataFrame` takes them."""
         require_choice("part", part, self.parts)
@@ -44,14 +48,13 @@ class Evaluation:
             "parameters": self.policy.traits.parameters,
             "certificate": self.certificate.as_json() if self.certificate else None,
             **self.parts,
+            "mistake_kinds": self.mistake_kinds,
         }
 
     def __repr__(self) -> str:
         shown = ("positions", "optimal", "mistakes")
-        names = [name for name in self.parts["all"] if name in shown or name[:9] == "accuracy_"]
-        names = [name for name in names if not name.endswith("_interval")]
-        rows = [[part, *(figure(found, n) for n in names)] for part, found in self.parts.items()]
-        return f"{table(['part', *names], rows)}\ncertificate: {verdict(self.certificate)}"
+        figures = {name: value for name, value in self.parts["all"].items() if name in shown}
+        return f"<Evaluation of the parts {', '.join(self.parts)}; in all: {figures}>"
 
 
 @dataclass(frozen=True)
@@ -72,23 +75,13 @@ class Results:
         return self.audit is not None
 
     @property
-    def main_figure(self) -> str:
-        loosest = tolerance_name(self.settings.tolerances[-1])
-        return "optimal" if self.exact else f"accuracy_{loosest}"
+    def accuracy_figure(self) -> str:
+        """Top-move accuracy within the last tolerance, which is the pipeline's own measure."""
+        return f"accuracy_{tolerance_name(self.settings.tolerances[-1])}"
 
-    def scope(self) -> str:
-        """Whether the figures are exhaustive or sampled, as a sentence or two."""
-        positions = self.dataset.positions
-        count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
-        if positions.coverage != "sample":
-            return f"Exhaustive: all {count}."
-        scope = f"Sampled: {count}, uniform within each length; shares have 95% intervals."
-        if self.exact:
-            return f"{scope} Certificates are exhaustive."
-        return (
-            f"{scope} Exact figures are not available, since this game is past the solver's "
-            "limit: accuracy is agreement with the labels."
-        )
+    @property
+    def main_figure(self) -> str:
+        return "optimal" if self.exact else self.accuracy_figure
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -112,7 +105,8 @@ class Results:
             headlines[name] = {
                 f"{part}_{key}": parts[part][key]
                 for part in ("test", "all")
-                for key in (self.main_figure, f"{self.main_figure}_interval")
+                for figure in (self.main_figure, self.accuracy_figure)
+                for key in (figure, f"{figure}_interval")
                 if key in parts.get(part, {})
             }
             if result.certificate and name in self.nets:
@@ -120,28 +114,6 @@ class Results:
                 headlines[name][key] = result.certificate.mistakes
                 headlines[name]["unbeatable"] = result.certificate.unbeatable
         return headlines
-
-    def summary(self) -> tuple[list[str], list[list[str]]]:
-        """The header and rows of the table that sets all players side by side."""
-        columns = [("test", self.main_figure), ("all", self.main_figure)]
-        if self.exact:
-            columns += [("all", "optimal_decisive"), ("all", "mistakes"), ("all", "missed_wins")]
-        if not self.split["test"]["positions"]:
-            del columns[0]
-        header = [f"{name.replace('_', ' ')} ({part})" for part, name in columns]
-        rows = [
-            [
-                name,
-                figure({"count": result.policy.traits.parameters}, "count"),
-                *(figure(result.accuracy.parts.get(part), key) for part, key in columns),
-                verdict(result.certificate),
-            ]
-            for name, result in self.players.items()
-        ]
-        return ["player", "parameters", *header, "certificate"], rows
-
-    def as_text(self) -> str:
-        return f"{self.scope()}\n\n{table(*self.summary())}"
 
 
 def evaluate_policy(

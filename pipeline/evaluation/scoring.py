@@ -10,8 +10,8 @@ import numpy as np
 from pipeline.errors import require
 from pipeline.evaluation.analysis import positions_of
 from pipeline.evaluation.grading import grade_exactly
+from pipeline.evaluation.mistakes import KINDS, kinds_of
 from pipeline.evaluation.tally import Tally
-from pipeline.evaluation.text import figure, table
 from pipeline.game.boards import lengths
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
@@ -32,6 +32,7 @@ class Scorecard:
     def __init__(self, game: Game, base: int = 1) -> None:
         self.game, self.base, self.solution = game, base, solve(game)
         self.counts = Counter[str]()
+        self.mistake_kinds = dict.fromkeys(KINDS, 0)
         self.by_length = Counter[tuple[int, str]]()
         self.examples: list[dict[str, Any]] = []
         self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
@@ -68,15 +69,20 @@ class Scorecard:
         }
         for name, top in ({"answers": played} | tops).items():
             self.tallies[name].add(grade_exactly(self.game, boards, top, exact), lengths(boards))
-        for (row, board, _), right in zip(legal, exact.optimal[played].tolist(), strict=True):
-            self._count("optimal" if right else "mistakes", row, board)
+        verdicts = (exact.optimal[played].tolist(), kinds_of(exact, played).tolist())
+        for (row, board, _), right, kind in zip(legal, *verdicts, strict=True):
+            if right:
+                self._count("optimal", row, board)
+            else:
+                self.mistake_kinds[KINDS[kind]] += 1
+                self._count("mistakes", row, board, mistake=KINDS[kind])
 
-    def _count(self, kind: str, row: Row, board: Board) -> None:
+    def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:
         self.counts[kind] += 1
         self.by_length[self.game.cells - board.text.count("."), kind] += 1
         if kind != "optimal" and self.counts[kind] <= _EXAMPLES:
             example = {"line": row.line, "kind": kind, "board": board.text, "move": row.answer[:60]}
-            self.examples.append(example)
+            self.examples.append(example | details)
 
     def require_base_one(self) -> None:
         """Refuse a file whose moves fit much better when counted from 0."""
@@ -100,42 +106,8 @@ class Scorecard:
             "rows": self.rows,
             **{kind: self.counts[kind] for kind in (*kinds, "bad_rows")},
             "by_length": [{"length": n} | {k: self.by_length[n, k] for k in kinds} for n in seen],
+            "mistake_kinds": self.mistake_kinds,
             "figures": figures.pop("answers"),
             "baselines": figures,
             "examples": sorted(self.examples, key=lambda example: example["line"]),
         }
-
-
-def score_text(score: dict[str, Any]) -> str:
-    kinds = ("optimal", "mistakes", "illegal", "unreadable")
-    shares = [
-        ("share optimal", score["figures"], "optimal"),
-        ("on decisive", score["figures"], "optimal_decisive"),
-    ]
-    shares += [("missed wins", score["figures"], "missed_wins")]
-    shares += [(name, figures, "optimal") for name, figures in score["baselines"].items()]
-
-    def at(figures: dict[str, Any] | None, length: int | None) -> dict[str, Any] | None:
-        rows = (figures or {}).get("by_length", [])
-        return figures if length is None else next((r for r in rows if r["length"] == length), None)
-
-    rows = [
-        [
-            str(row.get("length", "all")),
-            *(f"{row[kind]:,}" for kind in kinds),
-            *(figure(at(figures, row.get("length")), name) for _, figures, name in shares),
-        ]
-        for row in (*score["by_length"], score)
-    ]
-    lines = [
-        f"{score['rows']:,} rows graded"
-        + f", {score['bad_rows']:,} not read" * bool(score["bad_rows"]),
-        table(["length", *kinds, *(title for title, _, _ in shares)], rows),
-        "Shares are of the legal answers; the baselines play the same boards.",
-    ]
-    words = {"mistakes": "a mistake", "illegal": "illegal", "unreadable": "unreadable"}
-    lines += [
-        f"line {each['line']}: {each['move']!r} on {each['board']} is {words[each['kind']]}"
-        for each in score["examples"]
-    ]
-    return "\n".join(lines)

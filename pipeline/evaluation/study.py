@@ -7,6 +7,8 @@ from typing import Any
 
 from pipeline.evaluation.intervals import interval_of_mean, wilson
 
+FOLD = "split.fold"
+
 
 @dataclass(frozen=True)
 class Study:
@@ -30,6 +32,7 @@ class Outcome:
     seed: int
     written: dict[str, Any]
     folder: str
+    folds: int | None = None  # of the cross-validation that it is one fold of
 
     def figure(self, name: str, player: str | None = None) -> Any:
         """The net's figure, or a baseline's; None if this job has none."""
@@ -79,9 +82,9 @@ class Spread:
 
 
 def by_setting(outcomes: Sequence[Outcome]) -> list[tuple[dict[str, str], list[Outcome]]]:
-    """The outcomes that differ in their seed alone, with the choices that they share."""
+    """The outcomes that differ in their seed or fold alone, with the choices that they share."""
     groups: dict[tuple[tuple[str, str], ...], list[Outcome]] = {}
     for outcome in outcomes:
-        shared = tuple(item for item in outcome.choices.items() if item[0] != "seed")
+        shared = tuple(item for item in outcome.choices.items() if item[0] not in ("seed", FOLD))
         groups.setdefault(shared, []).append(outcome)
     return [(dict(shared), group) for shared, group in groups.items()]

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.errors import require
-from pipeline.evaluation.report import Curves, render_report
 from pipeline.evaluation.results import Results, evaluate
-from pipeline.evaluation.text import certificate_text
 from pipeline.files import write_csv, write_json, write_text
 from pipeline.nets.file import load_net, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import note
+from pipeline.reporting.report import Curves, render_report
+from pipeline.reporting.summary import summary_text
+from pipeline.reporting.text import certificate_text
 from pipeline.stages.evaluation_log import log_evaluation
 from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.workspace import Workspace, shown
@@ -27,24 +28,25 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     results = evaluate(nets, dataset, settings.evaluate)
     report = workspace.reports / "report.html"
     page = render_report(results, curves) if settings.evaluate.report else None
+    summary = summary_text(results)
     workspace.clear_evaluation()  # an older file would contradict the new ones
     if page:
         write_text(report, page)
     _write_dvc_plots(workspace.reports / "plots", results, curves)
     write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
-    write_text(workspace.reports / "summary.txt", results.as_text() + "\n")
+    write_text(workspace.reports / "summary.txt", summary + "\n")
     write_json(workspace.reports / "metrics.json", results.headlines())
     for name, net in nets.items():
         trained_with = replace(settings, model=net.net.architecture, model_name=name)
         log_evaluation(trained_with, workspace, results, curves.get(name, []))
     write_json(workspace.reports / "evaluation.json", results.as_json())  # marks the job as done
     losses = [
-        f"\n{name}: {certificate_text(result.certificate)}\n"
+        f"\n{name}: {certificate_text(result.certificate)}"
         for name, result in results.nets.items()
         if result.certificate and result.certificate.losing_line
     ]
     written = report if settings.evaluate.report else workspace.reports / "evaluation.json"
-    return "\n".join([*losses, results.as_text(), "", f"Report: {shown(written)}"])
+    return "\n".join([*losses, "", summary, "", f"Report: {shown(written)}"])
 
 
 def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -> list[Settings]:
@@ -113,6 +115,7 @@ def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) 
     """A row per point, so that `dvc.yaml` need not know which models there are."""
     shares = [
         {"player": name, "length": row["length"], "share": row[results.main_figure]}
+        | {"accuracy": row[results.accuracy_figure]}
         for name, result in results.players.items()
         for row in result.by_length()
     ]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from pipeline.evaluation.report import Curves
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.evaluation.text import figure, verdict
 from pipeline.files import file_digest, value_digest
 from pipeline.nets.file import read_metadata
+from pipeline.reporting.report import Curves
+from pipeline.reporting.text import figure, verdict
 from pipeline.stages.settings import Settings
 from pipeline.stages.tracking import (
     DVC_EXPERIMENT,

@@ -5,8 +5,8 @@ from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.tally import Figures
-from pipeline.evaluation.text import figure, table
 from pipeline.files import write_json
+from pipeline.reporting.text import figure, table
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 

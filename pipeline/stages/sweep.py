@@ -10,9 +10,9 @@ from omegaconf import DictConfig
 
 from pipeline.errors import InputError, RunError, require
 from pipeline.evaluation.study import Outcome, Study
-from pipeline.evaluation.study_report import clear_study, write_study
 from pipeline.files import locked, value_digest
 from pipeline.progress import note
+from pipeline.reporting.study_report import PAGE, clear_study, job_title, write_study
 from pipeline.stages.checks import note_extra_keys, require_runnable
 from pipeline.stages.compose import Job, Request
 from pipeline.stages.config import settings_of
@@ -45,7 +45,9 @@ def sweep(command: str, request: Request) -> Iterator[str]:
         return
 
     def missing() -> list[str]:
-        return [_title(job.choices) for job in jobs if job_outcome(command, job.settings) is None]
+        return [
+            job_title(job.choices) for job in jobs if job_outcome(command, job.settings) is None
+        ]
 
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
     choices, folder = {value_digest(j.settings): j.choices for j in jobs}, _folder(command, jobs)
@@ -56,8 +58,8 @@ def sweep(command: str, request: Request) -> Iterator[str]:
         work = partial(_run_job, command, folder.name, choices)
         _launch_until_done(request, lambda: [], work, missing)
     except (InputError, RunError):
-        if len(left := missing()) < len(jobs):
-            yield f"{_summarise(command, jobs)}\nLeft out, since they failed: {'; '.join(left)}"
+        if len(missing()) < len(jobs):
+            yield _summarise(command, jobs)
         raise
     yield _summarise(command, jobs)
 
@@ -66,7 +68,7 @@ def _run_job(
     command: str, name: str, choices: dict[str, dict[str, str]], settings: Settings
 ) -> None:
     settings = replace(settings, sweep=name, swept=choices.get(value_digest(settings), {}))
-    title = _title(settings.swept)
+    title = job_title(settings.swept)
     try:
         run_job(command, settings)
     except (InputError, RunError) as error:
@@ -145,10 +147,6 @@ def _launch(request: Request, more: list[str], work: Callable[[Settings], None])
         raise failure
 
 
-def _title(choices: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in choices.items()) or "the only job"
-
-
 def _folder(command: str, jobs: Sequence[Job]) -> Path:
     first = jobs[0].settings
     name = first.name if all(job.settings.name == first.name for job in jobs) else None
@@ -157,15 +155,25 @@ def _folder(command: str, jobs: Sequence[Job]) -> Path:
 
 
 def _summarise(command: str, jobs: Sequence[Job]) -> str:
-    outcomes = []
+    outcomes, failed = [], []
     for job in jobs:
         if (written := job_outcome(command, job.settings)) is not None:
             for net in written.get("nets", {}).values():
                 written |= net
             place = Workspace.job(job.settings, command).reports.name
-            outcomes.append(Outcome(job.choices, job.settings.seed, written, place))
+            outcomes.append(
+                Outcome(
+                    job.choices,
+                    job.settings.seed,
+                    written,
+                    place,
+                    job.settings.split.folds if command == "run" else None,
+                )
+            )
+        else:
+            failed.append(job_title(job.choices))
     folder, study = _folder(command, jobs), jobs[0].settings.study
     if command == "teach" and study == Study():
         study = replace(_TEACHING, median=True)
     with locked(folder / ".lock"):
-        return f"{write_study(study, outcomes, folder)}\n\nSummary: {shown(folder)}"
+        return f"{write_study(study, outcomes, folder, failed)}\n\nSummary: {shown(folder / PAGE)}"

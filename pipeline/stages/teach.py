@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.plots import boards_figure, save_png
-from pipeline.evaluation.text import certificate_text
 from pipeline.files import write_csv, write_json
 from pipeline.game.boards import class_keys
 from pipeline.game.notation import board_texts
@@ -18,6 +16,8 @@ from pipeline.nets.file import save_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
+from pipeline.reporting.plots import boards_figure, save_png
+from pipeline.reporting.text import certificate_text
 from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.tracking import Run, open_run
 from pipeline.stages.workspace import Workspace, shown

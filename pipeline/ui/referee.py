@@ -8,20 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import require
+from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.text import explain
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
 from pipeline.players.learners.games import Episode, states_of
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_cell
+from pipeline.reporting.text import explain
 from pipeline.search.layout import is_solvable
 from pipeline.search.solver import solve
 from pipeline.ui import requests
-from pipeline.ui.requests import Line, MoveRequest, SearchChoices, ViewRequest
+from pipeline.ui.requests import (
+    Line,
+    MoveRequest,
+    PlayerRequest,
+    SearchChoices,
+    SearchRequest,
+    ViewRequest,
+)
 
 _GRAPH_POINTS = 200
 _MOST_CELLS_COUNTED_IN_FULL = 12
@@ -30,11 +37,13 @@ _SAMPLE_PER_LENGTH = 200
 
 class Referee:
     def __init__(self, names: Sequence[str], players: Sequence[PolicyPlayer]) -> None:
-        self.names, self.players, self.game = names, players, players[0].policy.game
+        offered = dict(zip(names, players, strict=True))  # the page tells players apart by name
+        self.names, self.players = list(offered), list(offered.values())
+        self.game = players[0].policy.game
         self.exact = is_solvable(self.game)
         if self.exact:
             solve(self.game)
-        self.certificates: dict[int, dict[str, Any]] = {}
+        self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
 
     def config(self) -> dict[str, Any]:
@@ -52,6 +61,8 @@ class Referee:
             "limits": {
                 "iterations": requests.MAX_ITERATIONS,
                 "playouts": requests.MAX_PLAYOUTS,
+                "exploration": requests.MAX_EXPLORATION,
+                "score": requests.MAX_SCORE,
                 "watched": requests.MAX_WATCHED_GAMES,
             },
         }
@@ -96,7 +107,10 @@ class Referee:
             learner, answer["won_games"] = self._watch(request.watched)
             adviser = learner.policy() if learner.has_learned else None
         if adviser and board.to_move:
-            _shade(cells, adviser, board)
+            try:
+                _shade(cells, adviser, board)
+            except InputError as error:  # a bot that fails costs the shading, and not the board
+                answer["problem"] = str(error)
         return answer
 
     def move(self, request: MoveRequest) -> dict[str, Any]:
@@ -113,20 +127,23 @@ class Referee:
             "graph": graph,
         }
 
-    def search(self, line: Line, choices: SearchChoices) -> dict[str, Any]:
-        return {
-            "graph": _graph(*self._searcher(choices).trace(self._replay(line)[-1].position()[0]))
-        }
+    def search(self, request: SearchRequest) -> dict[str, Any]:
+        policy: Policy = self._searcher(request.search or SearchChoices())
+        if request.player is not None:
+            policy = self._player(request.player, request.search).policy
+        if not isinstance(policy, MctsPolicy):
+            raise InputError("That player does not search. Choose an MCTS player.")
+        return {"graph": _graph(*policy.trace(self._replay(request.line)[-1].position()[0]))}
 
-    def certificate(self, index: int) -> dict[str, Any]:
-        player = self._player(index)
+    def certificate(self, request: PlayerRequest) -> dict[str, Any]:
+        player, key = self._player(request.player, request.search), request.model_dump_json()
         require(self.exact, f"{self.game} is past the solver's limit, so there is no certificate.")
         with self.certifying:  # one at a time, and once each: on a large board this is heavy work
-            if index not in self.certificates:
+            if key not in self.certificates:
                 small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
                 found = certify(player, None if small else _SAMPLE_PER_LENGTH)
-                self.certificates[index] = found.as_json() | {"sentences": explain(found)}
-        return self.certificates[index]
+                self.certificates[key] = found.as_json() | {"sentences": explain(found)}
+        return self.certificates[key]
 
     def _replay(self, line: Line) -> list[Board]:
         setup = line.setup or "." * self.game.cells
@@ -167,8 +184,8 @@ def _choices_of(policy: Policy) -> dict[str, Any] | None:
         return None
     search = policy.search
     return {
-        "iterations": min(search.iterations, requests.MAX_ITERATIONS),
-        "playouts": min(search.playouts, requests.MAX_PLAYOUTS),
+        "iterations": search.iterations,
+        "playouts": search.playouts,
         "exploration": search.exploration,
         "playout": "semi-random" if search.semi_random else "random",
         "greedy": policy.greedy,

@@ -8,6 +8,8 @@ from pipeline.game.rules import MAX_CELLS
 
 MAX_ITERATIONS = 5000
 MAX_PLAYOUTS = 100
+MAX_EXPLORATION = 100
+MAX_SCORE = 1000
 MAX_WATCHED_GAMES = 50
 
 Cell = Annotated[int, Field(ge=1, le=MAX_CELLS)]
@@ -29,13 +31,13 @@ class Line(Strict):
 
 class StartingScore(Strict):
     cell: Cell
-    score: Annotated[float, Field(ge=-1000, le=1000)]
+    score: Annotated[float, Field(ge=-MAX_SCORE, le=MAX_SCORE)]
 
 
 class SearchChoices(Strict):
     iterations: Annotated[int, Field(ge=1, le=MAX_ITERATIONS)] = 200
     playouts: Annotated[int, Field(ge=1, le=MAX_PLAYOUTS)] = 10
-    exploration: Annotated[float, Field(ge=0, le=100)] = 1.4142
+    exploration: Annotated[float, Field(ge=0, le=MAX_EXPLORATION)] = 1.4142
     playout: Literal["random", "semi-random"] = "random"
     greedy: bool = False
     start: Annotated[list[StartingScore], Field(max_length=MAX_CELLS)] = []
@@ -48,16 +50,16 @@ class ViewRequest(Strict):
     watched: Annotated[list[Line], Field(max_length=MAX_WATCHED_GAMES)] | None = None
 
 
-class MoveRequest(Strict):
-    line: Line = Line()
+class PlayerRequest(Strict):
     player: PlayerId
-    search: SearchChoices | None = None
+    search: SearchChoices | None = None  # in place of the options that an MCTS player started with
+
+
+class MoveRequest(PlayerRequest):
+    line: Line = Line()
 
 
 class SearchRequest(Strict):
     line: Line = Line()
-    search: SearchChoices = SearchChoices()
-
-
-class CertificateRequest(Strict):
-    player: PlayerId
+    player: PlayerId | None = None  # whose options to search with, if `search` gives none
+    search: SearchChoices | None = None

@@ -1,6 +1,7 @@
 """The web application: routes, and the guard in front of them."""
 
 import re
+import uuid
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 
 from pipeline.errors import InputError
 from pipeline.ui.referee import Referee
-from pipeline.ui.requests import CertificateRequest, MoveRequest, SearchRequest, ViewRequest
+from pipeline.ui.requests import MoveRequest, PlayerRequest, SearchRequest, ViewRequest
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 MAX_BODY_BYTES = 1 << 16
@@ -30,11 +31,13 @@ def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
 
+    server = uuid.uuid4().hex  # tells this start from an earlier one, whose players may differ
+
     @app.middleware("http")
     async def guard(
         request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = _refusal(request, hosts) or await proceed(request)
+        response = _refusal(request, hosts, server) or await proceed(request)
         response.headers.update(_HEADERS)
         if response.status_code == 200 and (kind := _TYPES.get(Path(request.url.path).suffix)):
             response.headers["Content-Type"] = kind
@@ -52,7 +55,7 @@ def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
 
     @app.get("/api/config")
     def config() -> dict[str, Any]:
-        return referee.config()
+        return referee.config() | {"server": server}
 
     @app.post("/api/view")
     def view(request: ViewRequest) -> dict[str, Any]:
@@ -64,23 +67,25 @@ def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
 
     @app.post("/api/search")
     def search(request: SearchRequest) -> dict[str, Any]:
-        return referee.search(request.line, request.search)
+        return referee.search(request)
 
     @app.post("/api/certificate")
-    def certificate(request: CertificateRequest) -> dict[str, Any]:
-        return referee.certificate(request.player)
+    def certificate(request: PlayerRequest) -> dict[str, Any]:
+        return referee.certificate(request)
 
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
 
 
-def _refusal(request: Request, hosts: Collection[str]) -> Response | None:
+def _refusal(request: Request, hosts: Collection[str], server: str) -> Response | None:
     """Another site must not reach this server, by a rebound DNS name or from its own page."""
     host = request.headers.get("host", "").lower()
     if re.sub(r":[0-9]+$", "", host) not in hosts:
         return _reason(403, "This Host is not served. Open the address that `ttt serve` printed.")
     if request.headers.get("origin", f"http://{host}").lower() != f"http://{host}":
         return _reason(403, "Requests from another Origin are refused.")
+    if request.headers.get("x-server", server) != server:
+        return _reason(409, "The server was started again since this page was loaded. Reload it.")
     if request.method == "POST":
         length = request.headers.get("content-length", "")
         if not length.isdecimal() or "transfer-encoding" in request.headers:

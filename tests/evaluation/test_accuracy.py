@@ -7,12 +7,12 @@ from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.grading import accepted_moves
 from pipeline.evaluation.intervals import interval_of_mean, wilson
-from pipeline.evaluation.text import percent
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.baselines import baselines
+from pipeline.reporting.text import percent
 from tests.naive import NAIVE
 from tests.support import (
     ARCHITECTURES,
@@ -50,8 +50,8 @@ def test_a_nets_figures_equal_a_plain_count(dataset):
     assert test["illegal_top"] == pytest.approx(illegal / len(rows))
     assert test["accuracy_0.1"] == test["optimal"] == pytest.approx(1 - wrong / len(rows))
     assert sum(row["mistakes"] for row in test["by_length"]) == wrong
-    assert len(accuracy.mistakes) == 25
-    assert all(m.played[0] - 1 not in NAIVE.optimal(m.board) for m in accuracy.mistakes)
+    assert len(accuracy.examples) == 25
+    assert all(m.played[0] - 1 not in NAIVE.optimal(m.board) for m in accuracy.examples)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[2:4])

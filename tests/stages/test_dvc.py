@@ -123,7 +123,9 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
     edit("conf/common.yaml", "tracking: true", "tracking: false")
     project.commit()
     everything = {"enumerate", "label", "split", "train@mlp", "evaluate"}
-    assert set(project.stages_run("dvc repro")) == everything
+    output = project.shell("dvc repro")
+    assert set(re.findall(r"Running stage '(.+)'", output)) == everything
+    assert "parameters  accuracy" not in output  # `make repro` prints the table, once
     assert project.stale() == set()
     assert "mlp.test_optimal" in project.shell("dvc metrics show")
 

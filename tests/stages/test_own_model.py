@@ -30,7 +30,7 @@ def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, mo
     assert len(weights["stem.bias"]) == 5
     assert weights["block.1.num_batches_tracked"] == 10  # no evaluation touched the statistics
     assert weights["fixed.num_batches_tracked"] == 0
-    assert "<h2>custom</h2>" in Path("reports/report.html").read_text()
+    assert ">custom</h2>" in Path("reports/report.html").read_text()
 
     player, texts = api.load(f"{NET}:target=mine.Residual"), NAIVE.positions()
     boards = as_boards(texts)

@@ -30,7 +30,10 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
 
     report = (root / "reports/report.html").read_text()
     assert not re.search(r"<script|<link|src=|url\((?!#)", report)
-    assert report.count("<svg") == 2 and report.count('class="mistake"') == 3 * 400
+    assert report.count("<svg") == 10 and report.count("the move that lost</figcaption>") == 3
+    assert ran.stdout.count("parameters  accuracy") == 1 and "The best net is" in ran.stdout
+    for header in set(re.findall(r"<th title=[^>]*>([^<]*)", report)):
+        assert re.search(rf"<dt>{re.escape(header)}:</dt> <dd>\w", report), header
 
     client, runs = tracked_runs(root)
     assert sorted(run.data.params["model.kind"] for run in runs) == ["cnn", "line", "mlp"]

@@ -1,12 +1,15 @@
+import re
 import statistics
 from pathlib import Path
 
+import numpy as np
 import pandas
 import pytest
 
+from pipeline import api
 from pipeline.stages.compose import Request
 from pipeline.stages.config import conf_folder
-from tests.support import QUIET, TOY
+from tests.support import QUIET, TOY, read
 
 STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))
 
@@ -31,6 +34,9 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
     )
     shares = pandas.read_csv("reports/sweeps/s/jobs.csv").query("model == 'cnn'")["test.optimal"]
     assert f"{shares.mean():.2%} ± {100 * statistics.stdev(shares):.2f}" in table[2]
+
+    links = re.findall(r'<li><a href="(.*?)"', Path("reports/sweeps/s/summary.html").read_text())
+    assert len(set(links)) == 6 and all(Path("reports/sweeps/s", link).is_file() for link in links)
 
     lost = next(iter(nets))
     lost.write_bytes(lost.read_bytes()[:-1])
@@ -80,3 +86,26 @@ def test_a_changed_teaching_set_is_a_new_job(ttt):
         Path("set.csv").write_text(text)
         ran = ttt("teach", "-m", "teach.set=set.csv", "train.steps_per_epoch=2", "tracking=false")
         assert f"{count} (median {count})" in ran.out
+
+
+def test_cross_validation_holds_every_class_out_once_and_pools_the_folds(ttt):
+    arguments = ["run", "experiment=crossval", "model=logistic", "split.folds=3", *TOY, *QUIET]
+    ttt(*arguments)
+    held_out, right = np.zeros(4520, dtype=int), np.zeros(4520)
+    for fold, job in pandas.read_csv("reports/sweeps/crossval/jobs.csv")[
+        ["split.fold", "job"]
+    ].values:
+        data = api.dataset("split=fold", "split.folds=3", f"split.fold={fold}")
+        figures, test = read(f"reports/jobs/{job}/evaluation.json"), data.split == "test"
+        assert figures["data_hash"] == data.digest and figures["split"]["leak"] == 0
+        net = api.load(f"checkpoints/jobs/{job}/logistic.safetensors")
+        right[test] = (net.probabilities(data.boards) * (data.labels > 0)).sum(axis=1)[test]
+        held_out += test
+    assert (held_out == 1).all()
+    table = pandas.read_csv("reports/sweeps/crossval/held_out.csv").query("player == 'logistic'")
+    assert table.positions.tolist() == [1, 9, 72, 252, 756, 1140, 1372, 696, 222, 4520]
+    expected = [*(right[data.lengths == length].mean() for length in range(9)), right.mean()]
+    assert table.optimal.tolist() == pytest.approx(expected)
+
+    assert "lacks some of its folds" in ttt(*arguments, "split.fold=0,1").err
+    assert not Path("reports/sweeps/crossval/held_out.csv").exists()

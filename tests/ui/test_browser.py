@@ -1,7 +1,9 @@
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,25 +11,32 @@ from playwright.sync_api import expect, sync_playwright
 from pipeline.exporting.javascript import example_page, module_source
 from pipeline.nets.file import save_net
 from pipeline.players.spec import load_player
-from tests.support import TTT
+from tests.support import TOY, TTT
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP_NAME = "<img src=x>.safetensors"
+WEAK, STRONG = "mcts:iterations=1", "mcts:iterations=3000"
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed: no browser tests")
 expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def serving(*arguments, port=0, folder=None):
+    command = [*TTT, "serve", *arguments, "--port", str(port), "--no-browser"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+        finally:
+            server.terminate()
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     save_net(load_player("pretrained").policy.net, folder / MARKUP_NAME)
-    command = [*TTT, "serve", "pretrained", MARKUP_NAME, "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-        finally:
-            server.terminate()
+    with serving("pretrained", MARKUP_NAME, WEAK, STRONG, folder=folder) as served:
+        yield served
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +49,11 @@ def browser():
 def open_page(browser, address):
     context, faults = browser.new_context(), []
 
-    def opened():
+    def opened(choices=""):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda r: r.url.startswith(address) or faults.append(r.url))
-        page.goto(address)
+        page.goto(f"{address}#{choices}")
         return settled(page)
 
     yield opened
@@ -61,6 +70,18 @@ def click(page, *cells):
     for cell in cells:
         page.locator(".cell").nth(cell - 1).click()
         settled(page)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+    return settled(page)
+
+
+def certify(page, player):
+    page.locator("#judged").select_option(label=player)
+    press(page, "Certify")
+    expect(page.locator("#verdict")).to_contain_text("positions")
+    return settled(page)
 
 
 def board(page):
@@ -110,13 +131,14 @@ def test_stepping_through_a_losing_line(open_page):
     page.get_by_role("button", name="Certify").click()
     for step in range(7):
         expect(page.locator("#step")).to_have_text(f"Move {step} of 7")
-        page.locator("#forward").click()
+        page.keyboard.press("Enter")
     expect(page.locator("#status")).to_have_text("X has won.")
-    expect(page.locator("#history .mistake")).to_have_count(1)
+    expect(page.locator("#history .mistake")).to_have_text(re.compile("the move that lost"))
 
 
 def test_the_search_graph_follows_the_options_and_the_cells_colours(open_page):
     page = open_page()
+    page.locator("#searcher").select_option(label="mcts")
     page.locator("#iterations").fill("30")
     page.locator("summary").click()
     page.get_by_label("Starting score of cell 2").fill("50")
@@ -133,16 +155,144 @@ def test_the_logistic_learner_shades_only_after_a_won_game(open_page):
     page = open_page()
     page.locator("#watch").check()
     expect(settled(page).locator(".top")).to_have_count(0)
+    for ignored in ("#player-X", "#adviser", "#iterations"):
+        expect(page.locator(ignored)).to_be_hidden()
     click(page, 7, 1, 8, 2, 9)
     page.get_by_role("button", name="New game").click()
     expect(page.locator(".top .number")).to_have_text("7")
+    page.reload()
+    expect(page.locator(".top .number")).to_have_text("7")
+
+
+def test_each_searcher_plays_and_is_certified_with_its_own_options(open_page):
+    page, spent = open_page("o="), {}
+    page.on(
+        "response",
+        lambda r: (
+            r.url.endswith("/move")
+            and spent.update(
+                {r.request.post_data_json["player"]: r.json()["graph"]["iterations"][-1]}
+            )
+        ),
+    )
+    page.locator("#player-O").select_option(label=STRONG)
+    page.locator("#player-X").select_option(label=WEAK)
+    expect(page.locator("#history li")).to_have_count(2)
+    press(page, "Pause")
+    assert sorted(spent.values()) == [1, 3000]
+    page.locator("#searcher").select_option(label=STRONG)
+    page.locator("#iterations").fill("2")
+    expect(certify(page, STRONG).locator("#verdict")).to_contain_text("with iterations 2: Beatable")
+
+
+def test_an_old_tab_never_gets_another_players_verdict(browser):
+    page = browser.new_page()
+    with serving("win-or-block") as first:
+        page.goto(first)
+        click(settled(page), 5)
+    with serving("minimax", "random", port=urlsplit(first).port):
+        press(page, "Certify")
+        expect(page.locator("#notice")).to_contain_text("started again")
+        assert board(page)[4] == "X" and page.locator("#verdict").text_content() == ""
+        expect(certify(page, "win-or-block").locator("#verdict")).to_contain_text("Beatable")
+    page.close()
+
+
+def test_setting_up_again_keeps_the_side_to_move_and_drops_the_graph(open_page):
+    page = press(open_page("o="), "Set up")
+    click(page, 1, 1)
+    click(press(page, "Play from here"), 2)
+    press(page, "Set up")
+    expect(page.locator("#status")).to_contain_text("O to move; the values are O's")
+    page.locator("#searcher").select_option(label="mcts")
+    press(page, "Search this position")
+    expect(page.locator("#graph h3")).to_contain_text("search of mcts, as O")
+    expect(page.locator("#graph .label")).to_have_count(7)
+    click(page, 5)
+    expect(page.locator("#graph")).to_be_hidden()
+
+
+def test_a_bad_option_or_a_lost_request_leaves_the_board_alive(open_page):
+    page = open_page("o=mcts&shade=mcts")
+    page.locator("#searcher").select_option(label="mcts")
+    page.locator("#iterations").fill("10000")
+    click(settled(page), 5)
+    assert board(page) == "....X...."
+    expect(page.get_by_role("alert")).to_contain_text("Iterations of mcts must be a whole number")
+    page.locator("#iterations").fill("500")
+    assert board(page).count("O") == 1
+    page.route("**/api/view", lambda route: route.abort(), times=1)
+    click(page, board(page).index(".") + 1)
+    assert board(page).count("X") == 2
+    expect(page.locator(".mark.O")).to_have_count(2)
+    expect(page.get_by_role("alert", include_hidden=True)).to_have_text("")
+
+
+def test_certifying_and_undoing_neither_wipe_nor_stall_nor_resume_the_game(open_page):
+    page = open_page()
+    click(page, 1)
+    certify(certify(page, "random"), "minimax")
+    page.locator("#first").select_option("O")
+    assert board(page) == "X...O...."
+    click(page, 2)
+    assert board(page) == "XXO.O...."
+    page.locator("#undo").dblclick()
+    expect(page.locator("#undo")).to_be_focused()
+    click(settled(page), 9)
+    assert board(page) == "....O...X"
+
+    page = open_page("x=minimax&paused=true&moves=5")
+    assert board(certify(page, "minimax")) == "....X...."
+    expect(page.locator("#status")).to_contain_text("Paused")
+
+
+def test_the_address_keeps_the_game_and_a_damaged_one_starts_anew(open_page):
+    page = open_page()
+    click(page, 1)
+    assert board(open_page(urlsplit(page.url).fragment)) == "X...O...."
+    assert board(press(page, "New game")) == "........."
+    page.go_back()
+    expect(page.locator(".mark.O")).to_have_count(1)
+    page = open_page("moves=1-1-x&o=<b>&options=[1&watched={}")
+    expect(page.locator("#notice")).to_contain_text("no player <b>")
+    assert board(page) == "........."
+
+
+def test_the_stepper_is_beside_the_board_on_a_phone(open_page):
+    page = open_page()
+    page.set_viewport_size({"width": 390, "height": 700})
+    certify(page, "random")
+    for part in ("#forward", "#board"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.95)
 
 
 def test_the_exports_example_page_plays_from_disk(browser):
-    Path("example.html").write_text(
-        example_page(module_source(load_player("pretrained").policy.net))
-    )
+    net = load_player("pretrained").policy.net
+    Path("example.html").write_text(example_page(module_source(net)))
     page = browser.new_page()
     page.goto(Path("example.html").absolute().as_uri())
-    page.locator("#board button").first.click()
-    expect(page.locator("#board button").nth(4)).to_have_text("O")
+    cells = page.locator("#board button")
+    for cell in (0, 1, 3):
+        cells.nth(cell).press("Enter")
+    expect(page.locator("#status")).to_have_text("The net has won, as O.")
+    expect(page.locator(".winning.O")).to_have_count(3)
+    expect(cells.nth(3)).to_be_focused()
+    page.get_by_role("button", name="the net opens").click()
+    assert sorted(cells.all_text_contents())[-2:] == ["", "X"]
+
+
+def test_a_weak_nets_report_is_short_and_fits_a_phone(browser, ttt):
+    ttt("run", "model=logistic", "tracking=false", *TOY)
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto(Path("reports/report.html").absolute().as_uri())
+    size = page.evaluate("[document.body.scrollWidth, document.body.scrollHeight]")
+    assert size[0] <= 390 and size[1] < 9000
+    verdict = page.locator("td[data-column=certificate]").first
+    assert "loses" in verdict.text_content() and verdict.bounding_box()["x"] < 100
+    assert all(chart.bounding_box()["width"] > 340 for chart in page.locator("svg").all())
+    ticks = page.locator("svg text").all_text_contents()
+    assert max(float(tick[:-1]) for tick in ticks if tick.endswith("%")) == 100
+    for link in page.locator("nav a").all():
+        expect(page.locator(link.get_attribute("href"))).to_have_count(1)
+    epochs = page.locator("[aria-label='Training loss'] [id^=xtick]").all_text_contents()
+    assert [tick.strip() for tick in epochs] == ["1", "2"]

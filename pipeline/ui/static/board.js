@@ -55,10 +55,13 @@ export function drawBoard(cells, { showValues = false, last = null, graphed = []
   });
 }
 
-export function drawHistory(history, showValues) {
+export const focusBoard = () => buttons.find((button) => button.tabIndex === 0).focus();
+
+export function drawHistory(history, showValues, losingMove) {
   byId("history").replaceChildren(
-    ...history.map(({ mark, cell, mistake }) =>
-      mistake && showValues ? element("li", "mistake", `${mark} ${cell} ✗ mistake`) : element("li", mark, `${mark} ${cell}`),
-    ),
+    ...history.map(({ mark, cell, mistake }, turn) => {
+      const remark = turn + 1 === losingMove ? "the move that lost" : mistake && showValues ? "mistake" : "";
+      return remark ? element("li", "mistake", `${mark} ${cell} ✗ ${remark}`) : element("li", mark, `${mark} ${cell}`);
+    }),
   );
 }

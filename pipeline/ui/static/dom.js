@@ -1,6 +1,6 @@
 export const byId = (id) => document.getElementById(id);
 
-// Text goes in as text, never as markup: players' names come from the command line.
+// Text goes in as text, never as markup: players' names come from the command line and the address.
 export function element(tag, className = "", text = "") {
   const node = document.createElement(tag);
   node.className = className;
@@ -8,19 +8,10 @@ export function element(tag, className = "", text = "") {
   return node;
 }
 
+// Only on a change, so that a screen reader does not repeat a live region.
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
 // Steps of the golden angle keep neighbouring cells far apart in hue.
 export const cellColour = (cell) => `hsl(${(cell * 137.5) % 360} 65% ${cell % 2 ? 42 : 56}%)`;
-
-export async function ask(route, body) {
-  const options = body && {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-  };
-  const response = await fetch(`api/${route}`, options).catch(() => {
-    throw new Error("The server does not answer. Start `ttt serve` again.");
-  });
-  const answer = await response.json().catch(() => ({ detail: response.statusText }));
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
-}

@@ -1,193 +1,218 @@
-// Holds this tab's list of moves and choices. The server judges every board.
-import { buildBoard, drawBoard, drawHistory } from "./board.js";
-import { ask, byId, element } from "./dom.js";
-import { buildSearchForm, drawGraph, searchChoices, showSearchChoices } from "./search.js";
+// What each control does to the state. `set` is the only place that changes it.
+import { addressOf, stateAt } from "./address.js";
+import { buildBoard } from "./board.js";
+import { byId, element } from "./dom.js";
+import { draw } from "./draw.js";
+import { buildSearchForm, described, readForm, requested } from "./options.js";
+import { ask, Restarted, Unreachable } from "./server.js";
+import {
+  hasTwoMachines, isReviewing, keptByUndo, machineAt, machineToMove, newLine, playerNamed, replay, shownAdviser, shownLine,
+} from "./state.js";
 
-const PAUSE_MS = { reply: 250, watching: 700 };
+const WAIT_MS = { reply: 250, watching: 700, retry: 1000 };
 const NEXT_MARK = { ".": "X", X: "O", O: "." };
+const RESTARTED = "The server was started again, so this page was reloaded with its present players.";
 
-const config = await ask("config");
-const blank = ".".repeat(config.rows * config.columns);
-const state = {
-  line: { setup: blank, first: "X", moves: [] },
-  view: null, // the server's account of `line`; null while it is awaited or was refused
-  editing: false,
-  paused: false,
-  losingLine: null,
-  graph: null,
-  watched: [],
-  turn: 0, // counts changes, so that a late answer to an older question is dropped
-};
+const wait = (time) => new Promise((resume) => setTimeout(resume, time));
+const config = await firstAnswer();
+let state = stateAt(location.hash, config);
+let latest = null; // the newest `refresh`; an older one drops its answers
 
-const chosen = (id) => (byId(id).value === "" ? null : Number(byId(id).value));
-const watching = () => byId("watch").checked;
-const machineAt = (mark) => (watching() || state.losingLine ? null : chosen(`player-${mark}`));
-const twoMachines = () => machineAt("X") !== null && machineAt("O") !== null;
-const searchFor = (player) => (config.players[player]?.search ? searchChoices() : null);
-const setBusy = (busy) => document.querySelector("main").setAttribute("aria-busy", busy);
+function set(changes) {
+  const before = JSON.stringify(shownLine(state));
+  state = { ...state, ...changes };
+  // What the server said of another position must not outlast it.
+  if (JSON.stringify(shownLine(state)) !== before) state = { ...state, view: null, graph: changes.graph ?? null };
+  if ((location.hash || "#") !== addressOf(state)) history.replaceState(history.state, "", addressOf(state));
+  draw(state);
+}
 
-async function update(changes = {}) {
-  Object.assign(state, changes, { view: null });
-  const turn = ++state.turn;
-  const current = () => turn === state.turn;
-  setBusy(true);
+// A change by the person or by a machine's move, after which the server is asked what follows.
+function change(changes) {
+  set({ ...changes, problem: "", busy: true });
+  refresh();
+}
+
+// The game that this replaces stays one step back in the browser's history.
+function replaceGame(changes) {
+  if (state.line.moves.length || /[XO]/.test(state.line.setup)) history.pushState(null, "", location.href);
+  change({ editing: false, paused: false, step: null, graph: null, notice: "", ...changes });
+}
+
+async function refresh() {
+  const mine = (latest = {});
   try {
-    const adviser = watching() ? null : chosen("adviser");
-    const watched = watching() ? state.watched : null;
-    const view = await ask("view", { line: state.line, adviser, search: searchFor(adviser), watched });
-    if (!current()) return;
-    state.view = view;
-    draw();
-    const player = view.to_move && !state.editing && !state.paused ? machineAt(view.to_move) : null;
-    if (player !== null) {
-      await new Promise((resume) => setTimeout(resume, twoMachines() ? PAUSE_MS.watching : PAUSE_MS.reply));
-      const move = current() && (await ask("move", { line: state.line, player, search: searchFor(player) }));
-      if (current()) play(move.cell, move.graph);
+    const { view, problem } = await viewOf(state);
+    if (mine !== latest) return;
+    set({ view, problem });
+    const machine = machineToMove(state);
+    if (machine === null) return set({ busy: false });
+    await wait(hasTwoMachines(state) ? WAIT_MS.watching : WAIT_MS.reply);
+    if (mine !== latest) return;
+    const { cell, graph } = await ask("move", { line: state.line, ...requested(state, machine) }, config);
+    if (mine === latest) play(cell, graph && { ...graph, title: graphTitle(machine, `before it played cell ${cell}`) });
+  } catch (error) {
+    if (mine !== latest) return;
+    set({ problem: error.message, busy: false });
+    if (error instanceof Restarted) return reload();
+    if (!(error instanceof Unreachable)) return;
+    await wait(WAIT_MS.retry);
+    if (mine === latest) refresh();
+  }
+}
+
+// Options that are not valid cost the shading, and not the board.
+async function viewOf(state) {
+  const request = { line: shownLine(state), watched: state.learning ? state.watched : null };
+  let problem = "";
+  try {
+    if (shownAdviser(state) !== null) {
+      const { player, search } = requested(state, shownAdviser(state));
+      Object.assign(request, { adviser: player, search });
     }
   } catch (error) {
-    if (current()) draw(error.message);
+    problem = error.message;
   }
-  if (current()) setBusy(false);
+  const view = await ask("view", request, config);
+  return { view, problem: problem || view.problem || "" };
 }
 
-function play(cell, graph = state.graph) {
-  update({ line: { ...state.line, moves: [...state.line.moves, cell] }, graph, losingLine: null });
+async function firstAnswer() {
+  for (;;) {
+    try {
+      return await ask("config");
+    } catch (error) {
+      byId("problem").textContent = error.message;
+      await wait(WAIT_MS.retry);
+    }
+  }
 }
 
-function draw(problem = "") {
-  const { view, line, losingLine } = state;
-  const showValues = byId("values").checked;
-  const graphed = state.graph?.moves.map(({ cell }) => cell);
-  if (view) drawBoard(view.cells, { showValues, last: line.moves.at(-1), graphed });
-  else if (state.editing) drawBoard([...line.setup].map((mark) => ({ mark })));
-  drawHistory(view?.history ?? [], showValues);
-  drawGraph(state.graph);
-  byId("problem").textContent = problem;
-  byId("status").textContent = status();
-  byId("setup").setAttribute("aria-pressed", state.editing);
-  byId("setup").textContent = state.editing ? "Play from here" : "Set up";
-  byId("setup").disabled = state.editing && !view;
-  byId("undo").disabled = !line.moves.length;
-  byId("pause").hidden = !twoMachines() && !state.paused;
-  byId("pause").textContent = state.paused ? "Resume" : "Pause";
-  byId("stepper").hidden = !losingLine;
-  byId("step").textContent = losingLine ? `Move ${line.moves.length} of ${losingLine.length}` : "";
-  byId("watched").hidden = !watching();
-  byId("watched").textContent = view?.won_games
-    ? `Won games learned from: ${view.won_games}. Shading is the move that it expects.`
-    : "It expects nothing yet. Win a game with either side, then start a new one.";
+function reload() {
+  history.replaceState({ restarted: true }, "");
+  location.reload();
 }
 
-function status() {
-  const { view } = state;
-  if (state.editing) return "Click a cell to cycle X, O and empty.";
-  if (!view) return "";
-  if (view.result) return view.result === "draw" ? "A draw." : `${view.result} has won.`;
-  const player = machineAt(view.to_move);
-  return `${view.to_move} to move${player === null ? "" : `: ${config.players[player].name}`}`;
+function graphTitle(player, when) {
+  return `The search of ${described(state, player)}, as ${replay(shownLine(state)).next}, ${when}`;
+}
+
+function play(cell, graph = null) {
+  change({ line: { ...state.line, moves: [...state.line.moves, cell] }, graph });
 }
 
 function pick(cell) {
-  const { view, line } = state;
+  const { line, view } = state;
+  if (isReviewing(state)) return;
   if (state.editing) {
     const marks = [...line.setup];
     marks[cell - 1] = NEXT_MARK[marks[cell - 1]];
-    update({ line: { ...line, setup: marks.join("") } });
-  } else if (view?.to_move && machineAt(view.to_move) === null && view.cells[cell - 1].mark === ".") {
-    play(cell, null);
+    change({ line: { ...line, setup: marks.join("") } });
+  } else if (view?.to_move && machineAt(state, view.to_move) === null && view.cells[cell - 1].mark === ".") {
+    play(cell);
+  } else if (state.problem) {
+    change({});
   }
 }
 
 function newGame() {
-  if (watching() && state.view?.result) state.watched = [...state.watched, state.line].slice(-config.limits.watched);
-  const line = { setup: blank, first: byId("first").value, moves: [] };
-  update({ line, editing: false, paused: false, losingLine: null, graph: null });
+  const seen = state.learning && state.view?.result ? [state.line] : [];
+  replaceGame({ line: newLine(config, state.starts), watched: [...state.watched, ...seen].slice(-config.limits.watched) });
 }
 
 function undo() {
-  const history = state.view?.history ?? [];
-  const lastByPerson = history.findLastIndex(({ mark }) => machineAt(mark) === null);
-  const moves = state.line.moves.slice(0, lastByPerson);
-  update({ line: { ...state.line, moves }, graph: null, paused: lastByPerson < 0 });
+  change({ line: { ...state.line, moves: state.line.moves.slice(0, keptByUndo(state)) }, paused: hasTwoMachines(state) });
 }
 
 function toggleSetUp() {
-  if (state.editing) return update({ editing: false });
-  const setup = state.view?.cells.map(({ mark }) => mark).join("") ?? blank;
-  const line = { setup, first: byId("first").value, moves: [] };
-  update({ line, editing: true, paused: false, losingLine: null, graph: null });
+  if (state.editing) return change({ editing: false });
+  const { marks, next } = replay(state.line);
+  replaceGame({ line: { setup: marks.join(""), first: next, moves: [] }, editing: true });
 }
 
-function stepTo(count, losingLine = state.losingLine) {
-  const line = { setup: blank, first: "X", moves: losingLine.slice(0, Math.max(count, 0)) };
-  update({ line, losingLine, editing: false, paused: false, graph: null });
+function chooseFirst(first) {
+  const hasBegun = state.line.moves.length > 0;
+  change({ starts: state.editing ? state.starts : first, line: hasBegun ? state.line : { ...state.line, first } });
 }
 
 async function certify() {
-  const player = chosen("judged");
-  byId("verdict").textContent = "Walking every game…";
+  const player = state.judged;
+  const title = described(state, player);
+  const pending = { player, text: `${title}: walking every game…` };
+  change({ proof: pending, step: null });
   try {
-    const certificate = await ask("certificate", { player });
-    byId("verdict").textContent = `${config.players[player].name}: ${certificate.sentences.join(" ")}`;
-    if (!certificate.losing_line) return update({ losingLine: null, paused: state.losingLine !== null });
-    byId("adviser").value = player;
-    byId("watch").checked = false;
-    stepTo(0, certificate.losing_line);
+    const found = await ask("certificate", requested(state, player), config);
+    if (state.proof !== pending) return;
+    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, line: found.losing_line, losingMove: found.losing_move };
+    if (!proof.line || state.learning) return set({ proof });
+    change({ proof, step: 0, editing: false });
+    byId("forward").focus({ preventScroll: true });
+    byId("status").scrollIntoView({ block: "nearest" });
   } catch (error) {
-    byId("verdict").textContent = error.message;
+    if (error instanceof Restarted) return reload();
+    if (state.proof === pending) set({ proof: { player, text: error.message } });
   }
 }
 
 async function search(event) {
   event.preventDefault();
-  const line = state.line;
+  const asked = JSON.stringify(shownLine(state));
+  const title = graphTitle(state.searcher, "in this position");
   try {
-    const { graph } = await ask("search", { line, search: searchChoices() });
-    if (line === state.line) update({ graph });
+    const { graph } = await ask("search", { line: shownLine(state), ...requested(state, state.searcher) }, config);
+    if (asked === JSON.stringify(shownLine(state))) change({ graph: { ...graph, title } });
   } catch (error) {
-    draw(error.message);
+    if (error instanceof Restarted) return reload();
+    set({ problem: error.message });
   }
 }
 
-function offerPlayers(id, none, selected) {
-  const options = config.players.map(({ id: value, name }) => Object.assign(element("option", "", name), { value }));
+function changeOptions() {
+  const isOutdated = state.proof?.player === state.searcher;
+  change({ options: { ...state.options, [state.searcher]: readForm() }, ...(isOutdated && { proof: null, step: null }) });
+}
+
+function offerPlayers(id, players, none, changesFor) {
+  const options = players.map(({ name }) => Object.assign(element("option", "", name), { value: name }));
   if (none) options.unshift(Object.assign(element("option", "", none), { value: "" }));
   byId(id).append(...options);
-  byId(id).value = selected;
   byId(id).addEventListener("change", () => {
-    const choices = config.players[chosen(id)]?.search;
-    if (choices && choices !== shownChoices) showSearchChoices((shownChoices = choices));
-    if (id !== "judged") update(id === "adviser" ? {} : { losingLine: null, paused: false });
+    const name = byId(id).value || null;
+    change({ searcher: playerNamed(state, name)?.search ? name : state.searcher, notice: "", ...changesFor(name) });
   });
 }
 
-byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row`;
-byId("certificate-card").hidden = byId("values").disabled = !config.exact;
-document.documentElement.style.setProperty("--columns", config.columns);
-buildBoard(config, pick);
-buildSearchForm(config);
-let shownChoices = config.players.find((player) => player.search).search;
-showSearchChoices(shownChoices);
-offerPlayers("player-X", "you", "");
-offerPlayers("player-O", "you", 0);
-offerPlayers("adviser", "nobody", 0);
-offerPlayers("judged", null, 0);
+const seat = (mark) => (name) => ({ seats: { ...state.seats, [mark]: name }, step: null });
+offerPlayers("player-X", config.players, "you", seat("X"));
+offerPlayers("player-O", config.players, "you", seat("O"));
+offerPlayers("adviser", config.players, "nobody", (adviser) => ({ adviser }));
+offerPlayers("judged", config.players, null, (judged) => ({ judged }));
+offerPlayers("searcher", config.players.filter((player) => player.search), null, () => ({}));
 
 const clicks = {
   new: newGame,
   undo,
   setup: toggleSetUp,
   certify,
-  pause: () => update({ paused: !state.paused }),
-  back: () => stepTo(state.line.moves.length - 1),
-  forward: () => stepTo(state.line.moves.length + 1),
+  pause: () => change({ paused: !state.paused }),
+  back: () => change({ step: state.step - 1 }),
+  forward: () => change({ step: state.step + 1 }),
+  leave: () => change({ step: null }),
 };
-for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
-byId("values").addEventListener("change", () => draw(byId("problem").textContent));
-byId("watch").addEventListener("change", () => update({ losingLine: null }));
-byId("first").addEventListener("change", () => {
-  if (state.line.moves.length) newGame();
-  else update({ line: { ...state.line, first: byId("first").value }, losingLine: null });
-});
+for (const [id, action] of Object.entries(clicks)) {
+  byId(id).addEventListener("click", () => byId(id).getAttribute("aria-disabled") === "true" || action());
+}
+byId("values").addEventListener("change", ({ target }) => set({ showValues: target.checked }));
+byId("watch").addEventListener("change", ({ target }) => change({ learning: target.checked, step: null, paused: false }));
+byId("first").addEventListener("change", ({ target }) => chooseFirst(target.value));
 byId("search-form").addEventListener("submit", search);
-update();
+byId("search-form").addEventListener("input", ({ target }) => target.id === "searcher" || changeOptions());
+addEventListener("popstate", () => change(stateAt(location.hash, config)));
+
+byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row`;
+document.documentElement.style.setProperty("--columns", config.columns);
+buildBoard(config, pick);
+buildSearchForm(config);
+const restarted = history.state?.restarted;
+history.replaceState(null, "");
+change({ notice: [restarted && RESTARTED, state.notice].filter(Boolean).join(" ") });

@@ -10,12 +10,14 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from pipeline.files import write_bytes
 from pipeline.game.rules import Game
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_LETTERS_ACROSS = 40  # that fit under a chart without slanting
 _GREYS = ("#a0a0a0", "#555555")
 
 
@@ -41,7 +43,10 @@ class Chart:
 def charts_figure(charts: Sequence[Chart], across: int = 3) -> Figure:
     across = min(across, len(charts))
     down = ceil(len(charts) / across)
-    figure = Figure(figsize=(4.3 * across, 3.3 * down), layout="constrained")
+    figure = Figure(
+        figsize=(4.3 * across, (3.3 + max(map(_legend_inches, charts))) * down),
+        layout="constrained",
+    )
     for index, chart in enumerate(charts):
         _draw(figure.add_subplot(down, across, index + 1), chart)
     return figure
@@ -57,7 +62,9 @@ def _draw(axes: Axes, chart: Chart) -> None:
         x = [places.index(x) + shift if named else float(x) for x in series.x]
         colour = COLOURS[index % len(COLOURS)]
         style = "o" if named else "o-" if len(x) <= 20 else "-"
-        axes.plot(x, series.y, style, color=colour, label=_plain(series.name), markersize=4)
+        axes.plot(
+            x, series.y, style, color=colour, label=_plain(series.name), markersize=4, clip_on=False
+        )
         if series.interval and named:
             axes.vlines(x, *zip(*series.interval, strict=True), color=colour)
         elif series.interval:
@@ -65,28 +72,54 @@ def _draw(axes: Axes, chart: Chart) -> None:
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     for index, series in enumerate(each for each in chart.series if each.is_baseline):
         x = [places.index(x) if named else float(x) for x in series.x]
-        axes.plot(x, series.y, "--", color=_GREYS[index % 2], label=_plain(series.name))
+        axes.plot(
+            x,
+            series.y,
+            "--",
+            color=_GREYS[index % 2],
+            label=f"{series.name} (baseline)",
+            clip_on=False,
+            marker="_" if len(x) == 1 else "",
+        )
     if named:
         axes.set_xticks(range(len(places)), [_plain(str(place)) for place in places])
         axes.set_xlim(-0.5, len(places) - 0.5)
+        if sum(len(str(place)) + 2 for place in places) > _LETTERS_ACROSS:
+            axes.tick_params("x", labelsize=8, labelrotation=20)
     elif chart.log_x:
         axes.set_xscale("log")
         if len(places) <= 6:
             axes.set_xticks([float(x) for x in places], [f"{x:g}" for x in places])
             axes.xaxis.set_minor_locator(NullLocator())
     elif all(float(x).is_integer() for x in places):
-        axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
     if chart.log_y:
         axes.set_yscale("symlog", linthresh=1)
-        axes.set_ylim(-0.15, 1.5 * axes.get_ylim()[1])
+        axes.set_ylim(-0.15, 1.5 * max(axes.get_ylim()[1], 1))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
     if chart.percent:
+        axes.set_ylim(max(min(axes.get_ylim()[0], 0.99), 0), 1)
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
-    axes.set_title(_plain(chart.title), fontsize=11, loc="left")
+    axes.set_title(_plain(chart.title), fontsize=11, loc="left", pad=9)
     axes.set_xlabel(_plain(chart.x_label))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     if len(chart.series) > 1:
-        axes.legend(fontsize=8, frameon=False)
+        # Beneath the chart, where it hides no line.
+        below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": below}
+        axes.legend(
+            ncols=_legend_columns(chart), fontsize=9, columnspacing=1, frameon=False, **place
+        )
+
+
+def _legend_columns(chart: Chart) -> int:
+    longest = max(len(series.name) + 11 * series.is_baseline for series in chart.series)
+    return max(min(60 // (longest + 6), 4), 1)
+
+
+def _legend_inches(chart: Chart) -> float:
+    return 0.2 * ceil(len(chart.series) / _legend_columns(chart)) + 0.1 if chart.series[1:] else 0
 
 
 def _plain(text: str) -> str:
@@ -121,8 +154,13 @@ def save_png(figure: Figure, path: Path) -> None:
     write_bytes(path, content.getvalue())
 
 
-def inline_svg(figure: Figure) -> str:
-    content = io.StringIO()
+def chart_svg(chart: Chart) -> str:
+    """One chart on its own, so that a page can lay its charts out for any width."""
+    # Placed by hand, in inches, since matplotlib's own layout takes longer than the drawing.
+    under = 0.55 + _legend_inches(chart)
+    height = under + 2.55
+    figure, content = Figure(figsize=(4.1, height)), io.StringIO()
+    _draw(figure.add_axes((0.15, under / height, 0.82, 2.2 / height)), chart)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pipeline"}):
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(content, format="svg", metadata=no_metadata)

@@ -5,10 +5,11 @@ from math import floor
 
 from pipeline.evaluation.certificate import Certificate
 from pipeline.evaluation.tally import Figures
-from pipeline.game.notation import grid_rows, replay
+from pipeline.game.boards import has_line
+from pipeline.game.notation import grid_rows, mover_view, replay
 from pipeline.game.rules import Game
 
-_PAGE_WIDTH = 96
+PAGE_WIDTH = 96
 
 
 def percent(share: float | None) -> str:
@@ -18,6 +19,15 @@ def percent(share: float | None) -> str:
     if 0.9995 < share < 1:
         return f"{floor(share * 1e6) / 1e4:.4f}%"
     return f"{share:.2%}"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
 
 
 def figure(figures: Figures | None, name: str) -> str:
@@ -45,26 +55,39 @@ def verdict(certificate: Certificate | None) -> str:
     if certificate is None:
         return "not available"
     if certificate.losing_line:
-        return f"beaten in {len(certificate.losing_line)} moves"
+        moves = len(certificate.losing_line)
+        return f"loses in {moves} moves" if _ends_in_a_loss(certificate) else "draws a won game"
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
+
+
+def _ends_in_a_loss(certificate: Certificate) -> bool:
+    """Or else in a draw, where a win was owed."""
+    game = Game.parse(certificate.game)
+    last = mover_view(replay(game, certificate.losing_line or [])[-1])
+    return bool(has_line(game, last, -1)[0])
 
 
 def explain(certificate: Certificate) -> list[str]:
     """What was examined and what it shows, in sentences."""
-    counted = f"It makes {certificate.mistakes:,} mistakes in {certificate.positions:,} positions"
+    mistakes = counted(certificate.mistakes, "mistake")
+    made = f"It makes {mistakes} in {certificate.positions:,} positions"
     if certificate.optimal_interval:
         low, high = certificate.optimal_interval
-        counted += f" (sampled; optimal in {low:.2%} to {high:.2%} of all positions)."
+        made += f" (sampled; optimal in {low:.2%} to {high:.2%} of all positions)."
     else:
-        counted += " (exhaustive)."
+        made += " (exhaustive)."
     walked = f"{certificate.walked:,} positions"
     if certificate.losing_line:
         mark = "X" if certificate.seat == "first" else "O"
         cells = " ".join(map(str, certificate.losing_line))
-        owed = "a win" if certificate.value else "a draw"
+        fate, turn = (
+            "loses" if _ends_in_a_loss(certificate) else "only draws",
+            certificate.losing_move,
+        )
         result = (
-            f"Beatable. As {mark}, moving {certificate.seat}, it is owed {owed} and gets less "
-            f"in the game {cells}."
+            f"Beatable. As {mark}, moving {certificate.seat}, it {fate} the game {cells}, although "
+            f"best play {'wins' if certificate.value else 'draws'}. The move that lost is move "
+            f"{turn}, on cell {certificate.losing_line[(turn or 0) - 1]}."
         )
     elif certificate.unbeatable:
         result = (
@@ -73,7 +96,12 @@ def explain(certificate: Certificate) -> list[str]:
         )
     else:
         result = f"No losing line was met against any reply ({walked} walked). This is no proof."
-    sentences = [result, counted]
+    sentences = [result, made]
+    if certificate.unbeatable and certificate.mistakes:
+        sentences.append(
+            "They lie in positions that its own play never reaches, or only give up more than the "
+            "game's value, such as a win after the opponent's blunder."
+        )
     if certificate.uses_chance:
         sentences.append(
             "This player uses chance, or answers differently when asked again. It was asked once "
@@ -82,14 +110,17 @@ def explain(certificate: Certificate) -> list[str]:
     return sentences
 
 
-def draw_line(game: Game, cells: Sequence[int]) -> str:
+def draw_line(game: Game, cells: Sequence[int], losing_move: int | None = None) -> str:
     """A game's boards side by side, one per move."""
     frames = [
-        [f"{'XO'[turn % 2]} {cell}", *grid_rows(game, board)]
+        [
+            f"{'XO'[turn % 2]} {cell}{' lost' if turn + 1 == losing_move else ''}",
+            *grid_rows(game, board),
+        ]
         for turn, (cell, board) in enumerate(zip(cells, replay(game, cells), strict=True))
     ]
-    width = 2 * game.columns + 3
-    across = max(_PAGE_WIDTH // width, 1)
+    width = max(2 * game.columns + 3, 10)
+    across = max(PAGE_WIDTH // width, 1)
     bands = (zip(*frames[i : i + across], strict=True) for i in range(0, len(frames), across))
     return "\n\n".join(
         "\n".join("".join(part.ljust(width) for part in row).rstrip() for row in band)
@@ -100,5 +131,7 @@ def draw_line(game: Game, cells: Sequence[int]) -> str:
 def certificate_text(certificate: Certificate) -> str:
     text = "\n".join(explain(certificate))
     if certificate.losing_line:
-        text += "\n\n" + draw_line(Game.parse(certificate.game), certificate.losing_line)
+        text += "\n\n" + draw_line(
+            Game.parse(certificate.game), certificate.losing_line, certificate.losing_move
+        )
     return text

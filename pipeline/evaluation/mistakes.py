@@ -1,0 +1,126 @@
+"""Why a move is a mistake, and a player's mistakes counted and collected by class."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.game.boards import Boards, Mask, class_keys, lengths
+from pipeline.game.notation import board_texts
+from pipeline.game.rules import Game
+from pipeline.search.solver import ExactMoves
+
+# A mistake is of the first kind that fits.
+KINDS = ("threw_away_win", "failed_to_block", "allowed_fork", "missed_fork", "deeper")
+DISAGREEMENT = "disagreement"  # with the label, where there are no exact values
+
+
+def kinds_of(exact: ExactMoves, wrong: Mask) -> NDArray[np.intp]:
+    """(n,): an index into KINDS for the `wrong` moves of each position; of several, the first.
+
+    The distances say it all. A win in three or a loss in four is a fork: one move makes two
+    threats, and only one of them can be blocked.
+    """
+    values, distances = exact.values, exact.distances
+    wins, wrong_losses = values == 1, wrong & (values == -1)
+    fits = [
+        wins & (distances == 1),
+        wrong_losses & (distances == 2),
+        wrong_losses & (distances == 4),
+        wins & (distances == 3),
+        wrong,
+    ]
+    kinds: NDArray[np.intp] = np.array([moves.any(axis=1) for moves in fits]).argmax(axis=0)
+    return kinds
+
+
+@dataclass
+class Example:
+    """One position that stands for the mistakes of one kind in its class."""
+
+    board: str
+    kind: str
+    part: str
+    played: list[int]  # the wrong top moves, from 1
+    right: list[int]
+    label: list[float]
+    positions: int = 0  # of the class, in which this mistake is made
+
+    @property
+    def length(self) -> int:
+        return len(self.board) - self.board.count(".")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The rows of a batch in which a top move is wrong."""
+
+    boards: Boards
+    kinds: NDArray[np.str_]
+    wrong: Mask
+    right: Mask
+    labels: NDArray[np.float32]
+    parts: NDArray[np.str_]
+    counts: NDArray[np.float64]  # how many positions each row counts as
+
+
+class Mistakes:
+    """Counts all of them, and keeps at most `limit` examples, spread over kinds and lengths."""
+
+    def __init__(self, game: Game, limit: int) -> None:
+        self.game, self.limit = game, limit
+        self.positions = Counter[str]()
+        self.classes: dict[str, list[NDArray[np.int64]]] = {}
+        self.kept: dict[tuple[str, int], dict[int, Example]] = {}
+
+    def add(self, errors: Errors) -> None:
+        keys, board_lengths = class_keys(self.game, errors.boards), lengths(errors.boards)
+        for kind in np.unique(errors.kinds).tolist():
+            of_kind = errors.kinds == kind
+            self.positions[kind] += round(errors.counts[of_kind].sum())
+            self.classes.setdefault(kind, []).append(np.unique(keys[of_kind]))
+            for length in np.unique(board_lengths[of_kind]).tolist() if self.limit else ():
+                rows = np.flatnonzero(of_kind & (board_lengths == length))
+                self._keep(self.kept.setdefault((kind, length), {}), errors, keys, rows)
+
+    def _keep(
+        self,
+        kept: dict[int, Example],
+        errors: Errors,
+        keys: NDArray[np.int64],
+        rows: NDArray[np.intp],
+    ) -> None:
+        if len(kept) >= self.limit:
+            rows = rows[np.isin(keys[rows], list(kept))]
+        for row, key in zip(rows.tolist(), keys[rows].tolist(), strict=True):
+            if key not in kept and len(kept) < self.limit:
+                played, right = (np.flatnonzero(m[row]) + 1 for m in (errors.wrong, errors.right))
+                kept[key] = Example(
+                    board_texts(errors.boards[row : row + 1])[0],
+                    str(errors.kinds[row]),
+                    str(errors.parts[row]),
+                    played.tolist(),
+                    right.tolist(),
+                    errors.labels[row].tolist(),
+                )
+            if key in kept:
+                kept[key].positions += round(errors.counts[row])
+
+    def by_kind(self) -> dict[str, dict[str, int]]:
+        """The positions and classes of each kind that occurs. A class can hold several kinds."""
+        return {
+            kind: {
+                "positions": self.positions[kind],
+                "classes": len(np.unique(np.concatenate(self.classes[kind]))),
+            }
+            for kind in (*KINDS, DISAGREEMENT)
+            if kind in self.classes
+        }
+
+    def examples(self) -> list[Example]:
+        """Taken from each kind and length in turn, and then put shortest games first."""
+        in_turn = chain.from_iterable(zip_longest(*(each.values() for each in self.kept.values())))
+        chosen = [example for example in in_turn if example][: self.limit]
+        return sorted(chosen, key=lambda example: example.length)

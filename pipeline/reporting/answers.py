@@ -1,0 +1,71 @@
+"""The text of `ttt analyze` and `ttt score`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.evaluation.analysis import Analysis
+from pipeline.game.rules import Game
+from pipeline.reporting.glossary import MISTAKES
+from pipeline.reporting.text import figure, table
+
+
+def analysis_text(game: Game, analysis: Analysis) -> str:
+    """The board with W, D or L and the distance in each empty cell, and the verdict beside it."""
+    cells = list(analysis.board)
+    for move in analysis.moves:
+        cells[move.cell - 1] = f"{'LDW'[move.value + 1]}{move.distance}"
+    grid = _grid(game, cells)
+    if analysis.value is None:
+        ending = "a draw" if analysis.result == "draw" else f"{analysis.result} has won"
+        return "\n".join([f"{analysis.board}  finished; {ending}", *grid])
+    if analysis.probabilities:
+        pairs = zip(analysis.board, analysis.probabilities, strict=True)
+        beside = _grid(game, [f"{share:.0%}" if mark == "." else mark for mark, share in pairs])
+        grid = [f"{exact}   |{shares}" for exact, shares in zip(grid, beside, strict=True)]
+    outlook = ("loses", "draws", "wins")[analysis.value + 1]
+    lines = [f"{analysis.board}  {analysis.to_move} to move, and {outlook} with best play", *grid]
+    lines += [f"{n}: {' '.join(map(str, getattr(analysis, n)))}" for n in ("optimal", "fastest")]
+    if analysis.move:
+        remark = f"a mistake: {MISTAKES[analysis.mistake][0]}" if analysis.mistake else "optimal"
+        lines.append(f"player: {analysis.move}, {remark}")
+    return "\n".join(lines)
+
+
+def _grid(game: Game, cells: Sequence[str]) -> list[str]:
+    width, starts = max(map(len, cells)) + 1, range(0, game.cells, game.columns)
+    return ["".join(cell.rjust(width) for cell in cells[s : s + game.columns]) for s in starts]
+
+
+def score_text(score: dict[str, Any]) -> str:
+    kinds = ("optimal", "mistakes", "illegal", "unreadable")
+    shares = [
+        ("share optimal", score["figures"], "optimal"),
+        ("on decisive", score["figures"], "optimal_decisive"),
+    ]
+    shares += [("wins in one passed up", score["figures"], "missed_wins")]
+    shares += [(name, figures, "optimal") for name, figures in score["baselines"].items()]
+
+    def at(figures: dict[str, Any] | None, length: int | None) -> dict[str, Any] | None:
+        rows = (figures or {}).get("by_length", [])
+        return figures if length is None else next((r for r in rows if r["length"] == length), None)
+
+    rows = [
+        [
+            str(row.get("length", "all")),
+            *(f"{row[kind]:,}" for kind in kinds),
+            *(figure(at(figures, row.get("length")), name) for _, figures, name in shares),
+        ]
+        for row in (*score["by_length"], score)
+    ]
+    unread = f", {score['bad_rows']:,} not read" if score["bad_rows"] else ""
+    lines = [
+        f"{score['rows']:,} rows graded{unread}",
+        table(["length", *kinds, *(title for title, _, _ in shares)], rows),
+        "Shares are of the legal answers; the baselines play the same boards.",
+    ]
+    if found := [f"{MISTAKES[kind][0]} {n:,}" for kind, n in score["mistake_kinds"].items() if n]:
+        lines.append(f"Mistakes by kind: {', '.join(found)}.")
+    for each in score["examples"]:
+        what = f"a mistake: {MISTAKES[each['mistake']][0]}" if "mistake" in each else each["kind"]
+        lines.append(f"line {each['line']}: {each['move']!r} on {each['board']} is {what}")
+    return "\n".join(lines)

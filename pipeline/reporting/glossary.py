@@ -1,0 +1,62 @@
+"""The name and the meaning of each figure, for text and pages alike."""
+
+_MEANINGS = {
+    "positions": "legal boards that are not finished",
+    "optimal": "how often the top move keeps the position's exact value: win, draw or loss",
+    "mistakes": "positions in which a top move gives away a win or a draw",
+    "decisive_positions": "positions in which some legal move is a mistake",
+    "optimal_decisive": "optimal, counted only where some legal move is a mistake",
+    "fastest": "how often the top move also wins soonest, or loses latest. A net is not trained "
+    "for this unless labels.moves=fastest",
+    "immediate_wins": "positions in which one move wins at once",
+    "missed_wins": "positions in which it passes up a win in one. That is no mistake if its move "
+    "still wins by force",
+    "strict": "how often the top move is the first of the label's top cells. Equally good moves "
+    "count as wrong, so even a perfect net scores low",
+    "illegal_top": "how often the highest raw score is on an occupied cell. That is harmless, "
+    "since occupied cells are masked in play and in every other figure",
+    "wrong_top": "positions in which a top move of the label is a mistake",
+    "pile": "where several moves are optimal, the favourite's share of their probability",
+    "even_pile": "what that share would be if they were treated alike",
+}
+_BY_TOLERANCE = {
+    "accuracy_": "top-move accuracy: how often the top move's label is above zero and {} of the "
+    "top label",
+    "rejects_optimal_": "positions with an optimal move whose label is zero or not {} of the top",
+    "accepts_mistake_": "positions with a mistake whose label is above zero and {} of the top",
+}
+_TITLES = {"optimal_decisive": "optimal if decisive", "missed_wins": "wins in one passed up"}
+
+# Per kind of mistake: its name, and what it means.
+MISTAKES = {
+    "threw_away_win": (
+        "threw away a win in one",
+        "It could win at once, and now cannot force a win.",
+    ),
+    "failed_to_block": ("failed to block", "The opponent can now win at once."),
+    "allowed_fork": ("allowed a fork", "The opponent can now make two threats with one move."),
+    "missed_fork": (
+        "missed a fork",
+        "It could make two threats with one move, and now cannot force a win.",
+    ),
+    "deeper": (
+        "deeper",
+        "The win that it gave away, or the loss that it allowed, takes more moves.",
+    ),
+    "disagreement": ("disagreed with the label", "Its top move is not within the tolerance."),
+}
+
+
+def title(name: str) -> str:
+    for prefix in _BY_TOLERANCE:
+        if name.startswith(prefix):
+            tolerance = name.removeprefix(prefix).replace("by_length", "each length's tolerance")
+            return f"{prefix.replace('_', ' ')}within {tolerance}"
+    return _TITLES.get(name, name.replace("_", " "))
+
+
+def meaning(name: str) -> str:
+    for prefix, text in _BY_TOLERANCE.items():
+        if name.startswith(prefix):
+            return text.format(f"within {title(name).partition('within ')[2]}")
+    return _MEANINGS.get(name, "")

@@ -1,0 +1,26 @@
+"""HTML pages: each is one file that needs no script and no network."""
+
+from typing import Any
+
+import jinja2
+
+from pipeline.reporting import glossary
+from pipeline.reporting.plots import chart_svg
+from pipeline.reporting.text import counted, figure
+
+
+def render_page(template: str, **values: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.globals |= {
+        "chart_svg": chart_svg,
+        "counted": counted,
+        "figure": figure,
+        "glossary": glossary,
+    }
+    return pages.get_template(template).render(values)

@@ -1,0 +1,93 @@
+"""The HTML report of an evaluation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pipeline.evaluation.mistakes import Example
+from pipeline.evaluation.results import Evaluation, Results
+from pipeline.game.notation import mover_view, replay
+from pipeline.game.policy import readable
+from pipeline.reporting import summary
+from pipeline.reporting.glossary import title
+from pipeline.reporting.pages import render_page
+from pipeline.reporting.plots import Chart, Series
+from pipeline.reporting.text import explain
+
+Curves = Sequence[Mapping[str, float]]
+
+_CURVE_TITLES = {
+    "train_loss": "Training loss",
+    "train_accuracy": "Training accuracy",
+    "validation_accuracy": "Validation accuracy",
+    "mistakes": "Mistakes in all positions",
+}
+
+
+def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
+    return render_page(
+        "report.html",
+        results=results,
+        game=results.dataset.game,
+        summary=summary,
+        length_charts=_length_charts(results),
+        learning_charts=_learning_charts(curves),
+        examples={name: _examples(net) for name, net in results.nets.items()},
+        names_of=_figure_names,
+        explain=explain,
+        replay=replay,
+    )
+
+
+def _figure_names(figures: Mapping[str, Any]) -> list[str]:
+    return [name for name in figures if name != "by_length" and not name.endswith("_interval")]
+
+
+def _length_charts(results: Results) -> list[Chart]:
+    """A row of charts per figure: all positions, the same without the baselines, and the test."""
+    views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
+    if results.split["test"]["positions"]:
+        views.append(("test", "test positions", results.players))
+    return [
+        Chart(
+            f"{title(name).capitalize()}, {view}",
+            "game length",
+            [_series(results, player, part, name) for player in players],
+            percent=True,
+        )
+        for name in dict.fromkeys([results.accuracy_figure, results.main_figure])
+        for part, view, players in views
+    ]
+
+
+def _series(results: Results, player: str, part: str, name: str) -> Series:
+    rows = results.players[player].by_length(part)
+    x, y = [row["length"] for row in rows], [row[name] for row in rows]
+    interval = [row[f"{name}_interval"] for row in rows if f"{name}_interval" in row]
+    return Series(player, x, y, interval, is_baseline=player in results.baselines)
+
+
+def _learning_charts(curves: Mapping[str, Curves]) -> list[Chart]:
+    charts = []
+    for name, heading in _CURVE_TITLES.items():
+        series = [
+            Series(net, [row["epoch"] for row in rows], [row[name] for row in rows])
+            for net, rows in curves.items()
+            if all(name in row for row in rows)
+        ]
+        if series:
+            is_share, is_count = name.endswith("accuracy"), name == "mistakes"
+            charts.append(Chart(heading, "epoch", series, percent=is_share, log_y=is_count))
+    return charts
+
+
+def _examples(net: Evaluation) -> dict[str, list[tuple[Example, list[float]]]]:
+    """Per kind of mistake, each kept example with the net's output on its board."""
+    examples, by_kind = net.accuracy.examples, dict[str, list[tuple[Example, list[float]]]]()
+    if examples:
+        boards = np.concatenate([mover_view(example.board) for example in examples])
+        outputs = readable(net.policy.traits, boards, net.policy.scores(boards))
+        for example, output in zip(examples, outputs.tolist(), strict=True):
+            by_kind.setdefault(example.kind, []).append((example, output))
+    return by_kind

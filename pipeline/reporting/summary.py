@@ -1,0 +1,178 @@
+"""An evaluation at a glance: a few sentences, and the tables that set all players side by side."""
+
+import textwrap
+from collections.abc import Sequence
+
+from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.results import Evaluation, Results
+from pipeline.reporting.glossary import meaning, title
+from pipeline.reporting.text import PAGE_WIDTH, counted, figure, listed, percent, table, verdict
+
+Table = tuple[list[str], list[list[str]]]  # the header, and the rows
+
+BASELINES = (
+    "Baselines learn nothing: random plays any empty cell, and win-or-block takes a win, else "
+    "blocks, else plays any."
+)
+
+
+def opening(results: Results) -> list[str]:
+    """Which net is best, whether each can be beaten, and how they compare with the baselines."""
+    return [_best(results), *_verdicts(results), _against_baselines(results)]
+
+
+def _judged_part(results: Results) -> str:
+    return "test" if results.split["test"]["positions"] else "all"
+
+
+def _best(results: Results) -> str:
+    nets, main, part = results.nets, results.main_figure, _judged_part(results)
+    if results.exact and results.dataset.positions.coverage != "sample":
+        merit = {name: -net.parts["all"]["mistakes"] for name, net in nets.items()}
+        positions = next(iter(nets.values())).parts["all"]["positions"]
+        fewest = -max(merit.values())
+        mistakes = counted(fewest, "mistake") if fewest else "no mistake"
+        reason = f"{mistakes} in all {positions:,} positions"
+    else:
+        merit = {name: net.parts[part][main] for name, net in nets.items()}
+        reason = f"{percent(max(merit.values()))} {title(main)} on {_positions(part)} of the sample"
+    best = [name for name, value in merit.items() if value == max(merit.values())]
+    if len(nets) == 1:
+        return f"The net {best[0]} has {reason}."
+    if len(best) > 1:
+        return f"The best nets are {listed(best)}, each with {reason}."
+    return f"The best net is {best[0]}, with {reason}."
+
+
+def _verdicts(results: Results) -> list[str]:
+    if not results.exact:
+        return ["This game is too large to solve here, so nothing is proved about any net."]
+    return [
+        f"The net {name} {_fate(net.certificate)}."
+        for name, net in results.nets.items()
+        if net.certificate
+    ]
+
+
+def _fate(certificate: Certificate) -> str:
+    if certificate.losing_line:
+        return f"can be beaten: it {verdict(certificate)}"
+    if not certificate.unbeatable:
+        return "met no losing game, but its answers vary, so that is no proof"
+    # In a game that one side wins by force, nothing can be asked of the other.
+    safe = "always wins from the side that can" if certificate.value else "cannot be beaten"
+    return f"{safe}, in spite of its mistakes" if certificate.mistakes else safe
+
+
+def _against_baselines(results: Results) -> str:
+    main, part = results.main_figure, _judged_part(results)
+    shares = {name: player.parts[part][main] for name, player in results.players.items()}
+    strongest = max(results.baselines, key=shares.__getitem__)
+    bar = percent(shares[strongest])
+    standing: dict[str, list[str]] = {}
+    for name in results.nets:
+        is_level = percent(shares[name]) == bar
+        side = (
+            "level with" if is_level else "above" if shares[name] > shares[strongest] else "below"
+        )
+        standing.setdefault(side, []).append(f"{name} ({percent(shares[name])})")
+    compared = "; ".join(
+        f"{listed(names)} {'are' if names[1:] else 'is'} {side} it"
+        for side, names in standing.items()
+    )
+    baseline = f"the stronger baseline, {strongest}, scores {bar} {title(main)}"
+    return f"On {_positions(part)}, {baseline}: {compared}."
+
+
+def _positions(part: str) -> str:
+    return "all positions" if part == "all" else "the test positions"
+
+
+def scope(results: Results) -> str:
+    """Whether the figures are exhaustive or sampled, and what the test is."""
+    positions, test = results.dataset.positions, results.split["test"]
+    count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
+    sentences = [f"Exhaustive: all {count}."]
+    if positions.coverage == "sample":
+        sentences = [
+            f"Sampled: {count}, uniform within each length; shares have 95% intervals.",
+            "Certificates are exhaustive."
+            if results.exact
+            else "Exact figures are not available: accuracy is agreement with the labels.",
+        ]
+    if not test["positions"]:
+        return " ".join([*sentences, "There is no test: no figure is held out of training."])
+    tested = [str(n) for n, classes in enumerate(test["classes_by_length"]) if classes]
+    few = len(tested) < len(set(positions.lengths.tolist())) and len(tested) <= 6
+    lengths = f", with {listed(tested)} marks on the board" if few else ""
+    sentences.append(f"The test is {test['positions']:,} of them that no net trained on{lengths}.")
+    if results.split["leak"]:
+        sentences.append(f"But {percent(results.split['leak'])} of those have a twin in training.")
+    return " ".join(sentences)
+
+
+def player_name(results: Results, name: str) -> str:
+    return f"{name} (baseline)" if name in results.baselines else name
+
+
+def summary_figures(results: Results) -> list[tuple[str, str]]:
+    """The part and the figure of each column."""
+    parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
+    names = dict.fromkeys([results.accuracy_figure, results.main_figure])
+    columns = [(part, name) for name in names for part in parts]
+    return [*columns, ("all", "mistakes")] if results.exact else columns
+
+
+def summary_table(results: Results) -> Table:
+    columns = summary_figures(results)
+
+    def row(name: str, player: Evaluation) -> list[str]:
+        size = figure({"count": player.policy.traits.parameters}, "count")
+        figures = (figure(player.parts[part], key) for part, key in columns)
+        return [player_name(results, name), size, *figures, verdict(player.certificate)]
+
+    header = ["player", "parameters", *(f"{title(key)} ({part})" for part, key in columns)]
+    return [*header, "certificate"], [row(*each) for each in results.players.items()]
+
+
+def length_table(results: Results, name: str, part: str = "all") -> Table:
+    """One figure with a row per game length and a column per player."""
+    columns = [player.by_length(part) for player in results.players.values()]
+    rows = [
+        [str(at[0]["length"]), figure(at[0], "positions"), *(percent(one[name]) for one in at)]
+        for at in zip(*columns, strict=True)
+    ]
+    return ["length", "positions", *(player_name(results, each) for each in results.players)], rows
+
+
+def summary_terms(results: Results) -> list[tuple[str, str]]:
+    names = dict.fromkeys(name for _, name in summary_figures(results))
+    terms = [(title(name), meaning(name)) for name in names]
+    if results.exact and results.dataset.labelling.settings.get("moves") == "optimal":
+        terms[0] = (terms[0][0], f"{terms[0][1]}. With these exact labels it equals optimal")
+    owed = (
+        "a proof that it always gets the game's value, which is the result of best play by both "
+        "sides, or else the shortest game in which it does not"
+    )
+    return [*terms, ("certificate", owed)] if results.exact else terms
+
+
+def summary_text(results: Results) -> str:
+    header, rows = summary_table(results)
+    # The tolerance is named once, below, to keep the table narrow.
+    accuracy = title(results.accuracy_figure)
+    header = [name.replace(accuracy, "accuracy") for name in header]
+    terms = [f"{term}: {text}." for term, text in summary_terms(results)]
+    return "\n\n".join(
+        [
+            _wrapped([" ".join(opening(results))]),
+            table(header, rows),
+            f"{accuracy.capitalize()}, on all positions, by the number of marks on the board:",
+            table(*length_table(results, results.accuracy_figure)),
+            _wrapped([scope(results), *terms, BASELINES]),
+        ]
+    )
+
+
+def _wrapped(paragraphs: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(each, PAGE_WIDTH, break_on_hyphens=False) for each in paragraphs)

@@ -1,0 +1,70 @@
+// The game and the choices in the address, so that they survive a reload and can be shared.
+import { initialState, playerNamed } from "./state.js";
+
+const FLAGS = ["learning", "editing", "paused"];
+
+export function addressOf(state) {
+  const usual = fields(initialState(state.config));
+  const changed = Object.entries(fields(state)).filter(([key, value]) => value !== usual[key]);
+  return changed.length ? `#${new URLSearchParams([["game", state.config.game], ...changed])}` : "#";
+}
+
+function fields(state) {
+  const { line, seats } = state;
+  return {
+    setup: line.setup,
+    first: line.first,
+    moves: line.moves.join("-"),
+    starts: state.starts,
+    x: seats.X ?? "",
+    o: seats.O ?? "",
+    shade: state.adviser ?? "",
+    values: state.showValues,
+    ...Object.fromEntries(FLAGS.map((flag) => [flag, state[flag]])),
+    options: JSON.stringify(state.options),
+    watched: JSON.stringify(state.watched),
+  };
+}
+
+// Anyone may have written the address, so what does not fit this server is dropped, with a notice.
+export function stateAt(hash, config) {
+  const state = initialState(config);
+  const given = { ...fields(state), ...Object.fromEntries(new URLSearchParams(hash.slice(1))) };
+  if (given.game && given.game !== config.game) {
+    return { ...state, notice: `That address holds a game of ${given.game}, and this server plays ${config.game}.` };
+  }
+  const notices = new Set();
+  const player = (name) => {
+    if (name && !playerNamed(state, name)) notices.add(`This server has no player ${name}.`);
+    return playerNamed(state, name)?.name ?? null;
+  };
+  const isLine = (line) =>
+    typeof line?.setup === "string" &&
+    new RegExp(`^[XO.]{${state.line.setup.length}}$`).test(line.setup) &&
+    ["X", "O"].includes(line.first) &&
+    Array.isArray(line.moves) &&
+    line.moves.every((cell, turn) => line.setup[cell - 1] === "." && line.moves.indexOf(cell) === turn);
+  const line = { setup: given.setup, first: given.first, moves: given.moves.split("-").filter(Boolean).map(Number) };
+  if (!isLine(line)) notices.add("The game in the address is damaged, so this is a new one.");
+  const options = Object.entries(parsed(given.options) ?? {});
+  return {
+    ...state,
+    line: isLine(line) ? line : state.line,
+    starts: given.starts === "O" ? "O" : "X",
+    seats: { X: player(given.x), O: player(given.o) },
+    adviser: player(given.shade),
+    showValues: config.exact && String(given.values) !== "false",
+    ...Object.fromEntries(FLAGS.map((flag) => [flag, given[flag] === "true"])),
+    options: Object.fromEntries(options.filter(([name, form]) => playerNamed(state, name)?.search && Array.isArray(form?.start))),
+    watched: [parsed(given.watched)].flat().filter(isLine).slice(-config.limits.watched),
+    notice: [...notices].join(" "),
+  };
+}
+
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

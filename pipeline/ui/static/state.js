@@ -1,0 +1,73 @@
+// The page's one state, and what follows from it. Nothing here touches the document.
+
+const other = (mark) => (mark === "X" ? "O" : "X");
+
+export function initialState(config) {
+  const { players } = config;
+  return {
+    config,
+    // What the person has chosen. Players go by name. The address keeps these.
+    line: newLine(config, "X"),
+    starts: "X", // of the next game
+    seats: { X: null, O: players[0].name }, // null is a person
+    adviser: players[0].name,
+    options: {}, // per MCTS player whose options were changed: the form's fields, as typed
+    showValues: config.exact,
+    learning: false,
+    watched: [], // the games that the learner has seen
+    editing: false,
+    paused: false,
+    // Only for this visit.
+    judged: players[0].name,
+    searcher: players.find((player) => player.search).name, // whose options the form shows
+    proof: null, // { player, text, line, losingMove }
+    step: null, // how much of the proof's losing line is shown, in place of the game
+    notice: "",
+    // What the server has said of the shown position.
+    view: null,
+    graph: null,
+    problem: "",
+    busy: true,
+  };
+}
+
+export const newLine = ({ rows, columns }, first) => ({ setup: ".".repeat(rows * columns), first, moves: [] });
+
+export const playerNamed = (state, name) => state.config.players.find((player) => player.name === name);
+
+export const isReviewing = (state) => state.step !== null;
+
+export function shownLine(state) {
+  if (!isReviewing(state)) return state.line;
+  return { ...newLine(state.config, "X"), moves: state.proof.line.slice(0, state.step) };
+}
+
+// The marks need no server, so a move shows even when a request fails. Results and values do.
+export function replay({ setup, first, moves }) {
+  const marks = [...setup];
+  const lead = marks.filter((mark) => mark === "X").length - marks.filter((mark) => mark === "O").length;
+  let next = lead === 0 ? first : lead > 0 ? "O" : "X";
+  const history = [];
+  for (const cell of moves) {
+    history.push({ cell, mark: (marks[cell - 1] = next) });
+    next = other(next);
+  }
+  return { marks, history, next };
+}
+
+export const machineAt = (state, mark) => (state.learning ? null : state.seats[mark]);
+
+export const hasTwoMachines = (state) => machineAt(state, "X") !== null && machineAt(state, "O") !== null;
+
+export function machineToMove(state) {
+  const halted = state.editing || state.paused || isReviewing(state) || !state.view?.to_move;
+  return halted ? null : machineAt(state, state.view.to_move);
+}
+
+export const shownAdviser = (state) => (isReviewing(state) ? state.proof.player : state.learning ? null : state.adviser);
+
+// How many moves Undo keeps: those before the person's last, or all but one when nobody is seated.
+export function keptByUndo(state) {
+  const { history } = replay(state.line);
+  return hasTwoMachines(state) ? history.length - 1 : history.findLastIndex(({ mark }) => machineAt(state, mark) === null);
+}
