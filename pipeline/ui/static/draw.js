@@ -80,10 +80,7 @@ function status(state, next) {
     return `Click a cell to cycle X, O and empty. ${turn}`;
   }
   if (ending) return ending;
-  if (isReviewing(state)) {
-    const lost = state.step === proof.losingMove ? " That was the move that lost." : "";
-    return `How ${proof.player} is beaten: ${next} to move.${lost}`;
-  }
+  if (isReviewing(state)) return `Losing line: ${next} to move`;
   const machine = machineAt(state, next);
   if (machine === null) return `${next} to move`;
   if (state.paused) return `Paused. Press Resume for ${machine} to play ${next}.`;
