@@ -150,7 +150,7 @@ def certify(
 ) -> Certificate:
     """A proof that the player is unbeatable, or its shortest losing line, and its mistakes."""
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
-    return certificate.certify(load(player, game=game, seed=seed, **options), sample)
+    return certificate.certify(load(player, game=game, seed=seed, **options), sample, seed=seed)
 
 
 def match(

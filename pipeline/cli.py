@@ -5,14 +5,15 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
-from typing import TextIO
+from typing import Any, TextIO
 
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
 from pipeline.interruption import Interruption, end_children
 from pipeline.process import NO_CALLS_HOME, set_defaults
+from pipeline.progress import as_text, note
 
 STAGES = {
     "run": "enumerate, label, split, train and evaluate; -m sweeps",
@@ -38,6 +39,22 @@ TOOLS = {
 }
 
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EBADF)
+
+
+class _TextOnly:
+    """A stream on which users' names cannot carry escape codes, whichever command prints them."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        return self.stream.write(as_text(text))
+
+    def flush(self) -> None:
+        self.stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
 
 
 def usage() -> str:
@@ -67,7 +84,8 @@ def dispatch(arguments: Sequence[str]) -> int:
 def run(arguments: Sequence[str]) -> int:
     """Run a command, and turn what a user can mend into a message and an exit status."""
     try:
-        status = dispatch(arguments)
+        with redirect_stdout(_TextOnly(sys.stdout)):
+            status = dispatch(arguments)
         sys.stdout.flush()
         return status
     except (InputError, RunError) as error:
@@ -113,7 +131,7 @@ def main() -> int:
 
 def _fail(message: str, status: int) -> int:
     with suppress(OSError):
-        print(f"ttt: {message}", file=sys.stderr)
+        note(f"ttt: {message}")
     return status
 
 

@@ -32,6 +32,7 @@ _ENVIRONMENT = NO_CALLS_HOME | {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
 ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "10", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+_OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _SILENT_SECONDS = 4
 # Tables with a column that holds an absolute artifact location.
 _LOCATIONS = {
@@ -182,7 +183,7 @@ def _experiment_id(store: Store, artifacts: str | None, create: bool) -> str | N
         experiment = client.get_experiment_by_name(name)
         if experiment is None and create:
             try:
-                client.create_experiment(name, artifacts)
+                client.create_experiment(name, artifacts, _OPENS_ON_ITS_RUNS)
             except Exception:
                 if client.get_experiment_by_name(name) is None:  # else another machine was first
                     raise

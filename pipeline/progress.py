@@ -1,17 +1,24 @@
 """Progress bars and notes. Both go to standard error, so standard output stays clean."""
 
+import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
     """A bar that shows on a terminal only, and only once the work has taken a moment."""
+    from tqdm import tqdm  # late, so that `ttt --help` starts at once
+
     scaled = total is not None and total > 9999
     return tqdm(
         total=total,
-        desc=description,
+        desc=as_text(description),
         unit=unit,
         unit_scale=scaled,
         disable=None,
@@ -20,5 +27,12 @@ def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
     )
 
 
+def as_text(text: str) -> str:
+    """With escape codes written out, so that users' names and errors cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    from tqdm import tqdm
+
+    tqdm.write(as_text(message), file=sys.stderr)

@@ -1,11 +1,11 @@
 """`ttt certify`"""
 
-import sys
 from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.evaluation.certificate import certify
 from pipeline.players.spec import load_player
+from pipeline.progress import note
 from pipeline.reporting.text import certificate_text
 from pipeline.search.layout import require_solvable
 
@@ -30,13 +30,15 @@ def main(arguments: Sequence[str]) -> int:
     flags = parser.read(arguments)
     if flags.game:
         require_solvable(flags.game)
-    certificate = certify(load_player(flags.player, flags.game, flags.seed), flags.sample)
+    certificate = certify(
+        load_player(flags.player, flags.game, flags.seed), flags.sample, seed=flags.seed
+    )
     if flags.json:
         print_json(certificate.as_json())
     else:
         size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
         print(f"{flags.player} on {certificate.game}{size}\n{certificate_text(certificate)}")
     if flags.require and not getattr(certificate, flags.require):
-        print(f"ttt: {flags.player} was not proved {flags.require}.", file=sys.stderr)
+        note(f"ttt: {flags.player} was not proved {flags.require}.")
         return 1
     return 0

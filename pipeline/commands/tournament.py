@@ -35,7 +35,9 @@ def main(arguments: Sequence[str]) -> int:
         match = play_match(players[a], players[b], flags.games, seed=seed, exact=False)
         records[a, b] = match.a_wins, match.draws, match.b_wins
         records[b, a] = match.b_wins, match.draws, match.a_wins
-    certificates = [certify(p, flags.sample) if is_solvable(game) else None for p in players]
+    certificates = [
+        certify(p, flags.sample, seed=flags.seed) if is_solvable(game) else None for p in players
+    ]
     everyone = range(len(names))
     points = [sum(w + d / 2 for (a, _), (w, d, _) in records.items() if a == i) for i in everyone]
     if flags.json:

@@ -1,17 +1,18 @@
 """`ttt ui`"""
 
+import json
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import urlencode
 
 from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
 from pipeline.errors import RunError
 from pipeline.mlflow_store import open_store
 from pipeline.process import NO_CALLS_HOME
 
+_VIEW = "headline"
 _COLUMNS = (
     "attributes.`Version`",
     "attributes.`Models`",
@@ -29,7 +30,10 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--port", type=whole(0), default=5000, help="0 picks a free one")
     flags = parser.read(arguments)
     store, experiment = open_store(flags.root)
-    table = f"/#/experiments/{experiment}/runs?{urlencode({'selectedColumns': ','.join(_COLUMNS)})}"
+    with store.client() as client:  # the pages take their columns from a view that is stored here
+        view = json.dumps({"selectedColumns": _COLUMNS})
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{_VIEW}", view)
+    table = f"/#/experiments/{experiment}/runs?viewStateShareKey={_VIEW}"
     if store.uri.startswith(("http:", "https:")):
         print(f"The runs are at {str(store).rstrip('/')}{table}")
         return 0
@@ -39,7 +43,10 @@ def main(arguments: Sequence[str]) -> int:
     server = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
     server += ["--workers", "1", "--backend-store-uri", store.uri]
     server += ["--uvicorn-opts", "--log-level warning"]
-    defaults = NO_CALLS_HOME | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    defaults = NO_CALLS_HOME | {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
+    }
     # Not waited for on an interruption: `ttt` then ends all that it started.
     if subprocess.Popen(server, env=defaults | os.environ, stdout=sys.stderr).wait():
         raise RunError("MLflow's server stopped. Its own message is above.")

@@ -1,7 +1,8 @@
 """The certificate: a proof that a player is unbeatable, or the shortest game that beats it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.sampling import sample_positions
+from pipeline.errors import InputError
 from pipeline.evaluation.grading import Measure, per_row
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.evaluation.walk import walk_seat
+from pipeline.evaluation.witness import Witness
 from pipeline.game.boards import (
     Boards,
     board_keys,
@@ -21,7 +24,7 @@ from pipeline.game.boards import (
     play,
     twins,
 )
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.policy import OpenToReadings, Policy, PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.census import census, class_blocks
@@ -30,6 +33,8 @@ from pipeline.search.solver import solve
 VERSION = 1
 
 _CHUNK = 1 << 12
+_MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
+_SAMPLE_PER_READING = 500
 _SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
 
 
@@ -49,6 +54,7 @@ class Certificate:
     uses_chance: bool  # then each position was seen with one draw of the player's answer
     walked: int  # positions in which the walk asked the player to move
     losing_move: int | None = None  # which move of the losing line, from 1, threw the game away
+    assumptions: list[str] = field(default_factory=list)  # what the verdict rests on
 
     @property
     def perfect(self) -> bool:
@@ -60,41 +66,105 @@ class Certificate:
 
 
 def certify(
-    player: PolicyPlayer, sample: int | None = None, graded: Figures | None = None
+    player: PolicyPlayer,
+    sample: int | None = None,
+    graded: Figures | None = None,
+    seed: int = 0,
+    briefly: bool = False,
 ) -> Certificate:
     """Walk both seats, and count the mistakes in all positions or `sample` of each length.
 
-    `graded` passes on an evaluation of the same player, to save counting again.
+    `graded` passes on an evaluation of the same player, to save counting again. With `briefly`,
+    a stranger's player gets few repeated questions, and no other reading of its file is tried.
     """
-    game = player.policy.game
+    game, given = player.policy.game, player
+    witness = Witness(player) if player.policy.traits.is_foreign else None
+    player = replace(player, policy=witness) if witness else player
     value = solve(game).value
     line, seat, walked = None, None, 0
-    for index, (name, target) in enumerate((("first", value), ("second", -value))):
+    for index, target in enumerate((value, -value)):
         if target >= 0:  # in a lost seat, no result is below the game's value
             walk = walk_seat(player, index, target, len(line) - 1 if line else game.cells)
             walked += walk.asked
             if walk.line:
-                line, seat = walk.line, name
-    figures = graded or _grade(player, sample)
+                line, seat = walk.line, index
+    figures = graded or _grade(player, sample, seed)
+    if witness and not given.policy.traits.uses_chance:
+        # With a memory, it may lose only when it is asked out of turn, which no game does.
+        if line and not witness.plays_again(line, seat or 0) and witness.repeats_itself():
+            line, seat = None, None
+        witness.cross_examine(seed, briefly or bool(line))
     traits = player.policy.traits  # read last: a user's function shows its chance by being asked
+    wavered_on = witness.wavered_on if witness else None
     # At a temperature every legal move was followed, whatever chance lies in the scores.
-    uses_chance = traits.uses_chance and not player.temperature
-    return Certificate(
+    uses_chance = bool(wavered_on) or (traits.uses_chance and not player.temperature)
+    found = Certificate(
         game=str(game),
         positions=figures["positions"],
         mistakes=figures["mistakes"],
         unbeatable=False if line else None if uses_chance else True,
         losing_line=line,
         parameters=traits.parameters,
-        seat=seat,
+        seat=None if seat is None else ("first", "second")[seat],
         value=value,
         optimal=figures["optimal"],
         optimal_interval=figures.get("optimal_interval"),
         sampled_positions="optimal_interval" in figures,
         uses_chance=uses_chance,
         walked=walked,
-        losing_move=_losing_move(game, line, seat == "second") if line else None,
+        losing_move=_losing_move(game, line, seat == 1) if line else None,
+        assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
     )
+    if briefly or found.perfect or not isinstance(given.policy, OpenToReadings):
+        return found
+    return replace(
+        found, assumptions=[*found.assumptions, *_better_reading(given.policy, given, found)]
+    )
+
+
+def _on_memory(traits: Traits, wavered_on: str | None) -> list[str]:
+    if wavered_on:
+        return [
+            "A proof needs a player that answers from the board alone, and this one gave different "
+            f"answers on {wavered_on}."
+        ]
+    if traits.is_foreign and not traits.uses_chance:
+        return [
+            "It answers from the board alone. Asked again, in other orders and batch sizes and "
+            "along whole games, it gave the same answers; but no check can rule out a memory, a "
+            "clock or rare chance."
+        ]
+    return []
+
+
+def _better_reading(file: OpenToReadings, player: PolicyPlayer, found: Certificate) -> list[str]:
+    """Far better is unbeatable where this one is not, or with under half as many mistakes."""
+    if found.uses_chance or player.temperature:
+        return []
+    is_small = found.positions <= _MOST_POSITIONS_TRIED_IN_FULL and not found.sampled_positions
+
+    def standing(policy: Policy) -> tuple[bool, float]:
+        if is_small:
+            other = certify(PolicyPlayer(policy), briefly=True)
+            return bool(other.unbeatable), other.optimal
+        return False, _grade(PolicyPlayer(policy), _SAMPLE_PER_READING, 0)["optimal"]
+
+    tried = []
+    for choice, policy in file.other_readings():
+        with suppress(InputError):  # such as a model that fails on those numbers
+            tried.append((standing(policy), ",".join(f"{k}={v}" for k, v in choice.items())))
+    (unbeatable, optimal), options = max(
+        tried, key=lambda each: each[0], default=((False, 0.0), "")
+    )
+    if not (
+        tried and (unbeatable > bool(found.unbeatable) or 2 * (1 - optimal) < 1 - found.optimal)
+    ):
+        return []
+    return [
+        f"That may be a misreading: with {options} it plays far better, "
+        f"{'unbeatably and ' if unbeatable else ''}{optimal:.1%} optimal against "
+        f"{found.optimal:.1%}. Add those options if they are what it was trained with."
+    ]
 
 
 def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
@@ -108,7 +178,7 @@ def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
     return max(turn for turn in range(is_second, len(line), 2) if values[turn] >= owed) + 1
 
 
-def _grade(player: PolicyPlayer, sample: int | None) -> Figures:
+def _grade(player: PolicyPlayer, sample: int | None, seed: int) -> Figures:
     game = player.policy.game
     if sample is None and coverage_by_size(game) == "sample":
         sample = _SAMPLE_PER_LENGTH
@@ -117,9 +187,10 @@ def _grade(player: PolicyPlayer, sample: int | None) -> Figures:
     tally = Tally(game.cells, sampled=sample is not None)
     total = None if sample else sum(census(game).positions)
     with bar(total, "count mistakes", "position") as progress:
-        for boards, weights in _positions(player, sample):
-            optimal, chances = solve(game).moves(boards).optimal, player.chances(boards)
-            possible = boards == 0 if player.temperature else chances > 0
+        for boards, weights in _positions(player, sample, seed):
+            optimal, scores = solve(game).moves(boards).optimal, player.policy.scores(boards)
+            chances = player.chances(boards, scores)
+            possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
             errs = per_row(possible & ~optimal) > 0
             share = np.where(errs, per_row(chances * optimal), 1)
             measures = {"optimal": Measure(share), "mistakes": Measure(errs, is_count=True)}
@@ -129,10 +200,10 @@ def _grade(player: PolicyPlayer, sample: int | None) -> Figures:
 
 
 def _positions(
-    player: PolicyPlayer, sample: int | None
+    player: PolicyPlayer, sample: int | None, seed: int
 ) -> Iterator[tuple[Boards, NDArray[np.float64]]]:
     game = player.policy.game
-    blocks = [sample_positions(game, sample, seed=0)] if sample else class_blocks(game)
+    blocks = [sample_positions(game, sample, seed)] if sample else class_blocks(game)
     for boards, weights in blocks:
         for start in range(0, len(boards), _CHUNK):
             part = boards[start : start + _CHUNK]

@@ -40,6 +40,9 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         if not len(boards) or any(player.policy.traits.uses_chance for player in players):
             break
         chances = players[turn % 2].chances(boards)
+        mover = players[turn % 2]
+        if mover.policy.traits.is_foreign and not _repeats(mover, boards, chances):
+            return None
         rows, cells = np.nonzero(chances)
         if len(rows) > MAX_BRANCHES:
             return None
@@ -55,6 +58,11 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     if any(player.policy.traits.uses_chance for player in players):
         return None
     return Odds(won[0], won[1], 0 * one + mass.sum())
+
+
+def _repeats(player: PolicyPlayer, boards: Boards, chances: NDArray[np.float64]) -> bool:
+    """Someone else's player may hide a generator or a memory."""
+    return bool(np.allclose(player.chances(boards[::-1])[::-1], chances, atol=1e-4))
 
 
 def _merge(

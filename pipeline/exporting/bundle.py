@@ -19,6 +19,7 @@ from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
+from pipeline.players.dense_file import DensePolicy
 from pipeline.players.learners.logistic import LinearPolicy
 from pipeline.players.onnx_model import OnnxPolicy
 from pipeline.search.layout import is_solvable
@@ -58,6 +59,8 @@ def _net_of(player: PolicyPlayer) -> Net:
     policy = player.policy
     if isinstance(policy, NetPolicy):
         return policy.net
+    if isinstance(policy, DensePolicy):
+        return policy.as_net()
     if isinstance(policy, LinearPolicy):
         net = build_net(policy.game, Architecture("logistic", {"encoding": "signed"}))
         weights = torch.tensor(policy.weights, dtype=torch.float32)
@@ -68,7 +71,7 @@ def _net_of(player: PolicyPlayer) -> Net:
 
 def _require_same_scores(net: Net, path: Path) -> None:
     """Tracing can freeze a branch or a batch size of a user's net without a word."""
-    original, exported = NetPolicy(net), OnnxPolicy(path, net.game)
+    original, exported = NetPolicy(net), OnnxPolicy(path, net.game, {})
     examples = example_boards(net.game)
     for boards in (examples, examples[::-2], examples[-1:]):
         ours, theirs = (policy.scores(boards)[boards == 0] for policy in (original, exported))
@@ -86,7 +89,7 @@ def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
     if not is_solvable(net.game):
         return certificates
     traits = NetPolicy(net).traits
-    exported = OnnxPolicy(folder / ONNX, net.game)
+    exported = OnnxPolicy(folder / ONNX, net.game, {})
     exported.traits = replace(exported.traits, symmetric=traits.symmetric)
     certificates[ONNX] = certify(PolicyPlayer(exported))
     if MODULE in certificates and (node := shutil.which("node")):

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import InputError
-from pipeline.game.boards import Boards, as_array
+from pipeline.errors import InputError, require, require_choice
+from pipeline.game.boards import Boards, as_array, example_positions
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.generators import generator_states, torch_generator_state
 from pipeline.usercode import calling
+
+OUTPUTS = ("scores", "probabilities")
 
 _BATCH = 1024
 _ROUNDING = 1e-3  # how far a score may move with the batch's size, relative to the largest
@@ -24,40 +26,51 @@ class WrongShapeError(InputError):
 
 
 class BatchPolicy:
-    """Watches the global generators, and asks about every board again, in another order. A function
-    that draws numbers, or whose scores depend on the batch, counts as using chance."""
+    """Watches the global generators: a function that draws from one counts as using chance.
+
+    Probabilities become their logarithms, which a softmax turns back into them.
+    """
 
     def __init__(
-        self, game: Game, function: Callable[[Boards], Any], name: str, traits: Traits = Traits()
+        self,
+        game: Game,
+        function: Callable[[Boards], Any],
+        name: str,
+        traits: Traits = Traits(),
+        outputs: str | None = None,
     ) -> None:
-        self.game, self.function, self.name, self.traits = game, function, name, traits
+        require_choice("outputs", outputs or OUTPUTS[0], OUTPUTS)
+        self.game, self.function, self.name, self.outputs = game, function, name, outputs
+        self.traits = replace(traits, is_foreign=True)
+
+    def settle_outputs(self) -> None:
+        """Unless the user has said what the outputs are, some examples do."""
+        if self.outputs is None:
+            boards = example_positions(self.game)
+            self.outputs = OUTPUTS[are_probabilities(self._ask(boards))]
+            if self.outputs == "probabilities":
+                sentence = "Its outputs look like probabilities, and are used as such."
+                self.traits = replace(self.traits, assumptions=(*self.traits.assumptions, sentence))
+        if self.outputs == "probabilities":
+            self.traits = replace(self.traits, scale="softmax")
 
     def scores(self, boards: Boards) -> Scores:
         before, torch_before = generator_states(), torch_generator_state()
-        scores = self._in_batches(boards, _BATCH)
-        if len(boards) and not self.traits.uses_chance:
-            drew = generator_states() != before or torch_before not in (
-                None,
-                torch_generator_state(),
-            )
-            self.traits = replace(
-                self.traits, uses_chance=drew or not self._repeats(boards, scores)
-            )
-        return scores
-
-    def _repeats(self, boards: Boards, scores: Scores) -> bool:
-        backwards, few = np.arange(len(boards))[::-1], np.unique([0, len(boards) // 2])
-        for rows, size in ((backwards, _BATCH), (few, 1)):
-            legal, again = boards[rows] == 0, self._in_batches(boards[rows], size)
-            if not nearly_equal(again[legal], scores[rows][legal]):
-                return False
-        return True
-
-    def _in_batches(self, boards: Boards, size: int) -> Scores:
+        self.settle_outputs()
         scores = np.empty(boards.shape, dtype=np.float32)
-        for start in range(0, len(boards), size):
-            scores[start : start + size] = self._ask(boards[start : start + size])
-        return scores
+        for start in range(0, len(boards), _BATCH):
+            scores[start : start + _BATCH] = self._ask(boards[start : start + _BATCH])
+        if generator_states() != before or torch_before not in (None, torch_generator_state()):
+            self.traits = replace(self.traits, uses_chance=True)
+        return self._logarithms(boards, scores) if self.outputs == "probabilities" else scores
+
+    def _logarithms(self, boards: Boards, shares: Scores) -> Scores:
+        legal = np.where(boards == 0, shares, 0)
+        require(
+            not (legal < 0).any(), f"{self.name} gave a negative probability. Add outputs=scores."
+        )
+        with np.errstate(divide="ignore"):  # with no share on any legal move, they are all tied
+            return np.where(legal.any(axis=1, keepdims=True), np.log(legal), np.float32(0))
 
     def _ask(self, boards: Boards) -> Scores:
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape."
@@ -82,6 +95,10 @@ class BatchPolicy:
 
 def _is_batch(value: Any) -> bool:
     return getattr(value, "ndim", 0) >= 2
+
+
+def are_probabilities(scores: Scores) -> bool:
+    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=1e-3))
 
 
 def nearly_equal(scores: Scores, others: Scores) -> bool:

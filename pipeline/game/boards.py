@@ -70,6 +70,12 @@ def example_boards(game: Game) -> Boards:
     return boards
 
 
+def example_positions(game: Game) -> Boards:
+    """Those of the example boards that a player can be asked about."""
+    boards = example_boards(game)
+    return boards[~is_finished(game, boards)]
+
+
 def lengths(boards: Boards) -> NDArray[np.int64]:
     return np.asarray(np.count_nonzero(boards, axis=1), dtype=np.int64)
 

@@ -20,9 +20,14 @@ def board_texts(boards: Boards) -> list[str]:
     return [row.tobytes().decode() for row in letters(boards)]
 
 
+def side_to_move(text: str) -> str:
+    """The side with fewer marks, or X."""
+    return "O" if text.count("X") > text.count("O") else "X"
+
+
 def mover_view(text: str, to_move: str | None = None) -> Boards:
     """A batch of one board from a clean string. By default the side with fewer marks moves."""
-    mover = to_move or ("O" if text.count("X") > text.count("O") else "X")
+    mover = to_move or side_to_move(text)
     cells = [0 if mark == "." else 1 if mark == mover else -1 for mark in text]
     return np.array([cells], dtype=np.int8)
 

@@ -1,7 +1,8 @@
 """Policies score moves and players pick one. Masking and tie-breaking are defined here alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +30,9 @@ class Traits:
     parameters: int | None = None
     scale: str = "value"  # what a score is: `value`, `visits`, or a `softmax` or `sigmoid` logit
     data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
+    is_foreign: bool = False  # someone else's code, which may not answer from the board alone
+    is_sequential: bool = False  # it is asked one board at a time, whatever the batch
+    assumptions: tuple[str, ...] = ()  # how someone else's file or function is being read
 
 
 class Policy(Protocol):
@@ -41,7 +45,16 @@ class Policy(Protocol):
     def traits(self) -> Traits: ...
 
     def scores(self, boards: Boards) -> Scores:
-        """(n, cells), finite on empty cells. Scores on occupied cells are never played."""
+        """(n, cells). Minus infinity rules a move out, and occupied cells are never played."""
+        ...
+
+
+@runtime_checkable
+class OpenToReadings(Protocol):
+    """A policy from a file that does not say how it is meant to be read."""
+
+    def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
+        """The same file under each choice of the options that the user left open."""
         ...
 
 
@@ -55,11 +68,11 @@ def mask_scores(boards: Boards, scores: Scores) -> Scores:
     return np.where(boards == 0, scores, np.float32(-np.inf))
 
 
-def top_moves(boards: Boards, scores: Scores) -> Mask:
+def top_moves(boards: Boards, scores: Scores, tie: float = TIE) -> Mask:
     """(n, cells): the empty cells whose score is the best or tied with it."""
     legal = mask_scores(boards, scores)
     best = _best(legal)
-    top: Mask = legal >= best - TIE * np.maximum(1, np.abs(best))
+    top: Mask = legal >= best - tie * np.maximum(1, np.abs(best))
     return top
 
 
@@ -124,12 +137,14 @@ class PolicyPlayer:
             return softmax_over_legal(boards, scores, self.temperature)
         return uniform_over(top_moves(boards, scores))
 
-    def possible_moves(self, boards: Boards) -> Mask:
-        """(n, cells): every move that could be played."""
-        if self.temperature:
-            legal: Mask = boards == 0
-            return legal
-        return top_moves(boards, self.policy.scores(boards))
+    def possible_moves(self, boards: Boards, scores: Scores | None = None) -> Mask:
+        """(n, cells): every move that could be played, however seldom."""
+        legal: Mask = boards == 0
+        if self.temperature and self.policy.traits.uses_chance:
+            return legal  # whatever it scored this time
+        scores = self.policy.scores(boards) if scores is None else scores
+        top = top_moves(boards, scores)  # which refuses NaN
+        return legal & (scores > -np.inf) if self.temperature else top
 
     def moves(
         self, boards: Boards, rng: np.random.Generator, scores: Scores | None = None

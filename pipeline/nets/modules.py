@@ -17,10 +17,15 @@ class ModulePolicy(BatchPolicy):
     """It plays with the module's present weights, and leaves its mode and device as found."""
 
     def __init__(
-        self, module: nn.Module, game: Game, name: str | None = None, scale: str = "softmax"
+        self,
+        module: nn.Module,
+        game: Game,
+        name: str | None = None,
+        scale: str = "softmax",
+        outputs: str | None = None,
     ) -> None:
         traits = Traits(parameters=parameter_count(module) or None, scale=scale)
-        super().__init__(game, self._forward, name or type(module).__name__, traits)
+        super().__init__(game, self._forward, name or type(module).__name__, traits, outputs)
         self.module = module
 
     def scores(self, boards: Boards) -> Scores:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require
+from pipeline.game.batch_policy import are_probabilities
 from pipeline.game.boards import example_boards
 from pipeline.game.rules import Game
 from pipeline.generators import seeded
@@ -75,5 +76,14 @@ def _users_module(game: Game, target: Target) -> nn.Module:
         f"{target.path} gives {type(module).__name__}. Name a subclass of torch.nn.Module.",
     )
     # This refuses a wrong shape, and gives lazy layers their weights.
-    ModulePolicy(module, game, target.path).scores(example_boards(game))
+    policy = ModulePolicy(module, game, target.path, outputs="scores")
+    if are_probabilities(policy.scores(example_boards(game))):
+        module.register_forward_hook(_as_logits)
     return module
+
+
+def _as_logits(module: nn.Module, boards: Any, answer: Any) -> Any:
+    """For a net that ends in a softmax, since each loss applies one of its own."""
+    if isinstance(answer, Tensor):
+        return answer.clamp_min(1e-30).log()
+    return (_as_logits(module, boards, answer[0]), *answer[1:])

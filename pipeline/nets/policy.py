@@ -17,9 +17,11 @@ class NetPolicy(ModulePolicy):
     """A built-in net is spared the checks that a user's module gets."""
 
     def __init__(self, net: Net, data_hash: str | None = None) -> None:
-        super().__init__(net.module, net.game, net.architecture.class_path, net.output)
+        super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
         self.net = net
-        self.traits = replace(self.traits, symmetric=net.symmetric, data_hash=data_hash)
+        self.traits = replace(
+            self.traits, symmetric=net.symmetric, data_hash=data_hash, is_foreign=not net.built_in
+        )
 
     def scores(self, boards: Boards) -> Scores:
         if (module := self.net.built_in) is None:

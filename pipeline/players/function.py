@@ -1,40 +1,31 @@
-"""A user's Python function as a policy."""
+"""A user's Python function as a policy, called in this process."""
 
-import operator
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pipeline.errors import InputError, require, require_choice
+from pipeline.errors import InputError
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
-from pipeline.game.boards import Boards, example_boards
-from pipeline.game.notation import board_texts, grid_rows
+from pipeline.game.boards import Boards, example_positions
+from pipeline.game.notation import board_texts, grid_rows, side_to_move
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.generators import generator_states
-from pipeline.options import build
-from pipeline.players.arguments import PlayerArguments
-from pipeline.reading.moves import answer_cell
-from pipeline.usercode import import_callable, local_imports
+from pipeline.players.conventions import BATCHES, FunctionOptions, with_mark
+from pipeline.usercode import describe, local_imports
 
-_ONE_BOARD = ("string", "list", "grid", "signed")
-_BATCHES = ("array", "tensor")
+_ADAPTER = """Or write an adapter, and name that:
+  def move(board):  # such as {board!r}
+      answer = {name}(...)  # built from board
+      return answer  # as a cell from 1, or a (row, column) pair"""
 
 
-@dataclass(frozen=True)
-class FunctionOptions:
-    board: str | None = None  # how it is handed boards; by default a string, else a batch
-    base: int = 1  # the number of the first cell, row and column in its answers
-    chance: bool = False  # declares a use of chance that might otherwise go unnoticed
-
-    def __post_init__(self) -> None:
-        require_choice("board", self.board or "string", (*_ONE_BOARD, *_BATCHES))
-        require(self.base in (0, 1), f"base is {self.base}; give 0 or 1.")
+class BotError(InputError):
+    """A function failed on one board."""
 
 
 class FunctionPolicy:
@@ -43,139 +34,120 @@ class FunctionPolicy:
     def __init__(
         self,
         game: Game,
-        function: Callable[[Any], Any],
+        function: Callable[..., Any],
         options: FunctionOptions = FunctionOptions(),
+        name: str | None = None,
+        before_call: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self.game, self.function, self.options = game, function, options
-        form = options.board or "string"
-        self.caller: Policy = (
-            self._in_batches(form) if form in _BATCHES else _BoardByBoard(game, function, options)
+        """`before_call` is told each board that the function is about to be given."""
+        self.game, self.options, self.before_call = game, options, before_call
+        self.call = with_mark(function, 1)
+        self.name = name or str(getattr(function, "__name__", "The function"))
+        self.batches = self._in_batches(options.board) if options.board in BATCHES else None
+        self.has_answered = False
+        example = options.argument(game, board_texts(example_positions(game))[2])
+        reading = f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
+        self.own_traits = Traits(
+            uses_chance=options.chance,
+            scale="visits",
+            is_foreign=True,
+            is_sequential=True,
+            assumptions=(reading,),
         )
 
     @property
     def traits(self) -> Traits:
-        return self.caller.traits
+        return self.batches.traits if self.batches else self.own_traits
 
     def scores(self, boards: Boards) -> Scores:
         try:
-            return self.caller.scores(boards)
-        except InputError as error:
-            untried = isinstance(self.caller, _BoardByBoard) and not self.caller.has_answered
-            if self.options.board or not untried:
-                raise
-            self.caller = self._first_that_works(error)
-            return self.caller.scores(boards)
+            return self.scores_without_advice(boards)
+        except BotError as error:
+            raise InputError(f"{error}\n{self.advice()}") from None
 
-    def _first_that_works(self, as_one_board: InputError) -> Policy:
-        for form in _BATCHES if "torch" in sys.modules else _BATCHES[:1]:
+    def scores_without_advice(self, boards: Boards) -> Scores:
+        if self.batches:
+            return self.batches.scores(boards)
+        try:
+            return self._board_by_board(boards)
+        except BotError:
+            if not (self.options.board or self.has_answered):
+                self.batches = self._as_batch_function()
+            if not self.batches:
+                raise
+        return self.batches.scores(boards)
+
+    def advice(self) -> str:
+        """After a failure: the options under which it plays legal moves, found by trying them."""
+        # Late boards first, which a slow bot answers soonest.
+        texts = board_texts(example_positions(self.game))
+        texts = sorted(texts, key=lambda text: text.count("."))[:6]
+
+        def works(options: FunctionOptions) -> bool:
             try:
-                self._in_batches(form).scores(example_boards(self.game))
+                return all(self._ask(text, options) >= 0 for text in texts)
+            except BotError:
+                return False
+
+        with redirect_stdout(sys.stderr), local_imports():
+            if works(self.options):
+                return "It plays other boards, so mend it for this one."
+            fitting = next(filter(works, self.options.alternatives()), None)
+        if fitting:
+            return f"It plays legal moves with the options {fitting.as_spec()}. Add them."
+        batch = (
+            "" if self.options.board else " If it takes a batch, board=array shows why it fails."
+        )
+        adapter = _ADAPTER.format(board=texts[-1], name=self.name.rpartition(":")[2])
+        return f"The options board=, empty= and base= set how it is called.{batch} {adapter}"
+
+    def _board_by_board(self, boards: Boards) -> Scores:
+        scores, before = np.zeros(boards.shape, dtype=np.float32), generator_states()
+        with redirect_stdout(sys.stderr), local_imports():
+            for row, text in enumerate(board_texts(boards)):
+                scores[row, self._ask(text, self.options)], self.has_answered = 1, True
+        if generator_states() != before:
+            self.own_traits = replace(self.own_traits, uses_chance=True)
+        return scores
+
+    def _ask(self, text: str, options: FunctionOptions) -> int:
+        self.before_call(text)
+        try:
+            answer = self.call(side_to_move(text), options.argument(self.game, text))
+        except (Exception, SystemExit) as error:
+            raise BotError(fault(self.name, f"raised {describe(error)}", self.game, text)) from None
+        cell = options.cell(self.game, answer)
+        if cell is None or text[cell] != ".":
+            what = f"played the illegal move {repr(answer)[:80]}, counted from {options.base},"
+            raise BotError(fault(self.name, what, self.game, text))
+        return cell
+
+    def _as_batch_function(self) -> Policy | None:
+        for form in BATCHES if "torch" in sys.modules else BATCHES[:1]:
+            try:
+                self._in_batches(form).scores(example_positions(self.game))
             except InputError as error:
-                if isinstance(error, WrongShapeError) and error.shape:  # it did take the batch
+                if isinstance(error, WrongShapeError) and len(error.shape) > 1:  # it took the batch
                     raise error from None
             else:
                 return self._in_batches(form)
-        hint = "If it takes a batch of boards, board=array or board=tensor shows why that fails."
-        raise InputError(f"{as_one_board} {hint}") from None
+        return None
 
-    def _in_batches(self, form: str) -> Policy:
-        def on_tensors(boards: Boards) -> Any:
+    def _in_batches(self, form: str | None) -> Policy:
+        def ask(boards: Boards) -> Any:
+            self.before_call(board_texts(boards[:1])[0])
+            if form != "tensor":
+                return self.call("X", boards)
             import torch
 
             with torch.no_grad():
-                return self.function(torch.tensor(boards, dtype=torch.float32))
+                return self.call("X", torch.tensor(boards, dtype=torch.float32))
 
-        ask = on_tensors if form == "tensor" else self.function
-        traits = Traits(uses_chance=self.options.chance)
-        return BatchPolicy(self.game, ask, _name_of(self.function), traits)
-
-
-class _BoardByBoard:
-    """Asks about every board twice, and watches `random`, to notice whether it uses chance."""
-
-    def __init__(
-        self, game: Game, function: Callable[[Any], Any], options: FunctionOptions
-    ) -> None:
-        self.game, self.function, self.options = game, function, options
-        self.traits = Traits(uses_chance=options.chance, scale="visits")
-        self.has_answered = False
-
-    def scores(self, boards: Boards) -> Scores:
-        scores = np.zeros(boards.shape, dtype=np.float32)
-        before, varied = generator_states(), False
-        with _output_to_stderr(), local_imports():
-            for row, text in enumerate(board_texts(boards)):
-                cell = self._ask(text, boards[row])
-                scores[row, cell], self.has_answered = 1, True
-                if not (varied or self.traits.uses_chance):
-                    varied = self._ask(text, boards[row]) != cell
-        if varied or generator_states() != before:
-            self.traits = Traits(uses_chance=True, scale="visits")
-        return scores
-
-    def _ask(self, text: str, board: Boards) -> int:
-        try:
-            answer = self.function(self._argument(text, board))
-        except (Exception, SystemExit) as error:
-            remedy = f"It was given {self._argument(text, board)!r}; board= sets another form."
-            raise self._fault(text, f"raised {type(error).__name__}: {error}", remedy) from None
-        cell = self._cell(answer)
-        if cell is None or board[cell]:
-            base = self.options.base
-            remedy = (
-                f"It must return an int, or a (row, column) pair, for an empty cell counted from "
-                f"{base}. If it counts from {1 - base}, add base={1 - base}."
-            )
-            raise self._fault(text, f"played the illegal move {repr(answer)[:80]}", remedy)
-        return cell
-
-    def _argument(self, text: str, board: Boards) -> Any:
-        if self.options.board == "grid":
-            return [row.split() for row in grid_rows(self.game, text)]
-        if self.options.board == "signed":
-            return board.tolist()
-        return list(text) if self.options.board == "list" else text
-
-    def _cell(self, answer: Any) -> int | None:
-        """From a cell or a (row, column) pair; None if it is neither, or off the board."""
-        try:
-            is_pair = isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1
-            numbers = tuple(map(operator.index, answer if is_pair else [answer]))
-        except (TypeError, ValueError):
-            return None
-        if isinstance(answer, bool) or len(numbers) != 1 + is_pair:
-            return None
-        return answer_cell(self.game, numbers, self.options.base)
-
-    def _fault(self, text: str, what: str, remedy: str) -> InputError:
-        name = _name_of(self.function)
-        mover = "O" if text.count("X") > text.count("O") else "X"
-        drawn = "\n".join(f"  {row}" for row in grid_rows(self.game, text))
-        return InputError(f"{name} {what} on the board {text}, {mover} to move:\n{drawn}\n{remedy}")
+        policy = BatchPolicy(self.game, ask, self.name, outputs=self.options.outputs)
+        policy.traits = replace(policy.traits, uses_chance=self.options.chance)
+        return policy
 
 
-def _name_of(function: Callable[[Any], Any]) -> str:
-    return str(getattr(function, "__name__", "The function"))
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """Keep a bot's prints out of our JSON, also those of an engine that it wraps."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)
-
-
-def load_function(given: PlayerArguments) -> Policy:
-    _, module, name = given.name.split(":")
-    options = build(FunctionOptions, given.options)
-    with _output_to_stderr():
-        return FunctionPolicy(
-            given.game, import_callable(module.removesuffix(".py"), name), options
-        )
+def fault(name: str, what: str, game: Game, text: str) -> str:
+    drawn = "\n".join(f"  {row}" for row in grid_rows(game, text))
+    return f"{name} {what} on the board {text}, {side_to_move(text)} to move:\n{drawn}"

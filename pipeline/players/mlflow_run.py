@@ -10,7 +10,7 @@ from pipeline.game.policy import Policy
 from pipeline.mlflow_store import Store, TrackingError, open_store
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.net_files import net_policy
+from pipeline.players.files import net_policy
 
 
 @dataclass(frozen=True)

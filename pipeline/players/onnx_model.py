@@ -1,5 +1,6 @@
 """An ONNX file as a policy."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -9,63 +10,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require, require_choice, require_extra
-from pipeline.game.boards import Boards, lengths
+from pipeline.game.batch_policy import BatchPolicy
+from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
-from pipeline.players.arguments import PlayerArguments
+from pipeline.players.encodings import CHANNELS, ENCODINGS, encode, open_choices
 from pipeline.process import NO_CALLS_HOME, environment
 
-# Per encoding: whether +1 is X rather than the side to move, and each plane's value of -1, 0, +1.
-_ENCODINGS: dict[str, tuple[bool, list[list[int]]]] = {
-    "signed": (False, [[-1, 0, 1]]),
-    "planes": (False, [[0, 0, 1], [1, 0, 0]]),
-    "planes3": (False, [[0, 0, 1], [1, 0, 0], [0, 1, 0]]),
-    "xo": (True, [[-1, 0, 1]]),
-    "digits": (True, [[2, 0, 1]]),
-    "xo-planes": (True, [[0, 0, 1], [1, 0, 0]]),
-    "openspiel": (True, [[0, 1, 0], [1, 0, 0], [0, 0, 1]]),
-}
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _BATCH = 1024
+_BY_HAND = "For history planes or other inputs, build them in a function and give it by py:."
 
 
 @dataclass(frozen=True)
 class OnnxOptions:
     encoding: str = "signed"
-    channels: str = "first"  # whether planes come before the cells or after them
+    channels: str = "first"
     output: str | None = None  # by default, the first with one number per cell
+    outputs: str | None = None  # what those numbers are; by default, what they look like
 
     def __post_init__(self) -> None:
-        require_choice("encoding", self.encoding, _ENCODINGS)
-        require_choice("channels", self.channels, ("first", "last"))
+        require_choice("encoding", self.encoding, ENCODINGS)
+        require_choice("channels", self.channels, CHANNELS)
 
 
-class OnnxPolicy:
-    def __init__(self, path: Path, game: Game | None, options: OnnxOptions = OnnxOptions()) -> None:
-        self.path, self.options, self.session = path, options, _open(path)
+class OnnxPolicy(BatchPolicy):
+    def __init__(self, path: Path, game: Game | None, given: dict[str, Any]) -> None:
+        self.path, self.given, self.options = path, given, build(OnnxOptions, given)
+        self.session = _open(path)
         facts = self.session.get_modelmeta().custom_metadata_map
-        self.game = game or Game.parse(facts.get("game", "3x3k3"))
+        self.game, self.is_our_export = (
+            game or Game.parse(facts.get("game", "3x3k3")),
+            "game" in facts,
+        )
         require(
             facts.get("game", str(self.game)) == str(self.game),
             f"{path} plays {facts.get('game')}, not {self.game}. Choose that game.",
         )
         inputs = self.session.get_inputs()
-        require(len(inputs) == 1, f"{path} has {len(inputs)} inputs; give a model with one.")
+        require(
+            len(inputs) == 1, f"{path} has {len(inputs)} inputs; give a model with one. {_BY_HAND}"
+        )
         self.input = inputs[0]
         self.shape, self.batch = self._input_shape()
         outputs = [output.name for output in self.session.get_outputs()]
-        require_choice("output", options.output or outputs[0], outputs)
-        parameters = facts.get("parameters", "")
-        self.traits = Traits(
+        require_choice("output", self.options.output or outputs[0], outputs)
+        parameters, encoding = facts.get("parameters", ""), self.options.encoding
+        reading = f"{path} is given encoding={encoding}: {ENCODINGS[encoding].meaning}."
+        traits = Traits(
             uses_chance=_draws_random_numbers(path),
             parameters=int(parameters) if parameters.isdecimal() else None,
-            scale="softmax" if "game" in facts else "value",
+            scale="softmax" if self.is_our_export else "value",
+            assumptions=() if self.is_our_export else (reading,),
         )
+        super().__init__(self.game, self._in_its_batches, str(path), traits, self.options.outputs)
+        self.settle_outputs()
+
+    def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
+        planes = len(ENCODINGS[self.options.encoding].planes)
+        for choice in () if self.is_our_export else open_choices(planes, self.given):
+            yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
 
     def _input_shape(self) -> tuple[list[int], int]:
         """The shape to feed, with -1 for the boards, and how many boards fit one call."""
-        size = len(_ENCODINGS[self.options.encoding][1]) * self.game.cells
+        size = len(ENCODINGS[self.options.encoding].planes) * self.game.cells
         first, *rest = [n if isinstance(n, int) else -1 for n in self.input.shape] or [0]
         if prod(rest) == size and min(rest) > 0:
             return [-1, *rest], first if first > 0 else _BATCH
@@ -74,10 +83,10 @@ class OnnxPolicy:
         raise InputError(
             f"{self.path} takes the shape {self.input.shape}, but encoding={self.options.encoding} "
             f"gives {size} numbers per board of {self.game}. Set the game, or add :encoding= "
-            f"with one of {', '.join(_ENCODINGS)}."
+            f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
         )
 
-    def scores(self, boards: Boards) -> Scores:
+    def _in_its_batches(self, boards: Boards) -> Scores:
         scores = np.empty(boards.shape, dtype=np.float32)
         fixed = isinstance(self.input.shape[0], int)
         for start in range(0, len(boards), self.batch):
@@ -87,12 +96,7 @@ class OnnxPolicy:
         return scores
 
     def _run(self, boards: Boards) -> NDArray[Any]:
-        absolute, planes = _ENCODINGS[self.options.encoding]
-        if absolute:
-            boards = np.where(lengths(boards)[:, None] % 2, -boards, boards)
-        encoded = np.moveaxis(
-            np.array(planes)[:, boards + 1], 0, 1 + (self.options.channels == "last")
-        )
+        encoded = encode(boards, self.options.encoding, self.options.channels)
         names = [self.options.output] if self.options.output else None
         try:
             dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
@@ -105,10 +109,6 @@ class OnnxPolicy:
             if isinstance(output, np.ndarray) and output.size == boards.size:
                 return output.reshape(boards.shape)
         raise InputError(f"{self.path} has no output with a score per cell. Export one that has.")
-
-
-def load_onnx(given: PlayerArguments) -> Policy:
-    return OnnxPolicy(given.path, given.chosen_game, build(OnnxOptions, given.options))
 
 
 @environment(NO_CALLS_HOME)
@@ -128,5 +128,28 @@ def _open(path: Path) -> Any:
 def _draws_random_numbers(path: Path) -> bool:
     import onnx
 
-    nodes = onnx.load(path, load_external_data=False).graph.node
-    return any(node.op_type.startswith(("Random", "Multinomial", "Bernoulli")) for node in nodes)
+    model = onnx.load(path, load_external_data=False)
+    nodes = list(_nodes([*model.graph.node, *(n for each in model.functions for n in each.node)]))
+    constants = [(tensor.name, tensor) for tensor in model.graph.initializer]
+    constants += [(n.output[0], n.attribute[0].t) for n in nodes if n.op_type == "Constant"]
+    flags = [
+        (n, onnx.numpy_helper.to_array(t))
+        for n, t in constants
+        if t.data_type == onnx.TensorProto.BOOL
+    ]
+    off = {"", *(name for name, _ in flags)} - {name for name, value in flags if value.any()}
+    return any(
+        node.op_type.startswith(("Random", "Multinomial", "Bernoulli"))
+        # Its third input says whether it is in training mode.
+        or ("Dropout" in node.op_type and not set(node.input[2:]) <= off)
+        for node in nodes
+    )
+
+
+def _nodes(nodes: Any) -> Iterator[Any]:
+    """Also those inside branches and loops."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _nodes(graph.node)

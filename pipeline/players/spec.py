@@ -13,7 +13,8 @@ from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.function import FunctionOptions, FunctionPolicy
+from pipeline.players.conventions import FunctionOptions
+from pipeline.players.function import FunctionPolicy
 from pipeline.players.table import FILES, NAMED, PLAYERS, PREFIXED, Entry
 
 HUMAN = "human"
@@ -56,6 +57,11 @@ class _CommonOptions:
 
     def __post_init__(self) -> None:
         require(self.seed >= 0, f"seed is {self.seed}; give 0 or more.")
+
+
+@dataclass(frozen=True)
+class _ModuleOptions:
+    outputs: str | None = None
 
 
 def _options(text: str) -> dict[str, Any]:
@@ -142,8 +148,8 @@ def _is_module(player: Any) -> bool:
 
 def _of_callable(player: Any, given: PlayerArguments) -> Policy:
     if not _is_module(player):
-        return FunctionPolicy(given.game, player, build(FunctionOptions, given.options))
+        return FunctionPolicy(given.game, player, FunctionOptions.of(given.options))
     from pipeline.nets.modules import ModulePolicy, game_of
 
-    given.require_no_options()
-    return ModulePolicy(player, given.chosen_game or game_of(player) or Game())
+    outputs = build(_ModuleOptions, given.options).outputs
+    return ModulePolicy(player, given.chosen_game or game_of(player) or Game(), outputs=outputs)

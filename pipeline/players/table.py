@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.players import baselines, function, mlflow_run, net_files, onnx_model, searchers
+from pipeline.players import baselines, bot, files, mlflow_run, searchers
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.learners import file as learners
 from pipeline.search.layout import is_solvable
@@ -21,7 +21,7 @@ class Entry:
 
 # A name; or a prefix and the rest after a colon; or FILE and a suffix. The best opponent is first.
 PLAYERS = {
-    "pretrained": Entry("the shipped net", net_files.load_pretrained, net_files.has_pretrained),
+    "pretrained": Entry("the shipped net", files.load_pretrained, files.has_pretrained),
     "minimax": Entry("perfect play", searchers.load_minimax, is_solvable),
     "mcts": Entry("Monte Carlo tree search", searchers.load_mcts),
     "td": Entry("TD(0), trained when it is loaded", learners.load_fresh),
@@ -29,13 +29,15 @@ PLAYERS = {
     "logistic": Entry("logistic regression, likewise", learners.load_fresh),
     "random": Entry("any empty cell", baselines.load_baseline),
     "win-or-block": Entry("a win, else a block, else any", baselines.load_baseline),
-    "py:MODULE:FUNCTION": Entry("your function", function.load_function),
+    "py:MODULE:FUNCTION": Entry(
+        "your bot; or py:FILE.py:FUNCTION, or py:MODULE:CLASS.METHOD", bot.load_bot
+    ),
     "runs:/RUN_ID": Entry("the net of an MLflow run", mlflow_run.load_run, has_own_game=True),
-    "FILE.safetensors": Entry("a net from the pipeline", net_files.load_own),
-    "FILE.json": Entry("a saved learner", learners.load_saved),
-    "FILE.onnx": Entry("an ONNX model", onnx_model.load_onnx),
-    "FILE.pth": Entry("a torch state dict like the article's", net_files.load_article),
-    "FILE.pt": Entry("the same", net_files.load_article),
+    "FILE.safetensors": Entry("a net from the pipeline", files.load_own),
+    "FILE.json": Entry("a saved learner, or a table of move values", files.load_json),
+    "FILE.onnx": Entry("an ONNX model", files.load_onnx),
+    "FILE.pth": Entry("a torch state dict of dense layers", files.load_state_dict),
+    "FILE.pt": Entry("the same", files.load_state_dict),
 }
 
 FILES = {key.removeprefix("FILE"): entry for key, entry in PLAYERS.items() if key[:5] == "FILE."}

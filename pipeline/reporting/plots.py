@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -107,7 +108,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
     if len(chart.series) > 1:
         # Beneath the chart, where it hides no line.
         below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
-        place = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": below}
+        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": below}
         axes.legend(
             ncols=_legend_columns(chart), fontsize=9, columnspacing=1, frameon=False, **place
         )

@@ -107,6 +107,8 @@ def explain(certificate: Certificate) -> list[str]:
             "This player uses chance, or answers differently when asked again. It was asked once "
             "in each position, so these figures are a sample of its answers."
         )
+    if certificate.assumptions:
+        sentences += ["What this rests on:", *certificate.assumptions]
     return sentences
 
 

@@ -19,12 +19,17 @@ DVC_EXPERIMENT = "dvc.experiment"
 _METRICS_PER_REQUEST = 1000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     """A handle that can cross into DDP's processes. Without a store, it logs nothing."""
 
     store: Store | None = None
     id: str = ""
+    end_time: int | None = None
+
+    def stop_clock(self) -> None:
+        """What is logged from here on does not count towards the run's duration."""
+        self.end_time = int(time.time() * 1000)
 
     def log_parameters(self, parameters: Mapping[str, Any]) -> None:
         if self.store:
@@ -106,7 +111,7 @@ def open_run(
             client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
         raise
     with store.client() as client:
-        client.set_terminated(run.id)
+        client.set_terminated(run.id, end_time=run.end_time)
 
 
 def finished_runs(root: Path, tag: str, value: str) -> list[StoredRun]:

@@ -44,6 +44,7 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         fitted, missed = best_attempt(
             settings.rules, settings.model, training, recipe, settings.seed, monitoring
         )
+        run.stop_clock()
         provenance = {
             "data_hash": dataset.digest,
             "model_file": settings.model_file,

@@ -49,7 +49,9 @@ class CertifyCallback(Callback):
             return
         try:
             with seeded(0):
-                self.certificate = certify(PolicyPlayer(self.policy(pl_module)), self.sample)
+                self.certificate = certify(
+                    PolicyPlayer(self.policy(pl_module)), self.sample, briefly=True
+                )
         except NotFiniteError:  # a diverged net is its trainer's business
             self.certificate = None
         if not trainer.barebones:

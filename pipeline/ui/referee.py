@@ -199,12 +199,12 @@ def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
     numbers, top = readable(policy.traits, position, scores)[0], top_moves(position, scores)[0]
     empty = np.flatnonzero(position[0] == 0)
     is_value = policy.traits.scale == "value"
-    low = numbers[empty].min() if is_value else 0
+    low = numbers[empty][np.isfinite(numbers[empty])].min() if is_value else 0
     reach = (numbers[empty].max() - low) or 1
     for cell in empty.tolist():
         cells[cell] |= {
             "opinion": format(numbers[cell], "+.2f" if is_value else ".0%"),
-            "shade": float((numbers[cell] - low) / reach),
+            "shade": float(max(numbers[cell] - low, 0) / reach),
             "top": bool(top[cell]),
         }
 

@@ -52,14 +52,15 @@ def save_learner(learner: Learner, path: Path, training: dict[str, Any]) -> None
     write_text(path, json.dumps(stored, separators=(",", ":"), allow_nan=False) + "\n")
 
 
-def load_learner(path: Path) -> Learner:
+def read_json(path: Path) -> Any:
     require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. {_REMEDY}")
     try:
-        stored = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except (ValueError, RecursionError):
         raise InputError(f"{path} is truncated or is not JSON. {_REMEDY}") from None
-    is_ours = isinstance(stored, dict) and stored.get("format") == FORMAT
-    require(is_ours, f"{path} is not a saved learner. {_REMEDY}")
+
+
+def learner_from(stored: dict[str, Any], path: Path) -> Learner:
     require_version(path, stored.get("format_version"), VERSION)
     try:
         learner = new_learner(
@@ -77,16 +78,6 @@ def load_fresh(given: PlayerArguments) -> Policy:
     rng = Random(given.seed)
     learner = new_learner(given.name, given.game, given.options, rng)
     train_learner(learner, None, learner.options.games, "both", rng)
-    return learner.policy()
-
-
-def load_saved(given: PlayerArguments) -> Policy:
-    given.require_no_options()
-    learner = load_learner(given.path)
-    require(
-        given.chosen_game in (None, learner.game),
-        f"{given.path} plays {learner.game}, not {given.game}. Choose that game.",
-    )
     return learner.policy()
 
 

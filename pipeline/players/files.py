@@ -1,4 +1,4 @@
-"""Players from net files. torch is imported late, so that other players start without it."""
+"""Players from files. torch is imported late, so that other players start without it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,10 @@ from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
+from pipeline.players.learners.file import FORMAT, learner_from, read_json
+from pipeline.players.move_table import TablePolicy
+from pipeline.players.onnx_model import OnnxPolicy
+from pipeline.progress import note
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
@@ -28,12 +32,33 @@ def load_own(given: PlayerArguments) -> Policy:
     return net_policy(given.path, given.chosen_game, build(NetOptions, given.options).target)
 
 
-def load_article(given: PlayerArguments) -> Policy:
-    from pipeline.nets.article_file import load_article_net
-    from pipeline.nets.policy import NetPolicy
+def load_state_dict(given: PlayerArguments) -> Policy:
+    from pipeline.players.dense_file import load_dense
 
+    return _saying_what_was_assumed(load_dense(given.path, given.game, given.options))
+
+
+def load_json(given: PlayerArguments) -> Policy:
+    stored = read_json(given.path)
+    if not (isinstance(stored, dict) and stored.get("format") == FORMAT):
+        return _saying_what_was_assumed(TablePolicy(given.path, given.game, stored, given.options))
     given.require_no_options()
-    return NetPolicy(load_article_net(given.path, given.game))
+    learner = learner_from(stored, given.path)
+    require(
+        given.chosen_game in (None, learner.game),
+        f"{given.path} plays {learner.game}, not {given.game}. Choose that game.",
+    )
+    return learner.policy()
+
+
+def load_onnx(given: PlayerArguments) -> Policy:
+    return _saying_what_was_assumed(OnnxPolicy(given.path, given.chosen_game, given.options))
+
+
+def _saying_what_was_assumed(policy: Policy) -> Policy:
+    if policy.traits.assumptions:
+        note(" ".join(policy.traits.assumptions))
+    return policy
 
 
 def has_pretrained(game: Game) -> bool:

@@ -1,0 +1,108 @@
+"""The process in which a `py:` bot runs. `bot.py` starts it and holds the other end.
+
+It reads JSON lines: its orders, and then batches of boards. It writes a line `?BOARD` before each
+call of the bot, and a JSON line for each result.
+"""
+
+import importlib.util
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pipeline.errors import InputError, require
+from pipeline.game.rules import Game
+from pipeline.players.conventions import FunctionOptions, Method
+from pipeline.players.function import BotError, FunctionPolicy
+from pipeline.usercode import calling
+
+
+def find_bot(source: str, name: str) -> Callable[..., Any]:
+    """`source` is a module or a file, and `name` a function or `CLASS.METHOD`."""
+    require(
+        not source.endswith(".py") or "/" not in source or Path(source).is_file(),
+        f"There is no file {source}. Check the path.",
+    )
+    with calling(
+        f"Importing {source}", "Run from the folder that holds it, or give its file's path."
+    ):
+        is_file = source.endswith(".py") and Path(source).is_file()
+        found: Any = (
+            _run_file(Path(source))
+            if is_file
+            else importlib.import_module(source.removesuffix(".py"))
+        )
+    owner = None
+    for part in name.split("."):
+        owner, found = found, getattr(found, part, None)
+    require(callable(found), f"{source} has no function {name}. Write py:MODULE:FUNCTION.")
+    bot: Callable[..., Any] = Method(owner, part) if isinstance(owner, type) else found
+    return bot
+
+
+def _run_file(path: Path) -> Any:
+    sys.path.insert(0, str(path.absolute().parent))  # as `python FILE` does, for its neighbours
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(path.stem, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
+    for line in requests:
+        inbox.put(json.loads(line))
+    os._exit(0)  # the command is gone, and the bot may never return
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command ends this process itself
+    # The bot gets no input, and whatever it or its engine prints goes to standard error.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+
+    def send(line: str) -> None:
+        replies.write(f"{line}\n")
+        replies.flush()
+
+    def reply(**result: Any) -> None:
+        send(json.dumps(result))
+
+    orders = inbox.get()
+    sys.path[:], sys.argv[:] = orders["path"], [orders["source"]]
+    try:
+        bot, options = (
+            find_bot(orders["source"], orders["function"]),
+            FunctionOptions(**orders["options"]),
+        )
+    except InputError as error:
+        return reply(error=str(error))
+    game = Game.parse(orders["game"])
+    policy = FunctionPolicy(game, bot, options, orders["name"], lambda text: send(f"?{text}"))
+    reply(traits=asdict(policy.traits))
+    while True:
+        boards = np.array(inbox.get(), dtype=np.int8).reshape(-1, game.cells)
+        try:
+            scores = policy.scores_without_advice(boards)
+            reply(scores=scores.tolist(), traits=asdict(policy.traits))
+        except BotError as error:
+            reply(error=str(error), advice_follows=True)
+            reply(advice=policy.advice())
+        except InputError as error:
+            reply(error=str(error))
+
+
+if __name__ == "__main__":
+    main()

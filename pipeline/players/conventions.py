@@ -1,0 +1,121 @@
+"""The ways in which a bot takes a board and gives a move."""
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import require, require_choice, require_range
+from pipeline.game.batch_policy import OUTPUTS
+from pipeline.game.notation import side_to_move
+from pipeline.game.rules import Game
+from pipeline.options import build
+from pipeline.reading.moves import answer_cell
+
+BATCHES = ("array", "tensor")
+
+_ONE_BOARD = ("string", "list", "grid", "signed")
+_EMPTY: dict[str, Any] = {"dot": ".", "none": None, "space": " ", "zero": 0}
+_STYLES = {"cs50": {"board": "grid", "empty": "none", "base": 0}}
+
+
+@dataclass(frozen=True)
+class FunctionOptions:
+    board: str | None = None  # how it is handed boards; by default a string, else a batch
+    empty: str = "dot"
+    base: int = 1  # the number of the first cell, row and column in its answers
+    chance: bool = False  # declares a use of chance that might otherwise go unnoticed
+    timeout: float = 30.0  # seconds per move, for a bot in a process of its own
+    outputs: str | None = None  # what a batch's scores are; by default, what they look like
+    style: str | None = None
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "FunctionOptions":
+        """A style sets several options, and those given beside it win."""
+        if style := options.get("style"):
+            require_choice("style", str(style), _STYLES)
+        return build(cls, _STYLES.get(style or "", {}) | options)
+
+    def __post_init__(self) -> None:
+        require_choice("board", self.board or "string", (*_ONE_BOARD, *BATCHES))
+        require_choice("empty", self.empty, _EMPTY)
+        require_choice("outputs", self.outputs or OUTPUTS[0], OUTPUTS)
+        require(self.base in (0, 1), f"base is {self.base}; give 0 or 1.")
+        require_range("timeout", self.timeout, 0.001, 1_000_000)
+        require(
+            self.empty != "none" or self.board in ("list", "grid"),
+            "empty=none needs a list of cells. Add board=list or board=grid.",
+        )
+
+    def argument(self, game: Game, text: str) -> Any:
+        if self.board == "signed":
+            return [0 if mark == "." else 1 if mark == side_to_move(text) else -1 for mark in text]
+        cells = [_EMPTY[self.empty] if mark == "." else mark for mark in text]
+        if self.board == "grid":
+            return [cells[at : at + game.columns] for at in range(0, game.cells, game.columns)]
+        return cells if self.board == "list" else "".join(map(str, cells))
+
+    def cell(self, game: Game, answer: Any) -> int | None:
+        """From a cell or a (row, column) pair; None if it is neither, or off the board."""
+        try:
+            is_pair = isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1
+            numbers = tuple(map(operator.index, answer if is_pair else [answer]))
+        except (TypeError, ValueError):
+            return None
+        if isinstance(answer, bool) or len(numbers) != 1 + is_pair:
+            return None
+        return answer_cell(game, numbers, self.base)
+
+    def as_spec(self) -> str:
+        """How it takes one board, as the options that say so."""
+        chosen = {"board": self.board or "string", "empty": self.empty, "base": self.base}
+        styles = [f"style={name}" for name, options in _STYLES.items() if options == chosen]
+        usual = {("board", "string"), ("empty", "dot")}
+        return (
+            styles[0]
+            if styles
+            else ",".join(f"{k}={v}" for k, v in chosen.items() if (k, v) not in usual)
+        )
+
+    def alternatives(self) -> Iterator["FunctionOptions"]:
+        for board in _ONE_BOARD:
+            for empty in ["dot"] if board == "signed" else _EMPTY:
+                if (board, empty) != ("string", "none"):
+                    yield from (replace(self, board=board, empty=empty, base=b) for b in (1, 0))
+
+
+def needed_arguments(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
+    """Those without a default; None if the function does not say."""
+    try:
+        declared = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    open_ended = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    return [p for p in declared if p.default is p.empty and p.kind not in open_ended]
+
+
+def with_mark(function: Callable[..., Any], given: int) -> Callable[..., Any]:
+    """Takes the mover's mark and then `given` arguments. The mark is passed on if needed."""
+    needed = needed_arguments(function) or []
+    if len(needed) != given + 1:
+        return lambda mark, *arguments: function(*arguments)
+    if needed[-1].kind is needed[-1].KEYWORD_ONLY:
+        return lambda mark, *arguments: function(*arguments, **{needed[-1].name: mark})
+    return lambda mark, *arguments: function(*arguments, mark)
+
+
+class Method:
+    """A method of a class as a function of a board and a mark. Each side has its own object."""
+
+    def __init__(self, kind: type, name: str) -> None:
+        self.__name__ = f"{kind.__name__}.{name}"
+        is_bound = isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
+        make = (lambda mark: kind) if is_bound else with_mark(kind, 0)
+        self.method_for = cache(lambda mark: with_mark(getattr(make(mark), name), 1))
+
+    def __call__(self, board: Any, mark: str) -> Any:
+        return self.method_for(mark)(mark, board)
