@@ -30,8 +30,8 @@ stages:
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
-      - conf/common.yaml: [game, seed]
-      - conf/config.yaml: [defaults]
+      - conf/common.yaml:
+      - conf/config.yaml:
       - conf/positions/default.yaml:
     outs:
       - data/positions.parquet
@@ -64,8 +64,8 @@ stages:
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
-      - conf/common.yaml: [game, seed]
-      - conf/config.yaml: [defaults]
+      - conf/common.yaml:
+      - conf/config.yaml:
       - conf/labels/${labels}.yaml:
       - conf/evaluate/default.yaml: [tolerances]
     outs:
@@ -97,8 +97,8 @@ stages:
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
-      - conf/common.yaml: [game, seed]
-      - conf/config.yaml: [defaults]
+      - conf/common.yaml:
+      - conf/config.yaml:
       - conf/split/${split}.yaml:
       - conf/split/holdout.yaml:
     outs:
@@ -141,7 +141,7 @@ stages:
         - pipeline/training
         - pipeline/usercode.py
       params:
-        - conf/common.yaml: [game, seed, tracking]
+        - conf/common.yaml:
         - conf/config.yaml: [defaults]
         - conf/model/${item}.yaml:
         - conf/train/default.yaml:
@@ -189,8 +189,8 @@ stages:
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
-      - conf/common.yaml: [game, seed, tracking]
-      - conf/config.yaml: [defaults, models]
+      - conf/common.yaml:
+      - conf/config.yaml:
       - conf/evaluate/default.yaml:
     outs:
       - reports/report.html

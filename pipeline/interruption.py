@@ -1,8 +1,10 @@
 """Ctrl-C and SIGTERM for the `ttt` process: first a clean stop, and soon after a forced one."""
 
+import atexit
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -25,6 +27,7 @@ class Interruption:
         for number in _SIGNALS:
             signal.signal(number, self._raise)
         threading.Thread(target=self._force, daemon=True).start()
+        atexit.register(self._skip_teardown)  # registered first, so it runs after the libraries'
 
     def report(self) -> int:
         """Say so, once, and give the exit status."""
@@ -32,6 +35,13 @@ class Interruption:
             with suppress(OSError):
                 os.write(2, f"{self.message}\n".encode())
         return 128 + (self.number or signal.SIGINT)
+
+    def _skip_teardown(self) -> None:
+        """Unloading torch and its kin takes seconds, in which no thread can step in."""
+        if self.number:
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+            os._exit(128 + self.number)
 
     def _raise(self, number: int, frame: FrameType | None) -> None:
         self.number = self.number or number

@@ -4,6 +4,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import textwrap
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -196,6 +197,8 @@ def _experiment_id(store: Store, artifacts: str | None, create: bool) -> str | N
 
 
 def _remedy(store: Store) -> str:
+    if store.file is None and not store.uri.startswith("http"):
+        return "Set MLFLOW_TRACKING_URI to sqlite:///FILE or to a server, or pass tracking=false."
     if store.file is None:
         return (
             "Check MLFLOW_TRACKING_URI, the server and its --allowed-hosts, or pass tracking=false."
@@ -228,5 +231,5 @@ def _cause(error: BaseException) -> str:
     ):
         if pattern in text:
             return f"{words}."
-    line = text.partition("\n")[0][:160] or type(error).__name__
+    line = textwrap.shorten(text.partition("\n")[0], 160, placeholder="") or type(error).__name__
     return "".join(filter(str.isprintable, line)).rstrip(".") + "."

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from pipeline.dataset import bundle
 from pipeline.game.notation import board_texts
@@ -21,6 +22,8 @@ from pipeline.stages.compose import Request
 REPO = Path(__file__).parents[1]
 FIXTURES = REPO / "tests" / "fixtures"
 INPUTS = REPO.parent / "shared" / "inputs"
+CASES = INPUTS / "cases"
+needs_inputs = pytest.mark.skipif(not INPUTS.exists(), reason="the shared inputs are absent")
 TTT = [sys.executable, "-m", "pipeline"]
 
 TOY = ["train.epochs=2", "train.steps_per_epoch=5"]

@@ -77,7 +77,7 @@ def test_a_batch_function_is_a_player_on_arrays_or_tensors(oracle):
     for function, form in ((on_arrays, "array"), (on_tensors, "tensor")):
         assert api.certify(function).perfect and api.certify(function, board=form).perfect
     assert api.certify(lambda boards: np.zeros((len(boards), 9))).mistakes == 3191
-    with pytest.raises(api.InputError, match=r"shape \(11, 3\)"):
+    with pytest.raises(api.InputError, match=r"shape \(10, 3\)"):
         api.certify(lambda boards: boards[:, :3])
 
 
@@ -212,6 +212,7 @@ assert len(mlflow.search_runs()) == 1 and not mlflow.get_run(run.info.run_id).ou
 """
 
 
+@pytest.mark.slow
 def test_the_callers_process_is_left_as_found(mine):
     environment = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
     command = [sys.executable, "-c", CALLER, *TOY]

@@ -58,6 +58,11 @@ class Awkward(nn.Module):
         return state.squeeze()
 
 
+class Normalised(Plain):
+    def forward(self, boards):
+        return super().forward(boards).softmax(1)
+
+
 class Transposed(Plain):
     def forward(self, boards):
         return super().forward(boards).T

@@ -12,8 +12,10 @@ from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
-from pipeline.reading.board_files import Row, local_file, read_rows
+from pipeline.progress import note
+from pipeline.reading.board_files import read_rows
 from pipeline.reading.legality import Board
+from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
 from pipeline.search.layout import require_solvable
 
@@ -50,9 +52,8 @@ def main(arguments: Sequence[str]) -> int:
     require_solvable(game)
     if flags.boards:
         return _answer(_typed_rows(flags, game), "board", game, player, flags)
-    with local_file(flags.file or "-") as path:
-        rows = read_rows(path, board_reader(flags, game), file_hints(flags))
-        return _answer(rows, "line", game, player, flags)
+    rows = read_rows(flags.file or "-", board_reader(flags, game), file_hints(flags))
+    return _answer(rows, "line", game, player, flags)
 
 
 def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
@@ -84,7 +85,7 @@ def _answer(
         for row in chunk:
             if row.problem:
                 bad += 1
-                print(f"ttt: {unit} {row.line}: {row.problem}", file=sys.stderr)
+                note(f"ttt: {unit} {row.line}: {row.problem}")
     if not flags.json and any(board.to_move for board in answered):
         print(f"{_LEGEND}\n{_PLAYER_LEGEND}" if player else _LEGEND)
     return 2 if bad else 0

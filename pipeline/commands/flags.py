@@ -5,6 +5,7 @@ import json
 import re
 import socket
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
 from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
@@ -12,7 +13,7 @@ from pipeline.errors import InputError, require_range
 from pipeline.game.rules import Game
 from pipeline.players.table import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
-from pipeline.reading.locating import FileHints
+from pipeline.reading.layout import FileHints
 
 T = TypeVar("T")
 
@@ -82,6 +83,7 @@ class Parser(argparse.ArgumentParser):
             help="a name, a number from 1, or a range such as 2-10",
         )
         self.add_argument("--to-move-column", metavar="COLUMN")
+        self.add_argument("--format", help="how it is cut into fields, such as commas or json")
         self.add_argument("--sheet", help="of an xlsx workbook")
 
 
@@ -111,8 +113,9 @@ def board_reader(flags: argparse.Namespace, game: Game) -> BoardReader:
 
 
 def file_hints(flags: argparse.Namespace) -> FileHints:
-    move_column = getattr(flags, "move_column", None)
-    return FileHints(flags.board_column, flags.to_move_column, move_column, flags.sheet)
+    return FileHints(
+        **{field.name: getattr(flags, field.name, None) for field in fields(FileHints)}
+    )
 
 
 def print_json(value: Any) -> None:

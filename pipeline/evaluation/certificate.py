@@ -91,7 +91,7 @@ def certify(
     figures = graded or _grade(player, sample, seed)
     if witness and not given.policy.traits.uses_chance:
         # With a memory, it may lose only when it is asked out of turn, which no game does.
-        if line and not witness.plays_again(line, seat or 0) and witness.repeats_itself():
+        if line and not witness.plays_again(line, seat or 0):
             line, seat = None, None
         witness.cross_examine(seed, briefly or bool(line))
     traits = player.policy.traits  # read last: a user's function shows its chance by being asked

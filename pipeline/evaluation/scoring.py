@@ -16,14 +16,20 @@ from pipeline.game.boards import lengths
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import baselines
-from pipeline.reading.board_files import Row
 from pipeline.reading.legality import Board
-from pipeline.reading.moves import Answer, answer_cell, read_answer
+from pipeline.reading.moves import Answer, answer_cell, marked_cells, read_answer
+from pipeline.reading.rows import Row
 from pipeline.search.solver import solve
+
+Cells = tuple[int, ...]  # of an answer, from 0; none if it is off the board
 
 _EXAMPLES = 10  # of each kind of wrong answer
 
 _read_answer = lru_cache(maxsize=1 << 10)(read_answer)
+
+
+def _is_legal(board: Board, cells: Cells) -> bool:
+    return bool(board.to_move and cells) and all(board.text[cell] == "." for cell in cells)
 
 
 class Scorecard:
@@ -37,45 +43,61 @@ class Scorecard:
         self.examples: list[dict[str, Any]] = []
         self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
         self.illegal_from_zero = self.zeros = self.misfits = 0
+        self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
 
     def add(self, rows: Sequence[Row]) -> None:
-        legal: list[tuple[Row, Board, int]] = []
+        legal: list[tuple[Row, Board, Cells]] = []
         for row in rows:
             if row.board is None:
                 self.counts["bad_rows"] += 1
-            elif (answer := _read_answer(row.answer)) is None:
+                continue
+            answer = _read_answer(row.answer)
+            cells = (
+                self._cells(answer, self.base)
+                if answer
+                else marked_cells(row.answer, self.game.cells)
+            )
+            if cells is None:
                 self._count("unreadable", row, row.board)
-            elif (cell := self._legal_cell(row.board, answer, self.base)) is None:
-                self._count("illegal", row, row.board)
+            elif _is_legal(row.board, cells):
+                legal.append((row, row.board, cells))
             else:
-                legal.append((row, row.board, cell))
-            if row.board and row.board.to_move and answer:
-                self.misfits += self._legal_cell(row.board, answer, 1) is None
-                self.illegal_from_zero += self._legal_cell(row.board, answer, 0) is None
+                self._count("illegal", row, row.board)
+            if row.board.to_move and answer:
+                self.misfits += not _is_legal(row.board, self._cells(answer, 1))
+                self.illegal_from_zero += not _is_legal(row.board, self._cells(answer, 0))
                 self.zeros += 0 in answer
         if legal:
             self._grade(legal)
 
-    def _legal_cell(self, board: Board, answer: Answer, base: int) -> int | None:
+    def _cells(self, answer: Answer, base: int) -> Cells:
         cell = answer_cell(self.game, answer, base)
-        return cell if board.to_move and cell is not None and board.text[cell] == "." else None
+        return () if cell is None else (cell,)
 
-    def _grade(self, legal: list[tuple[Row, Board, int]]) -> None:
+    def _grade(self, legal: list[tuple[Row, Board, Cells]]) -> None:
+        """An answer of several cells is optimal if they all are."""
         boards = positions_of(self.game, [board for _, board, _ in legal])
-        played = np.eye(self.game.cells, dtype=bool)[[cell for _, _, cell in legal]]
+        played = np.zeros(boards.shape, dtype=bool)
+        places = [(index, cell) for index, (_, _, cells) in enumerate(legal) for cell in cells]
+        played[tuple(np.transpose(places))] = True
         exact = self.solution.moves(boards)
         tops = {
             name: top_moves(boards, p.scores(boards)) for name, p in baselines(self.game).items()
         }
         for name, top in ({"answers": played} | tops).items():
             self.tallies[name].add(grade_exactly(self.game, boards, top, exact), lengths(boards))
-        verdicts = (exact.optimal[played].tolist(), kinds_of(exact, played).tolist())
-        for (row, board, _), right, kind in zip(legal, *verdicts, strict=True):
-            if right:
-                self._count("optimal", row, board)
-            else:
+        wrong = played & ~exact.optimal
+        verdicts = (np.any(wrong, axis=1).ravel().tolist(), kinds_of(exact, wrong).tolist())
+        for (row, board, _), is_wrong, kind in zip(legal, *verdicts, strict=True):
+            if is_wrong:
                 self.mistake_kinds[KINDS[kind]] += 1
                 self._count("mistakes", row, board, mistake=KINDS[kind])
+            else:
+                self._count("optimal", row, board)
+        unsaid = np.array([row.side_is_assumed for row, _, _ in legal]) & (boards.sum(axis=1) == 0)
+        self.wrong_as_x += int(wrong[unsaid].any(axis=1).sum())
+        as_o = self.solution.moves(-boards[unsaid])
+        self.wrong_as_o += int((played[unsaid] & ~as_o.optimal).any(axis=1).sum())
 
     def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:
         self.counts[kind] += 1
@@ -92,6 +114,15 @@ class Scorecard:
             f"These moves look as if they count from 0: {self.misfits:,} of {self.rows:,} are "
             f"illegal counted from 1, and {self.illegal_from_zero:,} counted from 0. "
             "Pass --zero-based, or --one-based to score them as they are.",
+        )
+
+    def require_x_at_equal_counts(self) -> None:
+        """Refuse a file whose answers fit much better as O's."""
+        require(
+            self.wrong_as_x < 3 * self.wrong_as_o + 4,
+            f"These look like O's answers: where the counts are equal, {self.wrong_as_x:,} are "
+            f"mistakes for X and {self.wrong_as_o:,} for O. Pass --to-move o, or --to-move x to "
+            "score them as they are.",
         )
 
     @property

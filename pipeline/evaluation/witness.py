@@ -16,6 +16,7 @@ from pipeline.game.policy import TIE, PolicyPlayer, Scores, Traits, top_moves
 
 _MOST_REMEMBERED = 10_000  # boards
 _MOST_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties
+_MOST_REPLAYS = 5000
 _BATCH_SIZES = (4096, 1, 2, 3, 7, 64, 4096, 4096, 4096, 4096)
 _FEW = 100  # boards of each kind of question that even a slow player is asked about
 _PATIENCE = 5.0  # seconds for the games, and as many for the other rounds together
@@ -56,8 +57,18 @@ class Witness:
             self.wavered_on = board_texts(boards[strayed][:1])[0]
 
     def plays_again(self, line: Sequence[int], seat: int) -> bool:
-        """Whether it makes its moves of this game when it is asked along the game."""
-        self.is_checking, board = True, empty_board(self.game)
+        """Whether it makes its moves of this game when it is asked along the game. A player of
+        hidden chance needs many tries."""
+        self.is_checking, end = True, time.monotonic() + _PATIENCE
+        for _ in range(_MOST_REPLAYS):
+            if self._follows(line, seat):
+                return True
+            if time.monotonic() > end:
+                break
+        return False
+
+    def _follows(self, line: Sequence[int], seat: int) -> bool:
+        board = empty_board(self.game)
         for turn, cell in enumerate(line):
             is_its_turn = turn % 2 == seat
             if (
@@ -67,12 +78,6 @@ class Witness:
                 return False
             board = play(board, np.array([cell - 1]))
         return True
-
-    def repeats_itself(self) -> bool:
-        """Whether it gives a board the same answer twice in a row, as chance would not."""
-        boards = self._remembered()[:_FEW].repeat(2, axis=0)
-        possible = self.player.possible_moves(boards)
-        return bool(np.array_equal(possible[::2], possible[1::2]))
 
     def cross_examine(self, seed: int, briefly: bool = False) -> None:
         """Ask along whole games, and then in other orders and batch sizes, several times over.

@@ -8,7 +8,7 @@ from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.learners.file import FORMAT, learner_from, read_json
+from pipeline.players.learners.file import learner_from, read_json
 from pipeline.players.move_table import TablePolicy
 from pipeline.players.onnx_model import OnnxPolicy
 from pipeline.progress import note
@@ -40,7 +40,7 @@ def load_state_dict(given: PlayerArguments) -> Policy:
 
 def load_json(given: PlayerArguments) -> Policy:
     stored = read_json(given.path)
-    if not (isinstance(stored, dict) and stored.get("format") == FORMAT):
+    if not (isinstance(stored, dict) and stored.keys() & {"knowledge", "format_version"}):
         return _saying_what_was_assumed(TablePolicy(given.path, given.game, stored, given.options))
     given.require_no_options()
     learner = learner_from(stored, given.path)

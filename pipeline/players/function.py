@@ -46,7 +46,9 @@ class FunctionPolicy:
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.has_answered = False
         example = options.argument(game, board_texts(example_positions(game))[2])
-        reading = f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
+        reading = (
+            f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
+        )
         self.own_traits = Traits(
             uses_chance=options.chance,
             scale="visits",

@@ -73,15 +73,11 @@ class TablePolicy:
     def _entries(self, reader: BoardReader) -> list[tuple[Board, Any]]:
         table = self.stored
         # Under one name, perhaps beside settings, as in {"q": {...}, "alpha": 0.1}.
-        inner = (
-            [
-                v
-                for k, v in table.items()
-                if isinstance(v, dict) and str(k).isidentifier() and not _is_board(reader, k)
-            ]
-            if isinstance(table, dict)
-            else []
-        )
+        inner = [
+            value
+            for key, value in (table.items() if isinstance(table, dict) else ())
+            if isinstance(value, dict) and key.isidentifier() and not reader.is_board(key)
+        ]
         table = max(inner, key=len, default=table)
         require(isinstance(table, dict) and bool(table), f"{self.path} is not a table. {_FORM}")
         entries = []
@@ -151,10 +147,3 @@ class TablePolicy:
             return None
         # Stored values are exact, so the best must not tie with one that is merely close.
         return np.where(row == best, best + 3 * TIE * max(1, abs(best)), row).astype(np.float32)
-
-
-def _is_board(reader: BoardReader, text: str) -> bool:
-    try:
-        return bool(reader.read(text))
-    except InputError:
-        return False

@@ -9,16 +9,24 @@ from functools import partial
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, judge
-from pipeline.reading.moves import move_list, replay_moves
+from pipeline.reading.moves import MOVE_NOTATIONS, looks_like_moves, move_lists, replay_moves
 from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
-from pipeline.reading.symbols import meanings
+from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks
 
-NOTATIONS = ("marks", "signed", "digits", "zero-is-o", "moves", "moves0")
+NOTATIONS = ("marks", "signed", "digits", "zero-is-o", *MOVE_NOTATIONS, *ONE_HOT)
 MAX_CHARACTERS = 4000
 
 _CLEAN = re.compile(r"[XO.]+")
 _DIGITS = re.compile(r"([012]+)(?:\.0+)?|[12][012]{0,2}(?:[,.' ][012]{3})+")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?e\+?\d+", re.IGNORECASE)
+# `state = ...`, `const board: Cell[] = ...;` or `Board: ...`, with any comment after it.
+_ASSIGNMENT = re.compile(
+    r"\s*(?:(?:const|let|var) )?(?:[a-z_][\w.]*(?:: ?[\w\[\], ]+?)? ?=(?!=)"
+    r"|(?:board|state|position|grid|moves):)"
+    r"(?: ?|\s*(?=[\[({'\"]))(.+?)(?:(?<=[\])}'\"])\s*;?\s*(?:(?:#|//)[^\n]*)?)?",
+    re.DOTALL | re.IGNORECASE,
+)
+_STRING_PREFIX = re.compile(r"""(?<![^\s,=\[({])[bu]('[^']*'|"[^"]*")""")  # b'X'
 _TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\ufeff\u200b")
 
 Reading = tuple[str, Callable[[], Board]]
@@ -54,14 +62,39 @@ class BoardReader:
         if self.notation:
             require_choice("The notation", self.notation, NOTATIONS)
 
+    @property
+    def lists_moves(self) -> bool:
+        return self.notation in MOVE_NOTATIONS
+
     def read(self, text: str, to_move: str | None = None) -> Board:
+        return self.read_with_notation(text, to_move)[0]
+
+    def is_board(self, text: str) -> bool:
+        try:
+            return bool(self.read(text))
+        except InputError:
+            return False
+
+    def read_game(self, text: str) -> list[Board]:
+        """Every board of a list of moves, from the empty one."""
+        notation, text = self.read_with_notation(text)[1], _tidy(text)
+        require(notation in MOVE_NOTATIONS, f"{_quoted(text)} is a board. Give a list of moves.")
+        moves = move_lists(text, nested_list(text.strip()), self.game)[notation]
+        return replay_moves(self.game, moves, notation, None, self.when_equal)
+
+    def read_with_notation(self, text: str, to_move: str | None = None) -> tuple[Board, str]:
         if len(text) == self.game.cells and not self.notation and _CLEAN.fullmatch(text):
-            return judge(self.game, text, to_move, self.when_equal)
+            return judge(self.game, text, to_move, self.when_equal), "marks"
         require(
             len(text) <= MAX_CHARACTERS,
             f"A board of over {MAX_CHARACTERS:,} characters is past the limit. Give one at a time.",
         )
         text = _tidy(text)
+        if self.notation in ONE_HOT:
+            marks = one_hot_marks(
+                re.findall(r"[^\s,;|\[\]()]+", text), self.game.cells, self.notation
+            )
+            return judge(self.game, marks, to_move, self.when_equal), self.notation
         boards: dict[Board, str] = {}
         errors: list[InputError] = []
         for notation, reading in self._readings(text, to_move, errors):
@@ -78,7 +111,7 @@ class BoardReader:
             options = " or ".join(f"{board.text} (--notation {n})" for board, n in boards.items())
             raise AmbiguousBoardError(f"{_quoted(text)} could be {options}. Say which.")
         if boards:
-            return next(iter(boards))
+            return next(iter(boards.items()))
         impossible = [error for error in errors if isinstance(error, ImpossibleBoardError)]
         raise (impossible or errors or [self._misfit(text)])[0]
 
@@ -91,13 +124,9 @@ class BoardReader:
         padded = short_digits(text, game)
         trusted = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
-        moves = (
-            move_list(text, items, game)
-            if text.strip() and (items or "\n" not in text.strip())
-            else None
-        )
+        games = move_lists(text, items, game) if text.strip() else {}
         # A bare 1, 2, 12 or 21 is both a game and a digit board that lost its zeros.
-        doubtful = moves is not None and "0" not in text and padded is not None
+        doubtful = bool(games) and "0" not in text and padded is not None
         if padded and (trusted or is_full or doubtful):
             cuts = [list(padded)]
         for tokens in cuts:
@@ -106,11 +135,11 @@ class BoardReader:
                     yield notation, partial(judge, game, marks, to_move, self.when_equal)
             except InputError as error:
                 errors.append(error)
-        wants_moves = self.notation in ("moves", "moves0")
-        if moves is not None and (wants_moves or not padded or (doubtful and not trusted)):
-            base = 0 if self.notation == "moves0" else 1
-            notation = "moves" if base else "moves0"
-            yield notation, partial(replay_moves, game, moves, base, to_move, self.when_equal)
+        if self.lists_moves or not padded or (doubtful and not trusted):
+            for notation, moves in games.items():
+                if notation != "moves0" or self.notation == notation:  # never assumed
+                    replay = partial(replay_moves, game, moves, notation, to_move, self.when_equal)
+                    yield notation, lambda replay=replay: replay()[-1]  # type: ignore[misc]
 
     def _misfit(self, text: str) -> InputError:
         count, game = rough_count(text), self.game
@@ -124,7 +153,14 @@ class BoardReader:
                 f"{_quoted(text)} is not a board {how}. Give {game.rows} rows of {game.columns} "
                 "cells, as X, O and dots, as 1, -1 and 0, or as 1, 2 and 0."
             )
+        if looks_like_moves(text):
+            return InputError(
+                f"{_quoted(text)} looks like a list of moves, but one is repeated or unreadable. "
+                "Write them as 5 1 9, as (2,2) (1,1), or as X5 O1."
+            )
         remedy = "Write every cell, or set --game."
+        if count in (2 * game.cells, 3 * game.cells) and not re.search("[2-9xo]", text.lower()):
+            remedy = "If these are one-hot planes, pass --notation one-hot."
         if short_digits(text, game):
             remedy = "If it lost its leading zeros, pass --notation digits."
         return InputError(
@@ -136,6 +172,9 @@ def _tidy(text: str) -> str:
     # NFKC turns full-width letters and non-breaking spaces into plain ones, and … into three dots.
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     text = re.sub(r"\\r\\n|\\n|\r\n|\r", "\n", text)
+    text = _STRING_PREFIX.sub(r"\1", text)
+    if assigned := _ASSIGNMENT.fullmatch(text):
+        text = assigned[1]
     if re.fullmatch(r"(?:\s*\[.\]){4,}\s*", text):  # a bracket around each cell
         return "|".join(re.findall(r"\[(.)\]", text))
     quoted = re.fullmatch(

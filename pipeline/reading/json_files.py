@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -94,21 +95,40 @@ def _document_cuts(text: str, start: int) -> list[Cut]:
         cuts = _cuts(partial(_array_items, text, start))
         if count <= 64:  # the document may be one board, or one row
             value = _DECODER.raw_decode(text, start)[0]
-            cuts += _cuts(lambda: iter([(line, value)]))
+            cuts += _cuts(lambda: iter([(line, value)]), "json-document")
         return cuts
     document, end = _DECODER.raw_decode(text, start)
     if text[end:].strip():  # objects one after another, each over several lines
         return _cuts(partial(_sequence_items, text, start))
-    cuts = _cuts(lambda: iter([(line, document)]))
-    if table := _columns_as_rows(document):
-        cuts += _cuts(lambda: ((line, row) for row in table()))
-    for key, value in document.items():
-        found = re.search(rf"{re.escape(json.dumps(key))}\s*:\s*\[", text)
-        if isinstance(value, list) and value and found and not table:
-            inner = _cuts(partial(_array_items, text, found.end() - 1))
-            cuts += [replace(cut, part=key) for cut in inner]
+    cuts = _cuts(lambda: iter([(line, document)]), "json-document")
+    cuts += _collections(text, document, start, "")
     if any(cut.part for cut in cuts) and "to_move" in document and "board" not in document:
         note("The to_move beside the list is not read. Put it in each row, or pass --to-move.")
+    return cuts
+
+
+def _collections(text: str, group: dict[str, Any], start: int, path: str) -> list[Cut]:
+    """The object as a table, and the lists and tables inside it, at any depth."""
+    line, table, cuts = text.count("\n", 0, start) + 1, _columns_as_rows(group), []
+    if table:
+        cuts = [
+            replace(c, part=path or None)
+            for c in _cuts(lambda: ((line, row) for row in table()), "json", path)
+        ]
+    shapes = [tuple(value) for value in group.values() if isinstance(value, dict)]
+    if (table and (not shapes or len(set(shapes)) < len(shapes))) or len(group) > _HEAD:
+        return cuts  # its members are rows or columns, and not collections
+    for key, value in group.items():
+        found = re.compile(rf"{re.escape(json.dumps(key))}\s*:\s*[\[{{]").search(text, start)
+        at, inner = found.end() - 1 if found else start, f"{path}.{key}".lstrip(".")
+        if isinstance(value, dict) and path.count(".") < 3:
+            cuts += _collections(text, value, at, inner)
+        elif isinstance(value, list) and value:
+            is_there = found and _DECODER.raw_decode(text, at)[0] == value
+            items = (
+                partial(_array_items, text, at) if is_there else partial(zip, repeat(line), value)
+            )
+            cuts += [replace(cut, part=inner) for cut in _cuts(items, "json", inner)]
     return cuts
 
 
@@ -120,12 +140,16 @@ def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | 
         rows = document["data"]
         return lambda: (dict(zip(names, r, strict=False)) if type(r) is list else r for r in rows)
     if values and all(isinstance(value, dict) for value in values):
+        if len(values) == 1 and any(isinstance(each, dict) for each in values[0].values()):
+            return None  # one name above a table, and not a table of one row
         if all(key.isdecimal() for key in values[0]):
             return lambda: ({k: c.get(index) for k, c in document.items()} for index in values[0])
-        return lambda: iter(values)
+        return lambda: ({"key": key} | value for key, value in document.items())
     even = all(type(value) is list and len(value) == len(values[0]) > 0 for value in values)
     if len(values) > 1 and even and not any(isinstance(value[0], dict) for value in values):
         return lambda: (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
+    if len(values) > 1 and not any(key.isidentifier() and len(key) < 9 for key in document):
+        return lambda: map(list, document.items())  # keyed by board
     return None
 
 
@@ -162,15 +186,20 @@ def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
         at = _skip(text, at + text.startswith(",", at))
 
 
-def _cuts(items: Items) -> list[Cut]:
+def _cuts(items: Items, name: str = "json", part: str = "") -> list[Cut]:
+    where = f":{part}" if part else ""
     head = [value for _, value in islice(items(), _HEAD)]
     objects = [_flat(value) for value in head if isinstance(value, dict)]
     if 2 * len(objects) >= max(len(head) - 5, 1):
         names = list(dict.fromkeys(key for each in objects for key in each))[:MAX_COLUMNS]
-        return [Cut(partial(_records, items, partial(_by_name, names)), names)]
+        return [Cut(name + where, partial(_records, items, partial(_by_name, names)), names)]
     return [
-        Cut(partial(_records, items, _spread)),
-        Cut(partial(_records, items, lambda value: [_field(value)]), whole=True),
+        Cut(name + where, partial(_records, items, _spread)),
+        Cut(
+            f"{name}-whole{where}",
+            partial(_records, items, lambda value: [_field(value)]),
+            whole=True,
+        ),
     ]
 
 
@@ -183,9 +212,13 @@ def _records(items: Items, fields_of: Callable[[Any], list[str]]) -> Iterator[Re
 
 
 def _flat(item: dict[str, Any]) -> dict[str, Any]:
-    """Lift the keys of inner objects, so that {"input": {"board": ...}} has a board."""
-    inner = [value for value in item.values() if isinstance(value, dict)]
-    return {key: value for each in inner for key, value in each.items()} | item if inner else item
+    """Lift the keys of inner objects, so that {"input": {"board": ...}} has a board.
+
+    A key that several of them have is not lifted, since all but one of its values would be lost.
+    """
+    inner = [pair for value in item.values() if isinstance(value, dict) for pair in value.items()]
+    counts = Counter(key for key, _ in inner)
+    return {key: value for key, value in inner if counts[key] == 1} | item if inner else item
 
 
 def _by_name(names: list[str], value: Any) -> list[str]:

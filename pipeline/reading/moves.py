@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 from typing import Any
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
+
+MOVE_NOTATIONS = ("moves", "moves0", "a1-top", "a1-bottom")
 
 _INTEGER = r"([-+]?[0-9]{1,9})(?:\.0+)?(?:e[-+]?0+)?"
 _LEAD_IN = (
@@ -17,9 +20,19 @@ _PAIR = re.compile(
     rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/]+|[\s,;]*(?:c|col|column)\W*?){_INTEGER}"
 )
 _GAME_MOVE = re.compile(r"([xo])?[:@]?([0-9]{1,2})(?:\.0+)?")
+_SPEAKER = (
+    r"(?:player )?[xo](?![a-z])|(?:player ?|p)[12](?= ?:| pl)"
+    r"|(?:me|i|you|human|user|player|ai|bot|computer|cpu|opponent|agent|model|white|black)\b"
+    r"(?: \([xo]\))?"
+)
+_SPOKEN_MOVE = re.compile(
+    rf"[\s,;>→\[\]'\"-]*(?:then\s+)?({_SPEAKER})?(?:[\s:@=]|->|plays?|played|moves?|at|on|to|in)*+"
+    r"(?:[(\[]\s*([0-9])\s*[, ]\s*([0-9])\s*[)\]]|([a-h])([0-9])\b|([0-9]{1,2})(?![0-9]))"
+)
 _LONGEST_ANSWER = 60
 
 Answer = tuple[int, ...]  # a cell, or a row and a column, as written
+Moves = list[tuple[str | None, tuple[Any, ...]]]  # each with its side, if that is named
 
 
 def read_answer(text: str) -> Answer | None:
@@ -40,10 +53,37 @@ def answer_cell(game: Game, answer: Answer, base: int) -> int | None:
     return row * game.columns + column if inside else None
 
 
-def move_list(
-    text: str, items: list[Any] | None, game: Game
-) -> list[tuple[str | None, Answer]] | None:
-    """Each move with its side, if named; None if the text is not a list of moves."""
+def marked_cells(text: str, cells: int) -> tuple[int, ...] | None:
+    """From a number per cell, the cells, from 0, that have the highest; None if it is not that."""
+    try:
+        numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", text.strip("[]() "))]
+    except ValueError:
+        return None
+    if len(numbers) != cells or not (top := max(numbers)) > 0:
+        return None
+    return tuple(cell for cell, number in enumerate(numbers) if number == top)
+
+
+def move_lists(text: str, items: list[Any] | None, game: Game) -> dict[str, Moves]:
+    """The text as a game, in each notation that could be meant; none if it is not one."""
+    is_drawn = not items and "\n" in text.strip()
+    moves = (None if is_drawn else _bare_moves(text, items, game)) or _spoken_moves(text)
+    if items == []:
+        moves = []
+    if moves is None:
+        return {}
+    if not any(isinstance(move[0], str) for _, move in moves):
+        return {"moves": moves, "moves0": moves}
+    if not all(isinstance(move[0], str) for _, move in moves):
+        return {}
+    places = [(side, ord(move[0]) - ord("a") + 1, move[1]) for side, move in moves]
+    return {
+        "a1-top": [(side, (row, column)) for side, column, row in places],
+        "a1-bottom": [(side, (game.rows + 1 - row, column)) for side, column, row in places],
+    }
+
+
+def _bare_moves(text: str, items: list[Any] | None, game: Game) -> Moves | None:
     if items and all(isinstance(item, list) and len(item) == 2 for item in items):
         pairs = [read_answer(f"{row},{column}") for row, column in items]
         return [(None, pair) for pair in pairs if pair] if all(pairs) else None
@@ -53,23 +93,53 @@ def move_list(
         if len(items) == 1 and game.cells <= 9 and re.fullmatch(r"(?:[xo]?[0-9])+", text):
             items = re.findall(r"[xo]?[0-9]", text)
     found = [_GAME_MOVE.fullmatch(str(item).lower()) for item in items]
-    moves = [(m[1] and m[1].upper(), (int(m[2]),)) for m in found if m]
+    moves: Moves = [(m[1] and m[1].upper(), (int(m[2]),)) for m in found if m]
     distinct = len({answer for _, answer in moves}) == len(found)
     named = len({side is None for side, _ in moves}) <= 1
-    return list(moves) if distinct and named else None
+    return moves if distinct and named else None
+
+
+def _spoken_moves(text: str) -> Moves | None:
+    """Moves behind marks, speakers or numbers, as in `1. O(1,1) - me: b2`."""
+    text, at, moves, speakers = text.lower(), 0, Moves(), []
+    if re.match(r"\W*1[.)]\s", text):
+        text = re.sub(r"(?<![\w,(])[0-9]{1,2}[.)]\s+", " ", text)
+    while found := _SPOKEN_MOVE.match(text, at):
+        who, row, column, letter, number, cell = found.groups()
+        move = (letter, int(number)) if letter else (int(row), int(column)) if row else (int(cell),)
+        side = re.search(r"\b[xo]\b", who or "")
+        moves.append((side[0].upper() if side else None, move))
+        speakers.append(who)
+        at = found.end()
+    take_turns = all(a != b for a, b in pairwise(speakers)) and len(set(speakers)) <= 2
+    is_plain = not any(speakers) and all(len(move) == 2 for _, move in moves)
+    # Two marks in a row are left for the replay, which says so.
+    is_spoken = all(speakers) and (take_turns or all(side for side, _ in moves))
+    # Alone, `X plays 5` may be one line of a longer game.
+    whole = (len(moves) > 1 or any(len(move) == 2 for _, move in moves)) and not re.search(
+        r"\w", text[at:]
+    )
+    return moves if whole and (is_plain or is_spoken) else None
+
+
+def looks_like_moves(text: str) -> bool:
+    """Rather than like a board with too few or too many cells."""
+    text = text.lower()
+    if re.search(r"[(\[]\s*\d\s*,\s*\d\s*[)\]]|\b[a-h]\d\b|[a-z] ?: ?\d|->|→", text):
+        return True
+    return re.fullmatch(r"\W*(?:[xo]?\d\d?(?:[\s,;-]+|\W*$))+", text) is not None and bool(
+        re.search("[3-9]", text)
+    )
 
 
 def replay_moves(
-    game: Game,
-    moves: list[tuple[str | None, Answer]],
-    base: int,
-    to_move: str | None,
-    when_equal: str,
-) -> Board:
-    first = when_equal if len(moves) % 2 == 0 else "X"
+    game: Game, moves: Moves, notation: str, to_move: str | None, when_equal: str
+) -> list[Board]:
+    """The empty board, and the board after each move."""
+    first, base = when_equal if len(moves) % 2 == 0 else "X", int(notation != "moves0")
     if to_move:
         first = other(to_move) if len(moves) % 2 else to_move
-    board = opening(game, (moves[0][0] if moves else None) or first)
+    boards = [board := opening(game, (moves[0][0] if moves else None) or first)]
     for side, answer in moves:
         cell = answer_cell(game, answer, base)
         if cell is None:
@@ -84,9 +154,9 @@ def replay_moves(
             )
         if side and board.to_move and side != board.to_move:
             raise ImpossibleBoardError(f"{side} moves twice in a row. Check the list of moves.")
-        board = play_cell(game, board, cell + 1)
+        boards.append(board := play_cell(game, board, cell + 1))
     if to_move and board.to_move and to_move != board.to_move:
         raise ImpossibleBoardError(
             f"After these moves {board.to_move} is to move. Correct the side."
         )
-    return board
+    return boards

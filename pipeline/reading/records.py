@@ -24,8 +24,10 @@ class Record(NamedTuple):
 class Cut:
     """One way of cutting a file into rows and fields."""
 
+    name: str  # as `--format` or `--sheet` takes it
     records: Callable[[], Iterator[Record]]
     names: list[str] | None = None  # the columns' names, where the format itself gives them
     whole: bool = False  # each row is one field, uncut
     drawn: bool = False  # each row is several lines
     part: str | None = None  # the key of the list that it covers, in a JSON object
+    is_sheet: bool = False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 
 _X = {"x", "×", "✕", "✖", "✗", "❌", "х"}
 _O = {"o", "○", "◯", "⭕", "о"}
@@ -11,6 +11,28 @@ _EMPTY = {"", ".", "_", "-", "b", "e", "·", "•", "□", "⬜", "–", "—", 
 _EMPTY |= {"blank", "empty", "none", "null", "nan"}
 _NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?(?:e[-+]?0+)?")  # numpy saves 1 as 1.000e+00
 _CODES = {"digits": {1: "X", 2: "O", 0: "."}, "signed": {1: "X", -1: "O", 0: "."}}
+
+
+# A plane of X and one of O, perhaps with one of empty cells; or those numbers cell by cell.
+ONE_HOT = ("one-hot", "one-hot-cells")
+
+
+def one_hot_marks(tokens: list[str], cells: int, notation: str) -> str:
+    bits = [{"true": 1, "false": 0}.get(token.lower(), symbol(token)) for token in tokens]
+    planes = len(bits) // cells
+    form = f"Give 2 or 3 planes of {cells} zeros and ones: X, O, and perhaps empty."
+    require(
+        len(bits) in (2 * cells, 3 * cells) and set(bits) <= {0, 1}, f"This is not one-hot. {form}"
+    )
+    by_cell = [
+        bits[c::cells] if notation == ONE_HOT[0] else bits[c * planes :][:planes]
+        for c in range(cells)
+    ]
+    require(
+        all(cell.count(1) == 1 or (planes == 2 and 1 not in cell) for cell in by_cell),
+        f"A cell is in none or several of these planes. {form}",
+    )
+    return "".join("X" if cell[0] else "O" if cell[1] else "." for cell in by_cell)
 
 
 def symbol(token: str) -> str | int | None:

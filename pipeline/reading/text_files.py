@@ -23,6 +23,7 @@ _MARKS = (
 )
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
+_DELIMITERS = {"tabs": "\t", "commas": ",", "semicolons": ";", "bars": "|"}
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
 _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
@@ -65,12 +66,12 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
 
 def text_cuts(path: Path, game: Game) -> list[Cut]:
     head = "\n".join(line for _, line in islice(lines_of(path), 200))
-    cuts = [Cut(partial(_delimited, path, mark)) for mark in "\t,;|" if mark in head]
+    cuts = [Cut(name, partial(_delimited, path, m)) for name, m in _DELIMITERS.items() if m in head]
     if " " in head:
-        cuts.append(Cut(partial(_spaced, path)))
-    cuts.append(Cut(partial(_delimited, path, "\0"), whole=True))
+        cuts.append(Cut("spaces", partial(_spaced, path)))
+    cuts.append(Cut("lines", partial(_delimited, path, "\0"), whole=True))
     if game.rows > 1:
-        cuts.append(Cut(partial(_drawn, path, game), whole=True, drawn=True))
+        cuts.append(Cut("grids", partial(_drawn, path, game), whole=True, drawn=True))
     return cuts
 
 

@@ -40,7 +40,10 @@ def sheet_cuts(path: Path, sheet: str | None) -> dict[str, Cut]:
     pages = [
         p for p in book.worksheets if p.title == sheet or (not sheet and p.sheet_state == "visible")
     ]
-    return {page.title: Cut(partial(_rows, path, page.title)) for page in pages}
+    return {
+        page.title: Cut(page.title, partial(_rows, path, page.title), is_sheet=True)
+        for page in pages
+    }
 
 
 def _open(stream: Any) -> Any:

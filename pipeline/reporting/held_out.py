@@ -13,17 +13,31 @@ from pipeline.reporting.text import percent
 BASELINE = "win-or-block"
 
 
+def accuracy_of(figures: dict[str, Any]) -> str | None:
+    """The name of top-move accuracy within the last tolerance."""
+    names = [n for n in figures if n.startswith("accuracy_") and not n.endswith("_interval")]
+    return names[-1] if names else None
+
+
+def _label(choices: dict[str, str]) -> str:
+    return ", ".join(v if v[:1].isalpha() else f"{k}={v}" for k, v in choices.items()) or "net"
+
+
 class HeldOut:
     """From outcomes whose folds are pooled. Where there are several seeds, it gives their mean."""
 
     def __init__(self, pooled: Sequence[Outcome]) -> None:
         self.first = pooled[0].figure("test")
-        self.tests = {
-            ", ".join(choices.values()) or "net": [outcome.figure("test") for outcome in group]
-            for choices, group in by_setting(pooled)
-        }
-        self.tests[BASELINE] = [pooled[0].figure("test", BASELINE)]
-        self.names = [name for name in self.first if name.startswith("accuracy_")][-1:]
+        groups = {_label(choices): group for choices, group in by_setting(pooled)}
+        self.tests = {name: [o.figure("test") for o in group] for name, group in groups.items()}
+        # Accuracy is against the labels, so the baseline's differs where those do.
+        baselines = {n: [o.figure("test", BASELINE) for o in group] for n, group in groups.items()}
+        first, *others = baselines.values()
+        if all(each == first for each in others):
+            self.tests[BASELINE] = first
+        else:
+            self.tests |= {f"{BASELINE}, {name}": tests for name, tests in baselines.items()}
+        self.names = [accuracy_of(self.first) or ""]
         self.names += ["optimal"] if "optimal" in self.first else []
         folds, positions = pooled[0].folds, self.first["positions"]
         self.legend = (
@@ -49,14 +63,20 @@ class HeldOut:
             for (length, positions), shares in zip(self._lengths(), columns, strict=True)
         ]
         players = [
-            f"{player} (baseline)" if player == BASELINE else player for player in self.tests
+            f"{player} (baseline)" if player.startswith(BASELINE) else player
+            for player in self.tests
         ]
         return ["length", "positions", *players], rows
 
     def chart(self, name: str) -> Chart:
         lengths = [length for length, _ in self._lengths()[:-1]]
         series = [
-            Series(player, lengths, self._shares(player, name)[:-1], is_baseline=player == BASELINE)
+            Series(
+                player,
+                lengths,
+                self._shares(player, name)[:-1],
+                is_baseline=player.startswith(BASELINE),
+            )
             for player in self.tests
         ]
         return Chart(f"Held-out {title(name)}", "game length", series, percent=True)

@@ -78,7 +78,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
             series.y,
             "--",
             color=_GREYS[index % 2],
-            label=f"{series.name} (baseline)",
+            label=f"{_plain(series.name)} (baseline)",
             clip_on=False,
             marker="_" if len(x) == 1 else "",
         )
@@ -108,7 +108,11 @@ def _draw(axes: Axes, chart: Chart) -> None:
     if len(chart.series) > 1:
         # Beneath the chart, where it hides no line.
         below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
-        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": below}
+        place: dict[str, Any] = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.45, 0),
+            "bbox_transform": below,
+        }
         axes.legend(
             ncols=_legend_columns(chart), fontsize=9, columnspacing=1, frameon=False, **place
         )

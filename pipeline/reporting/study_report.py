@@ -11,7 +11,7 @@ from pipeline.evaluation.study import Outcome, Spread, Study, by_setting
 from pipeline.files import write_csv, write_text
 from pipeline.progress import note
 from pipeline.reporting import glossary
-from pipeline.reporting.held_out import BASELINE, HeldOut
+from pipeline.reporting.held_out import BASELINE, HeldOut, accuracy_of
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
 from pipeline.reporting.summary import Table
@@ -88,8 +88,9 @@ def _known_figures(study: Study, outcomes: Sequence[Outcome]) -> tuple[str, ...]
     for name in sorted(set(study.figures) - set(known) - set(Study().figures)):
         note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
     if not known or study.figures == Study().figures:
-        names = [name for name in outcomes[0].figure("all") or {} if name.startswith("accuracy")]
-        loosest = [name for name in names if not name.endswith("_interval")][-1:]
+        loosest = dict.fromkeys(
+            filter(None, (accuracy_of(o.figure("all") or {}) for o in outcomes))
+        )
         parts = [part for part in ("test", "all") if outcomes[0].figure(part)]
         known += [f"{part}.{name}" for name in loosest for part in (parts[:1] if known else parts)]
     return tuple(known)
@@ -99,8 +100,14 @@ def _held_out(outcomes: Sequence[Outcome]) -> HeldOut | None:
     pooled, some_are_incomplete = pool_folds(outcomes)
     if some_are_incomplete:
         note("A setting that lacks some of its folds has no held-out figures.")
-    if len({tuple(each.by_length("test.positions").items()) for each in pooled}) > 1:
-        note("These settings have different positions, so sweep them apart for held-out figures.")
+    measured = {
+        (*each.by_length("test.positions").items(), accuracy_of(each.figure("test")))
+        for each in pooled
+    }
+    if len(measured) > 1:
+        note(
+            "For held-out figures, sweep apart the settings that differ in positions or tolerance."
+        )
         return None
     return HeldOut(pooled) if pooled else None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.errors import require
+from pipeline.errors import InputError, require
 from pipeline.files import file_digest, write_text
 from pipeline.stages.compose import Request
 from pipeline.stages.config import packaged_file
@@ -24,7 +24,7 @@ _GROUPS = {
     "train": {"model", "train"},
     "evaluate": {"evaluate"},
 }
-_PIPELINE = Path("dvc.yaml")
+_PIPELINE, _PRIMARY = Path("dvc.yaml"), "conf/config.yaml"
 
 
 def require_tracked_inputs(command: str, request: Request, settings: Settings) -> None:
@@ -32,7 +32,9 @@ def require_tracked_inputs(command: str, request: Request, settings: Settings) -
     require(
         command in _GROUPS and _PIPELINE.is_file(), "--dvc is for the stages of dvc.yaml. Drop it."
     )
-    stage = yaml.safe_load(_PIPELINE.read_text())["stages"][command]
+    stages = yaml.safe_load(_PIPELINE.read_text())["stages"]
+    _require_tracked_keys(stages["train"]["do"])
+    stage = stages[command]
     values = request.choices | {"item": request.choices.get("model"), "path": settings.labels.path}
     tracked = [
         Path(re.sub(r"\$\{(\w+)\}", lambda name: str(values.get(name[1])), entry)).resolve()
@@ -43,6 +45,18 @@ def require_tracked_inputs(command: str, request: Request, settings: Settings) -
             any(map(path.resolve().is_relative_to, tracked)),
             f"The stage {command} reads {shown(path)}, and DVC would miss an edit to it. "
             "Add it to that stage's deps in dvc.yaml.",
+        )
+
+
+def _require_tracked_keys(train: dict[str, Any]) -> None:
+    """`train` follows the primary config key by key, so that a new model retrains no other. The
+    other stages follow all of it, so they get to check this after any edit."""
+    listed = [each[_PRIMARY] for each in train["params"] if _PRIMARY in each]
+    written = yaml.safe_load(Path(_PRIMARY).read_text()).keys()
+    for key in sorted(written - {"models", *listed[0]}) if listed and listed[0] else ():
+        raise InputError(
+            f"DVC would not retrain after an edit to {key} in {_PRIMARY}. Move it to "
+            "conf/common.yaml, or add it to that file's keys under train in dvc.yaml."
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pipeline.evaluation.results import Evaluation, Results
@@ -44,8 +44,10 @@ def log_evaluation(
     else:
         training = json.loads(read_metadata(net).get("training", "{}"))
         parameters = settings.parameters(results.dataset) | {"evaluate": asdict(settings.evaluate)}
-        parameters |= {"seed": training.pop("seed", None), "train": training}
-        title, tags = settings.title(settings.model_name), workspace.tags(settings)
+        seed = training.pop("seed", None)
+        parameters |= {"seed": seed, "train": training}
+        title = replace(settings, seed=seed or 0).title(settings.model_name)
+        tags = workspace.tags(settings)
         if runs:
             title += " re-evaluated"
             tags["trained_in"] = runs[0].tags.get("trained_in", runs[0].run.id)

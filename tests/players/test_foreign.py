@@ -1,77 +1,22 @@
+"""Other people's nets and tables."""
+
 import json
-import os
-import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx import TensorProto, helper, numpy_helper
+from torch import nn
 
+from pipeline import api
 from pipeline.game.notation import mover_view
 from pipeline.players.spec import load_player
-from tests.support import REPO, child
+from tests.naive import NAIVE, as_boards
+from tests.support import CASES, needs_inputs
 
-BOT = """
-import os, random
-from tests.naive import NAIVE
-
-def perfect(board):
-    print("thinking")
-    return NAIVE.optimal(board)[0] + 1
-
-def from_zero(grid):
-    return divmod(NAIVE.optimal("".join(sum(grid, [])))[0], 3)
-
-def rarely_random(board):
-    return NAIVE.optimal(board)[-(random.random() < 1e-9)] + 1
-
-def noisy(board):
-    os.write(1, b"engine says hello")
-    return board.index(".") + 1
-
-def stubborn(board):
-    return 5
-
-def crash(board):
-    return NAIVE.optimal(board)[0] + 1 if board.count(".") > 7 else 1 / 0
-"""
-
-
-@pytest.fixture(autouse=True)
-def bot(tmp_path, monkeypatch):
-    (tmp_path / "mybot.py").write_text(BOT)
-    monkeypatch.delitem(sys.modules, "mybot", raising=False)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-
-@pytest.mark.parametrize("spec", ["py:mybot:perfect", "py:mybot:from_zero:board=grid,base=0"])
-def test_a_function_is_certified_in_one_line(ttt, spec):
-    assert ttt("certify", spec, "--require", "perfect", "--json").json["unbeatable"] is True
-
-
-def test_what_a_bot_writes_stays_out_of_the_json():
-    ran = child(
-        "analyze",
-        "X........",
-        "--player",
-        "py:mybot:noisy",
-        "--json",
-        env=os.environ | {"PYTHONPATH": str(REPO)},
-    )
-    assert json.loads(ran.stdout)["move"] == 2 and "hello" in ran.stderr
-
-
-def test_a_function_that_uses_chance_is_not_proved(ttt):
-    assert ttt("certify", "py:mybot:rarely_random", "--json").json["unbeatable"] is None
-
-
-@pytest.mark.parametrize(
-    ("name", "fault"), [("stubborn", "illegal move 5"), ("crash", "ZeroDivisionError")]
-)
-def test_a_faulty_function_is_shown_its_board(ttt, name, fault):
-    message = ttt("match", f"py:mybot:{name}", "random", status=2).err
-    assert fault in message
-    assert len([line for line in message.splitlines() if len(line.split()) == 3]) == 3
+POWERS = 3 ** np.arange(9)
 
 
 def save_linear(shape, weights, kind=TensorProto.FLOAT):
@@ -127,3 +72,183 @@ def test_an_unfitting_or_broken_onnx_file_names_the_remedy(ttt, tmp_path):
     assert "encoding=" in ttt("certify", "net.onnx", status=2).err
     (tmp_path / "net.onnx").write_bytes(b"nonsense")
     assert "not a usable ONNX model" in ttt("certify", "net.onnx", status=2).err
+
+
+def save_oracle(*after, right=1.0, wrong=0.0, functions=(), **constants):
+    """A perfect player by look-up, whose scores `s` then go through the nodes `after` to `out`."""
+    table = np.zeros((3**9, 9), dtype=np.float32)
+    for text, board in zip(NAIVE.positions(), as_boards(NAIVE.positions()), strict=True):
+        best = NAIVE.optimal(text)
+        table[(board + 1) @ POWERS] = wrong
+        table[(board + 1) @ POWERS, best] = right / len(best)
+    constants |= {"table": table, "powers": POWERS.astype(np.float32), "one": np.float32(1)}
+    nodes = [
+        node("Add", "in one", "digits"),
+        node("MatMul", "digits powers", "key"),
+        node("Cast", "key", "row", to=TensorProto.INT64),
+        node("Gather", "table row", "s"),
+        *(after or [node("Identity", "s", "out")]),
+    ]
+    ends = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, ["n", 9])] for n in ("in", "out"))
+    tensors = [numpy_helper.from_array(np.array(value), name) for name, value in constants.items()]
+    graph, sets = (
+        helper.make_graph(nodes, "oracle", *ends, tensors),
+        [OPSET, helper.make_opsetid("own", 1)],
+    )
+    onnx.save(
+        helper.make_model(graph, ir_version=8, opset_imports=sets, functions=functions), "net.onnx"
+    )
+
+
+def node(kind, inputs, output, **attributes):
+    return helper.make_node(kind, inputs.split(), [output], **attributes)
+
+
+def branch(*nodes):
+    result = helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)
+    return helper.make_graph(nodes, "branch", [], [result])
+
+
+OPSET = helper.make_opsetid("", 17)
+FAINT_NOISE = [node("RandomUniformLike", "s", "noise", high=1e-9), node("Add", "s noise", "noisy")]
+UNSTEADY = {
+    "at batch size 1": lambda: save_oracle(
+        node("Size", "in", "size"),
+        node("Equal", "size nine", "alone"),
+        node("Neg", "s", "worst"),
+        node("Where", "alone worst s", "out"),
+        nine=np.int64(9),
+        right=5,
+    ),
+    "dropout": lambda: save_oracle(
+        node("Dropout", "s share mode", "out"), share=np.float32(1e-12), mode=True
+    ),
+    "in a function": lambda: save_oracle(
+        node("Noisy", "s", "out", domain="own"),
+        functions=[helper.make_function("own", "Noisy", ["s"], ["noisy"], FAINT_NOISE, [OPSET])],
+    ),
+    "in a branch": lambda: save_oracle(
+        node(
+            "If",
+            "never",
+            "out",
+            then_branch=branch(*FAINT_NOISE),
+            else_branch=branch(node("Identity", "s", "same")),
+        ),
+        never=False,
+    ),
+}
+
+
+@pytest.mark.parametrize("flaw", UNSTEADY)
+def test_an_onnx_model_whose_answers_can_vary_gets_no_proof(flaw, ttt):
+    UNSTEADY[flaw]()
+    assert ttt("certify", "net.onnx", "--require", "perfect", "--json", status=1).json[
+        "uses_chance"
+    ]
+
+
+def test_a_steady_onnx_model_is_proved_and_says_on_what(ttt):
+    save_oracle(node("Dropout", "s share mode", "out"), share=np.float32(0.5), mode=False, right=5)
+    said = " ".join(
+        ttt("certify", "net.onnx", "--require", "perfect", "--json").json["assumptions"]
+    )
+    assert "encoding=signed" in said and "from the board alone" in said
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_nan_is_refused_and_minus_infinity_rules_a_move_out(temperature, ttt):
+    save_oracle(wrong=np.nan)
+    assert "not a finite" in ttt("certify", f"net.onnx:temperature={temperature}", status=2).err
+    save_oracle(wrong=-np.inf)
+    ttt("certify", f"net.onnx:temperature={temperature}", "--require", "perfect")
+
+
+@pytest.mark.parametrize("said", ["", ",outputs=probabilities"])
+def test_probabilities_get_no_second_softmax(said):
+    save_oracle()
+    chances = api.load(f"net.onnx:temperature=1{said}").probabilities(mover_view("....X...."))
+    assert chances[0] == pytest.approx([0.25, 0, 0.25, 0, 0, 0, 0.25, 0, 0.25])
+    assert (
+        api.load("net.onnx:temperature=1,outputs=scores")
+        .probabilities(mover_view("....X...."))
+        .min()
+        == 0
+    )
+    assert not api.certify("net.onnx:temperature=1,outputs=scores").unbeatable
+
+
+def test_a_sampled_certificate_uses_its_seed(ttt):
+    found = [
+        ttt("certify", "win-or-block", "--sample", 20, "--seed", s, "--json").json
+        for s in (1, 1, 2)
+    ]
+    assert found[0] == found[1] != found[2]
+
+
+def test_dense_layers_of_any_names_in_a_checkpoint(ttt, dataset):
+    torch.manual_seed(0)
+    body = nn.Sequential(nn.Linear(18, 20), nn.Tanh(), nn.Linear(20, 7, bias=False), nn.Tanh())
+    net = nn.ModuleDict({"policy": nn.Linear(7, 9), "body": body, "value": nn.Linear(7, 1)})
+    state = dict(reversed(net.state_dict().items()))
+    optimizer = torch.optim.Adam(net.parameters()).state_dict()
+    torch.save({"epoch": 3, "optimizer": optimizer, "model": state}, "a.pt")
+    boards = dataset.boards
+    planes = torch.tensor(np.hstack([boards > 0, boards < 0])).float()
+    scores = api.load("a.pt:activation=tanh").scores(boards)
+    assert np.allclose(scores, net.policy(body(planes)).detach(), atol=1e-6)
+    assert "activation=relu between them, on encoding=planes" in ttt("match", "a.pt", "random").err
+
+    torch.save({"online": state, "target": state}, "b.pt")
+    assert ":weights=online" in ttt("certify", "b.pt", status=2).err
+    api.load("b.pt:weights=target")
+    torch.save(state | nn.BatchNorm1d(7).state_dict(), "c.pt")
+    assert "of no dense layer" in ttt("certify", "c.pt", status=2).err
+
+
+def test_the_articles_kind_of_file_still_exports(ttt):
+    sizes = {"fc1": (9, 5), "fc2": (5, 5), "fc3": (5, 9)}
+    torch.save(nn.ModuleDict({n: nn.Linear(*s) for n, s in sizes.items()}).state_dict(), "a.pth")
+    ttt("export", "a.pth", "--out", "out")
+    assert "can be exported" in ttt("export", "a.pth:activation=tanh", "--out", "out", status=2).err
+
+
+@needs_inputs
+def test_a_misread_net_names_the_encoding_that_plays_far_better(ttt):
+    found = ttt("certify", CASES / "xo-input.pth", "--json").json
+    assert found["mistakes"] == 808 and "with encoding=xo" in found["assumptions"][-1]
+    found = ttt("certify", f"{CASES}/xo-input.pth:encoding=xo", "--json").json
+    assert (found["unbeatable"], found["mistakes"], len(found["assumptions"])) == (True, 663, 1)
+
+
+def values_of(text):
+    return {cell: value * 1e-7 for cell, (value, _) in NAIVE.moves(text).items()}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        lambda t: (t.replace(".", " "), values_of(t)),
+        lambda t: (str(tuple(t)), {cell + 1: value for cell, value in values_of(t).items()}),
+        lambda t: (t, {str(divmod(cell, 3)): value for cell, value in values_of(t).items()}),
+        lambda t: (t.lower(), [values_of(t).get(cell, 9) for cell in range(9)]),
+    ],
+)
+def test_a_table_of_move_values_is_a_player(entry, ttt):
+    Path("q.json").write_text(json.dumps({"alpha": 0.1, "q": dict(map(entry, NAIVE.positions()))}))
+    assert "covers 4,520 of" in ttt("certify", "q.json", "--require", "perfect").err
+
+
+def test_a_tables_gaps_and_other_readings_are_reported(ttt):
+    def for_x(text):
+        return {c: v if text.count(".") % 2 else -v for c, v in values_of(text).items()}
+
+    Path("q.json").write_text(json.dumps({text: for_x(text) for text in NAIVE.positions()[:-1]}))
+    said = ttt("certify", "q.json", "--json").json["assumptions"]
+    assert "covers 4,519 of" in said[0] and "with values=x" in said[-1]
+    for table, message in (
+        ({"X........": 0.5}, "no value per move"),
+        ({"X...": {"1": 0}}, "no board"),
+    ):
+        Path("q.json").write_text(json.dumps(table))
+        assert message in ttt("certify", "q.json", status=2).err

@@ -14,7 +14,7 @@ from pipeline.reading.boards import BoardReader
 from pipeline.reading.legality import judge
 from pipeline.reading.moves import read_answer
 from tests.naive import NAIVE, Naive
-from tests.support import INPUTS
+from tests.support import INPUTS, needs_inputs
 
 READER = BoardReader(Game())
 
@@ -176,7 +176,7 @@ def test_answers(text, answer):
     assert read_answer(text) == answer
 
 
-@pytest.mark.skipif(not INPUTS.exists(), reason="the shared inputs are absent")
+@needs_inputs
 def test_the_typed_boards_give_their_expected_answers(ttt):
     with (INPUTS / "typed-boards.tsv").open() as stream:
         cases = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
@@ -194,3 +194,38 @@ def test_the_typed_boards_give_their_expected_answers(ttt):
         assert case["expected"] == (
             f"finished; {found['result']} has won" if found["result"] else said
         )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "state = [[O, EMPTY, EMPTY], [EMPTY, X, EMPTY], [EMPTY, EMPTY, EMPTY]]",
+        "const board = ['O','','','','X','','','',''];  // mine",
+        "Board: O...X....",
+        "b'O...X....'",
+        "[b'O', b' ', b' ', b' ', b'X', b' ', b' ', b' ', b' ']",
+        "X(2,2) - O(1,1)",
+        "(2,2) -> (1,1)",
+        "Me: 5, AI: 1",
+        "1. X5 2. O1",
+        "X plays 5\nO plays 1",
+        "Player 1: (2, 2) Player 2: (1, 1)",
+    ],
+)
+def test_decoration_is_read_past(text):
+    assert READER.read(text).text == "O...X...."
+
+
+def test_a_letter_and_a_number_are_read_where_they_are_unambiguous():
+    assert READER.read("b2 a2").text == "...OX...."
+    with pytest.raises(InputError, match=r"a1-top.*a1-bottom"):
+        READER.read("b2 a1")
+    assert BoardReader(Game(), "a1-bottom").read("b2 a1").text == "....X.O.."
+
+
+@pytest.mark.parametrize(
+    "text", ["5 1 5", "me: 5, me: 1", "X (1,1), O (9", "Ann: 5, Bob: 1", "b2 5"]
+)
+def test_a_faulty_list_of_moves_is_not_answered_with_a_count_of_cells(text):
+    with pytest.raises(InputError, match="list of moves"):
+        READER.read(text)

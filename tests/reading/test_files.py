@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import re
+import shlex
 import zipfile
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pandas
 import pytest
 
 from tests.naive import NAIVE
-from tests.support import INPUTS, child
+from tests.support import INPUTS, child, needs_inputs
 
 BOARDS = ["....X....", "XO..X....", ".......XO", "X.O.X.O..", "........X", "XOXOXO...", "..X.O.X.O"]
 MOVES = [NAIVE.optimal(board)[-1] + 1 for board in BOARDS]
@@ -66,8 +68,10 @@ def as_text(table, kind, header):
 
 def assert_reads(ttt, name):
     assert [line["board"] for line in ttt("analyze", "--json", "--file", name).lines] == BOARDS
-    score = ttt("score", "--json", name).json
-    assert score["rows"] == score["optimal"] == len(BOARDS)
+    guessed = ttt("score", "--json", name)
+    assert guessed.json["rows"] == guessed.json["optimal"] == len(BOARDS)
+    flags = shlex.split(re.search(rf"Read 7 boards from {name} \((.*)\), in the", guessed.err)[1])
+    assert ttt("score", "--json", name, *flags).json == guessed.json
 
 
 @pytest.mark.parametrize("extra", [False, True])
@@ -152,7 +156,10 @@ def test_a_bad_row_is_reported_and_the_others_are_answered(name, text, line, ttt
     Path(name).write_text(text)
     ran = ttt("analyze", "--json", "--file", name, status=2)
     assert [found["board"] for found in ran.lines] == ["XO..X....", "....X...."]
-    assert ran.err.startswith(f"ttt: line {line}: ") and len(ran.err.splitlines()) == 1
+    account, problem = ran.err.splitlines()
+    assert account.startswith(f"Read 2 boards from {name}") and problem.startswith(
+        f"ttt: line {line}: "
+    )
 
 
 @pytest.mark.parametrize(
@@ -240,7 +247,7 @@ def test_unreadable_files_get_a_short_error(make, message, ttt):
     assert message in ran.err and len(ran.err) < 400 and not ran.out
 
 
-@pytest.mark.skipif(not INPUTS.exists(), reason="the shared inputs are absent")
+@needs_inputs
 def test_the_uci_endgames_agree_with_their_class(ttt):
     path = INPUTS / "uci-endgames.csv"
     found = ttt("analyze", "--json", "--file", path).lines

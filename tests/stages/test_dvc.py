@@ -113,6 +113,9 @@ def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, m
     for model, untracked in (("custom", "mine.py"), ("wide", "conf/model/mlp.yaml")):
         assert f"reads {untracked}," in ttt("train", "--dvc", f"model={model}", status=2).err
     ttt("enumerate", "--dvc")
+    edit("conf/config.yaml", "models:", "rate: 1\nmodels:")
+    assert "an edit to rate" in ttt("enumerate", "--dvc", status=2).err
+    edit("conf/config.yaml", "rate: 1\n", "")
     edit("conf/config.yaml", "experiment: null", "experiment: quick")
     assert "reads conf/experiment/quick.yaml" in ttt("enumerate", "--dvc", status=2).err
 
@@ -131,6 +134,8 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
 
     for path, old, new, stale in [
         ("conf/train/default.yaml", "lr: 0.01", "lr: 0.02", {"train@mlp"}),
+        ("conf/common.yaml", "seed: 0", "seed: 0\nrate: 0.5", everything),
+        ("conf/config.yaml", "models: [mlp]", "seed: 7\nmodels: [mlp]", everything - {"train@mlp"}),
         ("conf/model/cnn.yaml", "32", "33", set()),
         ("conf/config.yaml", "train: default", "train: teach", everything),
         ("pipeline/stages/compose.py", "10_000", "10_001", everything),
@@ -141,7 +146,9 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
         edit(path, new, old)
 
     sets = "-S conf/config.yaml:models=[mlp,logistic] -S conf/evaluate/default.yaml:report=false"
-    assert project.stages_run(f"dvc exp run {sets}") == ["train@logistic", "evaluate"]
+    assert {"train@logistic", "train@mlp"} & set(project.stages_run(f"dvc exp run {sets}")) == {
+        "train@logistic"
+    }
     assert list(read("reports/evaluation.json")["nets"]) == ["mlp", "logistic"]
 
     project.shell("python -m pipeline run model=logistic")

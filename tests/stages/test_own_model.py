@@ -84,6 +84,12 @@ def test_each_optimiser_trains_each_net(name, optimizer):
     assert last < first and not player.policy.traits.symmetric
 
 
+def test_a_net_that_ends_in_a_softmax_learns_as_one_without_it(dataset):
+    plain, normalised = (api.train(*own(n), *TOY, *QUIET) for n in ("Plain", "Normalised"))
+    logits = torch.tensor(plain.scores(dataset.boards)).log_softmax(1)
+    assert np.allclose(normalised.scores(dataset.boards), logits, atol=1e-3)
+
+
 def test_prints_stay_out_of_the_json(ttt):
     ttt("run", *own("Awkward"), "game=2x3k3", *TOY, *QUIET)
     ran = ttt("certify", f"{NET}:target=mine.Awkward", "--json")

@@ -109,3 +109,12 @@ def test_cross_validation_holds_every_class_out_once_and_pools_the_folds(ttt):
 
     assert "lacks some of its folds" in ttt(*arguments, "split.fold=0,1").err
     assert not Path("reports/sweeps/crossval/held_out.csv").exists()
+
+
+def test_each_setting_keeps_its_own_baseline_and_tolerance(ttt):
+    small = ["game=2x3k3", "model=logistic", "name=s", *TOY, *QUIET]
+    ttt("run", "experiment=crossval", "split.folds=2", "labels=minimax,mcts", *small)
+    table = pandas.read_csv("reports/sweeps/s/held_out.csv").query("length == 'all'")
+    assert table[table.player.str.startswith("win-or-block")]["accuracy_0.1"].nunique() == 2
+    text = ttt("run", "-m", "evaluate.tolerances=[0.1],[0.3]", *small).out
+    assert "within 0.1" in text and "within 0.3" in text

@@ -55,12 +55,13 @@ def test_a_sweeps_runs_say_what_they_are(ttt, store):
 
 def test_evaluating_keeps_the_end_time_and_never_mixes_two_evaluations(ttt, store):
     for stage in ("enumerate", "label", "split", "train"):
-        ttt(stage, *SMALL)
+        ttt(stage, *SMALL, "seed=3")
     ended = tracked_runs()[1][0].info.end_time
     for tolerances in ("[0.1]", "[0.1]", "[0.3]", "[0.1]"):
         ttt("evaluate", *SMALL, f"evaluate.tolerances={tolerances}")
     client, (first, second) = tracked_runs()
     assert first.info.end_time == ended and second.data.tags["trained_in"] == first.info.run_id
+    assert second.info.run_name == "logistic-seed3 re-evaluated"
     for run, tolerance in ((first, 0.1), (second, 0.3)):
         identity = run.info.run_id
         stored = read(client.download_artifacts(identity, "evaluation.json"))["nets"]["logistic"]

@@ -210,6 +210,8 @@ def test_setting_up_again_keeps_the_side_to_move_and_drops_the_graph(open_page):
     expect(page.locator("#graph .label")).to_have_count(7)
     click(page, 5)
     expect(page.locator("#graph")).to_be_hidden()
+    press(certify(page, "random"), "Return to the game")
+    expect(page.locator("#setup")).to_have_text("Play from here")
 
 
 def test_a_bad_option_or_a_lost_request_leaves_the_board_alive(open_page):
@@ -249,6 +251,7 @@ def test_certifying_and_undoing_neither_wipe_nor_stall_nor_resume_the_game(open_
 def test_the_address_keeps_the_game_and_a_damaged_one_starts_anew(open_page):
     page = open_page()
     click(page, 1)
+    assert "o=pretrained" in page.url
     assert board(open_page(urlsplit(page.url).fragment)) == "X...O...."
     assert board(press(page, "New game")) == "........."
     page.go_back()

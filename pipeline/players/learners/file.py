@@ -61,6 +61,7 @@ def read_json(path: Path) -> Any:
 
 
 def learner_from(stored: dict[str, Any], path: Path) -> Learner:
+    require(stored.get("format") == FORMAT, f"{path} is not a saved learner. {_REMEDY}")
     require_version(path, stored.get("format_version"), VERSION)
     try:
         learner = new_learner(

@@ -6,7 +6,9 @@ const FLAGS = ["learning", "editing", "paused"];
 export function addressOf(state) {
   const usual = fields(initialState(state.config));
   const changed = Object.entries(fields(state)).filter(([key, value]) => value !== usual[key]);
-  return changed.length ? `#${new URLSearchParams([["game", state.config.game], ...changed])}` : "#";
+  // Another server has another usual opponent, so the seats are always named.
+  const always = { game: state.config.game, x: state.seats.X ?? "", o: state.seats.O ?? "" };
+  return changed.length ? `#${new URLSearchParams({ ...always, ...Object.fromEntries(changed) })}` : "#";
 }
 
 function fields(state) {

@@ -57,7 +57,7 @@ function drawChoices(state) {
     if (id in chosen) byId(id).parentElement.hidden = learning;
   }
   byId("first").value = state.editing ? state.line.first : state.starts;
-  const later = !state.editing && state.starts !== state.line.first && state.line.moves.length > 0;
+  const later = !state.editing && state.starts !== state.line.first;
   setText("first-note", state.editing ? "Decides who moves when the counts are equal." : later ? "From the next game on." : "");
   byId("values").checked = state.showValues;
   byId("values-label").hidden = !config.exact;
@@ -75,7 +75,7 @@ function drawChoices(state) {
 function status(state, next) {
   const { view, proof } = state;
   const ending = view?.result && (view.result === "draw" ? "A draw." : `${view.result} has won.`);
-  if (state.editing) {
+  if (state.editing && !isReviewing(state)) {
     const turn = ending || (view ? `${next} to move${state.showValues ? `; the values are ${next}'s` : ""}.` : "");
     return `Click a cell to cycle X, O and empty. ${turn}`;
   }

@@ -56,6 +56,7 @@ async function refresh() {
     set({ problem: error.message, busy: false });
     if (error instanceof Restarted) return reload();
     if (!(error instanceof Unreachable)) return;
+    set({ problem: `${error.message} This page keeps trying.` });
     await wait(WAIT_MS.retry);
     if (mine === latest) refresh();
   }
@@ -145,7 +146,7 @@ async function certify() {
     if (state.proof !== pending) return;
     const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, line: found.losing_line, losingMove: found.losing_move };
     if (!proof.line || state.learning) return set({ proof });
-    change({ proof, step: 0, editing: false });
+    change({ proof, step: 0 });
     byId("forward").focus({ preventScroll: true });
     byId("status").scrollIntoView({ block: "nearest" });
   } catch (error) {

@@ -11,7 +11,7 @@ export async function ask(route, body, config) {
     body: JSON.stringify(body),
   };
   const lost = () => {
-    throw new Unreachable("The server does not answer. This page keeps trying; if it has stopped, start `ttt serve` again.");
+    throw new Unreachable("The server does not answer. Try again, or start `ttt serve` again if it has stopped.");
   };
   const response = await fetch(`api/${route}`, options).catch(lost);
   if (response.status >= 500) lost();

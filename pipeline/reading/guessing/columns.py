@@ -1,55 +1,46 @@
 """Find where a table's rows begin and which of its columns hold the board."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import lru_cache
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
-from pipeline.reading import headers
 from pipeline.reading.boards import AmbiguousBoardError, BoardReader, short_digits
+from pipeline.reading.guessing import headers
+from pipeline.reading.layout import Columns, Layout
 from pipeline.reading.legality import Board, ImpossibleBoardError
 from pipeline.reading.records import Cut, Record
-from pipeline.reading.symbols import symbol
+from pipeline.reading.symbols import ONE_HOT, symbol
 
 _MOST_LEADING_ROWS = 30
 _BOARD_LIKE = re.compile(r"(?:[xobe0-9\W_]|none|null)*", re.IGNORECASE)
 
-Columns = tuple[int, ...]
+
+class Evidence(IntEnum):
+    """How strongly a text suggests a board."""
+
+    NONE = 0
+    NUMBER = 1  # a short number that is no board, though it could have been
+    SHORT_GAME = 2  # a short number that reads as a board, as an age or a score would too
+    FAULTY = 3  # a board's shape, but impossible or ambiguous
+    BOARD = 4
 
 
 @dataclass(frozen=True)
-class Placement:
+class Placement(Layout):
     """A guess at where the boards are, and how well the first rows bear it out."""
 
-    cut: Cut
-    rows: list[Record]  # the first rows of data
-    skipped: list[Record]  # titles, above them
-    names: list[str]
-    columns: Columns
-    reader: BoardReader
     named: bool = False  # chosen by a header or a flag rather than by contents
-    merit: float = 0
+    support: tuple[int, ...] = (0, 0, 0, 0)  # lines with each kind of evidence, the strongest first
     boards: tuple[Board | None, ...] = ()
-    has_clear_board: bool = False
 
-    def field(self, fields: Sequence[str], index: int) -> str:
-        """One column. The last takes any overflow, as from a `(1,3)` that was not quoted."""
-        if index == len(self.names) - 1 and len(fields) > len(self.names):
-            return ",".join(fields[index:]).rstrip(",")
-        return fields[index] if index < len(fields) else ""
-
-    def text(self, fields: Sequence[str]) -> str:
-        """The board's columns as one text for the board reader."""
-        if len(self.columns) == 1:
-            return self.field(fields, self.columns[0])
-        parts = [fields[index] for index in self.columns if index < len(fields)]
-        if self.reader.notation in ("moves", "moves0"):
-            return ",".join(filter(str.strip, parts)) or "[]"
-        if len(self.columns) != self.reader.game.cells:
-            return "\n".join(part.strip("[]") for part in parts)
-        return "|".join(parts)
+    @property
+    def has_clear_board(self) -> bool:
+        return any(self.support[:2])
 
 
 def pick_columns(choice: str, names: Sequence[str]) -> Columns | None:
@@ -70,8 +61,8 @@ def placements(
     cut: Cut, rows: list[Record], reader: BoardReader, choice: str | None
 ) -> Iterator[Placement]:
     """Every place in this cut that holds something like boards."""
-    if named := _named(cut, rows, reader, choice):
-        yield (named := _graded(named))
+    for named in map(_graded, _named(cut, rows, reader, choice)):
+        yield named
         if choice or named.has_clear_board:
             return
     if choice:
@@ -87,32 +78,31 @@ def placements(
 
 def _named(
     cut: Cut, rows: list[Record], reader: BoardReader, choice: str | None
-) -> Placement | None:
-    candidates = [(cut.names, 0)] if cut.names else []
-    candidates = candidates or [
-        (row.fields, n + 1) for n, row in enumerate(rows[:_MOST_LEADING_ROWS])
-    ]
-    found = []
-    for names, start in candidates:
+) -> list[Placement]:
+    leading = [(row.fields, n + 1) for n, row in enumerate(rows[:_MOST_LEADING_ROWS])]
+    found: list[Placement] = []
+    for names, start in [(cut.names, 0)] if cut.names else leading:
         if start and _is_data(names, reader):
             break
-        if choice:
-            columns = None if pick_columns(choice, []) else pick_columns(choice, names)
-        else:
-            board = headers.find(names, headers.BOARD[:4])
-            columns = (board,) if board is not None else headers.cell_columns(names, reader.game)
-            if not columns and (board := headers.find(names, headers.BOARD)) is not None:
-                columns = (board,)
-        if columns:
-            lists_moves = all(
-                re.fullmatch(r"moves|move\d+", headers.plain(names[i]))
-                for i in columns
-                if i < len(names)
+        offered = list(headers.board_columns(names, reader.game))
+        if choice:  # a header still says where the data begins, and in which notation
+            picked, is_number = pick_columns(choice, names), bool(pick_columns(choice, []))
+            notation = next((notation for columns, notation in offered if columns == picked), None)
+            offered = [(picked, notation)] if picked and (offered or not is_number) else []
+        # An earlier one is a title that happens to read as a header.
+        found = [
+            Placement(
+                cut,
+                rows[start:],
+                [],
+                names,
+                columns,
+                replace(reader, notation=reader.notation or notation),
+                named=True,
             )
-            used = replace(reader, notation=reader.notation or "moves") if lists_moves else reader
-            found.append(Placement(cut, rows[start:], [], names, columns, used, named=True))
-    # An earlier one is a title that happens to read as a header.
-    return found[-1] if found else None
+            for columns, notation in offered
+        ] or found
+    return found
 
 
 def _is_data(fields: list[str], reader: BoardReader) -> bool:
@@ -120,19 +110,18 @@ def _is_data(fields: list[str], reader: BoardReader) -> bool:
     cells = [symbol(field) for field in fields]
     if sum(cell in ("X", "O", 0, 1, -1, 2) for cell in cells) > 4:
         return True
-    return any(
-        len(field) > 4 and _merit(reader, field)[0] == 1 and _merit(reader, field)[1]
-        for field in fields
-    )
+    return any(len(field) > 4 and _evidence(reader, field)[0] is Evidence.BOARD for field in fields)
 
 
 def _spans(rows: list[Record], reader: BoardReader) -> Iterator[Columns]:
     """Single columns, runs of one column per cell, and runs of one column per row."""
     game, width = reader.game, max((len(row.fields) for row in rows), default=0)
     yield from ((index,) for index in range(width))
-    for size in (game.cells, game.rows):
+    for size in (
+        (2 * game.cells, 3 * game.cells) if reader.notation in ONE_HOT else (game.cells, game.rows)
+    ):
         likely = [
-            any(_could_be_part(row, index, size == game.cells, game) for row in rows[-20:])
+            any(_could_be_part(row, index, size >= game.cells, game) for row in rows[-20:])
             for index in range(width)
         ]
         if size > 1:
@@ -154,7 +143,7 @@ def _without_titles(placement: Placement) -> Placement:
         text = placement.text(rows[start].fields)
         is_comment = text.lstrip().startswith("#") or re.fullmatch(r"[\d\s]{4}[-/.].*", text)
         unfilled = not text.strip("|\n ") and not placement.cut.names
-        if _merit(placement.reader, text)[0] or (
+        if _evidence(placement.reader, text)[0] or (
             _resembles_board(text) and not (is_comment or unfilled)
         ):
             break
@@ -183,26 +172,25 @@ def _graded(placement: Placement) -> Placement:
         telling = [text for text in digits if text.strip() not in ("1", "2", "12", "21")]
         if telling and 2 * len(digits) > len(texts):
             reader = replace(reader, dropped_zeros=True)
-    if not placement.named and not any(
-        _merit(reader, text)[0] for text in texts[:10] + texts[-10:]
-    ):
+    ends = texts[:10] + texts[-10:]
+    if not placement.named and not any(_evidence(reader, text)[0] for text in ends):
         return placement
-    graded = [_merit(reader, text) for text in texts]
-    # By lines rather than rows, so that a board drawn over three lines outweighs its pieces.
-    spans = [text.count("\n") + 1 if placement.cut.drawn else 1 for text in texts]
-    merit = sum(m * span for (m, _), span in zip(graded, spans, strict=True))
-    boards, clear = tuple(board for _, board in graded), any(m >= 0.5 for m, _ in graded)
-    return replace(placement, reader=reader, merit=merit, boards=boards, has_clear_board=clear)
+    graded = [_evidence(reader, text) for text in texts]
+    lines = Counter[Evidence]()
+    for (evidence, _), text in zip(graded, texts, strict=True):
+        # By lines rather than rows, so that a board drawn over three lines outweighs its pieces.
+        lines[evidence] += text.count("\n") + 1 if placement.cut.drawn else 1
+    support = tuple(lines[kind] for kind in reversed(Evidence) if kind)
+    return replace(placement, reader=reader, support=support, boards=tuple(b for _, b in graded))
 
 
 @lru_cache(maxsize=1 << 12)
-def _merit(reader: BoardReader, text: str) -> tuple[float, Board | None]:
-    """How strongly a text suggests a board. A plain number is one only at a stretch."""
+def _evidence(reader: BoardReader, text: str) -> tuple[Evidence, Board | None]:
     number = text.strip().removesuffix(".0")
-    is_slight = len(number) <= 3 or (number.isdecimal() and not short_digits(number, reader.game))
+    is_short = len(number) <= 3 or (number.isdecimal() and not short_digits(number, reader.game))
     try:
-        return 0.3 if is_slight else 1, reader.read(text)
+        return Evidence.SHORT_GAME if is_short else Evidence.BOARD, reader.read(text)
     except (ImpossibleBoardError, AmbiguousBoardError):
-        return 0.25 if is_slight else 0.5, None
+        return Evidence.NUMBER if is_short else Evidence.FAULTY, None
     except InputError:
-        return 0.25 if short_digits(text, reader.game) else 0, None
+        return Evidence.NUMBER if short_digits(text, reader.game) else Evidence.NONE, None

@@ -2,9 +2,10 @@
 
 from pipeline.errors import InputError, require
 from pipeline.progress import note
-from pipeline.reading import headers
 from pipeline.reading.boards import read_side
-from pipeline.reading.columns import Columns, Placement, pick_columns
+from pipeline.reading.guessing import headers
+from pipeline.reading.guessing.columns import Placement, pick_columns
+from pipeline.reading.layout import Columns, as_flag
 from pipeline.reading.moves import read_answer
 
 
@@ -61,7 +62,6 @@ def side_column(placement: Placement, choice: str | None) -> int | None:
             and all(movers)
             and all(bool(s) == bool(v) for s, v in zip(sides, values, strict=True))
         ):
-            note(f"Column {column + 1} is read as the side to move.")
             return column
         if placement.names:
             note(
@@ -78,10 +78,14 @@ def _side_or_none(text: str) -> str | None:
 
 
 def move_columns(placement: Placement, choice: str | None, side: int | None) -> Columns:
-    """The answer's column, or its row's and its column's."""
+    """The answer's column, its row's and its column's, or one per cell. There may be none."""
+    game = placement.reader.game
     if choice:
         columns = _chosen(placement, "--move-column", choice)
-        require(len(columns) <= 2, "--move-column takes one column, or two for row and column.")
+        require(
+            len(columns) in (1, 2, game.cells),
+            "--move-column takes one column, two for row and column, or one per cell.",
+        )
         return columns
     row, across = (headers.find(placement.names, n) for n in (headers.ROW, headers.COLUMN))
     names = dict(enumerate(map(headers.plain, placement.names)))
@@ -92,6 +96,9 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
         if len(named) > 1:
             note(f"Of the columns {titles}, move is graded; --move-column chooses another.")
         return (move,)
+    free = [name if index in others else "" for index, name in enumerate(placement.names)]
+    if per_cell := headers.answer_columns(free, game):
+        return per_cell
     if row is not None and across is not None:
         return row, across
     require(len(named) <= 1, f"{titles} could each hold the move. Pass --move-column NAME.")
@@ -102,17 +109,21 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     }
     numeric = [i for i in others if 2 * len(answers[i]) >= len(placement.rows)]
     after = [i for i in numeric if i > max(placement.columns)] or numeric
-    if not after and len(others) == 1:
+    if not after and len(others) == 1 and not placement.reader.lists_moves:
         after = others
-    require(bool(after), "No column of moves was found. Name it `move`, or pass --move-column.")
+    if not after:
+        return ()
+    require(
+        len(after) < game.cells,
+        "Many columns could hold the move. Pass --move-column N, or if there is a column per cell "
+        f"that marks the right moves, --move-column {as_flag(tuple(after[: game.cells]))}.",
+    )
     if len(after) > 1 and (placement.names or _could_be_pair(placement, after, answers)):
         first, second = (index + 1 for index in after[:2])
         raise InputError(
             f"Columns {first} and {second} could each hold the move. Pass --move-column {first} or "
             f"{second}, or --move-column {first},{second} if they are its row and column."
         )
-    if placement.names:
-        note(f"Column {after[0] + 1} is read as the move.")
     return (after[0],)
 
 

@@ -1,9 +1,10 @@
 """What a column's name says about it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.game.rules import Game
+from pipeline.reading.layout import Columns
 
 BOARD = (
     "board",
@@ -16,6 +17,7 @@ BOARD = (
     "cells",
     "moves",
 )
+AFTER = ("boardafter", "boardaftermove", "afterstate", "stateafter", "positionafter")
 SIDE = re.compile(r"tomove|toplay")
 MAYBE_SIDE = re.compile(r"turn|side|player|mover|^next$")
 MOVE = re.compile(r"move(?!s|r)|answer|action|pred|response|guess|choice|^(cell|play)$")
@@ -23,6 +25,9 @@ ROW = ("row", "moverow", "r")
 COLUMN = ("column", "col", "movecolumn", "movecol", "c")
 FACTS = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
 
+_ANSWERS = re.compile(
+    r"(m|move|best|bestmove|optimal|right|label|target|policy|action|y|o|out|output)n+"
+)
 _DOWN = ("t|top|upper", "m|middle|mid|c|centre|center", "b|bottom|lower")
 _ACROSS = ("l|left", "m|middle|mid|c|centre|center", "r|right")
 
@@ -44,7 +49,51 @@ def find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
     return next((known.index(name) for name in wanted if name in known), None)
 
 
-def cell_columns(names: Sequence[str], game: Game) -> tuple[int, ...] | None:
+def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, str | None]]:
+    """The places that these names give for the board, each with any notation that they imply."""
+    if (board := find(names, BOARD[:4])) is not None:
+        yield (board,), None
+        return
+    x, o = (cell_columns([_without_mark(name, mark) for name in names], game) for mark in "xo")
+    if x and o:
+        yield x + o, "one-hot"
+    turns = [
+        (int(m[1]), i)
+        for i, n in enumerate(names)
+        if (m := re.fullmatch(r"move(\d{1,2})", plain(n)))
+    ]
+    if cells := cell_columns(
+        [name if not _ANSWERS.fullmatch(_family(name)) else "" for name in names], game
+    ):
+        yield cells, None
+    elif (board := find(names, (*BOARD[:-1], *AFTER))) is not None:
+        yield (board,), None
+    elif len(turns) > 2:
+        yield tuple(index for _, index in sorted(turns)), "moves"
+    elif cells := cell_columns(names, game):
+        yield cells, None
+    elif (board := find(names, ["moves"])) is not None:
+        yield (board,), "moves"
+
+
+def answer_columns(names: Sequence[str], game: Game) -> Columns | None:
+    """A column per cell that says which moves are right, such as `m1` to `m9`."""
+    return cell_columns([name if _ANSWERS.fullmatch(_family(name)) else "" for name in names], game)
+
+
+def _without_mark(name: str, mark: str) -> str:
+    """The cell that a name such as `x1` or `TL_x` gives for this mark; nothing for other names."""
+    found = re.fullmatch(
+        rf"{mark}(?![a-z])[\W_]*(.+)|(.+?)[\W_]*(?<![a-z]){mark}", name.strip().lower()
+    )
+    return (found[1] or found[2]) if found else ""
+
+
+def _family(name: str) -> str:
+    return plain(re.sub(r"[0-9]+", "n", name))
+
+
+def cell_columns(names: Sequence[str], game: Game) -> Columns | None:
     """The columns whose names say which cell they hold, in the order of the cells."""
     known = [plain(name) for name in names]
     if (game.rows, game.columns) == (3, 3):
@@ -57,7 +106,7 @@ def cell_columns(names: Sequence[str], game: Game) -> tuple[int, ...] | None:
     families: dict[str, dict[tuple[int, ...], int]] = {}
     for index, name in enumerate(names):
         numbers = tuple(map(int, re.findall(r"[0-9]{1,4}", name)))
-        family = plain(re.sub(r"[0-9]+", "n", name))
+        family = _family(name)
         if re.search(r"(c|col|column|x)n(r|row|y)n$", family):  # the column is named first
             numbers = numbers[::-1]
         if numbers:

@@ -1,0 +1,156 @@
+"""The strict reader: the rows of a file whose layout is settled."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from pipeline.errors import InputError, require
+from pipeline.progress import note
+from pipeline.reading.boards import read_side
+from pipeline.reading.layout import Layout
+from pipeline.reading.legality import Board, judge, opening
+from pipeline.reading.moves import answer_cell, read_answer
+from pipeline.reading.records import Record
+
+
+class Row(NamedTuple):
+    line: int
+    board: Board | None
+    problem: str | None  # why there is no board
+    answer: str = ""
+    side_is_assumed: bool = False  # nothing in the file says who moves if the counts are equal
+
+
+class RowReader:
+    """Streams the rows. A bad one carries its problem."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.game = layout, layout.reader.game
+        self.found: dict[str, bool] = {}  # each notation that was met, and whether with an O
+        self.board_of = lru_cache(maxsize=1 << 15)(self._read)
+        self.previous: Board | None = None
+
+    @property
+    def notations(self) -> set[str]:
+        """That the boards turned out to be in. One without an O fits several, and says little."""
+        return {notation for notation, has_o in self.found.items() if has_o} or set(self.found)
+
+    def __iter__(self) -> Iterator[Row]:
+        layout = self.layout
+        rows_of = {
+            "after-move": self._after_move,
+            "successive": self._successive,
+            "games": self._game,
+        }
+        for line, fields, problem in _data(layout):
+            text, answer = layout.text(fields), layout.answer(fields) if layout.answers else ""
+            side = (
+                fields[layout.side] if layout.side is not None and layout.side < len(fields) else ""
+            )
+            if (
+                len(text) <= 2
+                and text.isdecimal()
+                and "".join(fields[len(layout.names) or len(fields) :])
+            ):
+                problem = (
+                    "This row has more fields than the header. Put its list of moves in quotes."
+                )
+            try:
+                if problem:
+                    raise InputError(problem)
+                if layout.form in rows_of:
+                    yield from [
+                        Row(line, b, None, a) for b, a in rows_of[layout.form](text, answer)
+                    ]
+                else:
+                    yield Row(line, self._board(text, side), None, answer, not side.strip())
+            except InputError as error:
+                yield Row(line, None, str(error))
+
+    def _read(self, text: str, side: str) -> Board | str:
+        try:
+            board, notation = self.layout.reader.read_with_notation(text, read_side(side))
+        except InputError as error:
+            return str(error)
+        self.found[notation] = self.found.get(notation) or "O" in board.text
+        return board
+
+    def _board(self, text: str, side: str = "") -> Board:
+        if isinstance(board := self.board_of(text, side), str):
+            raise InputError(board)
+        return board
+
+    def _after_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
+        after, written = self._board(text), read_answer(answer)
+        cell = answer_cell(self.game, written, self.layout.base) if written else None
+        if cell is not None:
+            require(
+                after.text[cell] != ".", f"{after.text} does not hold the move {answer}. Check it."
+            )
+        yield (after if cell is None else self._before(after, cell)), answer
+
+    def _before(self, after: Board, cell: int) -> Board:
+        before = judge(self.game, f"{after.text[:cell]}.{after.text[cell + 1 :]}", after.text[cell])
+        require(before.result is None, f"{after.text} was over before that move. Check the marks.")
+        return before
+
+    def _successive(self, text: str, _: str) -> Iterator[tuple[Board, str]]:
+        """A game may leave out the empty board. A row may also hold all the boards of one."""
+        texts = [text]
+        with suppress(ValueError, TypeError):
+            if isinstance(self.board_of(text, ""), str) and isinstance(
+                items := json.loads(text), list
+            ):
+                texts, self.previous = (
+                    [i if isinstance(i, str) else json.dumps(i) for i in items],
+                    None,
+                )
+        for each in texts:
+            previous, self.previous = self.previous, None  # a bad row ends its game
+            self.previous = board = self._board(each)
+            marks = self.game.cells - board.text.count(".")
+            cell = added_mark(opening(self.game) if marks == 1 else previous, board)
+            require(
+                cell is not None or marks == 0,
+                f"{board.text} is not one move after the board before it, so its move is unknown.",
+            )
+            if cell is not None:
+                yield self._before(board, cell), str(cell + self.layout.base)
+
+    def _game(self, text: str, _: str) -> Iterator[tuple[Board, str]]:
+        self._board(text)
+        boards = self.layout.reader.read_game(text)
+        for before, after in pairwise(boards):
+            yield before, str((added_mark(before, after) or 0) + self.layout.base)
+
+
+def added_mark(before: Board | None, after: Board | None) -> int | None:
+    """The one cell, from 0, that has been marked; None if the boards differ in any other way."""
+    if before is None or after is None:
+        return None
+    changed = [cell for cell, mark in enumerate(before.text) if mark != after.text[cell]]
+    return changed[0] if len(changed) == 1 and before.text[changed[0]] == "." else None
+
+
+def _data(layout: Layout) -> Iterator[Record]:
+    first, started = layout.rows[0], False
+    names, many = [name.strip() for name in layout.names], len(layout.columns) > 1
+    blank_is_empty = many and any(
+        not row.fields[i].strip()
+        for row in layout.rows
+        for i in layout.columns
+        if i < len(row.fields)
+    )
+    for record in layout.cut.records():
+        started = started or record == first
+        if not started or (names and record.fields == layout.names and not layout.cut.names):
+            continue  # above the data, or a header repeated where files were joined
+        if record.is_filled(layout.reader.game.cells):
+            yield record
+        elif blank_is_empty and len(record.fields) >= len(layout.columns):
+            note(
+                f"Line {record.line} is blank and is skipped. Write dots if it is the empty board."
+            )
