@@ -25,6 +25,7 @@ stages:
       - pipeline/stages/dvc.py
       - pipeline/stages/enumerate.py
       - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/hydra_errors.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/workspace.py
@@ -57,6 +58,7 @@ stages:
       - pipeline/stages/config.py
       - pipeline/stages/dvc.py
       - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/hydra_errors.py
       - pipeline/reporting/text.py
       - pipeline/stages/label.py
       - pipeline/stages/run.py
@@ -91,6 +93,7 @@ stages:
       - pipeline/stages/config.py
       - pipeline/stages/dvc.py
       - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/hydra_errors.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/split.py
@@ -132,6 +135,7 @@ stages:
         - pipeline/stages/config.py
         - pipeline/stages/dvc.py
         - pipeline/stages/hydra_adapter.py
+        - pipeline/stages/hydra_errors.py
         - pipeline/stages/mlflow_model.py
         - pipeline/stages/run.py
         - pipeline/stages/settings.py
@@ -182,6 +186,7 @@ stages:
       - pipeline/stages/evaluate.py
       - pipeline/stages/evaluation_log.py
       - pipeline/stages/hydra_adapter.py
+      - pipeline/stages/hydra_errors.py
       - pipeline/stages/mlflow_model.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py

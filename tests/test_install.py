@@ -6,9 +6,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support import REPO, TOY, child
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_anywhere_and_compiles_only_once(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

@@ -44,6 +44,7 @@ class Scorecard:
         self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
         self.illegal_from_zero = self.zeros = self.misfits = 0
         self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
+        self.ahead = Counter[int]()  # boards by how many more marks O has than X
 
     def add(self, rows: Sequence[Row]) -> None:
         legal: list[tuple[Row, Board, Cells]] = []
@@ -51,6 +52,7 @@ class Scorecard:
             if row.board is None:
                 self.counts["bad_rows"] += 1
                 continue
+            self.ahead[row.board.text.count("O") - row.board.text.count("X")] += 1
             answer = _read_answer(row.answer)
             cells = (
                 self._cells(answer, self.base)
@@ -117,9 +119,10 @@ class Scorecard:
         )
 
     def require_x_at_equal_counts(self) -> None:
-        """Refuse a file whose answers fit much better as O's."""
+        """Refuse a file whose answers fit much better as O's, or better in games that O began."""
+        o_began = self.ahead[1] > 9 * self.ahead[-1] + 2
         require(
-            self.wrong_as_x < 3 * self.wrong_as_o + 4,
+            self.wrong_as_x < (self.wrong_as_o + 1 if o_began else 3 * self.wrong_as_o + 4),
             f"These look like O's answers: where the counts are equal, {self.wrong_as_x:,} are "
             f"mistakes for X and {self.wrong_as_o:,} for O. Pass --to-move o, or --to-move x to "
             "score them as they are.",

@@ -82,15 +82,12 @@ def main() -> None:
 
     orders = inbox.get()
     sys.path[:], sys.argv[:] = orders["path"], [orders["source"]]
+    game, options = Game.parse(orders["game"]), FunctionOptions(**orders["options"])
     try:
-        bot, options = (
-            find_bot(orders["source"], orders["function"]),
-            FunctionOptions(**orders["options"]),
-        )
+        bot = find_bot(orders["source"], orders["function"])
+        policy = FunctionPolicy(game, bot, options, orders["name"], lambda text: send(f"?{text}"))
     except InputError as error:
         return reply(error=str(error))
-    game = Game.parse(orders["game"])
-    policy = FunctionPolicy(game, bot, options, orders["name"], lambda text: send(f"?{text}"))
     reply(traits=asdict(policy.traits))
     while True:
         boards = np.array(inbox.get(), dtype=np.int8).reshape(-1, game.cells)

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,14 @@ BATCHES = ("array", "tensor")
 
 _ONE_BOARD = ("string", "list", "grid", "signed")
 _EMPTY: dict[str, Any] = {"dot": ".", "none": None, "space": " ", "zero": 0}
+_MARKS: dict[str, dict[str, Any]] = {
+    "letters": {"X": "X", "O": "O"},
+    "lower": {"X": "x", "O": "o"},
+    "signed": {"X": 1, "O": -1},
+    "digits": {"X": 1, "O": 2},
+}
+_MOVERS = _MARKS | {"is_x": {"X": True, "O": False}}
+_MARK_NAMES = ("mark", "player", "side", "symbol", "turn")
 _STYLES = {"cs50": {"board": "grid", "empty": "none", "base": 0}}
 
 
@@ -27,6 +36,8 @@ _STYLES = {"cs50": {"board": "grid", "empty": "none", "base": 0}}
 class FunctionOptions:
     board: str | None = None  # how it is handed boards; by default a string, else a batch
     empty: str = "dot"
+    marks: str = "letters"  # X and O on the board
+    mover: str | None = None  # X and O as a second argument; by default, as on the board
     base: int = 1  # the number of the first cell, row and column in its answers
     chance: bool = False  # declares a use of chance that might otherwise go unnoticed
     timeout: float = 30.0  # seconds per move, for a bot in a process of its own
@@ -43,18 +54,25 @@ class FunctionOptions:
     def __post_init__(self) -> None:
         require_choice("board", self.board or "string", (*_ONE_BOARD, *BATCHES))
         require_choice("empty", self.empty, _EMPTY)
+        require_choice("marks", self.marks, _MARKS)
+        require_choice("mover", self.mover or self.marks, _MOVERS)
         require_choice("outputs", self.outputs or OUTPUTS[0], OUTPUTS)
         require(self.base in (0, 1), f"base is {self.base}; give 0 or 1.")
         require_range("timeout", self.timeout, 0.001, 1_000_000)
         require(
-            self.empty != "none" or self.board in ("list", "grid"),
-            "empty=none needs a list of cells. Add board=list or board=grid.",
+            (self.empty != "none" and self.marks != "signed") or self.board in ("list", "grid"),
+            "empty=none and marks=signed need a list of cells. Add board=list or board=grid.",
         )
+
+    @property
+    def movers(self) -> dict[str, Any]:
+        """What stands for each side in a second argument."""
+        return _MOVERS[self.mover or self.marks]
 
     def argument(self, game: Game, text: str) -> Any:
         if self.board == "signed":
             return [0 if mark == "." else 1 if mark == side_to_move(text) else -1 for mark in text]
-        cells = [_EMPTY[self.empty] if mark == "." else mark for mark in text]
+        cells = [_MARKS[self.marks].get(mark, _EMPTY[self.empty]) for mark in text]
         if self.board == "grid":
             return [cells[at : at + game.columns] for at in range(0, game.cells, game.columns)]
         return cells if self.board == "list" else "".join(map(str, cells))
@@ -73,6 +91,7 @@ class FunctionOptions:
     def as_spec(self) -> str:
         """How it takes one board, as the options that say so."""
         chosen = {"board": self.board or "string", "empty": self.empty, "base": self.base}
+        chosen |= {"marks": self.marks} if self.marks != "letters" else {}
         styles = [f"style={name}" for name, options in _STYLES.items() if options == chosen]
         usual = {("board", "string"), ("empty", "dot")}
         return (
@@ -82,10 +101,13 @@ class FunctionOptions:
         )
 
     def alternatives(self) -> Iterator["FunctionOptions"]:
-        for board in _ONE_BOARD:
-            for empty in ["dot"] if board == "signed" else _EMPTY:
-                if (board, empty) != ("string", "none"):
-                    yield from (replace(self, board=board, empty=empty, base=b) for b in (1, 0))
+        forms = [(b, e, "letters") for b in _ONE_BOARD[:3] for e in _EMPTY] + [
+            ("signed", "dot", "letters")
+        ]
+        forms += [(b, "zero", marks) for b in ("list", "grid") for marks in ("signed", "digits")]
+        for (board, empty, marks), base in product(forms, (1, 0)):
+            if (board, empty) != ("string", "none"):
+                yield replace(self, board=board, empty=empty, marks=marks, base=base)
 
 
 def needed_arguments(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
@@ -98,14 +120,30 @@ def needed_arguments(function: Callable[..., Any]) -> list[inspect.Parameter] | 
     return [p for p in declared if p.default is p.empty and p.kind not in open_ended]
 
 
+def mark_parameter(function: Callable[..., Any], given: int) -> inspect.Parameter | None:
+    """The one more argument that it needs, or the one whose default shows that it is a mark."""
+    needed = needed_arguments(function)
+    if needed is None or len(needed) > given + 1:
+        return None
+    if len(needed) > given:
+        return needed[-1]
+    marks = [
+        each
+        for each in list(inspect.signature(function).parameters.values())[given:]
+        if (isinstance(each.default, str) and each.default.upper() in ("X", "O"))
+        or (each.default is None and each.name in _MARK_NAMES)
+    ]
+    return marks[0] if len(marks) == 1 and marks[0].kind is not marks[0].POSITIONAL_ONLY else None
+
+
 def with_mark(function: Callable[..., Any], given: int) -> Callable[..., Any]:
-    """Takes the mover's mark and then `given` arguments. The mark is passed on if needed."""
-    needed = needed_arguments(function) or []
-    if len(needed) != given + 1:
+    """Takes the mover's mark and then `given` arguments. The mark is passed on if it is wanted."""
+    wanted = mark_parameter(function, given)
+    if wanted is None:
         return lambda mark, *arguments: function(*arguments)
-    if needed[-1].kind is needed[-1].KEYWORD_ONLY:
-        return lambda mark, *arguments: function(*arguments, **{needed[-1].name: mark})
-    return lambda mark, *arguments: function(*arguments, mark)
+    if wanted.kind is wanted.POSITIONAL_ONLY:
+        return lambda mark, *arguments: function(*arguments, mark)
+    return lambda mark, *arguments: function(*arguments, **{wanted.name: mark})
 
 
 class Method:

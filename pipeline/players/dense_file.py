@@ -163,9 +163,13 @@ def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer
     require(
         not tensors, f"{path} has {next(iter(tensors), '')}, which is of no dense layer. {_REMEDY}"
     )
-    left = {
-        n: layer for n, layer in layers.items() if len(layer[0]) > 1 and "value" not in n.lower()
-    }
+    left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
+    if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
+        left = {
+            name: layer
+            for name, layer in left.items()
+            if "value" not in name.lower() or len(layer[0]) == game.cells
+        }
     chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
     while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
         chain[name] = left.pop(name)

@@ -1,5 +1,6 @@
 """A user's Python function as a policy, called in this process."""
 
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -8,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
 from pipeline.game.boards import Boards, example_positions
 from pipeline.game.notation import board_texts, grid_rows, side_to_move
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.generators import generator_states
-from pipeline.players.conventions import BATCHES, FunctionOptions, with_mark
+from pipeline.players.conventions import BATCHES, FunctionOptions, mark_parameter, with_mark
 from pipeline.usercode import describe, local_imports
 
+_NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=digits."
 _ADAPTER = """Or write an adapter, and name that:
   def move(board):  # such as {board!r}
       answer = {name}(...)  # built from board
@@ -49,6 +51,13 @@ class FunctionPolicy:
         reading = (
             f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
         )
+        if second := mark_parameter(function, 1):
+            require(
+                bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
+                f"{self.name} takes {second.name}. If that is true for X, add mover=is_x.",
+            )
+            x, o = options.movers.values()
+            reading += f" Its `{second.name}` is the mover, {x!r} or {o!r}; mover= changes that."
         self.own_traits = Traits(
             uses_chance=options.chance,
             scale="visits",
@@ -96,12 +105,16 @@ class FunctionPolicy:
                 return "It plays other boards, so mend it for this one."
             fitting = next(filter(works, self.options.alternatives()), None)
         if fitting:
-            return f"It plays legal moves with the options {fitting.as_spec()}. Add them."
+            # A bot that looks only for zeros plays legal moves whatever the marks are.
+            numbers = _NUMBERS if fitting.empty == "zero" else ""
+            return f"It plays legal moves with the options {fitting.as_spec()}. Add them.{numbers}"
         batch = (
             "" if self.options.board else " If it takes a batch, board=array shows why it fails."
         )
         adapter = _ADAPTER.format(board=texts[-1], name=self.name.rpartition(":")[2])
-        return f"The options board=, empty= and base= set how it is called.{batch} {adapter}"
+        return (
+            f"The options board=, empty=, marks= and base= set how it is called.{batch} {adapter}"
+        )
 
     def _board_by_board(self, boards: Boards) -> Scores:
         scores, before = np.zeros(boards.shape, dtype=np.float32), generator_states()
@@ -115,7 +128,9 @@ class FunctionPolicy:
     def _ask(self, text: str, options: FunctionOptions) -> int:
         self.before_call(text)
         try:
-            answer = self.call(side_to_move(text), options.argument(self.game, text))
+            answer = self.call(
+                options.movers[side_to_move(text)], options.argument(self.game, text)
+            )
         except (Exception, SystemExit) as error:
             raise BotError(fault(self.name, f"raised {describe(error)}", self.game, text)) from None
         cell = options.cell(self.game, answer)

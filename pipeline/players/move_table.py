@@ -27,6 +27,7 @@ class TableOptions:
     notation: str | None = None  # of its boards
     to_move: str = "x"  # when the counts are equal
     values: str = "mover"  # whom a high value favours: the `mover`, or `x`
+    table: str | None = None  # its key, in a file that holds several
 
     def __post_init__(self) -> None:
         require(self.base in (None, 0, 1), f"base is {self.base}; give 0 or 1.")
@@ -40,7 +41,8 @@ class TablePolicy:
     def __init__(self, path: Path, game: Game, stored: Any, given: dict[str, Any]) -> None:
         self.path, self.game, self.stored, self.given = path, game, stored, given
         options = build(TableOptions, given)
-        entries = self._entries(BoardReader(game, options.notation, options.to_move.upper()))
+        reader = BoardReader(game, options.notation, options.to_move.upper())
+        entries = self._entries(self._table(reader, options.table), reader)
         base = self._base(entries) if options.base is None else options.base
         self.rows: dict[bytes, Scores] = {}
         # A game that O began is one that X began with the marks swapped; X's entry comes last.
@@ -70,16 +72,28 @@ class TablePolicy:
             if not choice.keys() & self.given.keys():
                 yield choice, TablePolicy(self.path, self.game, self.stored, self.given | choice)
 
-    def _entries(self, reader: BoardReader) -> list[tuple[Board, Any]]:
-        table = self.stored
-        # Under one name, perhaps beside settings, as in {"q": {...}, "alpha": 0.1}.
-        inner = [
-            value
-            for key, value in (table.items() if isinstance(table, dict) else ())
+    def _table(self, reader: BoardReader, choice: str | None) -> dict[str, Any]:
+        """It may stand under a name, beside settings, or in parts, such as one for each side."""
+        stored = self.stored
+        require(isinstance(stored, dict) and bool(stored), f"{self.path} is not a table. {_FORM}")
+        inner = {
+            key: value
+            for key, value in stored.items()
             if isinstance(value, dict) and key.isidentifier() and not reader.is_board(key)
-        ]
-        table = max(inner, key=len, default=table)
-        require(isinstance(table, dict) and bool(table), f"{self.path} is not a table. {_FORM}")
+        }
+        parts = {key: value for key, value in inner.items() if any(map(reader.is_board, value))}
+        parts = parts or inner  # then reading them says why their keys are no boards
+        if choice:
+            require_choice("table", choice, parts)
+            return parts[choice]
+        merged = {board: moves for part in parts.values() for board, moves in part.items()}
+        require(
+            len(merged) == sum(map(len, parts.values())),
+            f"{self.path} holds the tables {', '.join(parts)}. Choose one with :table=NAME.",
+        )
+        return merged or stored
+
+    def _entries(self, table: dict[str, Any], reader: BoardReader) -> list[tuple[Board, Any]]:
         entries = []
         for key, moves in table.items():
             try:

@@ -15,6 +15,7 @@ from pipeline.progress import note
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.guessing.choice import guess_layout
 from pipeline.reading.layout import FORMS, FileHints, Layout
+from pipeline.reading.moves import read_answer
 from pipeline.reading.records import MAX_FILE_BYTES
 from pipeline.reading.rows import Row, RowReader
 
@@ -66,6 +67,8 @@ def _account(name: str, count: int, layout: Layout, notations: set[str]) -> str:
         facts.append(
             f"moves count from {layout.base if layout.answers else int('moves' in notations)}"
         )
+    if any(len(read_answer(layout.answer(row.fields)) or ()) == 2 for row in layout.rows):
+        facts.append("a pair is a row and a column")
     if layout.form in (None, "before-move"):
         unsaid = "" if layout.side is None else f", unless column {layout.side + 1} says otherwise"
         facts.append(f"{layout.reader.when_equal} moves at equal counts{unsaid}")

@@ -25,6 +25,7 @@ _GAP = re.compile(r"\s*")
 _START = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 _TOO_DEEP = f"JSON is nested deeper than the limit of {MAX_NESTING}. Give a flat list of rows."
+_LONGEST_SIDE = 8  # so a list with more cells is a board, and not a row of one
 _HEAD = 200
 
 
@@ -193,22 +194,38 @@ def _cuts(items: Items, name: str = "json", part: str = "") -> list[Cut]:
     if 2 * len(objects) >= max(len(head) - 5, 1):
         names = list(dict.fromkeys(key for each in objects for key in each))[:MAX_COLUMNS]
         return [Cut(name + where, partial(_records, items, partial(_by_name, names)), names)]
-    return [
+    cuts = [
         Cut(name + where, partial(_records, items, _spread)),
-        Cut(
-            f"{name}-whole{where}",
-            partial(_records, items, lambda value: [_field(value)]),
-            whole=True,
-        ),
+        Cut(f"{name}-whole{where}", partial(_records, items, _whole), whole=True),
     ]
+    sizes = {_size(item) for value in head for item in (value if type(value) is list else [0])}
+    if name == "json" and len(sizes) == 1 and min(sizes) > _LONGEST_SIDE:
+        records = partial(_records, partial(_inner_items, items), _whole)
+        cuts.append(Cut(f"json-inner{where}", records, whole=True, is_inner=True))
+    return cuts
+
+
+def _size(value: Any) -> int:
+    """In cells, if it is a board."""
+    if isinstance(value, list):
+        return sum(max(_size(item), 1) for item in value)
+    return len(value) if isinstance(value, str) else 1
+
+
+def _inner_items(items: Items) -> Iterator[tuple[int, Any]]:
+    """Of lists such as games, each of which is a list of boards."""
+    for line, value in items():
+        yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
 
 
 def _records(items: Items, fields_of: Callable[[Any], list[str]]) -> Iterator[Record]:
     for line, value in items():
         if isinstance(value, InputError):
             yield Record(line, [], str(value))
+        elif any(fields := fields_of(value)) or not (type(value) is dict and any(value.values())):
+            yield Record(line, fields)
         else:
-            yield Record(line, fields_of(value))
+            yield Record(line, [], "This row has other keys than the first rows. Rename them.")
 
 
 def _flat(item: dict[str, Any]) -> dict[str, Any]:
@@ -226,6 +243,10 @@ def _by_name(names: list[str], value: Any) -> list[str]:
         return [_field(value)]
     value = _flat(value)
     return [_field(value.get(name)) for name in names]
+
+
+def _whole(value: Any) -> list[str]:
+    return [_field(value)]
 
 
 def _spread(value: Any) -> list[str]:

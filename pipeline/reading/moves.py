@@ -17,7 +17,7 @@ _LEAD_IN = (
 )
 _CELL = re.compile(rf"{_LEAD_IN}\s*{_INTEGER}")
 _PAIR = re.compile(
-    rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/]+|[\s,;]*(?:c|col|column)\W*?){_INTEGER}"
+    rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/]+|[\s,;\"']*(?:c|col|column)\W*?){_INTEGER}"
 )
 _GAME_MOVE = re.compile(r"([xo])?[:@]?([0-9]{1,2})(?:\.0+)?")
 _SPEAKER = (
@@ -26,7 +26,7 @@ _SPEAKER = (
     r"(?: \([xo]\))?"
 )
 _SPOKEN_MOVE = re.compile(
-    rf"[\s,;>→\[\]'\"-]*(?:then\s+)?({_SPEAKER})?(?:[\s:@=]|->|plays?|played|moves?|at|on|to|in)*+"
+    rf"[\s,;>→\[\]'\"-]*(?:then\s+)?({_SPEAKER})?(?:[\s:@=]|->|played|plays?|takes|took|picks|moves?|at|on|to|in)*+"
     r"(?:[(\[]\s*([0-9])\s*[, ]\s*([0-9])\s*[)\]]|([a-h])([0-9])\b|([0-9]{1,2})(?![0-9]))"
 )
 _LONGEST_ANSWER = 60
@@ -125,7 +125,7 @@ def _spoken_moves(text: str) -> Moves | None:
 def looks_like_moves(text: str) -> bool:
     """Rather than like a board with too few or too many cells."""
     text = text.lower()
-    if re.search(r"[(\[]\s*\d\s*,\s*\d\s*[)\]]|\b[a-h]\d\b|[a-z] ?: ?\d|->|→", text):
+    if re.search(r"[(\[]\s*\d\s*,\s*\d\s*[)\]]|\b[a-h]\d\b|[a-z] ?: ?\d|[a-z]{3} \d\b|->|→", text):
         return True
     return re.fullmatch(r"\W*(?:[xo]?\d\d?(?:[\s,;-]+|\W*$))+", text) is not None and bool(
         re.search("[3-9]", text)

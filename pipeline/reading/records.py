@@ -30,4 +30,5 @@ class Cut:
     whole: bool = False  # each row is one field, uncut
     drawn: bool = False  # each row is several lines
     part: str | None = None  # the key of the list that it covers, in a JSON object
+    is_inner: bool = False  # each item of each row is a row
     is_sheet: bool = False

@@ -12,14 +12,14 @@ from typing import Any
 
 import yaml
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.errors import InputError, require, suggestion
-from pipeline.options import flatten
 from pipeline.stages.config import conf_folder, plain_values, settings_of
 from pipeline.stages.hydra_adapter import ConfigFolders, combinations
+from pipeline.stages.hydra_errors import plain_errors
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace
 from pipeline.usercode import CUSTOM, TARGET
@@ -46,7 +46,7 @@ class Request:
         self.configs = ConfigFolders(primary, searched)
         self.groups = self.configs.groups()
         typed = [_as_hydra_takes_it(line) for line in overrides if line != "experiment=null"]
-        with self._plain_errors():
+        with plain_errors(self.configs):
             parsed = self._parse(typed)
             if folders:
                 parsed = self._opening_users_files(parsed)
@@ -72,7 +72,7 @@ class Request:
 
     @contextmanager
     def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
-        with self._plain_errors(), self.configs.composed(overrides) as config:
+        with plain_errors(self.configs), self.configs.composed(overrides) as config:
             yield config
 
     def settings(self) -> list[Settings]:
@@ -93,7 +93,7 @@ class Request:
 
     def sweep_overrides(self) -> list[str]:
         """The experiment's own sweep, then the command line's, which replaces it key by key."""
-        with self._plain_errors():
+        with plain_errors(self.configs):
             declared = self._parse([f"{key}={values}" for key, values in self.declared.items()])
         return [*(str(each.input_line) for each in declared), *self.overrides]
 
@@ -221,59 +221,6 @@ class Request:
                 not any(v is None or isinstance(v, int | float | list | dict) for v in values),
                 f"{key} takes one of: {', '.join(self.groups[key])}.",
             )
-
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OverrideParseException as error:
-            raise InputError(
-                f"Cannot read {error.override!r}. Write KEY=VALUE, such as model=cnn or "
-                "train.lr=0.003."
-            ) from None
-        except InputError:
-            raise
-        except RecursionError:
-            raise InputError(
-                "A config lists itself among its defaults. A file in your config folder hides ours "
-                "of the same name, so give it another name."
-            ) from None
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            raise InputError(self._explain(error)) from None
-
-    def _explain(self, error: Exception) -> str:
-        if isinstance(error, MissingMandatoryValue):
-            return f"{error.full_key} has no value. Add {error.full_key}=VALUE to the command."
-        if isinstance(error, MissingConfigException) and error.options:
-            group, _, option = str(error.missing_cfg_file).rpartition("/")
-            extra = " Launchers need the `cluster` extra." if group == "hydra/launcher" else ""
-            return f"There is no {group}={option}. {suggestion(option, error.options)}{extra}"
-        if isinstance(error, MissingConfigException):
-            return f"There is no config {error.missing_cfg_file}. Name its folder by --config-dir."
-        if isinstance(error, yaml.YAMLError):
-            return f"A config is not valid YAML: {' '.join(str(error).split())}. Mend that line."
-        text = str(error).strip()
-        if unknown := re.match(r"Could not override '([^']+)'\.\nTo append to your config", text):
-            return self._explain_unknown(unknown[1])
-        cause = f" {str(error.__cause__).splitlines()[0]}" if error.__cause__ else ""
-        return f"{' '.join(text.splitlines()[:2])}{cause} See the keys with --help."
-
-    def _explain_unknown(self, key: str) -> str:
-        group, _, name = key.partition(".")
-        owners = [
-            f"{group}={path.stem}"
-            for folder in self.configs.folders
-            for path in sorted((folder / group).glob("*.yaml"))
-            if re.search(rf"^{re.escape(name)}:", path.read_text(errors="replace"), re.MULTILINE)
-        ]
-        own = f" For a key of your own {group}, write +{key}=VALUE." if name else ""
-        own = own if group in ("model", "labels") else ""
-        if owners:
-            return f"The key {key} needs {' or '.join(owners)}. Add that to the command.{own}"
-        with self.composed([]) as config:
-            hint = suggestion(key, [*flatten(plain_values(config)), *self.groups])
-        hint = hint if hint.startswith("Did") else "See the keys with --help."
-        return f"Unknown key {key}. {hint}{own}"
 
 
 def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, str]:

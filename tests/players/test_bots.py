@@ -44,6 +44,15 @@ def zeros(cells, *, mark):
 def spaces(board, mark, depth=9):
     return checked(text(board, " "), mark)
 
+def defaulted(board, depth=9, player="X"):
+    return checked(board, player)
+
+def numbers(cells, player):
+    return checked("".join(".XO"[cell] for cell in cells), ".XO"[player])
+
+def flagged(board, is_maximizing):
+    return checked(board, "X" if is_maximizing else "O")
+
 class Seated:
     def __init__(self, mark):
         self.mark = mark
@@ -117,6 +126,10 @@ def test_a_bot_is_proved_and_the_proof_says_what_it_rests_on(ttt):
         "mybot:cs50:board=grid,empty=none,base=0",
         "mybot:zeros:board=list,empty=zero",
         "mybot:spaces:empty=space",
+        "mybot:defaulted",
+        "mybot:numbers:board=list,empty=zero,marks=signed",
+        "mybot:numbers:board=list,empty=zero,marks=digits",
+        "mybot:flagged:mover=is_x",
         "mybot:Seated.move",
         "mybot:Seated.plain",
         "mybot.py:checked",
@@ -175,7 +188,13 @@ def test_the_page_outlives_a_bot_that_exits():
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("cs50", "style=cs50"), ("spaces", "empty=space"), ("needs_more", "def move(board):")],
+    [
+        ("cs50", "style=cs50"),
+        ("spaces", "empty=space"),
+        ("numbers", "marks=signed"),
+        ("flagged", "mover=is_x"),
+        ("needs_more", "def move(board):"),
+    ],
 )
 def test_a_failed_call_suggests_what_fits(name, advice, ttt):
     assert advice in ttt("certify", f"py:mybot:{name}", status=2).err

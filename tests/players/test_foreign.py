@@ -252,3 +252,29 @@ def test_a_tables_gaps_and_other_readings_are_reported(ttt):
     ):
         Path("q.json").write_text(json.dumps(table))
         assert message in ttt("certify", "q.json", status=2).err
+
+
+def test_a_last_layer_named_for_its_values_is_kept(ttt):
+    net = nn.ModuleDict({"fc1": nn.Linear(9, 9), "action_values": nn.Linear(9, 9)})
+    torch.save(net.state_dict(), "a.pth")
+    assert (
+        "fc1, action_values in that order" in ttt("analyze", "X........", "--player", "a.pth").err
+    )
+
+
+def test_a_file_of_several_tables_is_merged_or_refused(ttt):
+    right = {text: NAIVE.moves(text) for text in NAIVE.positions()}
+    right = {
+        text: {c: int(c in NAIVE.optimal(text)) for c in moves} for text, moves in right.items()
+    }
+    sides = {
+        side: {text: moves for text, moves in right.items() if text.count(".") % 2 == parity}
+        for side, parity in (("X", 1), ("O", 0))
+    }
+    with open("a.json", "w") as file:
+        json.dump(sides | {"settings": {"alpha": 0.1}}, file)
+    ttt("certify", "a.json", "--require", "perfect")
+    with open("a.json", "w") as file:
+        json.dump({"N": {text: [0] * 9 for text in right}, "Q": right}, file)
+    assert "table=" in ttt("certify", "a.json", status=2).err
+    ttt("certify", "a.json:table=Q", "--require", "perfect")

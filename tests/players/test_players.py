@@ -54,6 +54,7 @@ def test_pretrained_is_small_and_always_fastest(dataset):
     ).any()
 
 
+@pytest.mark.slow
 def test_pretrained_makes_no_mistake_on_4x4():
     found = certify(load_player("pretrained", Game(4, 4, 4)))
     assert (found.positions, found.mistakes, found.unbeatable) == (9_062_619, 0, True)

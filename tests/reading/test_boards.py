@@ -208,6 +208,7 @@ def test_the_typed_boards_give_their_expected_answers(ttt):
         "(2,2) -> (1,1)",
         "Me: 5, AI: 1",
         "1. X5 2. O1",
+        "X takes 5, O takes 1",
         "X plays 5\nO plays 1",
         "Player 1: (2, 2) Player 2: (1, 1)",
     ],
@@ -224,7 +225,8 @@ def test_a_letter_and_a_number_are_read_where_they_are_unambiguous():
 
 
 @pytest.mark.parametrize(
-    "text", ["5 1 5", "me: 5, me: 1", "X (1,1), O (9", "Ann: 5, Bob: 1", "b2 5"]
+    "text",
+    ["5 1 5", "me: 5, me: 1", "X (1,1), O (9", "Ann: 5, Bob: 1", "X grabs 5, O grabs 1", "b2 5"],
 )
 def test_a_faulty_list_of_moves_is_not_answered_with_a_count_of_cells(text):
     with pytest.raises(InputError, match="list of moves"):

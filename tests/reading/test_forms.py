@@ -158,3 +158,50 @@ def test_the_shared_answers(case, flags, expected, ttt):
 def test_the_shared_boards(case, optimal, ttt):
     found = ttt("analyze", "--file", CASES / case, "--json").lines
     assert [row["optimal"] for row in found] == optimal
+
+
+def test_rows_with_other_keys_are_reported(ttt):
+    rows = [{"board": "XX.OO....", "move": 3}] * 200 + [{"state": "XX.OO....", "action": 9}]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert ttt("score", "a.jsonl", "--json", status=2).json["bad_rows"] == 1
+
+
+@pytest.mark.parametrize("form", [str, list])
+def test_a_list_of_games_that_are_lists_of_boards(form, ttt):
+    games = [frames()[1:], frames()[1:3], frames()[1:2]]
+    Path("a.json").write_text(json.dumps([list(map(form, game)) for game in games]))
+    assert counts(ttt("score", "a.json", "--successive", "--json")) == (8, 2, 10)
+    assert len(ttt("analyze", "--file", "a.json", "--json").lines) == 10
+
+
+@pytest.mark.parametrize("header", [names("move"), None])
+def test_a_game_of_nine_moves_is_no_header(header, ttt):
+    rows = [[*GAME, "", ""], [5, 1, 9, 3, 2, 8, 4, 6, 7], [*GAME, "", ""]]
+    flags = [] if header else ["--games", "--board-column", "1-9"]
+    assert ttt("score", write(rows, header), *flags, "--json").json["rows"] == 23
+
+
+def test_lists_of_right_moves_are_not_taken_for_rows_and_columns(ttt):
+    rows = [(text, str([cell + 1 for cell in NAIVE.optimal(text)])) for text in TEXTS]
+    assert "lists of right moves" in ttt("score", write(rows, ["board", "best_move"]), status=2).err
+    Path("a.jsonl").write_text(json.dumps({"board": "XX.OO....", "move": {"row": 1, "col": 3}}))
+    ran = ttt("score", "a.jsonl", "--json")
+    assert counts(ran) == (1, 0, 1) and "a pair is a row and a column" in ran.err
+
+
+def test_a_weak_players_games_that_o_began_are_noticed(ttt):
+    rows = [
+        (
+            t.translate(str.maketrans("XO", "OX")),
+            (NAIVE.optimal(t)[0] if n % 2 else t.find(".")) + 1,
+        )
+        for n, t in enumerate(NAIVE.positions()[::9])
+    ]
+    assert "--to-move o" in ttt("score", write(rows), status=2).err
+
+
+def test_a_count_of_moves_is_not_the_move(ttt):
+    rows = [("XX.OO....", 5, 3), ("X........", 2, 5)]
+    assert "--move-column" in ttt("score", write(rows, ["board", "move_no", "best"]), status=2).err
+    named = write(rows, ["board", "move_number", "move_played"])
+    assert counts(ttt("score", named, "--json")) == (2, 0, 2)

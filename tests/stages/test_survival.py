@@ -98,7 +98,9 @@ def test_no_flipped_byte_of_a_net_goes_unnoticed():
             load_net(path)
 
 
-def test_an_interruption_ends_a_search_that_would_take_hours():
+def test_an_interruption_ends_a_search_that_would_take_hours(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     game, search = Game(8, 8, 5), Search(1_000_000, 1_000_000)
     root_visits(game, empty_board(game), Search(), 0)  # compiled by now
     threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()

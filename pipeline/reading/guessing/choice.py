@@ -1,5 +1,6 @@
 """Choose, among all the ways to cut a file, the one that its first rows bear out best."""
 
+import re
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
@@ -63,6 +64,12 @@ def _form(found: Placement) -> str:
         bool(found.answers) or 2 * sum(steps) <= len(steps),
         "These look like the successive boards of games. Pass --successive to grade those moves.",
     )
+    lists = [row for row in found.rows if _lists_cells(found.answer(row.fields), found)]
+    require(
+        len(lists) <= (1 - _NEARLY_ALL) * len(found.rows),
+        "These answers look like lists of right moves, and a list of two would be read as a row "
+        "and a column. Give one move per row or a number per cell, or pass --before-move.",
+    )
     if (base := _base_of_held_moves(found)) is not None:
         flags = "--after-move --zero-based" if base == 0 else "--after-move"
         raise InputError(
@@ -70,6 +77,11 @@ def _form(found: Placement) -> str:
             "those moves as illegal."
         )
     return "before-move"
+
+
+def _lists_cells(answer: str, found: Placement) -> bool:
+    is_list = re.fullmatch(r"[\[({]?\s*\d+(\s*[,; ]\s*\d+){2,}\s*[\])}]?", answer.strip())
+    return bool(is_list) and len(re.findall(r"\d+", answer)) < found.reader.game.cells
 
 
 def _base_of_held_moves(found: Placement) -> int | None:
@@ -100,6 +112,7 @@ def _place_boards(
             (cut, _head(cut, reader.game))
             for cut in cuts
             if hints.format in (None, cut.name) and not (with_answers and cut.whole)
+            if hints.format or not (cut.is_inner and hints.board_column)
         ]
         found = [
             placement

@@ -82,7 +82,7 @@ def _named(
     leading = [(row.fields, n + 1) for n, row in enumerate(rows[:_MOST_LEADING_ROWS])]
     found: list[Placement] = []
     for names, start in [(cut.names, 0)] if cut.names else leading:
-        if start and _is_data(names, reader):
+        if start and (_is_data(names, reader) or any(each.reader.lists_moves for each in found)):
             break
         offered = list(headers.board_columns(names, reader.game))
         if choice:  # a header still says where the data begins, and in which notation
@@ -110,6 +110,11 @@ def _is_data(fields: list[str], reader: BoardReader) -> bool:
     cells = [symbol(field) for field in fields]
     if sum(cell in ("X", "O", 0, 1, -1, 2) for cell in cells) > 4:
         return True
+    numbers = [int(field) for field in fields if re.fullmatch(r"\s*[0-9]{1,2}\s*", field)]
+    if len(numbers) > 4 and numbers != sorted(numbers):  # a whole game also has every number
+        as_game = BoardReader(reader.game, "moves0" if 0 in numbers else "moves")
+        if as_game.is_board(str(numbers[: reader.game.cells])):
+            return True
     return any(len(field) > 4 and _evidence(reader, field)[0] is Evidence.BOARD for field in fields)
 
 

@@ -21,6 +21,7 @@ AFTER = ("boardafter", "boardaftermove", "afterstate", "stateafter", "positionaf
 SIDE = re.compile(r"tomove|toplay")
 MAYBE_SIDE = re.compile(r"turn|side|player|mover|^next$")
 MOVE = re.compile(r"move(?!s|r)|answer|action|pred|response|guess|choice|^(cell|play)$")
+COUNTER = re.compile(r"(number|num|no|nr|count|time|ms)$")  # as in `move_number`
 ROW = ("row", "moverow", "r")
 COLUMN = ("column", "col", "movecolumn", "movecol", "c")
 FACTS = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}

@@ -91,6 +91,7 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     names = dict(enumerate(map(headers.plain, placement.names)))
     others = [i for i in _others(placement) if i != side and names.get(i) not in headers.FACTS]
     named = [i for i in others if headers.MOVE.search(names.get(i, "")) and i not in (row, across)]
+    named = [i for i in named if not headers.COUNTER.search(names[i])]
     titles = " and ".join(placement.names[index] for index in named)
     if (move := headers.find(placement.names, ["move"])) is not None:
         if len(named) > 1:
