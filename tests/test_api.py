@@ -65,6 +65,7 @@ def test_a_module_is_a_player_everywhere_and_is_left_as_found(oracle):
     assert api.certify(nn.Linear(6, 6).double(), game="2x3k3").parameters == 42
 
 
+@pytest.mark.slow
 def test_a_batch_function_is_a_player_on_arrays_or_tensors(oracle):
     oracle.eval()
 

@@ -82,6 +82,7 @@ def test_every_command_gives_checked_settings(page, monkeypatch):
 @pytest.mark.parametrize(
     "path", sorted(conf_folder().glob("*/*.yaml")), ids=lambda p: f"{p.parent.name}={p.stem}"
 )
+@pytest.mark.slow
 def test_every_config_gives_checked_settings(path, mine, monkeypatch):
     group, name = path.parent.name, path.stem
     needed = {
@@ -126,6 +127,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
+@pytest.mark.slow
 def test_the_classics_script_runs_at_toy_size():
     script = [sys.executable, REPO / "experiments/classics.py", "--toy"]
     assert "semi-random" in subprocess.check_output(script, text=True)

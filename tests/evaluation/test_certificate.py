@@ -97,6 +97,7 @@ def test_the_command_draws_the_line_and_sets_the_status(ttt):
     assert (found["positions"], found["mistakes"], found["parameters"]) == (79_563, 0, None)
 
 
+@pytest.mark.slow
 def test_a_board_of_594_million_positions_is_walked_in_full_and_counted_by_sample(ttt):
     found = ttt("certify", "random", "--game", "4x5k4", "--json").json
     assert found["sampled_positions"] and len(found["losing_line"]) == 7

@@ -97,6 +97,7 @@ def test_a_killed_worker_loses_only_its_own_shard(ttt):
     assert Path("data/labels.parquet").read_bytes() == sharded
 
 
+@pytest.mark.slow
 def test_ddp_shards_each_batch_and_gives_one_run_and_one_net(ttt, tmp_path):
     # Plain SGD, whose step shows a wrong share of the batch at once.
     recipe = ["model=mlp", "train.optimizer=sgd", "train.lr=0.3", "train.accelerator=cpu", *TOY]

@@ -127,6 +127,7 @@ def test_a_failure_in_training_is_one_line(ttt):
     assert "too many (mine.py, line" in ran.err and not Path(NET).exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_is_redone_when_the_users_code_changes(ttt, mine):
     mine.write_text(f"from helper import SCALE\n{mine.read_text()}")
     sweep = ["run", "-m", *own("Plain"), "+model.width=4,8", "game=2x3k3", *TOY, *QUIET]

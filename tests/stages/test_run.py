@@ -176,9 +176,8 @@ def test_a_diverged_run_exits_non_zero_and_saves_no_net(ttt):
     assert not list(Path("checkpoints").rglob("*.safetensors"))
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
     arguments = ["run", "model=logistic", "train.epochs=15", *QUIET]
     with subprocess.Popen(

@@ -43,6 +43,7 @@ def test_a_requested_model_is_evaluated_or_its_absence_is_an_error(ttt):
     assert "model.encoding" in ran.err
 
 
+@pytest.mark.slow
 def test_a_report_goes_when_what_it_is_of_changes_and_not_before(ttt):
     run = ["run", "model=mlp", *SMALL, "evaluate.max_drawn=0"]
     diverging = ["train.optimizer=sgd", "train.lr=1e9"]

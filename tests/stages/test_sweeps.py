@@ -61,6 +61,7 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
 
 
 @pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.slow
 def test_each_study_runs_at_toy_size(study, ttt):
     declared = Request([f"experiment={study}"]).declared
     assert declared.pop("seed") == "0,1,2,3,4"
@@ -111,6 +112,7 @@ def test_cross_validation_holds_every_class_out_once_and_pools_the_folds(ttt):
     assert not Path("reports/sweeps/crossval/held_out.csv").exists()
 
 
+@pytest.mark.slow
 def test_each_setting_keeps_its_own_baseline_and_tolerance(ttt):
     small = ["game=2x3k3", "model=logistic", "name=s", *TOY, *QUIET]
     ttt("run", "experiment=crossval", "split.folds=2", "labels=minimax,mcts", *small)

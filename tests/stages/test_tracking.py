@@ -90,9 +90,8 @@ def test_a_run_is_a_player_and_its_model_gives_probabilities(ttt, store, tmp_pat
     assert shares.sum() == pytest.approx(1) and not shares[boards != 0].any()
 
 
-@pytest.mark.parametrize(
-    "relocate", [shutil.move, pytest.param(shutil.copytree, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("relocate", [shutil.move, shutil.copytree])
+@pytest.mark.slow
 def test_a_moved_or_copied_root_keeps_its_artifacts_with_it(relocate, ttt, empty_store):
     Path("old place").mkdir()
     shutil.copy(empty_store, "old place")

@@ -185,6 +185,7 @@ def test_each_searcher_plays_and_is_certified_with_its_own_options(open_page):
     expect(certify(page, STRONG).locator("#verdict")).to_contain_text("with iterations 2: Beatable")
 
 
+@pytest.mark.slow
 def test_an_old_tab_never_gets_another_players_verdict(browser):
     page = browser.new_page()
     with serving("win-or-block") as first:
