@@ -53,11 +53,13 @@ def save_learner(learner: Learner, path: Path, training: dict[str, Any]) -> None
 
 
 def read_json(path: Path) -> Any:
-    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. {_REMEDY}")
+    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. Give a smaller table.")
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError):
-        raise InputError(f"{path} is truncated or is not JSON. {_REMEDY}") from None
+        raise InputError(
+            f"{path} is truncated or is not JSON. Repair it, or save it again."
+        ) from None
 
 
 def learner_from(stored: dict[str, Any], path: Path) -> Learner:
