@@ -156,10 +156,10 @@ def search(
                     free[count] = cell
                     count += ~((mine | theirs) >> _u(cell)) & _ONE
                 outcome = 0
-                for _ in range(playouts):
+                for playout in range(playouts):
                     # A partial shuffle of `free`, which needs no reset between playouts.
                     mover, waiter, sign, left = mine, theirs, -1, empty
-                    if is_raised(cancelled):
+                    if playout & 255 == 255 and is_raised(cancelled):  # each time would slow it
                         return
                     while left:
                         state = _step(state)

@@ -205,3 +205,9 @@ def test_a_count_of_moves_is_not_the_move(ttt):
     assert "--move-column" in ttt("score", write(rows, ["board", "move_no", "best"]), status=2).err
     named = write(rows, ["board", "move_number", "move_played"])
     assert counts(ttt("score", named, "--json")) == (2, 0, 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--format", "json"]])
+def test_a_json_document_may_be_one_long_line(flags, ttt):
+    Path("a.json").write_text(json.dumps([{"board": "XX.OO....", "move": 3}] * 40_000))
+    assert counts(ttt("score", "a.json", *flags, "--json")) == (40_000, 0, 40_000)

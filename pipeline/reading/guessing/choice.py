@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -136,10 +137,12 @@ def _place_boards(
         )
         best = next(iter(filled.values()), None)
     else:
-        as_json, as_text = json_cuts(path), text_cuts(path, reader.game)
-        if hints.format:
-            require_choice("--format", hints.format, [cut.name for cut in (*as_json, *as_text)])
-        best = best_of(as_json) or best_of(as_text)
+        as_json = json_cuts(path)
+        # Only when needed: a JSON document may be one line, past the limit for text.
+        as_text = partial(text_cuts, path, reader.game)
+        if hints.format and hints.format not in [cut.name for cut in as_json]:
+            require_choice("--format", hints.format, [cut.name for cut in (*as_json, *as_text())])
+        best = best_of(as_json) or best_of(as_text())
     if best is None:
         raise InputError(_nothing_found(path, reader, hints))
     return best
