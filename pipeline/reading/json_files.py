@@ -234,8 +234,10 @@ def _flat(item: dict[str, Any]) -> dict[str, Any]:
     A key that several of them have is not lifted, since all but one of its values would be lost.
     """
     inner = [pair for value in item.values() if isinstance(value, dict) for pair in value.items()]
+    if not inner:
+        return item
     counts = Counter(key for key, _ in inner)
-    return {key: value for key, value in inner if counts[key] == 1} | item if inner else item
+    return {key: value for key, value in inner if counts[key] == 1} | item
 
 
 def _by_name(names: list[str], value: Any) -> list[str]:
