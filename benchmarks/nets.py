@@ -75,10 +75,12 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
     torch.set_flush_denormal(True)
     for batches.epoch in range(recipe.epochs):
         for first, *block in batches:
-            for step, (boards, labels, shares) in enumerate(zip(*block, strict=True), first):
+            for step, (boards, illegal, labels, shares) in enumerate(
+                zip(*block, strict=True), first
+            ):
                 optimizer.param_groups[0]["lr"] = recipe.rate(step, total)
                 optimizer.zero_grad()
-                (LOSSES[recipe.loss](net(boards), boards, labels) @ shares).backward()
+                (LOSSES[recipe.loss](net(boards), illegal, labels) @ shares).backward()
                 optimizer.step()
     torch.set_flush_denormal(False)
 

@@ -85,7 +85,9 @@ def starting_bonus(searches: int) -> str:
             start = f",start{cell}={bonus}" * bool(bonus)
             policy = load_player(f"mcts:iterations={iterations}{start}").policy
             scores = np.concatenate([policy.scores(board[None]) for board in boards])
-            shares.append(f"{uniform_over(top_moves(boards, scores))[:, cell - 1].mean():.1%}")
+            shares.append(
+                f"{uniform_over(top_moves(Game(), boards, scores))[:, cell - 1].mean():.1%}"
+            )
         rows.append([f"{title} (cell {cell})", str(bonus or "none"), *shares])
     return table(["played in", "starting score", "20 iterations", "200", "2,000"], rows)
 

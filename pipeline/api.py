@@ -18,6 +18,7 @@ from pipeline.evaluation.arena import Match, play_match
 from pipeline.evaluation.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, evaluate_policy
 from pipeline.evaluation.settings import Evaluating, Tolerance, require_tolerances
+from pipeline.game.notation import note_turned_board
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.options import build
@@ -60,7 +61,8 @@ def load(
     """A player from a spec such as `"mcts:iterations=1000"`, a file, a module or a function.
 
     A torch module maps float boards (n, cells) to scores. A function maps a batch of boards to
-    scores, or a board such as `"XO..X...."` to a cell from 1. `options` are those of a spec.
+    scores, or a board such as `"XO..X...."` to a cell from 1, or to a column under
+    gravity. `options` are those of a spec.
     """
     require_range("seed", seed, 0, 2**63)
     return load_player(player, _rules(game), seed, options)
@@ -145,12 +147,15 @@ def certify(
     *,
     game: str | Game | None = None,
     sample: int | None = None,
+    exhaustive: bool = False,
     seed: int = 0,
     **options: Any,
 ) -> Certificate:
     """A proof that the player is unbeatable, or its shortest losing line, and its mistakes."""
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
-    return certificate.certify(load(player, game=game, seed=seed, **options), sample, seed=seed)
+    require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
+    loaded = load(player, game=game, seed=seed, **options)
+    return certificate.certify(loaded, sample, seed=seed, exhaustive=exhaustive)
 
 
 def match(
@@ -192,7 +197,9 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
 
 
 def _rules(game: str | Game | None) -> Game | None:
-    return None if game is None else Game.parse(str(game))
+    rules = None if game is None else Game.parse(str(game))
+    note_turned_board(rules if isinstance(game, str) else None)
+    return rules
 
 
 def _read(

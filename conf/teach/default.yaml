@@ -1,7 +1,12 @@
+goal: perfect      # no mistake anywhere, from few classes; or unbeatable, from its own walks
+rounds: 200        # trainings that growing, or walking, may use
+# For goal=perfect:
 start: 4           # classes drawn at random to begin with
 add: 1             # counterexamples added per round, at least
 growth: 0.1        # and at least this share of the set
 max_classes: null
-rounds: 200        # trainings that growing may use
 prune_rounds: 400  # trainings that shrinking may use
 set: null          # skip the search and train on this file's boards
+# For goal=unbeatable:
+games: 20000       # of mixed skill, whose positions the first training uses
+steps: 500         # of training after each walk

@@ -20,7 +20,11 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--require", choices=["unbeatable", "perfect"], help="exit with 1 unless this is proved"
     )
-    parser.add_argument(
+    counting = parser.add_mutually_exclusive_group()
+    counting.add_argument(
+        "--exhaustive", action="store_true", help="count mistakes in all positions of a large game"
+    )
+    counting.add_argument(
         "--sample",
         type=whole(1),
         metavar="N",
@@ -30,9 +34,8 @@ def main(arguments: Sequence[str]) -> int:
     flags = parser.read(arguments)
     if flags.game:
         require_solvable(flags.game)
-    certificate = certify(
-        load_player(flags.player, flags.game, flags.seed), flags.sample, seed=flags.seed
-    )
+    player = load_player(flags.player, flags.game, flags.seed)
+    certificate = certify(player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive)
     if flags.json:
         print_json(certificate.as_json())
     else:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
 from pipeline.errors import InputError, require_range
+from pipeline.game.notation import note_turned_board
 from pipeline.game.rules import Game
 from pipeline.players.table import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
@@ -37,7 +38,10 @@ class Parser(argparse.ArgumentParser):
         self.takes_players = players
         self.set_defaults(game=None)
         if game:
-            self.add_argument("--game", help="ROWSxCOLSkK (default: 3x3k3, or a player file's own)")
+            self.add_argument(
+                "--game",
+                help="ROWSxCOLSkK[-gravity][-misere] or connect4 (default: 3x3k3, or a file's own)",
+            )
         if json:
             self.add_argument("--json", action="store_true", help="print JSON alone")
 
@@ -60,6 +64,7 @@ class Parser(argparse.ArgumentParser):
             elif isinstance(value, list):
                 setattr(flags, name, [word.removeprefix(_SHIELD) for word in value])
         flags.game = None if flags.game is None else Game.parse(flags.game)
+        note_turned_board(flags.game)
         return flags
 
     def add_seed(self, default: int | None = 0) -> None:

@@ -12,12 +12,14 @@ from pipeline.search.solver import solve
 def main(arguments: Sequence[str]) -> int:
     flags = Parser("solve", "Print a game's value and count its positions.").read(arguments)
     game = flags.game or Game()
-    value, counts = solve(game).value, census(game)
+    counts = census(game)  # first, so that its memory is free again for the table
+    value = solve(game).value
     pairs = enumerate(zip(counts.positions, counts.classes, strict=True))
     by_length = [{"length": n, "positions": p, "classes": c} for n, (p, c) in pairs if p]
     totals = {"positions": sum(counts.positions), "classes": sum(counts.classes)}
     if flags.json:
-        print_json({"game": str(game), "value": value, **totals, "by_length": by_length})
+        figures = {"value": value, **totals, "finished": counts.finished}
+        print_json({"game": str(game), **figures, "by_length": by_length})
         return 0
     outcome = ("a win for the second player", "a draw", "a win for the first player")[value + 1]
     rows = [
@@ -25,4 +27,5 @@ def main(arguments: Sequence[str]) -> int:
         for row in (*by_length, totals)
     ]
     print(f"{game} is {outcome} (value {value}).\n\n{table(['length', *totals], rows)}")
+    print(f"\nPlay can also reach {counts.finished:,} finished boards.")
     return 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from pipeline.errors import InputError, require
+from pipeline.game.notation import note_turned_board
 from pipeline.stages import dvc
 from pipeline.stages.checks import (
     note_extra_keys,
@@ -125,6 +126,7 @@ def read(command: str, arguments: Sequence[str]) -> tuple[argparse.Namespace, Re
 
 def checked_settings(command: str, request: Request) -> list[Settings]:
     each = request.settings()
+    note_turned_board(each[0].rules)
     for settings in each:
         require_runnable(command, settings)
     note_extra_keys(each[0])

@@ -102,7 +102,7 @@ def _mcts_identity(settings: Labelling, seed: int) -> dict[str, Any]:
 
 def _file(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
     path = Path(settings.path or "")
-    return _as_shares(article_labels(path, game, boards), boards, str(path))
+    return _as_shares(game, article_labels(path, game, boards), boards, str(path))
 
 
 def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any) -> Shares:
@@ -113,7 +113,7 @@ def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any)
         answer = function(game=game, boards=boards.copy(), **settings.target.options)
         weights = as_array(answer).astype(np.float64)
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
-    return _as_shares(weights, boards, name)
+    return _as_shares(game, weights, boards, name)
 
 
 def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
@@ -121,13 +121,13 @@ def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
     return settings.target.keys() | {"source": settings.target.digest(), "seed": seed}
 
 
-def _as_shares(weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:
-    legal = np.where(boards == 0, weights, 0)
+def _as_shares(game: Game, weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:
+    legal = np.where(game.legal_moves(boards), weights, 0)
     totals = legal.sum(axis=1, keepdims=True)
     faulty = ~((legal >= 0).all(axis=1) & (totals[:, 0] > 0) & np.isfinite(totals[:, 0]))
     if faulty.any():
         raise InputError(
-            f"{source} has a label that is negative, not finite or zero on every empty cell, on "
+            f"{source} has a label that is negative, not finite or zero on every legal move, on "
             f"{board_texts(boards[faulty][:1])[0]}. Give some legal move a weight above 0."
         )
     shares: Shares = legal / totals

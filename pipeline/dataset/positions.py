@@ -12,10 +12,11 @@ from pipeline.dataset.parquet import board_column, open_table, per_cell_column, 
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards, board_keys, class_keys, first_of_each, lengths, twins
+from pipeline.game.counting import board_count
 from pipeline.game.rules import Game
 from pipeline.memory import gigabytes, memory_limit
 from pipeline.search.census import all_classes
-from pipeline.search.layout import board_count, is_solvable, require_solvable
+from pipeline.search.layout import is_solvable, require_solvable
 
 COVERAGES = ("positions", "classes", "sample")
 

@@ -1,15 +1,18 @@
 """Seeded samples of positions, uniform within each game length, for boards too large to list."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, board_keys, first_of_each, is_finished
+from pipeline.game.counting import board_count, fillings
 from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.census import census
-from pipeline.search.layout import board_count, is_solvable
+from pipeline.search.layout import is_solvable
+from pipeline.search.stone_order import has_an_order
 
 _DRAW = 1 << 15
 _MAX_DRAWS_PER_POSITION = 500  # late in a game with short lines, nearly every board is finished
@@ -36,34 +39,70 @@ def sample_positions(game: Game, per_length: int, seed: int) -> tuple[Boards, ND
 def _sample_length(
     game: Game, length: int, wanted: int, rng: np.random.Generator
 ) -> tuple[Boards, float]:
-    """Draw boards and reject the finished ones. Also gives the share that was not finished."""
+    """Draw boards and keep those that are positions. Also gives their share."""
     if board_count(game, length) <= 4 * wanted:
         boards = rng.permutation(_every_board(game, length))
-        boards = boards[~is_finished(game, boards)]
+        boards = _positions_among(game, boards)
         return boards[:wanted], len(boards) / board_count(game, length)
-    marks = np.zeros(game.cells, dtype=np.int8)
-    marks[:length] = -1
-    marks[: length // 2] = 1
     kept = np.empty((0, game.cells), dtype=np.int8)
     tried = accepted = 0
     while len(kept) < wanted and tried < _MAX_DRAWS_PER_POSITION * wanted:
-        boards = rng.permuted(np.tile(marks, (min(4 * wanted, _DRAW), 1)), axis=1)
+        boards = _draw_boards(game, length, min(4 * wanted, _DRAW), rng)
         tried += len(boards)
-        boards = boards[~is_finished(game, boards)]
+        boards = _positions_among(game, boards)
         accepted += len(boards)
         kept = np.concatenate([kept, boards])
         kept = kept[first_of_each(board_keys(kept))]
     return kept[:wanted], accepted / tried
 
 
+def _positions_among(game: Game, boards: Boards) -> Boards:
+    boards = boards[~is_finished(game, boards)]
+    return boards[has_an_order(game, boards)]
+
+
+def _draw_boards(game: Game, length: int, count: int, rng: np.random.Generator) -> Boards:
+    """Uniformly, among the boards that `board_count` counts."""
+    marks = np.zeros(game.cells, dtype=np.int8)
+    marks[:length] = -1
+    marks[: length // 2] = 1
+    if not game.gravity:
+        return rng.permuted(np.tile(marks, (count, 1)), axis=1)
+    occupied, left = np.zeros((count, game.cells), dtype=bool), np.full(count, length)
+    for done, stack in enumerate(game.stacks, 1):
+        # A height is as likely as the number of ways to fill the remaining columns.
+        ways = [
+            [
+                fillings(game.columns - done, game.rows, n - height)
+                for height in range(game.rows + 1)
+            ]
+            for n in range(length + 1)
+        ]
+        running = np.cumsum(ways, axis=1, dtype=np.float64)[left]
+        heights = (running > rng.random((count, 1)) * running[:, -1:]).argmax(axis=1)
+        occupied[:, stack], left = np.arange(game.rows) < heights[:, None], left - heights
+    boards = np.zeros(occupied.shape, dtype=np.int8)
+    boards[occupied] = rng.permuted(np.tile(marks[:length], (count, 1)), axis=1).ravel()
+    return boards
+
+
 def _every_board(game: Game, length: int) -> Boards:
     boards = np.zeros((board_count(game, length), game.cells), dtype=np.int8)
     pairs = (
         (occupied, mine)
-        for occupied in combinations(range(game.cells), length)
+        for occupied in _occupied_sets(game.stacks.tolist(), length)
         for mine in combinations(occupied, length // 2)
     )
     for board, (occupied, mine) in zip(boards, pairs, strict=True):
         board[list(occupied)] = -1
         board[list(mine)] = 1
     return boards
+
+
+def _occupied_sets(stacks: list[list[int]], count: int) -> Iterator[list[int]]:
+    if not stacks:
+        yield []
+        return
+    depth, rest = len(stacks[0]), stacks[1:]
+    for height in range(min(depth, count), max(count - depth * len(rest), 0) - 1, -1):
+        yield from (stacks[0][:height] + cells for cells in _occupied_sets(rest, count - height))

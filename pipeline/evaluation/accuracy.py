@@ -15,14 +15,14 @@ from pipeline.evaluation.grading import (
     grade_exactly,
     per_row,
 )
-from pipeline.evaluation.mistakes import DISAGREEMENT, KINDS, Errors, Example, Mistakes, kinds_of
+from pipeline.evaluation.mistakes import DISAGREEMENT, Errors, Example, Mistakes, kinds_of
 from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
 from pipeline.game.policy import Policy, top_moves
 from pipeline.progress import bar
 from pipeline.search.layout import is_solvable
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search.solver import solve
 
 _CHUNK = 1 << 13
 
@@ -55,25 +55,25 @@ def measure_accuracy(
     for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
         boards, labels = chunk.boards, chunk.labels
         scores = policy.scores(boards)
-        top = top_moves(boards, scores)
-        measures = grade_by_labels(boards, top, labels, tolerances)
+        top = top_moves(game, boards, scores)
+        measures = grade_by_labels(game, boards, top, labels, tolerances)
         if coverage != "classes":  # the first of several tied labels differs between twins
             first_label = top[np.arange(len(top)), labels.argmax(axis=1)]
             measures["strict"] = Measure(first_label / per_row(top))
         if policy.traits.parameters:
-            unmasked = boards[np.arange(len(boards)), scores.argmax(axis=1)]
-            measures["illegal_top"] = Measure(unmasked != 0)
+            is_legal = game.legal_moves(boards)[np.arange(len(boards)), scores.argmax(axis=1)]
+            measures["illegal_top"] = Measure(~is_legal)
         if solution:
             exact = solution.moves(boards)
             measures = grade_exactly(game, boards, top, exact) | measures
             right = exact.optimal
         else:
-            (right,) = accepted_moves(boards, labels, tolerances[-1:]).values()
+            (right,) = accepted_moves(game, boards, labels, tolerances[-1:]).values()
         tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
         if len(rows := np.flatnonzero(per_row(top & ~right))):
             wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
             if solution:
-                kinds = np.array(KINDS)[kinds_of(ExactMoves(exact.scores[rows]), wrong)]
+                kinds = kinds_of(game, exact.take(rows), wrong)
             names = np.array(PARTS)[chunk.parts[rows]]
             counts = np.ones(len(rows)) if sampled else chunk.weights[rows]
             mistakes.add(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.evaluation.mistakes import KINDS, kinds_of
+from pipeline.evaluation.mistakes import kinds_of
 from pipeline.game.boards import Boards
 from pipeline.game.policy import PolicyPlayer, readable
 from pipeline.game.rules import Game
@@ -16,7 +16,7 @@ from pipeline.search.solver import ExactMoves, solve
 
 @dataclass(frozen=True, slots=True)
 class MoveValue:
-    cell: int  # from 1
+    cell: int  # from 1; under gravity, the column
     value: int  # for the side that makes the move: 1, 0 or -1
     distance: int  # moves to the end with best play, this one included
 
@@ -31,7 +31,7 @@ class Analysis:
     fastest: tuple[int, ...] = ()
     moves: tuple[MoveValue, ...] = ()
     move: int | None = None  # the player's choice, if one was asked
-    probabilities: tuple[float, ...] | None = None  # the player's, per cell
+    probabilities: tuple[float, ...] | None = None  # the player's, per cell or column
     mistake: str | None = None  # the kind of mistake that its choice is
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
@@ -61,23 +61,24 @@ def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
 def analyze_boards(
     game: Game, boards: Sequence[Board], player: PolicyPlayer | None = None, seed: int = 0
 ) -> list[Analysis]:
-    """Of a greedy player's tied moves the lowest cell is given, so that answers repeat."""
+    """Of a greedy player's tied moves the lowest is given, so that answers repeat."""
     found = {board: Analysis(board.text, None, board.result) for board in boards if board.result}
     unfinished = list(dict.fromkeys(board for board in boards if not board.result))
     if unfinished:
         positions = positions_of(game, unfinished)
         exact = solve(game).moves(positions)
         rows = (exact.values.tolist(), exact.distances.tolist(), exact.fastest.tolist())
+        names, by_name = game.move_names, game.stacks.ravel().tolist()
         for board, values, distances, fastest in zip(unfinished, *rows, strict=True):
-            best, empty = max(values), [c for c, mark in enumerate(board.text) if mark == "."]
+            best, legal = max(values), [cell for cell in by_name if distances[cell]]
             found[board] = Analysis(
                 board.text,
                 board.to_move,
                 None,
                 best,
-                tuple(cell + 1 for cell in empty if values[cell] == best),
-                tuple(cell + 1 for cell in empty if fastest[cell]),
-                tuple(MoveValue(cell + 1, values[cell], distances[cell]) for cell in empty),
+                tuple(names[cell] for cell in legal if values[cell] == best),
+                tuple(names[cell] for cell in legal if fastest[cell]),
+                tuple(MoveValue(names[cell], values[cell], distances[cell]) for cell in legal),
             )
         opinions = _opinions(player, positions, exact, seed) if player else ()
         for board, opinion in zip(unfinished, opinions, strict=False):
@@ -89,14 +90,19 @@ def _opinions(
     player: PolicyPlayer, boards: Boards, exact: ExactMoves, seed: int
 ) -> Iterator[dict[str, Any]]:
     """A net's or a search's own probabilities; for any other player, its chance of each move."""
-    traits, scores = player.policy.traits, player.policy.scores(boards)
+    policy, game, scores = player.policy, player.policy.game, player.policy.scores(boards)
     chances = player.chances(boards, scores)
     if player.temperature:
         moves = player.moves(boards, np.random.default_rng(seed), scores)
     else:
-        moves = (chances > 0).argmax(axis=1)
-        chances = chances if traits.scale == "value" else readable(traits, boards, scores)
+        moves = np.where(chances > 0, game.move_names, game.cells + 1).argmin(axis=1)
+        chances = chances if policy.traits.scale == "value" else readable(policy, boards, scores)
     wrong = (np.arange(boards.shape[1]) == moves[:, None]) & ~exact.optimal
-    kinds = np.where(wrong.any(axis=1), np.array(KINDS)[kinds_of(exact, wrong)], "").tolist()
-    for move, shares, kind in zip(moves.tolist(), chances.round(6).tolist(), kinds, strict=True):
-        yield {"move": move + 1, "probabilities": tuple(shares), "mistake": kind or None}
+    kinds = np.where(wrong.any(axis=1), kinds_of(game, exact, wrong), "").tolist()
+    per_move = chances[:, game.stacks].sum(axis=2).round(6).tolist()
+    for cell, shares, kind in zip(moves.tolist(), per_move, kinds, strict=True):
+        yield {
+            "move": game.move_names[cell],
+            "probabilities": tuple(shares),
+            "mistake": kind or None,
+        }

@@ -104,7 +104,7 @@ def _play_games(
             for turn in range(int((start == 0).sum())):
                 boards = play(boards, (first, second)[turn % 2].moves(boards, rng))
                 over = has_line(first.policy.game, boards, -1)
-                wins[turn % 2] += int(over.sum())
+                wins[first.policy.game.winner(turn % 2)] += int(over.sum())
                 progress.update(int(over.sum()))
                 boards = boards[~over]
                 if not len(boards):

@@ -28,15 +28,16 @@ def audit_labels(
     `pile` is the share of the optimal moves' probability that the favourite takes, where there
     are several; `even_pile` is what an even spread would give it.
     """
-    if not is_solvable(positions.game):
+    game = positions.game
+    if not is_solvable(game):
         return None
-    tally = Tally(positions.game.cells, sampled=positions.coverage == "sample")
+    tally = Tally(game.cells, sampled=positions.coverage == "sample")
     for start in range(0, len(positions), _CHUNK):
         rows = slice(start, start + _CHUNK)
         boards, shares = positions.boards[rows], labels.probabilities[rows]
-        optimal = solve(positions.game).moves(boards).optimal
-        found = {"wrong_top": top_moves(boards, shares) & ~optimal}
-        for name, accepted in accepted_moves(boards, shares, tolerances).items():
+        optimal = solve(game).moves(boards).optimal
+        found = {"wrong_top": top_moves(game, boards, shares) & ~optimal}
+        for name, accepted in accepted_moves(game, boards, shares, tolerances).items():
             found[f"rejects_optimal_{name}"] = optimal & ~accepted
             found[f"accepts_mistake_{name}"] = accepted & ~optimal
         measures = {name: Measure(per_row(m) > 0, is_count=True) for name, m in found.items()}

@@ -13,10 +13,11 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
 from pipeline.evaluation.grading import Measure, per_row
 from pipeline.evaluation.tally import Figures, Tally
-from pipeline.evaluation.walk import walk_seat
+from pipeline.evaluation.walk import owed_by_seat, walk_seat
 from pipeline.evaluation.witness import Witness
 from pipeline.game.boards import (
     Boards,
+    Mask,
     board_keys,
     empty_board,
     first_of_each,
@@ -44,7 +45,7 @@ class Certificate:
     positions: int  # how many were graded
     mistakes: int  # of those, how many have a possible move that is a mistake
     unbeatable: bool | None  # None: no losing line was met, but that proves nothing
-    losing_line: list[int] | None  # both sides' cells, from 1, from the empty board
+    losing_line: list[int] | None  # both sides' moves, by name, from the empty board
     parameters: int | None
     seat: str | None  # `first` or `second`: the player's seat in the losing line
     value: int  # the game's, for the first player
@@ -71,23 +72,25 @@ def certify(
     graded: Figures | None = None,
     seed: int = 0,
     briefly: bool = False,
+    exhaustive: bool = False,
 ) -> Certificate:
     """Walk both seats, and count the mistakes in all positions or `sample` of each length.
 
-    `graded` passes on an evaluation of the same player, to save counting again. With `briefly`,
-    a stranger's player gets few repeated questions, and no other reading of its file is tried.
+    A large game is sampled unless it is to be `exhaustive`. `graded` passes on an evaluation of the
+    same player, to save counting again. With `briefly`, a stranger's player gets few repeated
+    questions, and no other reading of its file is tried.
     """
     game, given = player.policy.game, player
     witness = Witness(player) if player.policy.traits.is_foreign else None
     player = replace(player, policy=witness) if witness else player
-    value = solve(game).value
     line, seat, walked = None, None, 0
-    for index, target in enumerate((value, -value)):
-        if target >= 0:  # in a lost seat, no result is below the game's value
-            walk = walk_seat(player, index, target, len(line) - 1 if line else game.cells)
-            walked += walk.asked
-            if walk.line:
-                line, seat = walk.line, index
+    for index, owed in owed_by_seat(game):
+        walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells)
+        walked += walk.asked
+        if walk.line:
+            line, seat = walk.line, index
+    if sample is None and not exhaustive and coverage_by_size(game) == "sample":
+        sample = _SAMPLE_PER_LENGTH
     figures = graded or _grade(player, sample, seed)
     if witness and not given.policy.traits.uses_chance:
         # With a memory, it may lose only when it is asked out of turn, which no game does.
@@ -103,10 +106,10 @@ def certify(
         positions=figures["positions"],
         mistakes=figures["mistakes"],
         unbeatable=False if line else None if uses_chance else True,
-        losing_line=line,
+        losing_line=[game.move_names[cell] for cell in line] if line else None,
         parameters=traits.parameters,
         seat=None if seat is None else ("first", "second")[seat],
-        value=value,
+        value=solve(game).value,
         optimal=figures["optimal"],
         optimal_interval=figures.get("optimal_interval"),
         sampled_positions="optimal_interval" in figures,
@@ -172,7 +175,7 @@ def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
     have let an earlier mistake pass."""
     boards = [empty_board(game)]
     for cell in line[:-1]:
-        boards.append(play(boards[-1], np.array([cell - 1])))
+        boards.append(play(boards[-1], np.array([cell])))
     values = solve(game).moves(np.concatenate(boards)).value
     owed = -values[0] if is_second else values[0]
     return max(turn for turn in range(is_second, len(line), 2) if values[turn] >= owed) + 1
@@ -180,23 +183,31 @@ def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
 
 def _grade(player: PolicyPlayer, sample: int | None, seed: int) -> Figures:
     game = player.policy.game
-    if sample is None and coverage_by_size(game) == "sample":
-        sample = _SAMPLE_PER_LENGTH
     if sample and sample >= max(census(game).positions):  # such a sample is every position
         sample = None
     tally = Tally(game.cells, sampled=sample is not None)
     total = None if sample else sum(census(game).positions)
     with bar(total, "count mistakes", "position") as progress:
         for boards, weights in _positions(player, sample, seed):
-            optimal, scores = solve(game).moves(boards).optimal, player.policy.scores(boards)
-            chances = player.chances(boards, scores)
-            possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
-            errs = per_row(possible & ~optimal) > 0
-            share = np.where(errs, per_row(chances * optimal), 1)
+            exact = solve(game).moves(boards)
+            # Where no move is a mistake, only a stranger's player can still fail, as by a crash.
+            asked = np.flatnonzero(exact.decisive | player.policy.traits.is_foreign)
+            errs, share = np.zeros(len(boards), dtype=bool), np.ones(len(boards))
+            if len(asked):
+                errs[asked], share[asked] = _judge(player, boards[asked], exact.optimal[asked])
             measures = {"optimal": Measure(share), "mistakes": Measure(errs, is_count=True)}
             tally.add(measures, lengths(boards), weights)
             progress.update(len(boards) if sample else int(weights.sum()))
     return tally.figures() or {}
+
+
+def _judge(player: PolicyPlayer, boards: Boards, optimal: Mask) -> tuple[Mask, NDArray[Any]]:
+    """Per position: whether it may make a mistake, and the chance that it does not."""
+    scores = player.policy.scores(boards)
+    chances = player.chances(boards, scores)
+    possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
+    errs = per_row(possible & ~optimal) > 0
+    return errs, np.where(errs, per_row(chances * optimal), 1)
 
 
 def _positions(

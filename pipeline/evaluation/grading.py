@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.evaluation.settings import Tolerance, tolerance_name
-from pipeline.game.boards import Boards, Mask, lengths, winning_moves
+from pipeline.game.boards import Boards, Mask, completing_moves, lengths
 from pipeline.game.rules import Game
 from pipeline.search.solver import ExactMoves
 
@@ -31,9 +31,10 @@ def per_row(per_cell: NDArray[Any]) -> NDArray[np.float32]:
 
 def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
     """Shares count a tie as a fair draw among the tied moves; counts take the worst of them."""
-    tied, optimal, wins = per_row(top), exact.optimal, winning_moves(game, boards)
+    tied, optimal = per_row(top), exact.optimal
+    wins = completing_moves(game, boards) & (game.line_result > 0)
     optimal_share = per_row(top & optimal) / tied
-    decisive = per_row(exact.legal & ~optimal) > 0
+    decisive = exact.decisive
     can_win = per_row(wins) > 0
     return {
         "optimal": Measure(optimal_share),
@@ -47,20 +48,24 @@ def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> d
 
 
 def grade_by_labels(
-    boards: Boards, top: Mask, labels: NDArray[np.float32], tolerances: Sequence[Tolerance]
+    game: Game,
+    boards: Boards,
+    top: Mask,
+    labels: NDArray[np.float32],
+    tolerances: Sequence[Tolerance],
 ) -> dict[str, Measure]:
     tied = per_row(top)
     return {
         f"accuracy_{name}": Measure(per_row(top & moves) / tied)
-        for name, moves in accepted_moves(boards, labels, tolerances).items()
+        for name, moves in accepted_moves(game, boards, labels, tolerances).items()
     }
 
 
 def accepted_moves(
-    boards: Boards, labels: NDArray[np.float32], tolerances: Sequence[Tolerance]
+    game: Game, boards: Boards, labels: NDArray[np.float32], tolerances: Sequence[Tolerance]
 ) -> dict[str, Mask]:
-    """Per tolerance: the empty cells whose label is above zero and near enough to the top."""
-    candidates = (boards == 0) & (labels > 0)
+    """Per tolerance: the legal moves whose label is above zero and near enough to the top."""
+    candidates = game.legal_moves(boards) & (labels > 0)
     shortfall = labels.max(axis=1, keepdims=True) - labels - np.float32(_ROUNDING)
     accepted = {}
     for tolerance in tolerances:

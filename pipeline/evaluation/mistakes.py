@@ -7,32 +7,42 @@ from itertools import chain, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, Mask, class_keys, lengths
+from pipeline.game.boards import Boards, Mask, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.search.solver import ExactMoves
 
-# A mistake is of the first kind that fits.
-KINDS = ("threw_away_win", "failed_to_block", "allowed_fork", "missed_fork", "deeper")
 DISAGREEMENT = "disagreement"  # with the label, where there are no exact values
 
 
-def kinds_of(exact: ExactMoves, wrong: Mask) -> NDArray[np.intp]:
-    """(n,): an index into KINDS for the `wrong` moves of each position; of several, the first.
+def kinds_in(game: Game) -> tuple[str, ...]:
+    """The kinds of mistake that these rules allow. A mistake is of the first that fits."""
+    if game.misere:
+        return ("completed_line", "ran_out_of_moves", "deeper")
+    opened = ("opened_win",) if game.gravity else ()
+    return ("threw_away_win", "failed_to_block", *opened, "allowed_fork", "missed_fork", "deeper")
 
-    The distances say it all. A win in three or a loss in four is a fork: one move makes two
-    threats, and only one of them can be blocked.
+
+def kinds_of(game: Game, exact: ExactMoves, wrong: Mask) -> NDArray[np.str_]:
+    """(n,): the kind of the `wrong` moves of each position; of several, the first.
+
+    The distances say nearly all. A win in three or a loss in four is a fork: one move makes two
+    threats, and only one of them can be stopped.
     """
-    values, distances = exact.values, exact.distances
-    wins, wrong_losses = values == 1, wrong & (values == -1)
-    fits = [
-        wins & (distances == 1),
-        wrong_losses & (distances == 2),
-        wrong_losses & (distances == 4),
-        wins & (distances == 3),
-        wrong,
-    ]
-    kinds: NDArray[np.intp] = np.array([moves.any(axis=1) for moves in fits]).argmax(axis=0)
+    distances, wins, wrong_losses = exact.distances, exact.values == 1, wrong & (exact.values == -1)
+    is_threatened = completing_moves(game, exact.boards, -1).any(axis=1, keepdims=True)
+    fits = {
+        "completed_line": wrong_losses & (distances == 1),
+        "ran_out_of_moves": wrong_losses & (distances == 3),
+        "threw_away_win": wins & (distances == 1),
+        "failed_to_block": wrong_losses & (distances == 2) & is_threatened,
+        "opened_win": wrong_losses & (distances == 2),
+        "allowed_fork": wrong_losses & (distances == 4),
+        "missed_fork": wins & (distances == 3),
+        "deeper": wrong,
+    }
+    first = np.array([fits[kind].any(axis=1) for kind in kinds_in(game)]).argmax(axis=0)
+    kinds: NDArray[np.str_] = np.array(kinds_in(game))[first]
     return kinds
 
 
@@ -43,7 +53,7 @@ class Example:
     board: str
     kind: str
     part: str
-    played: list[int]  # the wrong top moves, from 1
+    played: list[int]  # the cells of the wrong top moves, from 1
     right: list[int]
     label: list[float]
     positions: int = 0  # of the class, in which this mistake is made
@@ -115,7 +125,7 @@ class Mistakes:
                 "positions": self.positions[kind],
                 "classes": len(np.unique(np.concatenate(self.classes[kind]))),
             }
-            for kind in (*KINDS, DISAGREEMENT)
+            for kind in (*kinds_in(self.game), DISAGREEMENT)
             if kind in self.classes
         }
 

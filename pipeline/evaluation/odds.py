@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, board_keys, class_keys, play, winning_moves
+from pipeline.game.boards import Boards, board_keys, class_keys, completing_moves, play
 from pipeline.game.policy import PolicyPlayer
 
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
@@ -50,11 +50,11 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
             mass = (mass / np.count_nonzero(chances, axis=1).astype(object))[rows]
         else:
             mass = mass[rows] * chances[rows, cells]
-        wins = winning_moves(game, boards)[rows, cells]
-        won[turn % 2] += mass[wins].sum()
-        boards = play(boards[rows[~wins]], cells[~wins])
+        ends = completing_moves(game, boards)[rows, cells]
+        won[game.winner(turn % 2)] += mass[ends].sum()
+        boards = play(boards[rows[~ends]], cells[~ends])
         keys = class_keys(game, boards) if symmetric else board_keys(boards)
-        boards, mass = _merge(boards, mass[~wins], keys)
+        boards, mass = _merge(boards, mass[~ends], keys)
     if any(player.policy.traits.uses_chance for player in players):
         return None
     return Odds(won[0], won[1], 0 * one + mass.sum())

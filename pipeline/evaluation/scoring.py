@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from pipeline.errors import require
 from pipeline.evaluation.analysis import positions_of
 from pipeline.evaluation.grading import grade_exactly
-from pipeline.evaluation.mistakes import KINDS, kinds_of
+from pipeline.evaluation.mistakes import kinds_in, kinds_of
 from pipeline.evaluation.tally import Tally
 from pipeline.game.boards import lengths
+from pipeline.game.notation import is_playable
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import baselines
@@ -20,16 +21,11 @@ from pipeline.reading.legality import Board
 from pipeline.reading.moves import Answer, answer_cell, marked_cells, read_answer
 from pipeline.reading.rows import Row
 from pipeline.search.solver import solve
+from pipeline.search.stone_order import has_an_order
 
-Cells = tuple[int, ...]  # of an answer, from 0; none if it is off the board
+Cells = tuple[int, ...]  # of an answer, from 0; none if it is illegal
 
 _EXAMPLES = 10  # of each kind of wrong answer
-
-_read_answer = lru_cache(maxsize=1 << 10)(read_answer)
-
-
-def _is_legal(board: Board, cells: Cells) -> bool:
-    return bool(board.to_move and cells) and all(board.text[cell] == "." for cell in cells)
 
 
 class Scorecard:
@@ -38,7 +34,8 @@ class Scorecard:
     def __init__(self, game: Game, base: int = 1) -> None:
         self.game, self.base, self.solution = game, base, solve(game)
         self.counts = Counter[str]()
-        self.mistake_kinds = dict.fromkeys(KINDS, 0)
+        self.mistake_kinds = dict.fromkeys(kinds_in(game), 0)
+        self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
         self.by_length = Counter[tuple[int, str]]()
         self.examples: list[dict[str, Any]] = []
         self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
@@ -53,28 +50,28 @@ class Scorecard:
                 self.counts["bad_rows"] += 1
                 continue
             self.ahead[row.board.text.count("O") - row.board.text.count("X")] += 1
-            answer = _read_answer(row.answer)
-            cells = (
-                self._cells(answer, self.base)
-                if answer
-                else marked_cells(row.answer, self.game.cells)
-            )
-            if cells is None:
-                self._count("unreadable", row, row.board)
-            elif _is_legal(row.board, cells):
-                legal.append((row, row.board, cells))
+            board, answer = row.board, self.read_answer(row.answer)
+            if answer:
+                by_base = [self._legal_cell(board, answer, base) for base in (0, 1)]
+                cells: Cells | None = by_base[self.base]
+                if board.to_move:
+                    self.illegal_from_zero += not by_base[0]
+                    self.misfits += not by_base[1]
+                    self.zeros += 0 in answer
             else:
-                self._count("illegal", row, row.board)
-            if row.board.to_move and answer:
-                self.misfits += not _is_legal(row.board, self._cells(answer, 1))
-                self.illegal_from_zero += not _is_legal(row.board, self._cells(answer, 0))
-                self.zeros += 0 in answer
+                cells = marked_cells(self.game, board.text, row.answer)
+                if cells and not all(is_playable(self.game, board.text, cell) for cell in cells):
+                    cells = ()
+            if cells and board.to_move:
+                legal.append((row, board, cells))
+            else:
+                self._count("unreadable" if cells is None else "illegal", row, board)
         if legal:
             self._grade(legal)
 
-    def _cells(self, answer: Answer, base: int) -> Cells:
-        cell = answer_cell(self.game, answer, base)
-        return () if cell is None else (cell,)
+    def _legal_cell(self, board: Board, answer: Answer, base: int) -> Cells:
+        cell = answer_cell(self.game, board.text, answer, base)
+        return (cell,) if cell is not None and is_playable(self.game, board.text, cell) else ()
 
     def _grade(self, legal: list[tuple[Row, Board, Cells]]) -> None:
         """An answer of several cells is optimal if they all are."""
@@ -84,19 +81,24 @@ class Scorecard:
         played[tuple(np.transpose(places))] = True
         exact = self.solution.moves(boards)
         tops = {
-            name: top_moves(boards, p.scores(boards)) for name, p in baselines(self.game).items()
+            name: top_moves(self.game, boards, p.scores(boards))
+            for name, p in baselines(self.game).items()
         }
         for name, top in ({"answers": played} | tops).items():
             self.tallies[name].add(grade_exactly(self.game, boards, top, exact), lengths(boards))
         wrong = played & ~exact.optimal
-        verdicts = (np.any(wrong, axis=1).ravel().tolist(), kinds_of(exact, wrong).tolist())
+        verdicts = (
+            np.any(wrong, axis=1).ravel().tolist(),
+            kinds_of(self.game, exact, wrong).tolist(),
+        )
         for (row, board, _), is_wrong, kind in zip(legal, *verdicts, strict=True):
             if is_wrong:
-                self.mistake_kinds[KINDS[kind]] += 1
-                self._count("mistakes", row, board, mistake=KINDS[kind])
+                self.mistake_kinds[kind] += 1
+                self._count("mistakes", row, board, mistake=kind)
             else:
                 self._count("optimal", row, board)
         unsaid = np.array([row.side_is_assumed for row, _, _ in legal]) & (boards.sum(axis=1) == 0)
+        unsaid[unsaid] = has_an_order(self.game, -boards[unsaid])
         self.wrong_as_x += int(wrong[unsaid].any(axis=1).sum())
         as_o = self.solution.moves(-boards[unsaid])
         self.wrong_as_o += int((played[unsaid] & ~as_o.optimal).any(axis=1).sum())

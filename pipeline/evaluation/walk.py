@@ -9,19 +9,21 @@ from pipeline.game.boards import (
     Boards,
     board_keys,
     class_keys,
+    completing_moves,
     empty_board,
     play,
-    winning_moves,
 )
 from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
 from pipeline.progress import bar
+from pipeline.search.solver import solve
 
 _CHUNK = 1 << 14
 
 
 @dataclass(frozen=True)
 class Walk:
-    line: list[int] | None  # a shortest game that ends below the target, in cells from 1
+    line: list[int] | None  # a shortest game that ends below the target, as cells from 0
     asked: int  # positions in which the player was asked to move
 
 
@@ -32,6 +34,12 @@ class _Layer:
     boards: Boards
     parents: NDArray[np.int32]
     moves: NDArray[np.int8]
+
+
+def owed_by_seat(game: Game) -> list[tuple[int, int]]:
+    """Each seat with the game's value for it. A lost seat is left out: no result is below that."""
+    value = solve(game).value
+    return [(seat, owed) for seat, owed in enumerate((value, -value)) if owed >= 0]
 
 
 def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Walk:
@@ -48,16 +56,16 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
         with bar(len(boards), f"certify, length {length}", "position") as progress:
             for start in range(0, len(boards), _CHUNK):
                 part = boards[start : start + _CHUNK]
-                moves = player.possible_moves(part) if players_turn else part == 0
+                moves = player.possible_moves(part) if players_turn else game.legal_moves(part)
                 asked += len(part) * players_turn
-                wins = winning_moves(game, part)
-                failures = np.zeros_like(wins) if players_turn else wins
+                ends = completing_moves(game, part)
+                failures = moves & ends & (game.winner(length % 2) != seat)
                 if target == 1 and length == game.cells - 1:
-                    failures = failures | (moves & ~wins)
+                    failures = failures | (moves & ~ends)
                 if failures.any():
                     row, cell = np.argwhere(failures)[0].tolist()
                     return Walk(_line(trail, start + row, cell), asked)
-                rows, cells = np.nonzero(moves & ~wins)
+                rows, cells = np.nonzero(moves & ~ends)
                 parents, played = (start + rows).astype(np.int32), cells.astype(np.int8)
                 pieces.append(_distinct(player, [_Layer(play(part[rows], cells), parents, played)]))
                 progress.update(len(part))
@@ -82,8 +90,8 @@ def _distinct(player: PolicyPlayer, pieces: list[_Layer]) -> _Layer:
 def _line(
     trail: list[tuple[NDArray[np.int32], NDArray[np.int8]]], row: int, cell: int
 ) -> list[int]:
-    backwards = [cell + 1]
+    backwards = [cell]
     for parents, moves in reversed(trail):
-        backwards.append(int(moves[row]) + 1)
+        backwards.append(int(moves[row]))
         row = parents[row]
     return backwards[::-1]

@@ -47,7 +47,7 @@ class Witness:
     def _compare(self, boards: Boards, scores: Scores) -> None:
         possible = self.player.possible_moves(boards, scores)
         # Rounding changes with the batch's size, so a move just short of a tie may reach it later.
-        near = possible | top_moves(boards, scores, 10 * TIE)
+        near = possible | top_moves(self.game, boards, scores, 10 * TIE)
         keys = [board.tobytes() for board in boards]
         for key, moves, move in zip(keys, near, possible.argmax(axis=1).tolist(), strict=True):
             self.allowed.setdefault(key, moves)
@@ -71,12 +71,9 @@ class Witness:
         board = empty_board(self.game)
         for turn, cell in enumerate(line):
             is_its_turn = turn % 2 == seat
-            if (
-                is_its_turn
-                and not self.player.possible_moves(board, self.scores(board))[0, cell - 1]
-            ):
+            if is_its_turn and not self.player.possible_moves(board, self.scores(board))[0, cell]:
                 return False
-            board = play(board, np.array([cell - 1]))
+            board = play(board, np.array([cell]))
         return True
 
     def cross_examine(self, seed: int, briefly: bool = False) -> None:
@@ -115,9 +112,8 @@ class Witness:
             if is_finished(self.game, board)[0] or (its_turn and key not in self.first_move):
                 yield from [met] if met else []
                 return
-            moves = (
-                [self.first_move[key]] if its_turn else rng.permutation(np.flatnonzero(board == 0))
-            )
+            legal = np.flatnonzero(self.game.legal_moves(board))
+            moves = [self.first_move[key]] if its_turn else rng.permutation(legal)
             for move in moves:
                 after = play(board, np.array([move]))
                 yield from games_from(after, [*met, board[0]] if its_turn else met, not its_turn)

@@ -74,7 +74,8 @@ def _require_same_scores(net: Net, path: Path) -> None:
     original, exported = NetPolicy(net), OnnxPolicy(path, net.game, {})
     examples = example_boards(net.game)
     for boards in (examples, examples[::-2], examples[-1:]):
-        ours, theirs = (policy.scores(boards)[boards == 0] for policy in (original, exported))
+        legal = net.game.legal_moves(boards)
+        ours, theirs = (policy.scores(boards)[legal] for policy in (original, exported))
         require(
             nearly_equal(theirs, ours),
             "The exported net scores boards differently, so nothing was written. Its forward must "

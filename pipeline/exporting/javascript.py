@@ -12,8 +12,10 @@ import numpy as np
 
 from pipeline.errors import RunError
 from pipeline.game.boards import Boards
+from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.nets.line_rounds import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -31,15 +33,22 @@ def module_source(net: Net) -> str:
         name: [float(f"{number:.9g}") for number in tensor.flatten().tolist()]
         for name, tensor in net.module.state_dict().items()
     }
+    rules = {
+        "lines": game.lines.tolist(),
+        "stacks": game.stacks.tolist(),
+        "lineResult": game.line_result,
+        "rules": describe_rules(game),
+    }
+    forward, keys = _FORWARD[net.architecture.kind], {"depth": 0} | net.architecture.keys()
+    if forward == "line" and game.gravity:
+        forward = "gravity_line"
+        keys |= {name: table.tolist() for name, table in gravity_tables(game).items()}
     constants = {
-        "export const GAME": asdict(game) | {"lines": game.lines.tolist()},
-        "const NET": {"depth": 0} | net.architecture.keys(),
+        "export const GAME": asdict(game) | rules,
+        "const NET": keys,
         "const WEIGHTS": weights,
     }
-    code = [
-        (_TEMPLATES / f"{name}.js").read_text()
-        for name in ("policy", _FORWARD[net.architecture.kind])
-    ]
+    code = [(_TEMPLATES / f"{name}.js").read_text() for name in ("policy", forward)]
     data = [
         f"{name} = {json.dumps(value, separators=(',', ':'))};" for name, value in constants.items()
     ]

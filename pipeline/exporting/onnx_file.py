@@ -10,20 +10,24 @@ from torch import Tensor, nn
 from pipeline.errors import InputError
 from pipeline.game.boards import example_boards
 from pipeline.nets.net import Net, move_scores
+from pipeline.nets.parts import LegalMoves
 from pipeline.process import quiet
 from pipeline.usercode import describe
 
-_OCCUPIED = -1e30  # finite, since some runtimes and JSON have no infinity
+_ILLEGAL = -1e30  # finite, since some runtimes and JSON have no infinity
 
 
 class _Masked(nn.Module):
+    names: Tensor
+
     def __init__(self, net: Net) -> None:
         super().__init__()
-        self.net = net.module
+        self.net, self.legal = net.module, LegalMoves(net.game)
+        self.register_buffer("names", torch.tensor(net.game.move_names))
 
     def forward(self, board: Tensor) -> tuple[Tensor, Tensor]:
-        scores = move_scores(self.net, board).masked_fill(board != 0, _OCCUPIED)
-        return scores, scores.argmax(1) + 1
+        scores = move_scores(self.net, board).masked_fill(~self.legal(board), _ILLEGAL)
+        return scores, self.names[scores.argmax(1)]
 
 
 def write_onnx(net: Net, path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.game.boards import Boards, as_array, example_positions
+from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.generators import generator_states, torch_generator_state
@@ -47,7 +47,7 @@ class BatchPolicy:
         """Unless the user has said what the outputs are, some examples do."""
         if self.outputs is None:
             boards = example_positions(self.game)
-            self.outputs = OUTPUTS[are_probabilities(self._ask(boards))]
+            self.outputs = OUTPUTS[are_probabilities(self.ask(boards))]
             if self.outputs == "probabilities":
                 sentence = "Its outputs look like probabilities, and are used as such."
                 self.traits = replace(self.traits, assumptions=(*self.traits.assumptions, sentence))
@@ -59,21 +59,24 @@ class BatchPolicy:
         self.settle_outputs()
         scores = np.empty(boards.shape, dtype=np.float32)
         for start in range(0, len(boards), _BATCH):
-            scores[start : start + _BATCH] = self._ask(boards[start : start + _BATCH])
+            part = slice(start, start + _BATCH)
+            scores[part] = per_cell(self.game, self.ask(boards[part]))
         if generator_states() != before or torch_before not in (None, torch_generator_state()):
             self.traits = replace(self.traits, uses_chance=True)
         return self._logarithms(boards, scores) if self.outputs == "probabilities" else scores
 
     def _logarithms(self, boards: Boards, shares: Scores) -> Scores:
-        legal = np.where(boards == 0, shares, 0)
+        legal = np.where(self.game.legal_moves(boards), shares, 0)
         require(
             not (legal < 0).any(), f"{self.name} gave a negative probability. Add outputs=scores."
         )
         with np.errstate(divide="ignore"):  # with no share on any legal move, they are all tied
             return np.where(legal.any(axis=1, keepdims=True), np.log(legal), np.float32(0))
 
-    def _ask(self, boards: Boards) -> Scores:
-        contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape."
+    def ask(self, boards: Boards) -> Scores:
+        """The function's own scores: (n, cells), or under gravity perhaps (n, columns)."""
+        contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
+        contract += f" or (n, {self.game.columns})." if self.game.gravity else "."
         with calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract):
             answer = self.function(boards.copy())
         if isinstance(answer, tuple | list) and len(answer) == 2 and _is_batch(answer[0]):
@@ -84,7 +87,7 @@ class BatchPolicy:
             raise InputError(f"{self.name} returned {type(answer).__name__}. {contract}") from None
         if len(boards) == 1 and scores.ndim == 1:  # squeezed
             scores = scores[None]
-        if scores.shape != boards.shape:
+        if scores.shape not in (boards.shape, (len(boards), len(self.game.stacks))):
             raise WrongShapeError(
                 f"{self.name} returned the shape {scores.shape} for boards of shape "
                 f"{boards.shape}. {contract} Values may follow, as in (scores, values).",

@@ -49,6 +49,10 @@ def checked_positions(game: Game, given: Any) -> Boards:
         "is impossible: the side to move, +1, has as many marks as its opponent or one fewer. "
         "Check the signs.",
     )
+    refuse(
+        ((boards != 0) & ~game.supported(boards)).any(axis=1),
+        "has a floating stone. Give the rows from the top down.",
+    )
     refuse(is_finished(game, boards), "is finished. Give boards with a move to make.")
     return boards
 
@@ -64,9 +68,10 @@ def example_boards(game: Game) -> Boards:
     There are more of them than cells, so that a transposed answer has another shape.
     """
     boards = np.zeros((game.cells + 2, game.cells), dtype=np.int8)
+    in_turn = game.stacks.T  # (depth, moves), so that every mark has one beneath it
     for row, board in enumerate(boards):
-        for turn in range(row % game.cells):
-            board[(row + turn) % game.cells] = 1 if turn % 2 else -1
+        cells = np.roll(in_turn, -row, axis=1).ravel()[: row % game.cells]
+        board[cells[::-1] if game.gravity else cells] = np.resize([-1, 1], len(cells))
     return boards
 
 
@@ -99,10 +104,10 @@ def is_finished(game: Game, boards: Boards) -> Mask:
     return finished
 
 
-def winning_moves(game: Game, boards: Boards, side: int = 1) -> Mask:
-    """(n, cells): the empty cells that would complete a line for `side`."""
+def completing_moves(game: Game, boards: Boards, side: int = 1) -> Mask:
+    """(n, cells): the playable cells that would complete a line for `side`."""
     one_short = (_line_sums(game, boards) == side * (game.k - 1)).astype(np.float32)
-    moves: Mask = (one_short @ game.incidence > 0) & (boards == 0)
+    moves: Mask = (one_short @ game.incidence > 0) & game.legal_moves(boards)
     return moves
 
 
@@ -116,7 +121,7 @@ def board_keys(boards: Boards) -> NDArray[np.int64]:
 
 
 def class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
-    """(n,): one number per board, shared by its rotations and reflections."""
+    """(n,): one number per board, shared by its twins."""
     return _least_keys(boards, game.symmetries)
 
 
@@ -135,6 +140,11 @@ def first_of_each(keys: NDArray[np.int64]) -> NDArray[np.intp]:
     return np.sort(np.unique(keys, return_index=True)[1])
 
 
-def twins(game: Game, per_cell: NDArray[Any]) -> NDArray[Any]:
+def per_cell(game: Game, scores: NDArray[Any]) -> NDArray[Any]:
+    """(n, cells), also from a score per column, which then goes to each of its cells."""
+    return scores if scores.shape[1] == game.cells else scores[:, np.array(game.move_names) - 1]
+
+
+def twins(game: Game, rows: NDArray[Any]) -> NDArray[Any]:
     """(n * symmetries, cells): each row under every symmetry, repeats included."""
-    return per_cell[:, game.symmetries].reshape(-1, game.cells)
+    return rows[:, game.symmetries].reshape(-1, game.cells)

@@ -1,12 +1,14 @@
-"""Boards as people see them: strings of X, O and dots, with cells numbered from 1."""
+"""Boards as people see them: strings of X, O and dots, with moves named from 1."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import InputError
 from pipeline.game.boards import Boards, lengths
 from pipeline.game.rules import Game
+from pipeline.progress import note
 
 
 def letters(boards: Boards) -> NDArray[np.uint8]:
@@ -32,12 +34,60 @@ def mover_view(text: str, to_move: str | None = None) -> Boards:
     return np.array([cells], dtype=np.int8)
 
 
-def replay(game: Game, cells: Sequence[int]) -> list[str]:
-    """The board after each move of a game that X began; `cells` count from 1."""
+def note_turned_board(game: Game | None) -> None:
+    """Connect Four's literature writes the width first."""
+    if game and game.gravity and (game.rows, game.columns, game.k) == (7, 6, 4):
+        note(f"{game} has 7 rows and 6 columns. The usual Connect Four board is connect4.")
+
+
+def move_range(game: Game) -> str:
+    return f"{game.move_word.capitalize()}s run from 1 to {len(game.stacks)}."
+
+
+def column_numbers(game: Game) -> list[str]:
+    """A row to print under the board, where moves are columns."""
+    return [str(name) for name in game.move_names[-game.columns :]] if game.gravity else []
+
+
+def describe_rules(game: Game) -> str:
+    falls = "Stones fall to the bottom of their column, and " if game.gravity else ""
+    sentence = f"{falls}the first with {game.k} in a line {'loses' if game.misere else 'wins'}."
+    return sentence[0].upper() + sentence[1:]
+
+
+def next_cell(game: Game, text: str, move: int) -> int:
+    """The cell, from 0, that the move of this name would fill; if it cannot, the one it filled."""
+    for cell in game.stack_lists[move - 1]:
+        if text[cell] == ".":
+            break
+    return cell
+
+
+def last_cell(game: Game, text: str, move: int) -> int:
+    """The cell that the move of this name filled last; if it filled none, the one it would."""
+    stack = game.stack_lists[move - 1]
+    return next((cell for cell in stack[::-1] if text[cell] != "."), stack[0])
+
+
+def is_playable(game: Game, text: str, cell: int) -> bool:
+    return text[cell] == "." and next_cell(game, text, game.move_names[cell]) == cell
+
+
+def cells_played(game: Game, moves: Sequence[int]) -> list[int]:
+    """The cell, from 0, of each of a game's named moves."""
+    unfilled = dict(enumerate(game.stacks.tolist(), 1))
+    try:
+        return [unfilled[move].pop(0) for move in moves]
+    except LookupError:
+        raise InputError(f"These moves cannot be played on {game}. Check them.") from None
+
+
+def replay(game: Game, moves: Sequence[int]) -> list[str]:
+    """The board after each named move of a game that X began."""
     marks = ["."] * game.cells
     frames = []
-    for turn, cell in enumerate(cells):
-        marks[cell - 1] = "XO"[turn % 2]
+    for turn, cell in enumerate(cells_played(game, moves)):
+        marks[cell] = "XO"[turn % 2]
         frames.append("".join(marks))
     return frames
 

@@ -45,7 +45,7 @@ class Policy(Protocol):
     def traits(self) -> Traits: ...
 
     def scores(self, boards: Boards) -> Scores:
-        """(n, cells). Minus infinity rules a move out, and occupied cells are never played."""
+        """(n, cells). Minus infinity rules a move out, and illegal moves are never played."""
         ...
 
 
@@ -64,16 +64,24 @@ class Player(Protocol):
         ...
 
 
-def mask_scores(boards: Boards, scores: Scores) -> Scores:
-    return np.where(boards == 0, scores, np.float32(-np.inf))
+def mask_scores(game: Game, boards: Boards, scores: Scores) -> Scores:
+    return np.where(game.legal_moves(boards), scores, np.float32(-np.inf))
 
 
-def top_moves(boards: Boards, scores: Scores, tie: float = TIE) -> Mask:
-    """(n, cells): the empty cells whose score is the best or tied with it."""
-    legal = mask_scores(boards, scores)
+def top_moves(game: Game, boards: Boards, scores: Scores, tie: float = TIE) -> Mask:
+    """(n, cells): the legal moves whose score is the best or tied with it."""
+    legal = mask_scores(game, boards, scores)
     best = _best(legal)
     top: Mask = legal >= best - tie * np.maximum(1, np.abs(best))
     return top
+
+
+def margins(game: Game, boards: Boards, scores: Scores, right: Mask) -> Scores:
+    """(n,): the best score of a `right` move, less the best of any other legal move."""
+    legal = mask_scores(game, boards, scores)
+    best_right, best_wrong = (np.where(m, legal, -np.inf).max(axis=1) for m in (right, ~right))
+    lead: Scores = best_right - best_wrong
+    return lead
 
 
 def _best(legal: NDArray[Any]) -> NDArray[Any]:
@@ -90,20 +98,29 @@ def uniform_over(moves: Mask) -> NDArray[np.float64]:
     return shares
 
 
-def softmax_over_legal(boards: Boards, scores: Scores, temperature: float) -> NDArray[np.float64]:
-    legal = mask_scores(boards, scores).astype(np.float64)
+def draw_moves(chances: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.intp]:
+    running = chances.cumsum(axis=1)
+    drawn = rng.random((len(chances), 1)) * running[:, -1:]
+    moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
+    return moves
+
+
+def softmax_over_legal(
+    game: Game, boards: Boards, scores: Scores, temperature: float
+) -> NDArray[np.float64]:
+    legal = mask_scores(game, boards, scores).astype(np.float64)
     weights = np.exp((legal - _best(legal)) / temperature)
     shares: NDArray[np.float64] = weights / weights.sum(axis=1, keepdims=True)
     return shares
 
 
-def readable(traits: Traits, boards: Boards, scores: Scores) -> NDArray[np.float64]:
+def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
     """Scores as a person reads them: shares of the legal moves, unless the scale is `value`."""
-    numbers = scores.astype(np.float64)
+    game, traits, numbers = policy.game, policy.traits, scores.astype(np.float64)
     if traits.scale == "softmax":
-        return softmax_over_legal(boards, scores, 1.0)
+        return softmax_over_legal(game, boards, scores, 1.0)
     if traits.scale == "sigmoid":
-        return softmax_over_legal(boards, -np.logaddexp(0, -scores), 1.0)
+        return softmax_over_legal(game, boards, -np.logaddexp(0, -scores), 1.0)
     if traits.scale == "visits":
         numbers = numbers / numbers.sum(axis=1, keepdims=True)
     return numbers
@@ -134,26 +151,23 @@ class PolicyPlayer:
         """`probabilities`, for boards that are known to be positions."""
         scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
-            return softmax_over_legal(boards, scores, self.temperature)
-        return uniform_over(top_moves(boards, scores))
+            return softmax_over_legal(self.policy.game, boards, scores, self.temperature)
+        return uniform_over(top_moves(self.policy.game, boards, scores))
 
     def possible_moves(self, boards: Boards, scores: Scores | None = None) -> Mask:
         """(n, cells): every move that could be played, however seldom."""
-        legal: Mask = boards == 0
+        legal = self.policy.game.legal_moves(boards)
         if self.temperature and self.policy.traits.uses_chance:
             return legal  # whatever it scored this time
         scores = self.policy.scores(boards) if scores is None else scores
-        top = top_moves(boards, scores)  # which refuses NaN
+        top = top_moves(self.policy.game, boards, scores)  # which refuses NaN
         return legal & (scores > -np.inf) if self.temperature else top
 
     def moves(
         self, boards: Boards, rng: np.random.Generator, scores: Scores | None = None
     ) -> NDArray[np.intp]:
         """(n,): one drawn move per board."""
-        running = self.chances(boards, scores).cumsum(axis=1)
-        drawn = rng.random((len(boards), 1)) * running[:, -1:]
-        moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
-        return moves
+        return draw_moves(self.chances(boards, scores), rng)
 
     def move(self, board: Boards, rng: np.random.Generator) -> int:
         return int(self.moves(board[None], rng)[0])

@@ -1,8 +1,12 @@
-"""An m,n,k game: its size, its winning lines and its symmetries."""
+"""A game's rules: its moves, its lines and their result, and its symmetries.
+
+They stand here alone. Kernels, nets and JavaScript are given these tables.
+"""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +14,25 @@ from numpy.typing import NDArray
 from pipeline.errors import InputError, require
 
 MAX_CELLS = 64  # one side's marks fit a machine word
+NO_CELL = -1
+NICKNAMES = {"connect4": "6x7k4-gravity"}
+
+_NAME = re.compile(r"(\d{1,6})x(\d{1,6})k(\d{1,6})(-gravity)?(-misere)?")
 
 
 @dataclass(frozen=True)
 class Game:
-    """Two sides mark cells in turn on `rows` by `columns`; the first with `k` in a line wins."""
+    """Two sides mark cells in turn on `rows` by `columns`; the first with `k` in a line wins.
+
+    Under `gravity` a mark falls to the lowest empty cell of its column. Under `misere` the first
+    with a line loses. Cells count from 0, row by row from the top.
+    """
 
     rows: int = 3
     columns: int = 3
     k: int = 3
+    gravity: bool = False
+    misere: bool = False
 
     def __post_init__(self) -> None:
         require(
@@ -36,22 +50,89 @@ class Game:
 
     @classmethod
     def parse(cls, text: str) -> "Game":
-        """Read `ROWSxCOLSkK`, such as `3x3k3`."""
-        match = re.fullmatch(r"(\d{1,6})x(\d{1,6})k(\d{1,6})", text.strip().lower())
+        """Read `ROWSxCOLSkK[-gravity][-misere]`, such as `3x3k3`, or `connect4`."""
+        board, dash, variant = text.strip().lower().replace("è", "e").partition("-")
+        match = _NAME.fullmatch(NICKNAMES.get(board, board) + dash + variant)
         if match is None:
-            raise InputError(f"{text!r} is not a game. Write ROWSxCOLSkK, such as 3x3k3.")
-        return cls(*map(int, match.groups()))
+            raise InputError(
+                f"{text!r} is not a game. Write ROWSxCOLSkK, such as 3x3k3, then -gravity and "
+                "then -misere if you want them; or connect4."
+            )
+        return cls(int(match[1]), int(match[2]), int(match[3]), bool(match[4]), bool(match[5]))
 
     def __str__(self) -> str:
-        return f"{self.rows}x{self.columns}k{self.k}"
+        return f"{self.rows}x{self.columns}k{self.k}{self.variant}"
+
+    @property
+    def variant(self) -> str:
+        """The end of its name, which is empty for a plain game."""
+        return "-gravity" * self.gravity + "-misere" * self.misere
 
     @property
     def cells(self) -> int:
         return self.rows * self.columns
 
     @cached_property
+    def _grid(self) -> NDArray[np.int64]:
+        return np.arange(self.cells, dtype=np.int64).reshape(self.rows, self.columns)
+
+    @cached_property
+    def stacks(self) -> NDArray[np.int64]:
+        """(moves, depth): for each move that people can name, the cells that it fills in turn."""
+        return self._grid[::-1].T.copy() if self.gravity else self._grid.reshape(-1, 1)
+
+    @cached_property
+    def stack_lists(self) -> tuple[tuple[int, ...], ...]:
+        """`stacks`, for code that takes one move at a time."""
+        return tuple(map(tuple, self.stacks.tolist()))
+
+    @property
+    def move_word(self) -> str:
+        """What a move's name is the number of."""
+        return "column" if self.gravity else "cell"
+
+    @cached_property
+    def move_names(self) -> tuple[int, ...]:
+        """Per cell: the number, from 1, by which people, bots and JSON know a move there."""
+        places = np.argsort(self.stacks.ravel())
+        return tuple((places // self.stacks.shape[1] + 1).tolist())
+
+    @cached_property
+    def below(self) -> NDArray[np.int64]:
+        """(cells,): the cell that must be filled before this one, or NO_CELL."""
+        below = np.full(self.cells, NO_CELL, dtype=np.int64)
+        below[self.stacks[:, 1:]] = self.stacks[:, :-1]
+        return below
+
+    @cached_property
+    def above(self) -> NDArray[np.int64]:
+        """(cells,): the cell that a mark in this one makes playable, or NO_CELL."""
+        above = np.full(self.cells, NO_CELL, dtype=np.int64)
+        above[self.stacks[:, :-1]] = self.stacks[:, 1:]
+        return above
+
+    def supported(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
+        """(..., cells): the cells with no empty one to fall to."""
+        supported: NDArray[np.bool_] = (self.below == NO_CELL) | (boards[..., self.below] != 0)
+        return supported
+
+    def legal_moves(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
+        """(..., cells): the cells that the side to move may mark, if the game is not over."""
+        empty: NDArray[np.bool_] = boards == 0
+        return empty & self.supported(boards) if self.gravity else empty
+
+    @property
+    def line_result(self) -> int:
+        """What completing a line gives the side that does it: 1, a win, or -1, a loss."""
+        return -1 if self.misere else 1
+
+    def winner(self, seat: int) -> int:
+        """Who has won once `seat`, 0 or 1, has completed a line."""
+        return seat if self.line_result > 0 else 1 - seat
+
+    @cached_property
     def lines(self) -> NDArray[np.int64]:
-        """(lines, k): the cells of each winning line."""
+        """(lines, k): the cells of each line."""
         reach = self.k - 1
         found = [
             [(row + i * down) * self.columns + column + i * across for i in range(self.k)]
@@ -70,10 +151,23 @@ class Game:
         return table
 
     @cached_property
+    def line_masks(self) -> tuple[int, ...]:
+        """Each line as a bit mask, in which bit i is cell i."""
+        return tuple(sum(1 << cell for cell in line) for line in self.lines.tolist())
+
+    @cached_property
+    def line_masks_through(self) -> tuple[tuple[int, ...], ...]:
+        """Per cell: the masks of the lines through it."""
+        return tuple(
+            tuple(mask for mask in self.line_masks if mask >> cell & 1)
+            for cell in range(self.cells)
+        )
+
+    @cached_property
     def symmetries(self) -> NDArray[np.int64]:
         """(symmetries, cells): `boards[:, symmetries[s]]` is a twin. The identity comes first."""
-        grid = np.arange(self.cells, dtype=np.int64).reshape(self.rows, self.columns)
-        images = [grid, grid[::-1], grid[:, ::-1], grid[::-1, ::-1]]
-        if self.rows == self.columns:
-            images += [image.T for image in images]
+        images = [self._grid, self._grid[:, ::-1]]
+        if not self.gravity:
+            images += [image[::-1] for image in images]
+            images += [image.T for image in images if self.rows == self.columns]
         return np.unique([image.ravel() for image in images], axis=0)

@@ -102,6 +102,11 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
         f"{path} plays {trained_on}, not {game}; only a line net can change boards. "
         f"Choose the game {trained_on}.",
     )
+    require(
+        (game or trained_on).variant == trained_on.variant,
+        f"{path} plays {trained_on}, whose rules are not those of {game}. Choose the game "
+        f"{trained_on}, or train a net for {game}.",
+    )
     net = net_with_weights(game or trained_on, architecture, weights, path, seed)
     require(
         not target or nearly_equal(_example_scores(net), expected),

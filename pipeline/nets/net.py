@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any, cast
 
@@ -16,7 +17,7 @@ from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.modules import ModulePolicy, parameter_count
 from pipeline.nets.parts import BuiltInNet
-from pipeline.nets.torch_state import torch_defaults
+from pipeline.nets.torch_state import evaluating, torch_defaults
 from pipeline.options import checked_arguments
 from pipeline.usercode import Target, calling
 
@@ -77,13 +78,21 @@ def _users_module(game: Game, target: Target) -> nn.Module:
     )
     # This refuses a wrong shape, and gives lazy layers their weights.
     policy = ModulePolicy(module, game, target.path, outputs="scores")
-    if are_probabilities(policy.scores(example_boards(game))):
-        module.register_forward_hook(_as_logits)
+    with evaluating(module):
+        scores = policy.ask(example_boards(game))
+    if are_probabilities(scores):
+        module.register_forward_hook(partial(_with_scores, _as_logits))
+    if scores.shape[1] != game.cells:
+        columns = [name - 1 for name in game.move_names]
+        module.register_forward_hook(partial(_with_scores, lambda each: each[..., columns]))
     return module
 
 
-def _as_logits(module: nn.Module, boards: Any, answer: Any) -> Any:
+def _with_scores(change: Callable[[Tensor], Tensor], module: Any, boards: Any, answer: Any) -> Any:
+    """A forward hook that changes the scores, and passes on whatever follows them."""
+    return change(answer) if isinstance(answer, Tensor) else (change(answer[0]), *answer[1:])
+
+
+def _as_logits(shares: Tensor) -> Tensor:
     """For a net that ends in a softmax, since each loss applies one of its own."""
-    if isinstance(answer, Tensor):
-        return answer.clamp_min(1e-30).log()
-    return (_as_logits(module, boards, answer[0]), *answer[1:])
+    return shares.clamp_min(1e-30).log()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require_choice, require_range
-from pipeline.game.rules import Game
+from pipeline.game.rules import NO_CELL, Game
 
 
 class ChannelDropout(nn.Module):
@@ -17,6 +17,22 @@ class ChannelDropout(nn.Module):
         if not (self.training and self.share):
             return state
         return state * ((torch.rand(shape, device=state.device) >= self.share) / (1 - self.share))
+
+
+class LegalMoves(nn.Module):
+    """`Game.legal_moves` on float boards (n, cells), for use inside a net or an export."""
+
+    below: Tensor
+
+    def __init__(self, game: Game) -> None:
+        super().__init__()
+        # A cell with nothing below it points at an added one that is always filled.
+        below = [game.cells if cell == NO_CELL else cell for cell in game.below.tolist()]
+        self.register_buffer("below", torch.tensor(below), persistent=False)
+
+    def forward(self, boards: Tensor) -> Tensor:
+        padded = nn.functional.pad(boards, (0, 1), value=1.0)
+        return (boards == 0) & (padded.index_select(1, self.below) != 0)
 
 
 class BuiltInNet(nn.Module):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.game.boards import Boards, winning_moves
+from pipeline.game.boards import Boards, completing_moves
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
@@ -23,14 +23,17 @@ class RandomPolicy:
 
 @dataclass(frozen=True)
 class WinOrBlock:
-    """Completes a line, else stops the opponent's, else has no preference."""
+    """Completes a line, else stops the opponent's, else has no preference.
+
+    Under misère it does the opposite: it completes no line and blocks none while it has a choice.
+    """
 
     game: Game
     traits: Traits = Traits(symmetric=True)
 
     def scores(self, boards: Boards) -> Scores:
-        wins, blocks = winning_moves(self.game, boards), winning_moves(self.game, boards, -1)
-        return np.maximum(wins * np.float32(2), blocks)
+        lines, blocks = (completing_moves(self.game, boards, side) for side in (1, -1))
+        return np.maximum(lines * np.float32(2), blocks) * np.float32(self.game.line_result)
 
 
 def baselines(game: Game) -> dict[str, Policy]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.batch_policy import OUTPUTS
-from pipeline.game.notation import side_to_move
+from pipeline.game.notation import is_playable, side_to_move
 from pipeline.game.rules import Game
 from pipeline.options import build
 from pipeline.reading.moves import answer_cell
@@ -77,8 +77,8 @@ class FunctionOptions:
             return [cells[at : at + game.columns] for at in range(0, game.cells, game.columns)]
         return cells if self.board == "list" else "".join(map(str, cells))
 
-    def cell(self, game: Game, answer: Any) -> int | None:
-        """From a cell or a (row, column) pair; None if it is neither, or off the board."""
+    def cell(self, game: Game, text: str, answer: Any) -> int | None:
+        """From a move's name or a (row, column) pair; None if it is neither, or illegal."""
         try:
             is_pair = isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1
             numbers = tuple(map(operator.index, answer if is_pair else [answer]))
@@ -86,7 +86,8 @@ class FunctionOptions:
             return None
         if isinstance(answer, bool) or len(numbers) != 1 + is_pair:
             return None
-        return answer_cell(game, numbers, self.base)
+        cell = answer_cell(game, text, numbers, self.base)
+        return cell if cell is not None and is_playable(game, text, cell) else None
 
     def as_spec(self) -> str:
         """How it takes one board, as the options that say so."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, per_cell
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
@@ -19,7 +19,7 @@ from pipeline.nets.file import net_with_weights
 from pipeline.nets.net import Net
 from pipeline.nets.torch_state import torch_threads
 from pipeline.options import build
-from pipeline.players.encodings import CHANNELS, ENCODINGS, encode, encodings_of, open_choices
+from pipeline.players.encodings import Encoder, NetInput, encodings_of, open_choices
 from pipeline.process import quiet
 
 Layer = tuple[Tensor, Tensor]  # weights and biases
@@ -42,15 +42,12 @@ _REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or cal
 
 
 @dataclass(frozen=True)
-class DenseOptions:
-    encoding: str | None = None  # by default the first that fits the first layer
-    channels: str = "first"
+class DenseOptions(NetInput):
     activation: str = "relu"
     weights: str | None = None  # their key in a checkpoint that holds several nets
 
     def __post_init__(self) -> None:
-        require_choice("encoding", self.encoding or "signed", ENCODINGS)
-        require_choice("channels", self.channels, CHANNELS)
+        super().__post_init__()
         require_choice("activation", self.activation, _ACTIVATIONS)
 
 
@@ -62,15 +59,14 @@ class DensePolicy:
         self.options, inputs = build(DenseOptions, given), next(iter(layers.values()))[0].shape[1]
         self.planes = inputs // game.cells
         fitting = encodings_of(self.planes)
-        self.encoding = self.options.encoding or fitting[0]
+        self.encoder = Encoder(game, self.options, fitting[0])
         require(
-            self.encoding in fitting,
+            self.encoder.name in fitting,
             f"{path} takes {inputs} numbers. Use encoding={' or '.join(fitting)}.",
         )
         reading = (
             f"{path} is read as the dense layers {', '.join(layers)} in that order, with "
-            f"activation={self.options.activation} between them, on encoding={self.encoding}: "
-            f"{ENCODINGS[self.encoding].meaning}."
+            f"activation={self.options.activation} between them, on {self.encoder}."
         )
         self.traits = Traits(
             parameters=sum(w.numel() + b.numel() for w, b in layers.values()),
@@ -81,26 +77,31 @@ class DensePolicy:
     def scores(self, boards: Boards) -> Scores:
         scores = np.empty(boards.shape, dtype=np.float32)
         for start in range(0, len(boards), _BATCH):
-            encoded = encode(boards[start : start + _BATCH], self.encoding, self.options.channels)
+            encoded = self.encoder.encode(boards[start : start + _BATCH])
             state = torch.from_numpy(encoded.astype(np.float32))
             with torch_threads(1):
                 for index, (weights, biases) in enumerate(self.layers.values()):
                     state = _ACTIVATIONS[self.options.activation](state) if index else state
                     state = functional.linear(state, weights, biases if len(biases) else None)
-            scores[start : start + _BATCH] = state.numpy()
+            scores[start : start + _BATCH] = per_cell(self.game, self.encoder.decode(state.numpy()))
         return scores
 
     def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        for choice in open_choices(self.planes, self.given, activation=_LIKELY_ACTIVATIONS):
+        for choice in open_choices(
+            self.game, self.planes, self.given, activation=_LIKELY_ACTIVATIONS
+        ):
             yield choice, DensePolicy(self.path, self.game, self.layers, self.given | choice)
 
     def as_net(self) -> Net:
         """As our own MLP, for an export."""
         *hidden, head = self.layers.values()
-        usual = (self.options.activation, self.options.channels) == ("relu", "first")
+        reading = (self.options.activation, self.options.channels, self.encoder.first_row)
+        usual = reading == ("relu", "first", "top")
+        rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
+        head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
         require(
             usual
-            and self.encoding in ("signed", "planes")
+            and self.encoder.name in ("signed", "planes")
             and len({len(w) for w, _ in hidden}) == 1,
             "Only dense layers of one width, with relu and the encoding signed or planes, can be "
             "exported. Use torch.onnx.export on your own class.",
@@ -110,7 +111,7 @@ class DensePolicy:
         weights |= {
             f"{n}.bias": b if len(b) else torch.zeros(len(w)) for n, (w, b) in named.items()
         }
-        keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": self.encoding}
+        keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": self.encoder.name}
         net = net_with_weights(self.game, Architecture("mlp", keys), weights, self.path)
         return replace(net, output=self.traits.scale)
 
@@ -163,20 +164,21 @@ def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer
     require(
         not tensors, f"{path} has {next(iter(tensors), '')}, which is of no dense layer. {_REMEDY}"
     )
+    outputs = {game.cells, len(game.stacks)}
     left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
     if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
         left = {
             name: layer
             for name, layer in left.items()
-            if "value" not in name.lower() or len(layer[0]) == game.cells
+            if "value" not in name.lower() or len(layer[0]) in outputs
         }
     chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
     while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
         chain[name] = left.pop(name)
         fitting = {len(chain[name][0])}
     require(
-        bool(chain) and not left and fitting == {game.cells},
-        f"The layers in {path} do not lead in one line from a board of {game} to its {game.cells} "
-        "moves. Set the game, export the net to ONNX, or call it by py:.",
+        bool(chain) and not left and fitting <= outputs,
+        f"The layers in {path} do not lead in one line from a board of {game} to its "
+        f"{len(game.stacks)} moves. Set the game, export the net to ONNX, or call it by py:.",
     )
     return chain

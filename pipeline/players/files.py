@@ -70,7 +70,7 @@ def load_pretrained(given: PlayerArguments) -> Policy:
     game, shipped = given.game, sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
     require(
         has_pretrained(game),
-        f"There is a pretrained net for {' and '.join(shipped)}, not for {game}. "
+        f"There is a pretrained net for each of {', '.join(shipped)}, but not for {game}. "
         f"Train one with `ttt run game={game}`, or choose another player, such as mcts.",
     )
     return net_policy(PRETRAINED / f"{game}.safetensors", game)

@@ -23,7 +23,7 @@ _NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=di
 _ADAPTER = """Or write an adapter, and name that:
   def move(board):  # such as {board!r}
       answer = {name}(...)  # built from board
-      return answer  # as a cell from 1, or a (row, column) pair"""
+      return answer  # as a {move} from 1, or a (row, column) pair"""
 
 
 class BotError(InputError):
@@ -47,10 +47,11 @@ class FunctionPolicy:
         self.name = name or str(getattr(function, "__name__", "The function"))
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.has_answered = False
-        example = options.argument(game, board_texts(example_positions(game))[2])
+        example = options.argument(game, board_texts(example_positions(game))[:3][-1])
         reading = (
             f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
         )
+        reading += " Rows run from the top, and a move is a column." * game.gravity
         if second := mark_parameter(function, 1):
             require(
                 bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
@@ -111,7 +112,9 @@ class FunctionPolicy:
         batch = (
             "" if self.options.board else " If it takes a batch, board=array shows why it fails."
         )
-        adapter = _ADAPTER.format(board=texts[-1], name=self.name.rpartition(":")[2])
+        adapter = _ADAPTER.format(
+            board=texts[-1], move=self.game.move_word, name=self.name.rpartition(":")[:3][-1]
+        )
         return (
             f"The options board=, empty=, marks= and base= set how it is called.{batch} {adapter}"
         )
@@ -133,8 +136,8 @@ class FunctionPolicy:
             )
         except (Exception, SystemExit) as error:
             raise BotError(fault(self.name, f"raised {describe(error)}", self.game, text)) from None
-        cell = options.cell(self.game, answer)
-        if cell is None or text[cell] != ".":
+        cell = options.cell(self.game, text, answer)
+        if cell is None:
             what = f"played the illegal move {repr(answer)[:80]}, counted from {options.base},"
             raise BotError(fault(self.name, what, self.game, text))
         return cell

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.boards import Boards
+from pipeline.game.notation import is_playable
 from pipeline.game.policy import TIE, Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
@@ -18,7 +19,7 @@ from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.search.census import census
 from pipeline.search.layout import is_solvable
 
-_FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per cell, or a file that `ttt learn` wrote."
+_FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per move, or a file that `ttt learn` wrote."
 
 
 @dataclass(frozen=True)
@@ -115,39 +116,42 @@ class TablePolicy:
         misfits = []
         for base in (0, 1):
             cells = [
-                (board, self._cell(move, base))
+                (board, self._cell(board, move, base))
                 for board, moves in entries
                 if isinstance(moves, dict)
                 for move in moves
             ]
             off = sum(cell is None for _, cell in cells)
-            misfits.append((off, sum(c is not None and b.text[c] != "." for b, c in cells)))
+            illegal = sum(c is not None and not is_playable(self.game, b.text, c) for b, c in cells)
+            misfits.append((off, illegal))
         require(
             misfits[0] != misfits[1] or not cells,
             f"The moves in {self.path} could count from 0 or from 1. Add :base=0 or :base=1.",
         )
         return misfits.index(min(misfits))
 
-    def _cell(self, move: str, base: int) -> int | None:
-        answer = read_answer(move)
-        return answer_cell(self.game, answer, base) if answer else None
+    def _cell(self, board: Board, move: str, base: int) -> int | None:
+        answer = read_answer(self.game, move)
+        return answer_cell(self.game, board.text, answer, base) if answer else None
 
     def _row(self, board: Board, moves: Any, base: int, sign: int) -> Scores | None:
         if isinstance(moves, list):
             flat = [v for item in moves for v in (item if isinstance(item, list) else [item])]
+            if len(flat) == len(self.game.stacks):
+                flat = [flat[name - 1] for name in self.game.move_names]
             values: dict[int | None, Any] = (
                 dict(enumerate(flat)) if len(flat) == self.game.cells else {None: 0}
             )
         else:
-            values = {self._cell(move, base): value for move, value in moves.items()}
+            values = {self._cell(board, move, base): value for move, value in moves.items()}
         require(
             None not in values,
-            f"{self.path} has a move on {board.text} that is not a cell. {_FORM}",
+            f"{self.path} has a move on {board.text} that is not a {self.game.move_word}. {_FORM}",
         )
         legal = {
             c: v
             for c, v in values.items()
-            if c is not None and board.text[c] == "." and v is not None
+            if c is not None and is_playable(self.game, board.text, c) and v is not None
         }
         require(
             all(

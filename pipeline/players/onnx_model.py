@@ -15,7 +15,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
-from pipeline.players.encodings import CHANNELS, ENCODINGS, encode, open_choices
+from pipeline.players.encodings import ENCODINGS, Encoder, NetInput, open_choices
 from pipeline.process import NO_CALLS_HOME, environment
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
@@ -24,15 +24,9 @@ _BY_HAND = "For history planes or other inputs, build them in a function and giv
 
 
 @dataclass(frozen=True)
-class OnnxOptions:
-    encoding: str = "signed"
-    channels: str = "first"
-    output: str | None = None  # by default, the first with one number per cell
+class OnnxOptions(NetInput):
+    output: str | None = None  # by default, the first with one number per cell or move
     outputs: str | None = None  # what those numbers are; by default, what they look like
-
-    def __post_init__(self) -> None:
-        require_choice("encoding", self.encoding, ENCODINGS)
-        require_choice("channels", self.channels, CHANNELS)
 
 
 class OnnxPolicy(BatchPolicy):
@@ -52,12 +46,11 @@ class OnnxPolicy(BatchPolicy):
         require(
             len(inputs) == 1, f"{path} has {len(inputs)} inputs; give a model with one. {_BY_HAND}"
         )
-        self.input = inputs[0]
+        self.input, self.encoder = inputs[0], Encoder(self.game, self.options)
         self.shape, self.batch = self._input_shape()
         outputs = [output.name for output in self.session.get_outputs()]
         require_choice("output", self.options.output or outputs[0], outputs)
-        parameters, encoding = facts.get("parameters", ""), self.options.encoding
-        reading = f"{path} is given encoding={encoding}: {ENCODINGS[encoding].meaning}."
+        parameters, reading = facts.get("parameters", ""), f"{path} is given {self.encoder}."
         traits = Traits(
             uses_chance=_draws_random_numbers(path),
             parameters=int(parameters) if parameters.isdecimal() else None,
@@ -68,35 +61,34 @@ class OnnxPolicy(BatchPolicy):
         self.settle_outputs()
 
     def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        planes = len(ENCODINGS[self.options.encoding].planes)
-        for choice in () if self.is_our_export else open_choices(planes, self.given):
+        planes = self.encoder.size // self.game.cells
+        for choice in () if self.is_our_export else open_choices(self.game, planes, self.given):
             yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
 
     def _input_shape(self) -> tuple[list[int], int]:
         """The shape to feed, with -1 for the boards, and how many boards fit one call."""
-        size = len(ENCODINGS[self.options.encoding].planes) * self.game.cells
+        size = self.encoder.size
         first, *rest = [n if isinstance(n, int) else -1 for n in self.input.shape] or [0]
         if prod(rest) == size and min(rest) > 0:
             return [-1, *rest], first if first > 0 else _BATCH
         if first * prod(rest) == size:
             return [first, *rest], 1
         raise InputError(
-            f"{self.path} takes the shape {self.input.shape}, but encoding={self.options.encoding} "
+            f"{self.path} takes the shape {self.input.shape}, but encoding={self.encoder.name} "
             f"gives {size} numbers per board of {self.game}. Set the game, or add :encoding= "
             f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
         )
 
     def _in_its_batches(self, boards: Boards) -> Scores:
-        scores = np.empty(boards.shape, dtype=np.float32)
-        fixed = isinstance(self.input.shape[0], int)
+        scores, fixed = [], isinstance(self.input.shape[0], int)
         for start in range(0, len(boards), self.batch):
             part = boards[start : start + self.batch]
             fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
-            scores[start : start + len(part)] = self._run(fed)[: len(part)]
-        return scores
+            scores.append(self._run(fed)[: len(part)])
+        return np.concatenate(scores, dtype=np.float32, casting="unsafe")
 
     def _run(self, boards: Boards) -> NDArray[Any]:
-        encoded = encode(boards, self.options.encoding, self.options.channels)
+        encoded = self.encoder.encode(boards)
         names = [self.options.output] if self.options.output else None
         try:
             dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
@@ -106,9 +98,12 @@ class OnnxPolicy(BatchPolicy):
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.path} failed to run: {error} Check its encoding.") from None
         for output in outputs:
-            if isinstance(output, np.ndarray) and output.size == boards.size:
-                return output.reshape(boards.shape)
-        raise InputError(f"{self.path} has no output with a score per cell. Export one that has.")
+            sizes = (boards.size, len(boards) * len(self.game.stacks))
+            if isinstance(output, np.ndarray) and output.size in sizes:
+                return self.encoder.decode(output.reshape(len(boards), -1))
+        raise InputError(
+            f"{self.path} has no output with a score per {self.game.move_word}. Export it anew."
+        )
 
 
 @environment(NO_CALLS_HOME)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards
+from pipeline.game.notation import move_range
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
@@ -64,11 +65,11 @@ class MctsPolicy:
         start: dict[int, float] | None = None,
         seed: int | None = 0,
     ) -> None:
-        """`start` maps cells, from 1, to starting scores: 1 for a win, 0.5 a draw, 0 a loss."""
-        for cell, score in (start or {}).items():
-            require(1 <= cell <= game.cells, f"start{cell}: cells run from 1 to {game.cells}.")
-            require_range(f"start{cell}", score, -1000, 1000)
-        values = tuple((cell - 1, 2 * score - 1) for cell, score in (start or {}).items())
+        """`start` maps moves, from 1, to starting scores: 1 for a win, 0.5 a draw, 0 a loss."""
+        for move, score in (start or {}).items():
+            require(1 <= move <= len(game.stacks), f"start{move}: {move_range(game)}")
+            require_range(f"start{move}", score, -1000, 1000)
+        values = tuple((move, 2 * score - 1) for move, score in (start or {}).items())
         semi_random = options.playout == "semi-random"
         self.search = Search(
             options.iterations, options.playouts, options.exploration, semi_random, values

@@ -27,8 +27,10 @@ PLAYERS = {
     "td": Entry("TD(0), trained when it is loaded", learners.load_fresh),
     "q": Entry("Q-learning, likewise", learners.load_fresh),
     "logistic": Entry("logistic regression, likewise", learners.load_fresh),
-    "random": Entry("any empty cell", baselines.load_baseline),
-    "win-or-block": Entry("a win, else a block, else any", baselines.load_baseline),
+    "random": Entry("any legal move", baselines.load_baseline),
+    "win-or-block": Entry(
+        "a win, else a block, else any; under misère, the reverse", baselines.load_baseline
+    ),
     "py:MODULE:FUNCTION": Entry(
         "your bot; or py:FILE.py:FUNCTION, or py:MODULE:CLASS.METHOD", bot.load_bot
     ),

@@ -65,9 +65,11 @@ def _account(name: str, count: int, layout: Layout, notations: set[str]) -> str:
     facts = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
     if layout.answers or notations & {"moves", "moves0"}:
         facts.append(
-            f"moves count from {layout.base if layout.answers else int('moves' in notations)}"
+            f"{'columns' if layout.reader.game.gravity else 'moves'} count from "
+            f"{layout.base if layout.answers else int('moves' in notations)}"
         )
-    if any(len(read_answer(layout.answer(row.fields)) or ()) == 2 for row in layout.rows):
+    answers = (read_answer(layout.reader.game, layout.answer(row.fields)) for row in layout.rows)
+    if any(len(answer or ()) == 2 for answer in answers):
         facts.append("a pair is a row and a column")
     if layout.form in (None, "before-move"):
         unsaid = "" if layout.side is None else f", unless column {layout.side + 1} says otherwise"

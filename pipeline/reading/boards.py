@@ -51,6 +51,12 @@ def short_digits(text: str, game: Game) -> str | None:
     return digits.zfill(game.cells) if digits and len(digits) <= game.cells else None
 
 
+def could_be_game(digits: str, game: Game) -> bool:
+    """Whether the digits of a short board are also a list of moves."""
+    pattern = f"[12]{{1,{game.cells - 1}}}" if game.gravity else "1|2|12|21"
+    return re.fullmatch(pattern, digits.strip()) is not None
+
+
 @dataclass(frozen=True)
 class BoardReader:
     game: Game
@@ -125,6 +131,8 @@ class BoardReader:
         trusted = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
         games = move_lists(text, items, game) if text.strip() else {}
+        if game.gravity and could_be_game(text, game) and not trusted:
+            padded = None
         # A bare 1, 2, 12 or 21 is both a game and a digit board that lost its zeros.
         doubtful = bool(games) and "0" not in text and padded is not None
         if padded and (trusted or is_full or doubtful):
@@ -152,6 +160,11 @@ class BoardReader:
             return InputError(
                 f"{_quoted(text)} is not a board {how}. Give {game.rows} rows of {game.columns} "
                 "cells, as X, O and dots, as 1, -1 and 0, or as 1, 2 and 0."
+            )
+        if looks_like_moves(text) and game.gravity:
+            return InputError(
+                f"{_quoted(text)} looks like a list of moves, but one is unreadable. Write columns "
+                "from 1, with spaces between them."
             )
         if looks_like_moves(text):
             return InputError(

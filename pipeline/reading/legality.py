@@ -1,15 +1,19 @@
 """Whether a board can arise in a game, whose turn it is, and how it ended."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from operator import and_
+
+import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
-from pipeline.game.notation import mover_view
-from pipeline.game.rules import Game
+from pipeline.game.notation import is_playable, move_range, mover_view, next_cell
+from pipeline.game.rules import NO_CELL, Game
+from pipeline.search.stone_order import has_an_order
 
 _X_BITS, _O_BITS = str.maketrans("XO.", "100"), str.maketrans("XO.", "010")
+_NO_ORDER = "no order of moves, taken in turn, drops these stones"
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -33,58 +37,97 @@ def other(side: str) -> str:
     return "O" if side == "X" else "X"
 
 
-@cache
-def _line_masks(game: Game) -> list[int]:
-    return [sum(1 << cell for cell in line) for line in game.lines.tolist()]
-
-
 def held_lines(game: Game, text: str, side: str) -> list[int]:
     """The complete lines of one side, as bit masks of cells."""
     marks = int(text.translate(_X_BITS if side == "X" else _O_BITS)[::-1], 2)
-    return [line for line in _line_masks(game) if marks & line == line]
+    return [line for line in game.line_masks if marks & line == line]
 
 
 def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "X") -> Board:
     """`to_move` must agree with the counts; `when_equal` only settles equal ones."""
     lead = text.count("X") - text.count("O")
     ahead = "X" if lead > 0 else "O"
-
-    def impossible(reason: str) -> ImpossibleBoardError:
-        return ImpossibleBoardError(f"{text} is impossible: {reason}. Check the marks.")
-
     if abs(lead) > 1:
         count = _NUMBERS[abs(lead)] if abs(lead) < len(_NUMBERS) else abs(lead)
-        raise impossible(f"{ahead} has {count} marks more than {other(ahead)}")
+        raise _impossible(text, f"{ahead} has {count} marks more than {other(ahead)}")
+    if game.gravity:
+        _require_no_floating_stone(game, text)
     lines = {side: found for side in "XO" if (found := held_lines(game, text, side))}
     if len(lines) == 2:
-        raise impossible("both sides have a line")
-    for winner, found in lines.items():
-        if lead and ahead != winner:
-            raise impossible(f"{ahead} moved after {winner} had won")
-        if not reduce(and_, found):
-            raise impossible(f"{winner} has lines that no single move could complete")
-        return Board(text, None, winner)
-    if "." not in text:
-        return Board(text, None, "draw")
-    if lead and to_move == ahead:
+        raise _impossible(text, "both sides have a line")
+    for holder, found in lines.items():
+        has_won = game.line_result > 0
+        if lead and ahead != holder:
+            raise _impossible(
+                text, f"{ahead} moved after {holder} had {'won' if has_won else 'lost'}"
+            )
+        if not (last_cells := reduce(and_, found)):
+            raise _impossible(text, f"{holder} has lines that no single move could complete")
+        if game.gravity and not _ends_on(game, text, holder, last_cells):
+            raise _impossible(text, f"{_NO_ORDER} with {holder}'s line as the last move")
+        return Board(text, None, holder if has_won else other(holder))
+    is_full = "." not in text
+    if lead and to_move == ahead and not is_full:
         raise ImpossibleBoardError(
             f"{ahead} cannot be to move on {text}: it has one mark more than {other(ahead)}. "
             "Correct the side to move, or leave it out."
         )
-    return Board(text, other(ahead) if lead else to_move or when_equal, None)
+    mover = other(ahead) if lead else to_move or when_equal
+    if game.gravity and not _leads_to(game, text, mover):
+        if lead or not _leads_to(game, text, other(mover)):
+            raise _impossible(text, _NO_ORDER)
+        if not is_full:
+            raise ImpossibleBoardError(
+                f"{text} is impossible with {mover} to move: {_NO_ORDER} if {mover} began. Check "
+                f"the marks, or say that {other(mover)} is to move."
+            )
+    return Board(text, None, "draw") if is_full else Board(text, mover, None)
+
+
+def _impossible(text: str, reason: str, remedy: str = "Check the marks.") -> ImpossibleBoardError:
+    return ImpossibleBoardError(f"{text} is impossible: {reason}. {remedy}")
+
+
+def _require_no_floating_stone(game: Game, text: str) -> None:
+    board = mover_view(text, "X")
+    if len(floating := np.flatnonzero((board != 0) & ~game.supported(board))):
+        cell = int(floating[-1])
+        reason = f"the {text[cell]} in column {game.move_names[cell]} floats above an empty cell"
+        raise _impossible(text, reason, "Check the marks, and write the rows from the top down.")
+
+
+def _leads_to(game: Game, text: str, mover: str) -> bool:
+    return bool(has_an_order(game, mover_view(text, mover))[0])
+
+
+def _ends_on(game: Game, text: str, side: str, cells: int) -> bool:
+    """Whether the last move can have been one of `cells`, a bit mask of that side's stones."""
+    return any(
+        _leads_to(game, f"{text[:cell]}.{text[cell + 1 :]}", side)
+        for cell, above in enumerate(game.above.tolist())
+        if cells >> cell & 1 and (above == NO_CELL or text[above] == ".")
+    )
+
+
+def play_move(game: Game, board: Board, move: int) -> Board:
+    """The board after the side to move makes the move of this name."""
+    require(
+        1 <= move <= len(game.stacks), f"There is no {game.move_word} {move}. {move_range(game)}"
+    )
+    return play_cell(game, board, next_cell(game, board.text, move))
 
 
 def play_cell(game: Game, board: Board, cell: int) -> Board:
-    """The board after the side to move marks `cell`, counted from 1."""
+    """The board after the side to move marks `cell`, counted from 0."""
+    name = f"{game.move_word.capitalize()} {game.move_names[cell]}"
     if board.to_move is None:
-        raise ImpossibleBoardError(
-            f"Cell {cell} is played after the game has ended. Drop that move."
-        )
-    if not 1 <= cell <= game.cells:
-        raise InputError(f"There is no cell {cell}. Cells run from 1 to {game.cells}.")
-    if board.text[cell - 1] != ".":
-        raise ImpossibleBoardError(f"Cell {cell} is taken. Choose an empty one.")
-    text = board.text[: cell - 1] + board.to_move + board.text[cell:]
+        raise ImpossibleBoardError(f"{name} is played after the game has ended. Drop that move.")
+    if not is_playable(game, board.text, cell):
+        has_room = board.text[next_cell(game, board.text, game.move_names[cell])] == "."
+        full = "is full. Choose another." if game.gravity else "is taken. Choose an empty one."
+        elsewhere = "takes its next stone in another row. Give the column alone."
+        raise ImpossibleBoardError(f"{name} {elsewhere if has_room else full}")
+    text = board.text[:cell] + board.to_move + board.text[cell + 1 :]
     return judge(game, text, when_equal=other(board.to_move))
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from pipeline.errors import InputError
+from pipeline.game.notation import last_cell, next_cell
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
 
@@ -15,7 +16,11 @@ _INTEGER = r"([-+]?[0-9]{1,9})(?:\.0+)?(?:e[-+]?0+)?"
 _LEAD_IN = (
     r"(?:(?:the|my|i|best|next|is|play|plays|at|in|move|answer|cell|square|position|x|o)\W*?)*"
 )
-_CELL = re.compile(rf"{_LEAD_IN}\s*{_INTEGER}")
+_COLUMN_LEAD_IN = _LEAD_IN.replace("cell|square|position", "column|col|drop|into")
+_NAMED = {
+    "cell": re.compile(rf"{_LEAD_IN}\s*{_INTEGER}"),
+    "column": re.compile(rf"{_COLUMN_LEAD_IN}\s*{_INTEGER}"),
+}
 _PAIR = re.compile(
     rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/]+|[\s,;\"']*(?:c|col|column)\W*?){_INTEGER}"
 )
@@ -31,37 +36,44 @@ _SPOKEN_MOVE = re.compile(
 )
 _LONGEST_ANSWER = 60
 
-Answer = tuple[int, ...]  # a cell, or a row and a column, as written
+Answer = tuple[int, ...]  # a move's name, or a row and a column, as written
 Moves = list[tuple[str | None, tuple[Any, ...]]]  # each with its side, if that is named
 
 
-def read_answer(text: str) -> Answer | None:
+def read_answer(game: Game, text: str) -> Answer | None:
     """None if the text does not plainly name one move."""
     text = unicodedata.normalize("NFKC", text).strip().lower().strip("\"'`*[](){}.! ")
     if len(text) > _LONGEST_ANSWER:
         return None
-    match = _CELL.fullmatch(text) or _PAIR.fullmatch(text)
+    match = _NAMED[game.move_word].fullmatch(text) or _PAIR.fullmatch(text)
     return tuple(map(int, match.groups())) if match else None
 
 
-def answer_cell(game: Game, answer: Answer, base: int) -> int | None:
-    """The cell, from 0; None if it is off the board."""
+def answer_cell(game: Game, text: str, answer: Answer, base: int, made: bool = False) -> int | None:
+    """The cell, from 0, that an answer means on the board `text`; None if it is off the board.
+
+    With `made`, the board holds the move already.
+    """
     if len(answer) == 1:
-        return answer[0] - base if 0 <= answer[0] - base < game.cells else None
+        move, find = answer[0] - base + 1, last_cell if made else next_cell
+        return find(game, text, move) if 1 <= move <= len(game.stacks) else None
     row, column = answer[0] - base, answer[1] - base
     inside = 0 <= row < game.rows and 0 <= column < game.columns
     return row * game.columns + column if inside else None
 
 
-def marked_cells(text: str, cells: int) -> tuple[int, ...] | None:
-    """From a number per cell, the cells, from 0, that have the highest; None if it is not that."""
+def marked_cells(game: Game, text: str, answer: str) -> tuple[int, ...] | None:
+    """From a number per cell or per move, the cells with the highest; None if it is not that."""
     try:
-        numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", text.strip("[]() "))]
+        numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", answer.strip("[]() "))]
     except ValueError:
         return None
-    if len(numbers) != cells or not (top := max(numbers)) > 0:
+    if len(numbers) not in (game.cells, len(game.stacks)) or not (top := max(numbers)) > 0:
         return None
-    return tuple(cell for cell, number in enumerate(numbers) if number == top)
+    best = [index for index, number in enumerate(numbers) if number == top]
+    return tuple(
+        best if len(numbers) == game.cells else (next_cell(game, text, i + 1) for i in best)
+    )
 
 
 def move_lists(text: str, items: list[Any] | None, game: Game) -> dict[str, Moves]:
@@ -85,18 +97,18 @@ def move_lists(text: str, items: list[Any] | None, game: Game) -> dict[str, Move
 
 def _bare_moves(text: str, items: list[Any] | None, game: Game) -> Moves | None:
     if items and all(isinstance(item, list) and len(item) == 2 for item in items):
-        pairs = [read_answer(f"{row},{column}") for row, column in items]
+        pairs = [read_answer(game, f"{row},{column}") for row, column in items]
         return [(None, pair) for pair in pairs if pair] if all(pairs) else None
     if items is None:
         text = text.strip().lower()
         items = re.split(r"\s*(?:->|→|[,;>-])\s*|\s+", text)
-        if len(items) == 1 and game.cells <= 9 and re.fullmatch(r"(?:[xo]?[0-9])+", text):
+        if len(items) == 1 and len(game.stacks) <= 9 and re.fullmatch(r"(?:[xo]?[0-9])+", text):
             items = re.findall(r"[xo]?[0-9]", text)
     found = [_GAME_MOVE.fullmatch(str(item).lower()) for item in items]
     moves: Moves = [(m[1] and m[1].upper(), (int(m[2]),)) for m in found if m]
-    distinct = len({answer for _, answer in moves}) == len(found)
+    fits = len(moves if game.gravity else {answer for _, answer in moves}) == len(found)
     named = len({side is None for side, _ in moves}) <= 1
-    return moves if distinct and named else None
+    return moves if fits and named else None
 
 
 def _spoken_moves(text: str) -> Moves | None:
@@ -141,7 +153,7 @@ def replay_moves(
         first = other(to_move) if len(moves) % 2 else to_move
     boards = [board := opening(game, (moves[0][0] if moves else None) or first)]
     for side, answer in moves:
-        cell = answer_cell(game, answer, base)
+        cell = answer_cell(game, board.text, answer, base)
         if cell is None:
             remedy = (
                 "If they count from 0, pass --notation moves0."
@@ -154,7 +166,7 @@ def replay_moves(
             )
         if side and board.to_move and side != board.to_move:
             raise ImpossibleBoardError(f"{side} moves twice in a row. Check the list of moves.")
-        boards.append(board := play_cell(game, board, cell + 1))
+        boards.append(board := play_cell(game, board, cell))
     if to_move and board.to_move and to_move != board.to_move:
         raise ImpossibleBoardError(
             f"After these moves {board.to_move} is to move. Correct the side."

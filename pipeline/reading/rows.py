@@ -84,8 +84,9 @@ class RowReader:
         return board
 
     def _after_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
-        after, written = self._board(text), read_answer(answer)
-        cell = answer_cell(self.game, written, self.layout.base) if written else None
+        after, written = self._board(text), read_answer(self.game, answer)
+        base = self.layout.base
+        cell = answer_cell(self.game, after.text, written, base, made=True) if written else None
         if cell is not None:
             require(
                 after.text[cell] != ".", f"{after.text} does not hold the move {answer}. Check it."
@@ -118,13 +119,16 @@ class RowReader:
                 f"{board.text} is not one move after the board before it, so its move is unknown.",
             )
             if cell is not None:
-                yield self._before(board, cell), str(cell + self.layout.base)
+                yield self._before(board, cell), self._answer(cell)
 
     def _game(self, text: str, _: str) -> Iterator[tuple[Board, str]]:
         self._board(text)
         boards = self.layout.reader.read_game(text)
         for before, after in pairwise(boards):
-            yield before, str((added_mark(before, after) or 0) + self.layout.base)
+            yield before, self._answer(added_mark(before, after) or 0)
+
+    def _answer(self, cell: int) -> str:
+        return str(self.game.move_names[cell] - 1 + self.layout.base)
 
 
 def added_mark(before: Board | None, after: Board | None) -> int | None:

@@ -4,24 +4,28 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipeline.evaluation.analysis import Analysis
+from pipeline.game.notation import column_numbers, next_cell
 from pipeline.game.rules import Game
 from pipeline.reporting.glossary import MISTAKES
 from pipeline.reporting.text import figure, table
 
 
 def analysis_text(game: Game, analysis: Analysis) -> str:
-    """The board with W, D or L and the distance in each empty cell, and the verdict beside it."""
+    """The board with W, D or L and the distance of each move, and the verdict beside it."""
     cells = list(analysis.board)
     for move in analysis.moves:
-        cells[move.cell - 1] = f"{'LDW'[move.value + 1]}{move.distance}"
+        cells[next_cell(game, analysis.board, move.cell)] = (
+            f"{'LDW'[move.value + 1]}{move.distance}"
+        )
     grid = _grid(game, cells)
     if analysis.value is None:
         ending = "a draw" if analysis.result == "draw" else f"{analysis.result} has won"
         return "\n".join([f"{analysis.board}  finished; {ending}", *grid])
     if analysis.probabilities:
-        pairs = zip(analysis.board, analysis.probabilities, strict=True)
-        beside = _grid(game, [f"{share:.0%}" if mark == "." else mark for mark, share in pairs])
-        grid = [f"{exact}   |{shares}" for exact, shares in zip(grid, beside, strict=True)]
+        for move in analysis.moves:
+            share = analysis.probabilities[move.cell - 1]
+            cells[next_cell(game, analysis.board, move.cell)] = f"{share:.0%}"
+        grid = [f"{a}   |{b}" for a, b in zip(grid, _grid(game, cells), strict=True)]
     outlook = ("loses", "draws", "wins")[analysis.value + 1]
     lines = [f"{analysis.board}  {analysis.to_move} to move, and {outlook} with best play", *grid]
     lines += [f"{n}: {' '.join(map(str, getattr(analysis, n)))}" for n in ("optimal", "fastest")]
@@ -32,7 +36,8 @@ def analysis_text(game: Game, analysis: Analysis) -> str:
 
 
 def _grid(game: Game, cells: Sequence[str]) -> list[str]:
-    width, starts = max(map(len, cells)) + 1, range(0, game.cells, game.columns)
+    cells = [*cells, *column_numbers(game)]
+    width, starts = max(map(len, cells)) + 1, range(0, len(cells), game.columns)
     return ["".join(cell.rjust(width) for cell in cells[s : s + game.columns]) for s in starts]
 
 

@@ -13,8 +13,8 @@ _MEANINGS = {
     "still wins by force",
     "strict": "how often the top move is the first of the label's top cells. Equally good moves "
     "count as wrong, so even a perfect net scores low",
-    "illegal_top": "how often the highest raw score is on an occupied cell. That is harmless, "
-    "since occupied cells are masked in play and in every other figure",
+    "illegal_top": "how often the highest raw score is on a cell that cannot be played. That is "
+    "harmless, since such cells are masked in play and in every other figure",
     "wrong_top": "positions in which a top move of the label is a mistake",
     "pile": "where several moves are optimal, the favourite's share of their probability",
     "even_pile": "what that share would be if they were treated alike",
@@ -34,6 +34,15 @@ MISTAKES = {
         "It could win at once, and now cannot force a win.",
     ),
     "failed_to_block": ("failed to block", "The opponent can now win at once."),
+    "opened_win": (
+        "opened a winning cell",
+        "It played just below a cell in which the opponent now wins at once.",
+    ),
+    "completed_line": ("completed a line", "It lost at once, with a better move to make."),
+    "ran_out_of_moves": (
+        "ran out of safe moves",
+        "After the right reply, every move that it has left completes a line.",
+    ),
     "allowed_fork": ("allowed a fork", "The opponent can now make two threats with one move."),
     "missed_fork": (
         "missed a fork",

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.evaluation.mistakes import Example
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.game.notation import mover_view, replay
+from pipeline.game.notation import cells_played, describe_rules, is_playable, mover_view, replay
 from pipeline.game.policy import readable
 from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
@@ -37,6 +37,9 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         names_of=_figure_names,
         explain=explain,
         replay=replay,
+        cells_played=cells_played,
+        rules=describe_rules(results.dataset.game),
+        is_playable=is_playable,
     )
 
 
@@ -87,7 +90,7 @@ def _examples(net: Evaluation) -> dict[str, list[tuple[Example, list[float]]]]:
     examples, by_kind = net.accuracy.examples, dict[str, list[tuple[Example, list[float]]]]()
     if examples:
         boards = np.concatenate([mover_view(example.board) for example in examples])
-        outputs = readable(net.policy.traits, boards, net.policy.scores(boards))
+        outputs = readable(net.policy, boards, net.policy.scores(boards))
         for example, output in zip(examples, outputs.tolist(), strict=True):
             by_kind.setdefault(example.kind, []).append((example, output))
     return by_kind

@@ -10,10 +10,12 @@ from pipeline.reporting.text import PAGE_WIDTH, counted, figure, listed, percent
 
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
-BASELINES = (
-    "Baselines learn nothing: random plays any empty cell, and win-or-block takes a win, else "
-    "blocks, else plays any."
-)
+
+def baselines_note(results: Results) -> str:
+    careful = "takes a win, else blocks, else plays any"
+    if results.dataset.game.misere:
+        careful = "turns its rule round: it neither completes a line nor blocks one until it must"
+    return f"Baselines learn nothing: random plays any legal move, and win-or-block {careful}."
 
 
 def opening(results: Results) -> list[str]:
@@ -169,7 +171,7 @@ def summary_text(results: Results) -> str:
             table(header, rows),
             f"{accuracy.capitalize()}, on all positions, by the number of marks on the board:",
             table(*length_table(results, results.accuracy_figure)),
-            _wrapped([scope(results), *terms, BASELINES]),
+            _wrapped([scope(results), *terms, baselines_note(results)]),
         ]
     )
 

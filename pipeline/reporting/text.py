@@ -79,15 +79,16 @@ def explain(certificate: Certificate) -> list[str]:
     walked = f"{certificate.walked:,} positions"
     if certificate.losing_line:
         mark = "X" if certificate.seat == "first" else "O"
-        cells = " ".join(map(str, certificate.losing_line))
+        moves = " ".join(map(str, certificate.losing_line))
+        place = "in column" if Game.parse(certificate.game).gravity else "on cell"
         fate, turn = (
             "loses" if _ends_in_a_loss(certificate) else "only draws",
             certificate.losing_move,
         )
         result = (
-            f"Beatable. As {mark}, moving {certificate.seat}, it {fate} the game {cells}, although "
+            f"Beatable. As {mark}, moving {certificate.seat}, it {fate} the game {moves}, although "
             f"best play {'wins' if certificate.value else 'draws'}. The move that lost is move "
-            f"{turn}, on cell {certificate.losing_line[(turn or 0) - 1]}."
+            f"{turn}, {place} {certificate.losing_line[(turn or 0) - 1]}."
         )
     elif certificate.unbeatable:
         result = (
@@ -112,14 +113,14 @@ def explain(certificate: Certificate) -> list[str]:
     return sentences
 
 
-def draw_line(game: Game, cells: Sequence[int], losing_move: int | None = None) -> str:
+def draw_line(game: Game, moves: Sequence[int], losing_move: int | None = None) -> str:
     """A game's boards side by side, one per move."""
     frames = [
         [
-            f"{'XO'[turn % 2]} {cell}{' lost' if turn + 1 == losing_move else ''}",
+            f"{'XO'[turn % 2]} {move}{' lost' if turn + 1 == losing_move else ''}",
             *grid_rows(game, board),
         ]
-        for turn, (cell, board) in enumerate(zip(cells, replay(game, cells), strict=True))
+        for turn, (move, board) in enumerate(zip(moves, replay(game, moves), strict=True))
     ]
     width = max(2 * game.columns + 3, 10)
     across = max(PAGE_WIDTH // width, 1)

@@ -75,6 +75,16 @@ def is_raised(typing_context: Any, flag: Any) -> Any:
     return numba.uint8(flag), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_ones(typing_context: Any, number: Any) -> Any:
+    """In a kernel: how many bits of an integer are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int64(numba.int64), generate
+
+
 def thread_count() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS`."""
     return int(numba.config.NUMBA_NUM_THREADS)

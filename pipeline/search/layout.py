@@ -1,71 +1,64 @@
-"""Where each board lives in the solver's table, and how much memory that takes.
+"""How a game's boards are laid out in the solver's table, and whether that table fits.
 
-A *layer* holds the boards of one game length. Its *rows* are sets of occupied cells, one per
-symmetry class of such sets. Its *columns* are patterns: bit i of a pattern says whether the
-row's i-th occupied cell belongs to the side to move.
+A table has a *layer* per game length. An entry is a *score* for the side to move: 0 for a draw,
+else plus or minus one more than the cells left empty when the game ends. Faster wins and slower
+losses score higher, so a position's score is the best of its children's, negated.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
-from math import comb
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require
+from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.memory import gigabytes, memory_limit
-from pipeline.search import layer_kernels
+from pipeline.search.gravity_layout import GravityLayout
+from pipeline.search.plain_layout import PlainLayout
 
-MAX_SOLVED_CELLS = 30  # patterns are 32-bit integers
-
-_INDEX_BYTES_PER_MASK = 14
+Table = NDArray[np.int8]
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The index tables of one game. A *mask* is a set of cells, one bit each."""
+class Layout(Protocol):
+    offsets: NDArray[np.int64]  # (cells + 2,): where each layer starts, and where the last ends
 
-    images: NDArray[np.int64]  # (symmetries, cells): where each cell goes
-    line_masks: NDArray[np.int64]  # (lines,)
-    row_of: NDArray[np.int32]  # (masks,): the row of an occupied set's class
-    turn_of: NDArray[np.int8]  # (masks,): the symmetry that takes the set to that row's
-    rank: NDArray[np.int32]  # (masks,): a pattern's column
-    rows: list[NDArray[np.int32]]  # per layer: each row's mask
-    patterns: list[NDArray[np.int32]]  # per layer: each column's pattern
-    offsets: NDArray[np.int64]  # (layers + 1,): where each layer starts in the table
-    widths: NDArray[np.int64]  # (layers,): columns per layer
+    def solve_layer(self, length: int, table: Table, threads: int | None) -> None:
+        """Fill one layer of `table` from the next."""
+        ...
+
+    def look_up(self, table: Table, boards: Boards, scores: Table) -> bool:
+        """Write each legal move's score into `scores` (n, cells). False if a board is none."""
+        ...
+
+    def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
+        """Per length from 0 to `cells`, what play reaches: positions, classes, finished boards."""
+        ...
+
+    def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+        """One position per class with the class's size, in blocks, shortest games first."""
+        ...
+
+
+def _kind(game: Game) -> type[GravityLayout] | type[PlainLayout]:
+    return GravityLayout if game.gravity else PlainLayout
 
 
 @lru_cache(maxsize=4)
 def layout_of(game: Game) -> Layout:
     require_solvable(game)
-    images = np.argsort(game.symmetries, axis=1)
-    row_of, turn_of, rank, size = layer_kernels.index_masks(images)
-    layers = range(game.cells + 1)
-    kept = np.flatnonzero(turn_of == 0).astype(np.int32)
-    kept_size = size[kept]
-    rows = [kept[kept_size == length] for length in layers]
-    patterns = [np.flatnonzero(size[: 1 << n] == n // 2).astype(np.int32) for n in layers]
-    widths = np.array([len(layer) for layer in patterns], dtype=np.int64)
-    offsets = np.cumsum([0, *(len(layer) for layer in rows)] * np.append(0, widths))
-    line_masks = (1 << game.lines).sum(axis=1)
-    return Layout(images, line_masks, row_of, turn_of, rank, rows, patterns, offsets, widths)
-
-
-def board_count(game: Game, length: int) -> int:
-    """Boards with the right number of marks for each side, finished or not."""
-    return comb(game.cells, length) * comb(length, length // 2)
+    return _kind(game)(game)
 
 
 def solver_bytes(game: Game) -> int:
     """An estimate of the solver's peak memory: a byte per class of boards, and the index."""
-    boards = sum(board_count(game, length) for length in range(game.cells + 1))
-    return int(1.05 * boards / len(game.symmetries)) + (_INDEX_BYTES_PER_MASK << game.cells)
+    return _kind(game).bytes_needed(game)
 
 
 def is_solvable(game: Game) -> bool:
-    return game.cells <= MAX_SOLVED_CELLS and solver_bytes(game) <= memory_limit()
+    return game.cells <= _kind(game).MAX_CELLS and solver_bytes(game) <= memory_limit()
 
 
 def require_solvable(game: Game) -> None:

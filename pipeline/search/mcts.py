@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards
-from pipeline.game.rules import Game
+from pipeline.game.rules import NO_CELL, Game
 from pipeline.search import mcts_kernels
 from pipeline.search.kernels import in_parallel
 
@@ -25,8 +26,8 @@ class Search:
     iterations: int = 200
     playouts: int = 10  # per new leaf; their mean counts as one visit
     exploration: float = 1.4142  # for values in [-1, 1]
-    semi_random: bool = False  # playouts take a win, else block, else move at random
-    start: tuple[tuple[int, float], ...] = ()  # (cell from 0, value), counted as one visit
+    semi_random: bool = False  # playouts take a win, else block; under misère they avoid lines
+    start: tuple[tuple[int, float], ...] = ()  # (move from 1, value), counted as one visit
 
     def __post_init__(self) -> None:
         require_range("iterations", self.iterations, 1, MAX_ITERATIONS)
@@ -62,12 +63,12 @@ def _run(
         f"MCTS needs boards of {game.cells} cells with an empty one among them.",
     )
     start = np.full(game.cells, np.nan, dtype=np.float32)
-    for cell, value in search.start:
-        start[cell] = value
+    for move, value in search.start:
+        start[game.stacks[move - 1]] = value
     options = (search.iterations, search.playouts, float(search.exploration), search.semi_random)
     batch = np.require(boards, np.int8, ["C", "W"])
     visits, cancelled = np.zeros(boards.shape, dtype=np.int32), np.zeros(1, dtype=np.uint8)
-    fixed = (np.uint64(seed), *options, start, *_win_tables(game))
+    fixed = (np.uint64(seed), *options, start, *_rule_tables(game))
 
     def work(first: int, stop: int) -> None:
         mcts_kernels.search(batch[first:stop], *fixed, visits[first:stop], trace, cancelled)
@@ -79,12 +80,14 @@ def _run(
 
 
 @lru_cache(maxsize=8)
-def _win_tables(game: Game) -> tuple[NDArray[np.uint8], NDArray[np.uint64]]:
-    """Whether each set of marks holds a line (small boards only), and each cell's lines."""
-    masks = (np.uint64(1) << game.lines.astype(np.uint64)).sum(axis=1)
-    won = np.zeros(1 << game.cells if game.cells <= _MAX_TABLE_CELLS else 0, dtype=np.uint8)
-    mcts_kernels.fill_won_table(masks.view(np.int64), won)
-    through = [masks[on_line > 0] for on_line in game.incidence.T]
-    most = max(map(len, through))
+def _rule_tables(game: Game) -> tuple[Any, ...]:
+    """The rules, as the kernel's arguments from `lined` to `above`."""
+    masks = np.array(game.line_masks, dtype=np.uint64)
+    lined = np.zeros(1 << game.cells if game.cells <= _MAX_TABLE_CELLS else 0, dtype=np.uint8)
+    mcts_kernels.fill_line_table(masks.view(np.int64), lined)
+    most = max(map(len, game.line_masks_through))
     # Short rows repeat their own lines, so that every row has the same length.
-    return won, np.array([np.resize(lines, most) for lines in through], dtype=np.uint64)
+    through = [np.resize(np.array(lines, np.uint64), most) for lines in game.line_masks_through]
+    supports = [0 if cell == NO_CELL else 1 << cell for cell in game.below.tolist()]
+    above = game.above.astype(np.int8) if game.gravity else None
+    return lined, np.array(through), game.line_result, np.array(supports, np.uint64), above

@@ -17,7 +17,7 @@ Array = NDArray[Any]
 _u = np.uint64
 _f = np.float32
 _ONE = _u(1)
-_OPEN, _WON, _DRAWN = 0, 1, 2
+_OPEN, _LINE, _FULL = 0, 1, 2
 
 
 @inlined
@@ -40,21 +40,27 @@ def _below(state: Any, bound: Any) -> Any:
 
 
 @inlined
-def _has_won(marks: Any, cell: Any, won: Array, lines_through: Array) -> Any:
+def _has_line(marks: Any, cell: Any, lined: Array, lines_through: Array) -> Any:
     """By table where the board is small enough for one, else by the lines through `cell`."""
-    if len(won):
-        return won[marks] != 0
+    if len(lined):
+        return lined[marks] != 0
     found = False
     for i in range(lines_through.shape[1]):
         found |= marks & lines_through[cell, i] == lines_through[cell, i]
     return found
 
 
+@inlined
+def _is_playable(occupied: Any, cell: Any, support: Any) -> Any:
+    """`support` is the bit of the cell that must be filled first, or 0."""
+    return occupied & (support | (_ONE << _u(cell))) == support
+
+
 @kernel
-def fill_won_table(line_masks: Array, won: Array) -> None:
+def fill_line_table(line_masks: Array, lined: Array) -> None:
     for line in line_masks:
-        for marks in range(len(won)):
-            won[marks] |= marks & line == line
+        for marks in range(len(lined)):
+            lined[marks] |= marks & line == line
 
 
 @kernel
@@ -66,8 +72,11 @@ def search(
     exploration: float,
     semi_random: bool,
     start: Array,
-    won: Array,
+    lined: Array,
     lines_through: Array,
+    line_result: int,
+    supports: Array,
+    above: Array | None,
     root_visits: Array,
     trace: Array,
     cancelled: Array,
@@ -76,25 +85,29 @@ def search(
 
     `start` (cells,) holds starting values, NaN for none. Each board's random stream comes from
     the seed and the board alone, so no batching, sharding or threading changes a result.
+    Without gravity `above` is None, and numba compiles the branches for it away.
     It returns early once another thread sets `cancelled[0]`.
     This is one function because numba counts references to each array that crosses a call.
     """
     cells = boards.shape[1]
-    capacity = 1 + (iterations + 1) * cells
+    moves = np.count_nonzero(supports == 0)
+    capacity = 1 + (iterations + 1) * moves
     move = np.empty(capacity, np.uint8)
     status = np.empty(capacity, np.uint8)
     first_child = np.empty(capacity, np.uint32)
+    children = np.empty(capacity, np.uint8)
     visits = np.empty(capacity, np.uint32)
     total = np.empty(capacity, np.float32)
     mean = np.empty(capacity, np.float32)
-    doubt = np.empty(capacity, np.float32)
+    uncertainty = np.empty(capacity, np.float32)
     path = np.empty(cells + 1, np.uint32)
     free = np.empty(cells + 1, np.uint8)
-    urge = np.empty(iterations + cells + 2, np.float32)
-    inverse = np.empty(len(urge), np.float32)
-    inverse_root = np.empty(len(urge), np.float32)
-    for n in range(len(urge)):
-        urge[n] = exploration * np.sqrt(np.log(max(n, 1)))
+    free_at_leaf = np.empty(cells + 1, np.uint8)
+    bonus = np.empty(iterations + cells + 2, np.float32)
+    inverse = np.empty(len(bonus), np.float32)
+    inverse_root = np.empty(len(bonus), np.float32)
+    for n in range(len(bonus)):
+        bonus[n] = exploration * np.sqrt(np.log(max(n, 1)))
         inverse[n] = 1 / max(n, 1)
         inverse_root[n] = np.sqrt(inverse[n])
     share = _f(1 / playouts)
@@ -118,28 +131,29 @@ def search(
                     first = used
                     first_child[node] = first
                     for cell in range(cells):
-                        if ((mine | theirs) >> _u(cell)) & _ONE:
+                        if not _is_playable(mine | theirs, cell, supports[cell]):
                             continue
                         state = _step(state)
                         other = first + _below(state, used - first + _ONE)
                         move[used] = move[other]
                         move[other] = cell
                         used += _ONE
-                    for i in range(empty):
+                    children[node] = used - first
+                    for i in range(used - first):
                         child = first + _u(i)
                         marks = mine | (_ONE << _u(move[child]))
-                        ends = _has_won(marks, move[child], won, lines_through)
-                        status[child] = _WON if ends else _DRAWN if empty == 1 else _OPEN
+                        ends = _has_line(marks, move[child], lined, lines_through)
+                        status[child] = _LINE if ends else _FULL if empty == 1 else _OPEN
                         first_child[child], visits[child] = 0, 0
-                        total[child], mean[child], doubt[child] = 0, np.inf, 0
+                        total[child], mean[child], uncertainty[child] = 0, np.inf, 0
                         if node == 0 and not np.isnan(start[move[child]]):
                             total[child] = mean[child] = start[move[child]]
-                            visits[child], doubt[child] = 1, 1
+                            visits[child], uncertainty[child] = 1, 1
                             visits[0] += 1
-                weight, best = urge[visits[node]], _f(-np.inf)
-                for i in range(empty):
+                weight, best = bonus[visits[node]], _f(-np.inf)
+                for i in range(_u(children[node])):
                     child = first + _u(i)
-                    bound = mean[child] + weight * doubt[child]
+                    bound = mean[child] + weight * uncertainty[child]
                     node = child if bound > best else node
                     best = max(best, bound)
                 mine, theirs = theirs, mine | (_ONE << _u(move[node]))
@@ -149,35 +163,55 @@ def search(
                 if status[node] != _OPEN or visits[node] == 0:
                     break
 
-            value = _f(status[node] == _WON)
+            value = _f(line_result if status[node] == _LINE else 0)
             if status[node] == _OPEN:
                 count = _u(0)
                 for cell in range(cells):
                     free[count] = cell
-                    count += ~((mine | theirs) >> _u(cell)) & _ONE
+                    if above is not None:
+                        free_at_leaf[count] = cell
+                        count += _u(_is_playable(mine | theirs, cell, supports[cell]))
+                    else:
+                        count += ~((mine | theirs) >> _u(cell)) & _ONE
                 outcome = 0
                 for playout in range(playouts):
-                    # A partial shuffle of `free`, which needs no reset between playouts.
-                    mover, waiter, sign, left = mine, theirs, -1, empty
+                    # A partial shuffle of `free`, which needs a reset only where stones fall.
+                    mover, waiter, sign, left = mine, theirs, -line_result, count
+                    if above is not None:
+                        for i in range(count):
+                            free[i] = free_at_leaf[i]
                     if playout & 255 == 255 and is_raised(cancelled):  # each time would slow it
                         return
                     while left:
                         state = _step(state)
                         pick = _below(state, left)
-                        if semi_random:
+                        if semi_random and line_result < 0:
+                            safe = _u(0)
+                            for i in range(left):  # a fair draw among the moves that lose nothing
+                                bit = _ONE << _u(free[i])
+                                if not _has_line(mover | bit, free[i], lined, lines_through):
+                                    safe, state = safe + _ONE, _step(state)
+                                    pick = _u(i) if _below(state, safe) == 0 else pick
+                        elif semi_random:
                             for i in range(left):
                                 bit = _ONE << _u(free[i])
-                                if _has_won(mover | bit, free[i], won, lines_through):
+                                if _has_line(mover | bit, free[i], lined, lines_through):
                                     pick = _u(i)
                                     break
-                                if _has_won(waiter | bit, free[i], won, lines_through):
+                                if _has_line(waiter | bit, free[i], lined, lines_through):
                                     pick = _u(i)
-                        left -= _ONE
                         chosen = free[pick]
-                        free[pick] = free[left]
-                        free[left] = chosen
+                        if above is not None:
+                            opened = above[chosen]
+                            last = free[left - _ONE]
+                            free[pick] = last if opened < 0 else np.uint8(opened)
+                            left -= _u(opened < 0)
+                        else:
+                            left -= _ONE
+                            free[pick] = free[left]
+                            free[left] = chosen
                         mover, waiter = waiter, mover | (_ONE << _u(chosen))
-                        if _has_won(waiter, chosen, won, lines_through):
+                        if _has_line(waiter, chosen, lined, lines_through):
                             outcome += sign
                             break
                         sign = -sign
@@ -191,10 +225,10 @@ def search(
                 visits[node] = seen
                 total[node] += value
                 mean[node] = total[node] * inverse[seen]
-                doubt[node] = inverse_root[seen]
+                uncertainty[node] = inverse_root[seen]
                 value = -value
             if len(trace):
-                for slot in range(1, 1 + np.int64(root_empty)):
+                for slot in range(1, 1 + np.int64(children[0])):
                     trace[iteration, move[slot]] = mean[slot] if visits[slot] else np.nan
-        for slot in range(1, 1 + np.int64(root_empty)):
+        for slot in range(1, 1 + np.int64(children[0])):
             root_visits[b, move[slot]] = visits[slot]

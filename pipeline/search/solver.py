@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require
-from pipeline.game.boards import Boards, Mask, empty_board
+from pipeline.game.boards import Boards, Mask, empty_board, lengths
 from pipeline.game.rules import Game
 from pipeline.progress import bar
-from pipeline.search import layer_kernels, table_cache
+from pipeline.search import table_cache
 from pipeline.search.kernels import in_parallel
-from pipeline.search.layer_kernels import OCCUPIED
-from pipeline.search.layout import Layout, layout_of
+from pipeline.search.layout import Table, layout_of
 
-_ENTRIES_PER_PIECE = 1 << 16
+ILLEGAL = -128  # the score of a cell that cannot be played
 
 
 @dataclass(frozen=True)
@@ -24,15 +22,19 @@ class ExactMoves:
     """The truth about every move of a batch of positions, for the side to move."""
 
     scores: NDArray[np.int8]  # (n, cells); sooner wins and later losses are higher
+    boards: Boards
+
+    def take(self, rows: NDArray[np.intp]) -> "ExactMoves":
+        return ExactMoves(self.scores[rows], self.boards[rows])
 
     @property
     def legal(self) -> Mask:
-        legal: Mask = self.scores != OCCUPIED
+        legal: Mask = self.scores != ILLEGAL
         return legal
 
     @property
     def values(self) -> NDArray[np.int8]:
-        """(n, cells): 1, 0 or -1 after each move with best play; -2 on occupied cells."""
+        """(n, cells): 1, 0 or -1 after each move with best play; -2 if it is illegal."""
         values: NDArray[np.int8] = np.sign(self.scores) - ~self.legal
         return values
 
@@ -48,6 +50,11 @@ class ExactMoves:
         return optimal
 
     @property
+    def decisive(self) -> Mask:
+        """(n,): whether some legal move is a mistake."""
+        return np.asarray((self.legal & ~self.optimal).any(axis=1))
+
+    @property
     def fastest(self) -> Mask:
         """The optimal moves that win soonest or lose latest."""
         fastest: Mask = self.scores == self.scores.max(axis=1, keepdims=True)
@@ -55,15 +62,16 @@ class ExactMoves:
 
     @property
     def distances(self) -> NDArray[np.int64]:
-        """(n, cells): moves to the end with best play, this one included; 0 if occupied."""
+        """(n, cells): moves to the end with best play, this one included; 0 if illegal."""
         left_empty = np.maximum(np.abs(self.scores.astype(np.int64)) - 1, 0)
-        return np.where(self.legal, self.legal.sum(axis=1, keepdims=True) - left_empty, 0)
+        empty = self.boards.shape[1] - lengths(self.boards)
+        return np.where(self.legal, empty[:, None] - left_empty, 0)
 
 
 @dataclass(frozen=True)
 class Solution:
     game: Game
-    table: NDArray[np.int8]
+    table: Table
 
     @property
     def value(self) -> int:
@@ -76,23 +84,18 @@ class Solution:
             boards.ndim == 2 and boards.shape[1] == self.game.cells,
             f"Boards of {self.game} have shape (n, {self.game.cells}), not {boards.shape}.",
         )
-        index = layout_of(self.game)
-        batch = np.require(boards, np.int8, ["C", "W"])
-        scores = np.empty_like(batch)
-        tables = (index.row_of, index.turn_of, index.rank, index.offsets, index.widths)
+        layout, batch = layout_of(self.game), np.require(boards, np.int8, ["C", "W"])
+        scores = np.full_like(batch, ILLEGAL)
 
         def look_up(start: int, stop: int) -> None:
-            counts_fit = layer_kernels.look_up_moves(
-                batch[start:stop], self.game.symmetries, *tables, self.table, scores[start:stop]
-            )
             require(
-                counts_fit,
+                layout.look_up(self.table, batch[start:stop], scores[start:stop]),
                 "A board's marks cannot come from taking turns. Give +1 to the side to move, "
                 "which has as many marks as its opponent or one fewer.",
             )
 
         in_parallel(look_up, len(batch), grain=8192)
-        return ExactMoves(scores)
+        return ExactMoves(scores, batch)
 
 
 @lru_cache(maxsize=4)
@@ -105,29 +108,11 @@ def solve(game: Game) -> Solution:
     return Solution(game, table)
 
 
-def compute_table(game: Game, threads: int | None = None) -> NDArray[np.int8]:
-    index = layout_of(game)
-    table = np.empty(index.offsets[-1], dtype=np.int8)
-    children: NDArray[Any] = np.empty((0, 0), dtype=np.int8)
+def compute_table(game: Game, threads: int | None = None) -> Table:
+    layout = layout_of(game)
+    table = np.empty(layout.offsets[-1], dtype=np.int8)
     with bar(len(table), f"solve {game}", "board") as progress:
         for length in range(game.cells, -1, -1):
-            layer = table[index.offsets[length] : index.offsets[length + 1]]
-            layer = layer.reshape(-1, index.widths[length])
-            _solve_layer(index, length, children, layer, threads)
-            children = layer
-            progress.update(layer.size)
+            layout.solve_layer(length, table, threads)
+            progress.update(int(layout.offsets[length + 1] - layout.offsets[length]))
     return table
-
-
-def _solve_layer(
-    index: Layout, length: int, children: NDArray[Any], layer: NDArray[Any], threads: int | None
-) -> None:
-    tables = (index.images, index.line_masks, index.row_of, index.turn_of, index.rank)
-
-    def work(start: int, stop: int) -> None:
-        masks = index.rows[length][start:stop]
-        layer_kernels.solve_rows(
-            length, masks, index.patterns[length], *tables, children, layer[start:stop]
-        )
-
-    in_parallel(work, len(layer), max(_ENTRIES_PER_PIECE // layer.shape[1], 16), threads)

@@ -34,9 +34,10 @@ def require_runnable(command: str, settings: Settings) -> None:
     if command == "teach":
         require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
         require(
-            coverage != "sample",
+            coverage != "sample" or settings.teach.goal == "unbeatable",
             f"Teaching examines every class, and {game} has too many to hold by default. "
-            "Use a smaller board, or positions.store=classes if the memory is there.",
+            "Use teach.goal=unbeatable, a smaller board, or positions.store=classes if the memory "
+            "is there.",
         )
     if command in ("run", "train", "teach"):
         # Imported here, since the other stages start without torch.

@@ -62,7 +62,7 @@ class _Model:
 
     def predict(self, boards: NDArray[np.int8]) -> NDArray[np.float32]:
         boards = np.asarray(boards, dtype=np.int8)
-        return readable(self.policy.traits, boards, self.policy.scores(boards)).astype(np.float32)
+        return readable(self.policy, boards, self.policy.scores(boards)).astype(np.float32)
 
 
 def _load_pyfunc(path: str, model_config: dict[str, Any] | None = None) -> _Model:

@@ -18,6 +18,7 @@ from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
 from pipeline.reporting.plots import boards_figure, save_png
 from pipeline.reporting.text import certificate_text
+from pipeline.stages.coach import coach_stage
 from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.tracking import Run, open_run
 from pipeline.stages.workspace import Workspace, shown
@@ -29,6 +30,8 @@ _MOST_DRAWN = 64
 
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
     game, syllabus = settings.rules, settings.teach
+    if syllabus.goal == "unbeatable":
+        return coach_stage(settings, workspace)
     given = read_positions(Path(syllabus.set), game) if syllabus.set else None
     classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
     net_path = workspace.net(TAUGHT + settings.model_name)

@@ -41,6 +41,7 @@ class Block(NamedTuple):
 
     first_step: int
     boards: torch.Tensor  # (steps, batch, cells)
+    illegal: torch.Tensor  # (steps, batch, cells): the cells that cannot be played
     labels: torch.Tensor  # (steps, batch, cells)
     shares: torch.Tensor  # (steps, batch)
 
@@ -72,8 +73,9 @@ class Batches:
                 boards = np.take_along_axis(boards, order, axis=2)
                 labels = np.take_along_axis(labels, order, axis=2)
             arrays = (boards, labels, shares[part] * self.ranks)  # DDP averages over the ranks
-            tensors = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
-            yield Block(epoch * self.steps + start, *tensors)
+            inputs, *targets = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
+            illegal = torch.from_numpy(~self.game.legal_moves(boards))
+            yield Block(epoch * self.steps + start, inputs, illegal, *targets)
 
     def _draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Rows and their shares of the loss, both (steps, batch)."""

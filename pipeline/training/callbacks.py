@@ -35,8 +35,8 @@ _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on 
 
 def misses(net: Net, examples: Examples) -> int:
     """Rows where some top move of the net is not a top move of the label."""
-    chosen = top_moves(examples.boards, NetPolicy(net).scores(examples.boards))
-    return int((chosen & ~top_moves(examples.boards, examples.labels)).any(axis=1).sum())
+    chosen = top_moves(net.game, examples.boards, NetPolicy(net).scores(examples.boards))
+    return int((chosen & ~top_moves(net.game, examples.boards, examples.labels)).any(axis=1).sum())
 
 
 class CertifyNet(CertifyCallback):
@@ -72,7 +72,9 @@ class Curves(Callback):
         mean = torch.tensor(self.loss_sum / self.batches.steps, device=pl_module.device)
         figures, self.loss_sum = {"train_loss": float(trainer.strategy.reduce(mean))}, 0.0
         boards = self.training.boards[:64]
-        finite = np.isfinite(NetPolicy(self.net).scores(boards)[boards == 0]).all()
+        finite = np.isfinite(
+            NetPolicy(self.net).scores(boards)[self.net.game.legal_moves(boards)]
+        ).all()
         if not (finite and np.isfinite(figures["train_loss"])):
             figures["train_loss"], trainer.should_stop = np.inf, True
         elif trainer.is_global_zero:
@@ -83,7 +85,8 @@ class Curves(Callback):
     def _measure(self) -> dict[str, float]:
         figures = {"train_accuracy": self._accuracy(self.training)}
         if held_out := self.validation:
-            arrays = (NetPolicy(self.net).scores(held_out.boards), held_out.boards, held_out.labels)
+            illegal = ~self.net.game.legal_moves(held_out.boards)
+            arrays = (NetPolicy(self.net).scores(held_out.boards), illegal, held_out.labels)
             losses = LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays))
             figures["validation_loss"] = losses.mean().item()
             figures["validation_accuracy"] = self._accuracy(held_out)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pipeline.dataset.labellers import Labelling
 from pipeline.dataset.labels import label_boards
 from pipeline.game.boards import Mask, twins
-from pipeline.game.policy import mask_scores, top_moves
+from pipeline.game.policy import margins, top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net
@@ -58,18 +58,17 @@ class Classroom:
 
     def _examine(self, policy: NetPolicy) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         wrong = np.zeros(len(self.boards), dtype=bool)
-        margins = np.full(len(self.boards), np.inf, dtype=np.float32)
+        least = np.full(len(self.boards), np.inf, dtype=np.float32)
         with bar(len(self.decisive), "examine", "class") as progress:
             for start in range(0, len(self.decisive), _CHUNK):
                 rows = self.decisive[start : start + _CHUNK]
                 boards, right = self.boards[rows], self.right[rows]
                 if not policy.traits.symmetric:
                     boards, right = twins(self.game, boards), twins(self.game, right)
-                scores = mask_scores(boards, policy.scores(boards))
-                best_right = np.where(right, scores, -np.inf).max(axis=1)
-                best_wrong = np.where(right, -np.inf, scores).max(axis=1)
-                errs = top_moves(boards, scores) & ~right
+                scores = policy.scores(boards)
+                lead = margins(self.game, boards, scores, right)
+                errs = top_moves(self.game, boards, scores) & ~right
                 wrong[rows] = errs.reshape(len(rows), -1).any(axis=1)
-                margins[rows] = (best_right - best_wrong).reshape(len(rows), -1).min(axis=1)
+                least[rows] = lead.reshape(len(rows), -1).min(axis=1)
                 progress.update(len(rows))
-        return np.flatnonzero(wrong), margins
+        return np.flatnonzero(wrong), least

@@ -1,4 +1,4 @@
-"""Train one net from fresh weights. The result depends on the arguments alone."""
+"""Train one net, afresh or on from `start`. The result depends on the arguments alone."""
 
 from dataclasses import dataclass, replace
 
@@ -54,8 +54,11 @@ def fit(
     recipe: Recipe,
     seed: int,
     monitoring: Monitoring = Monitoring(),
+    start: Net | None = None,
 ) -> Fitted:
-    net = build_net(game, architecture, seed)
+    net = build_net(game, architecture, start.seed if start else seed)
+    if start:
+        net.module.load_state_dict(start.module.state_dict())
     net = replace(net, output="sigmoid" if recipe.loss == "mse" else "softmax")
     for part in net.module.modules():
         if isinstance(part, ChannelDropout):
@@ -84,8 +87,8 @@ def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches
         recipe = replace(recipe, augment=False)
     if recipe.loss in ("optimal_set", "ranking"):
         # Where every legal move is a top move these losses are zero, so a draw would be wasted.
-        legal = examples.boards == 0
-        telling = (top_moves(examples.boards, examples.labels) != legal).any(axis=1)
+        legal = net.game.legal_moves(examples.boards)
+        telling = (top_moves(net.game, examples.boards, examples.labels) != legal).any(axis=1)
         examples = examples.take(telling) if telling.any() else examples
     batches = Batches(net.game, examples, recipe, seed)
     require(

@@ -1,4 +1,4 @@
-"""Losses. Each takes scores, boards and labels, all (n, cells), and gives one number per row."""
+"""Losses. Each maps scores, a mask of illegal moves and labels, all (n, cells), to (n,)."""
 
 from collections.abc import Callable
 
@@ -12,31 +12,31 @@ _MASKED = -1e9
 _RANKING_WEIGHT = 0.1
 
 
-def cross_entropy(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
-    """Match the label with a softmax over the empty cells."""
-    return -(labels * scores.masked_fill(boards != 0, _MASKED).log_softmax(1)).sum(1)
+def cross_entropy(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
+    """Match the label with a softmax over the legal moves."""
+    return -(labels * scores.masked_fill(illegal, _MASKED).log_softmax(1)).sum(1)
 
 
-def optimal_set(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+def optimal_set(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     """Reward the total probability on the label's top moves, however it is shared among them."""
     wanted = labels >= labels.amax(1, keepdim=True)
-    log_shares = scores.masked_fill(boards != 0, _MASKED).log_softmax(1)
+    log_shares = scores.masked_fill(illegal, _MASKED).log_softmax(1)
     return -log_shares.masked_fill(~wanted, _MASKED).logsumexp(1)
 
 
-def ranking(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+def ranking(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     """`optimal_set`, plus a smaller push for every top move to outscore every other legal move.
 
     Unlike cross-entropy it does not level the right moves, so the safest of them can lead.
     """
     wanted = labels >= labels.amax(1, keepdim=True)
-    best_wrong = scores.masked_fill(wanted | (boards != 0), _MASKED).logsumexp(1)
+    best_wrong = scores.masked_fill(wanted | illegal, _MASKED).logsumexp(1)
     worst_right = -(-scores).masked_fill(~wanted, _MASKED).logsumexp(1)
     overlap = softplus(best_wrong - worst_right)
-    return optimal_set(scores, boards, labels) + _RANKING_WEIGHT * overlap
+    return optimal_set(scores, illegal, labels) + _RANKING_WEIGHT * overlap
 
 
-def mse(scores: Tensor, boards: Tensor, labels: Tensor) -> Tensor:
+def mse(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     """The article's: independent sigmoids against the label, with no mask."""
     return (scores.sigmoid() - labels).square().mean(1)
 

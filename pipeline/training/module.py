@@ -51,12 +51,12 @@ class PolicyModule(LightningModule):
         # Seeded per block, so that dropout draws the same after a resume.
         seed = np.random.SeedSequence([self.batches.seed, block.first_step, self.global_rank])
         with seeded(int(seed.generate_state(1)[0])):
-            for step, (boards, labels, shares) in enumerate(zip(*block[1:], strict=True)):
+            for step, (boards, illegal, labels, shares) in enumerate(zip(*block[1:], strict=True)):
                 rate = self.recipe.rate(block.first_step + step, total_steps)
                 optimizer.param_groups[0]["lr"] = rate
                 for tensor in weights:
                     tensor.grad = None
-                loss = loss_of(self.forward(boards), boards, labels) @ shares
+                loss = loss_of(self.forward(boards), illegal, labels) @ shares
                 backward(loss)
                 if self.recipe.clip:
                     torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)

@@ -1,15 +1,18 @@
-"""The limits of a search for a teaching set. Importing this needs no torch."""
+"""The goal and the limits of teaching. Importing this needs no torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.errors import require, require_range
+from pipeline.errors import require, require_choice, require_range
 
 
 @dataclass(frozen=True)
 class Syllabus:
     """The keys of `conf/teach/`, which holds their defaults and meanings."""
 
+    goal: str
+    games: int
+    steps: int
     start: int
     add: int
     growth: float
@@ -19,8 +22,14 @@ class Syllabus:
     set: str | None
 
     def __post_init__(self) -> None:
-        for name in ("start", "add", "rounds"):
+        for name in ("start", "add", "rounds", "games"):
             require_range(f"teach.{name}", getattr(self, name), 1, 10_000_000)
+        require_choice("teach.goal", self.goal, ("perfect", "unbeatable"))
+        require_range("teach.steps", self.steps, 1, 1_000_000)
+        require(
+            self.set is None or self.goal == "perfect",
+            "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
+        )
         require_range("teach.prune_rounds", self.prune_rounds, 0, 10_000_000)
         require_range("teach.growth", self.growth, 0, 10)
         require(

@@ -11,12 +11,14 @@ import numpy as np
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.evaluation.certificate import certify
+from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
+from pipeline.game.rules import Game
 from pipeline.players.learners.games import Episode, states_of
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
-from pipeline.reading.legality import Board, held_lines, judge, play_cell
+from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
 from pipeline.search.layout import is_solvable
 from pipeline.search.solver import solve
@@ -56,6 +58,9 @@ class Referee:
             "rows": self.game.rows,
             "columns": self.game.columns,
             "k": self.game.k,
+            "rules": describe_rules(self.game) if self.game.variant else "",
+            "move_word": self.game.move_word,
+            "stacks": self.game.stacks.tolist(),
             "exact": self.exact,
             "players": players,
             "limits": {
@@ -73,21 +78,19 @@ class Referee:
         analyses = analyze_boards(self.game, boards) if self.exact else []
         history = [
             {
-                "cell": cell,
+                "cell": move,
                 "mark": before.to_move,
-                "mistake": bool(analyses) and cell not in analyses[i].optimal,
+                "mistake": bool(analyses) and move not in analyses[i].optimal,
             }
-            for i, (cell, before) in enumerate(zip(request.line.moves, boards, strict=False))
+            for i, (move, before) in enumerate(zip(request.line.moves, boards, strict=False))
         ]
         cells: list[dict[str, Any]] = [{"mark": mark} for mark in board.text]
-        for line in (
-            held_lines(self.game, board.text, board.result) if board.result in ("X", "O") else []
-        ):
+        for line in (each for side in "XO" for each in held_lines(self.game, board.text, side)):
             for cell in (c for c in range(self.game.cells) if line >> c & 1):
-                cells[cell]["winning"] = True
+                cells[cell]["winning" if self.game.line_result > 0 else "losing"] = True
         for move in analyses[-1].moves if analyses else ():
             is_mistake = move.cell not in analyses[-1].optimal
-            cells[move.cell - 1] |= {
+            cells[next_cell(self.game, board.text, move.cell)] |= {
                 "value": move.value,
                 "distance": move.distance,
                 "mistake": is_mistake,
@@ -121,11 +124,9 @@ class Referee:
         scores, graph = None, None
         if isinstance(player.policy, MctsPolicy):
             visits, estimates = player.policy.trace(position[0])
-            scores, graph = visits[None], _graph(visits, estimates)
-        return {
-            "cell": int(player.moves(position, np.random.default_rng(), scores)[0]) + 1,
-            "graph": graph,
-        }
+            scores, graph = visits[None], _graph(self.game, visits, estimates)
+        cell = player.moves(position, np.random.default_rng(), scores)[0]
+        return {"cell": self.game.move_names[cell], "graph": graph}
 
     def search(self, request: SearchRequest) -> dict[str, Any]:
         policy: Policy = self._searcher(request.search or SearchChoices())
@@ -133,7 +134,8 @@ class Referee:
             policy = self._player(request.player, request.search).policy
         if not isinstance(policy, MctsPolicy):
             raise InputError("That player does not search. Choose an MCTS player.")
-        return {"graph": _graph(*policy.trace(self._replay(request.line)[-1].position()[0]))}
+        position = self._replay(request.line)[-1].position()
+        return {"graph": _graph(self.game, *policy.trace(position[0]))}
 
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
@@ -151,8 +153,8 @@ class Referee:
             len(setup) == self.game.cells, f"setup needs {self.game.cells} cells, not {len(setup)}."
         )
         boards = [judge(self.game, setup, when_equal=line.first)]
-        for cell in line.moves:
-            boards.append(play_cell(self.game, boards[-1], cell))
+        for move in line.moves:
+            boards.append(play_move(self.game, boards[-1], move))
         return boards
 
     def _player(self, index: int, choices: SearchChoices | None = None) -> PolicyPlayer:
@@ -173,8 +175,9 @@ class Referee:
             boards = self._replay(line)
             if line.moves and boards[-1].result in ("X", "O"):
                 states = [states_of(before.position())[0] for before, _ in pairwise(boards)]
-                moves = [cell - 1 for cell in line.moves]
-                learner.learn(Episode([], states, moves, winner=(len(moves) - 1) % 2))
+                played = zip(boards, line.moves, strict=False)
+                cells = [next_cell(self.game, before.text, move) for before, move in played]
+                learner.learn(Episode([], states, cells, self.game.winner((len(cells) - 1) % 2)))
                 won += 1
         return learner, won
 
@@ -189,19 +192,22 @@ def _choices_of(policy: Policy) -> dict[str, Any] | None:
         "exploration": search.exploration,
         "playout": "semi-random" if search.semi_random else "random",
         "greedy": policy.greedy,
-        "start": [{"cell": cell + 1, "score": (value + 1) / 2} for cell, value in search.start],
+        "start": [{"cell": move, "score": (value + 1) / 2} for move, value in search.start],
     }
 
 
 def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
     position = board.position()
     scores = policy.scores(position)
-    numbers, top = readable(policy.traits, position, scores)[0], top_moves(position, scores)[0]
-    empty = np.flatnonzero(position[0] == 0)
+    numbers, top = (
+        readable(policy, position, scores)[0],
+        top_moves(policy.game, position, scores)[0],
+    )
+    legal = np.flatnonzero(policy.game.legal_moves(position))
     is_value = policy.traits.scale == "value"
-    low = numbers[empty][np.isfinite(numbers[empty])].min() if is_value else 0
-    reach = (numbers[empty].max() - low) or 1
-    for cell in empty.tolist():
+    low = numbers[legal][np.isfinite(numbers[legal])].min() if is_value else 0
+    reach = (numbers[legal].max() - low) or 1
+    for cell in legal.tolist():
         cells[cell] |= {
             "opinion": format(numbers[cell], "+.2f" if is_value else ".0%"),
             "shade": float(max(numbers[cell] - low, 0) / reach),
@@ -209,18 +215,19 @@ def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
         }
 
 
-def _graph(visits: Any, estimates: Any) -> dict[str, Any]:
+def _graph(game: Game, visits: Any, estimates: Any) -> dict[str, Any]:
     """At most `_GRAPH_POINTS` iterations, with None where a move was not yet tried."""
     count = len(estimates)
     kept = np.unique(np.linspace(0, count - 1, min(count, _GRAPH_POINTS)).astype(int))
     moves = [
         {
-            "cell": cell + 1,
+            "cell": game.move_names[cell],
             "visits": int(visits[cell]),
             "estimates": [
                 None if np.isnan(v) else round(v, 4) for v in estimates[kept, cell].tolist()
             ],
         }
-        for cell in np.flatnonzero(visits).tolist()
+        for cell in game.stacks.ravel().tolist()
+        if visits[cell]
     ]
     return {"iterations": (kept + 1).tolist(), "moves": moves}

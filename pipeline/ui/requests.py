@@ -12,8 +12,8 @@ MAX_EXPLORATION = 100
 MAX_SCORE = 1000
 MAX_WATCHED_GAMES = 50
 
-Cell = Annotated[int, Field(ge=1, le=MAX_CELLS)]
-Moves = Annotated[list[Cell], Field(max_length=MAX_CELLS)]
+Move = Annotated[int, Field(ge=1, le=MAX_CELLS)]  # a cell, or under gravity a column
+Moves = Annotated[list[Move], Field(max_length=MAX_CELLS)]
 PlayerId = Annotated[int, Field(ge=0)]  # a place in the list that the server was started with
 
 
@@ -30,7 +30,7 @@ class Line(Strict):
 
 
 class StartingScore(Strict):
-    cell: Cell
+    cell: Move
     score: Annotated[float, Field(ge=-MAX_SCORE, le=MAX_SCORE)]
 
 

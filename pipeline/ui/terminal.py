@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.errors import InputError
+from pipeline.game.notation import describe_rules, is_playable, move_range
 from pipeline.game.policy import PolicyPlayer, Scores, readable
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, other, play_cell
 from pipeline.reading.moves import answer_cell, read_answer
 
-_HELP = "Type a cell's number, v for the opponent's move values, u to undo, or q to quit."
+_HELP = "Type a {}'s number, v for the opponent's move values, u to undo, or q to quit."
 
 
 class Leave(Exception):
@@ -33,9 +34,15 @@ class Table:
     boards: list[Board] = field(default_factory=list)
     thoughts: dict[Board, Scores] = field(default_factory=dict)  # the scores behind each move
 
+    @property
+    def help(self) -> str:
+        return _HELP.format(self.game.move_word)
+
     def run(self) -> None:
         people = any(seat.player is None for seat in self.seats.values())
-        print(f"X: {self.seats['X'].name}   O: {self.seats['O'].name}" + f"\n{_HELP}" * people)
+        if self.game.variant:
+            print(describe_rules(self.game))
+        print(f"X: {self.seats['X'].name}   O: {self.seats['O'].name}" + f"\n{self.help}" * people)
         try:
             self._play_game()
             while people and self._wants_more():
@@ -53,8 +60,8 @@ class Table:
             if self.seats[other(board.to_move)].player:
                 self._show(board)
             scores = self.thoughts[board] = seat.player.policy.scores(board.position())
-            cell = int(seat.player.moves(board.position(), self.rng, scores)[0]) + 1
-            print(f"{board.to_move} ({seat.name}) plays {cell}.")
+            cell = int(seat.player.moves(board.position(), self.rng, scores)[0])
+            print(f"{board.to_move} ({seat.name}) plays {self.game.move_names[cell]}.")
             self.boards.append(play_cell(self.game, board, cell))
         self._show(board)
         winner = self.seats.get(board.result or "")
@@ -70,13 +77,13 @@ class Table:
                     return
             elif word in ("v", "values"):
                 self._show_values(board)
-            elif (answer := read_answer(word)) is None:
-                print(_HELP)
-            elif (cell := answer_cell(self.game, answer, 1)) is None:
-                print(f"That is off the board. Cells run from 1 to {self.game.cells}.")
+            elif (answer := read_answer(self.game, word)) is None:
+                print(self.help)
+            elif (cell := answer_cell(self.game, board.text, answer, 1)) is None:
+                print(f"That is off the board. {move_range(self.game)}")
             else:
                 try:
-                    self.boards.append(play_cell(self.game, board, cell + 1))
+                    self.boards.append(play_cell(self.game, board, cell))
                     return
                 except InputError as error:
                     print(error)
@@ -111,16 +118,16 @@ class Table:
                 0, ("rated its last move", self.boards[-2], self.thoughts[self.boards[-2]])
             )
         for title, seen, scores in views:
-            numbers = readable(policy.traits, seen.position(), scores)[0].tolist()
+            numbers = readable(policy, seen.position(), scores)[0].tolist()
             style = "+.2f" if policy.traits.scale == "value" else ".0%"
             print(f"How {opponent.name} {title}:")
             self._show(seen, [format(number, style) for number in numbers])
 
     def _show(self, board: Board, fillers: list[str] | None = None) -> None:
-        fillers = fillers or [str(cell + 1) for cell in range(self.game.cells)]
+        fillers = fillers or list(map(str, self.game.move_names))
         cells = [
-            filler if mark == "." else mark
-            for mark, filler in zip(board.text, fillers, strict=True)
+            fillers[cell] if is_playable(self.game, board.text, cell) else mark.strip(".")
+            for cell, mark in enumerate(board.text)
         ]
         width, columns = max(map(len, cells)) + 2, self.game.columns
         starts = range(0, self.game.cells, columns)

@@ -84,7 +84,7 @@ def test_a_samples_interval_covers_the_exhaustive_figure():
 def test_a_tolerance_never_admits_an_occupied_cell_or_a_zero_label():
     boards = np.array([[0, 0, 0, 0], [-1, 0, 0, 0]], dtype=np.int8)
     labels = np.array([[0.55, 0.45, 0, 0], [0.3, 0.4, 0.3, 0]], dtype=np.float32)
-    accepted = accepted_moves(boards, labels, [0.0, 0.1, 1.0, (0.0, 0.1, 0.0, 0.0)])
+    accepted = accepted_moves(Game(2, 2, 2), boards, labels, [0.0, 0.1, 1.0, (0.0, 0.1, 0.0, 0.0)])
     cells = {
         name: [np.flatnonzero(row).tolist() for row in moves] for name, moves in accepted.items()
     }

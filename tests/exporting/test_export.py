@@ -46,7 +46,10 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     ]
     texts = (NAIVE if game == Game() else Naive(2, 4, 3)).positions()
     boards, player = as_boards(texts), load_player(source)
-    top, rows = top_moves(boards, player.policy.scores(boards)), np.arange(len(texts))
+    top, rows = (
+        top_moves(player.policy.game, boards, player.policy.scores(boards)),
+        np.arange(len(texts)),
+    )
 
     model = Path("out/policy.onnx").read_bytes()
     assert str(REPO).encode() not in model

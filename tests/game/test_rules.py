@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import InputError
-from pipeline.game.boards import class_keys, has_line, twins, winning_moves
+from pipeline.game.boards import class_keys, completing_moves, has_line, twins
 from pipeline.game.policy import PolicyPlayer, top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import RandomPolicy
@@ -20,7 +20,7 @@ def games_with_boards(draw):
 
 
 @given(games_with_boards())
-def test_lines_and_winning_moves_agree_with_a_scan(case):
+def test_lines_and_completing_moves_agree_with_a_scan(case):
     game, boards = case
     naive = Naive(game.rows, game.columns, game.k)
     text = "".join("X" if cell > 0 else "." for cell in boards[0])
@@ -28,7 +28,7 @@ def test_lines_and_winning_moves_agree_with_a_scan(case):
     if not naive.winner(text):
         empty = np.flatnonzero(boards[0] == 0)
         wins = [c for c in empty if naive.winner(text[:c] + "X" + text[c + 1 :])]
-        assert np.flatnonzero(winning_moves(game, boards)[0]).tolist() == wins
+        assert np.flatnonzero(completing_moves(game, boards)[0]).tolist() == wins
 
 
 @given(games_with_boards())
@@ -49,9 +49,9 @@ def test_impossible_games_are_refused(text):
 def test_top_moves_are_masked_and_follow_near_ties():
     boards = np.array([[1, 0, 0, 0]], dtype=np.int8)
     scores = np.array([[9, 2, 2 - 1e-5, 1.9]], dtype=np.float32)
-    assert top_moves(boards, scores).tolist() == [[False, True, True, False]]
+    assert top_moves(Game(2, 2, 2), boards, scores).tolist() == [[False, True, True, False]]
     with pytest.raises(InputError, match="finite"):
-        top_moves(boards, scores * np.nan)
+        top_moves(Game(2, 2, 2), boards, scores * np.nan)
 
 
 def test_tied_moves_are_drawn_evenly():

@@ -50,7 +50,7 @@ def test_pretrained_is_small_and_always_fastest(dataset):
     policy, boards = load_player("pretrained").policy, dataset.positions.boards
     assert policy.traits.parameters <= 2025
     assert not (
-        top_moves(boards, policy.scores(boards)) & ~solve(Game()).moves(boards).fastest
+        top_moves(Game(), boards, policy.scores(boards)) & ~solve(Game()).moves(boards).fastest
     ).any()
 
 
@@ -104,3 +104,14 @@ def test_a_bonus_steers_among_best_moves_and_is_corrected_on_a_bad_one():
 def test_a_bad_spec_names_its_cause(spec, message):
     with pytest.raises(InputError, match=message):
         load_player(spec)
+
+
+def test_pretrained_is_perfect_under_misere():
+    assert certify(load_player("pretrained", Game(misere=True))).perfect
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["5x5k4-gravity", "4x6k4-gravity"])
+def test_pretrained_is_unbeatable_under_gravity(name):
+    found = certify(load_player("pretrained", Game.parse(name)), sample=50)
+    assert found.unbeatable and found.parameters <= 60_000

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.game.boards import winning_moves
+from pipeline.game.boards import completing_moves
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
@@ -23,7 +23,7 @@ def test_visits_depend_on_the_seed_and_the_board_alone(dataset):
 def test_a_long_search_finds_only_optimal_moves(dataset):
     boards = dataset.positions.boards[::3]
     visits = root_visits(Game(), boards, Search(iterations=8000, playouts=2), 0)
-    chosen = top_moves(boards, visits.astype(np.float32))
+    chosen = top_moves(Game(), boards, visits.astype(np.float32))
     assert not (chosen & ~solve(Game()).moves(boards).optimal).any()
 
 
@@ -55,5 +55,5 @@ def test_a_starting_value_counts_as_one_visit():
 def test_it_wins_on_a_board_that_fills_the_whole_word():
     game, board = Game(8, 8, 4), np.zeros((1, 64), dtype=np.int8)
     board[0, [60, 61, 62]], board[0, [59, 0, 20]] = 1, -1
-    assert winning_moves(game, board)[0, 63]
+    assert completing_moves(game, board)[0, 63]
     assert root_visits(game, board, Search(iterations=500), 0).argmax() == 63

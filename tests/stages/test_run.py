@@ -55,7 +55,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
         load_player(f"{root}/checkpoints/{kind}.safetensors").policy,
     )
     predicted = mlflow.pyfunc.load_model(f"runs:/{identity}/model").predict(boards)
-    assert np.allclose(predicted, readable(policy.traits, boards, policy.scores(boards)))
+    assert np.allclose(predicted, readable(policy, boards, policy.scores(boards)))
 
 
 def test_nothing_assumes_a_square_or_nine_cells(ttt):

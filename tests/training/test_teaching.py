@@ -2,13 +2,17 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas
+import pytest
 
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
+from pipeline.players.spec import load_player
 from pipeline.stages.compose import Request
 from tests.naive import as_boards
-from tests.support import tracked_runs
+from tests.peer import tree
+from tests.support import read, tracked_runs
 
 SMALL = ["game=2x4k3", "train.steps_per_epoch=40", "train.lr=0.03", "teach.growth=0.5"]
 
@@ -67,3 +71,35 @@ def test_an_experiment_chooses_the_model_to_teach():
         16,
         32,
     )
+
+
+COACHING = ["teach.goal=unbeatable", "teach.games=8", "teach.steps=60", "tracking=false"]
+
+
+@pytest.mark.parametrize("name", ["3x4k3-gravity", "3x3k3-misere"])
+def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
+    ttt("teach", f"game={name}", *COACHING, "train.steps_per_epoch=20", "train.lr=0.03")
+    outcome, game = read("reports/teaching.json"), Game.parse(name)
+    assert outcome["rounds"] > 1 and outcome["certificate"]["unbeatable"]
+    player, nodes = load_player("checkpoints/taught-line.safetensors"), tree(game)
+
+    def worst(text, is_its_turn):
+        """Its result against the best replies, by OpenSpiel's rules."""
+        if not (moves := nodes[text].children):
+            return nodes[text].outcome[0] * (1 if is_its_turn else -1)
+        if is_its_turn:
+            cells = np.flatnonzero(player.probabilities(as_boards([text])))
+            moves = [game.move_names[cell] for cell in cells]
+        return min(worst(nodes[text].children[move], not is_its_turn) for move in moves)
+
+    value = nodes["." * game.cells].outcome[0]
+    assert worst("." * game.cells, True) >= value and worst("." * game.cells, False) >= -value
+
+
+def test_more_rounds_go_on_where_the_budget_ran_out(ttt):
+    weak = ["teach", "game=3x4k3-gravity", *COACHING, "train.steps_per_epoch=2", "teach.steps=2"]
+    assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
+    assert ttt(*weak, "teach.rounds=3").err.count("Resuming") == 2
+    ttt(*weak, "teach.rounds=3", "name=whole")
+    resumed, whole = (Path(f"checkpoints/{n}taught-line.safetensors") for n in ("", "whole/"))
+    assert resumed.read_bytes() == whole.read_bytes()

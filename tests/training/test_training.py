@@ -43,13 +43,15 @@ def flat(net):
 def test_the_losses_give_the_values_worked_out_by_hand():
     scores, boards = torch.tensor([[9.0, 0, 0, np.log(2)]]).float(), torch.tensor([[1.0, 0, 0, 0]])
     labels = torch.tensor([[0, 0.5, 0, 0.5]])
-    assert LOSSES["cross_entropy"](scores, boards, labels).item() == pytest.approx(np.log(8) / 2)
-    assert LOSSES["optimal_set"](scores, boards, labels).item() == pytest.approx(-np.log(0.75))
+    assert LOSSES["cross_entropy"](scores, boards != 0, labels).item() == pytest.approx(
+        np.log(8) / 2
+    )
+    assert LOSSES["optimal_set"](scores, boards != 0, labels).item() == pytest.approx(-np.log(0.75))
     overlap = np.log(1 + 1 * (1 + 1 / 2))
-    assert LOSSES["ranking"](scores, boards, labels).item() == pytest.approx(
+    assert LOSSES["ranking"](scores, boards != 0, labels).item() == pytest.approx(
         overlap / 10 - np.log(0.75)
     )
-    assert LOSSES["mse"](scores, boards, labels).item() == pytest.approx(
+    assert LOSSES["mse"](scores, boards != 0, labels).item() == pytest.approx(
         (1 + 0.25 + 1 / 36) / 4, abs=1e-3
     )
 

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.exporting.javascript import example_page, module_source
+from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.players.spec import load_player
 from tests.support import TOY, TTT
@@ -300,3 +301,30 @@ def test_a_weak_nets_report_is_short_and_fits_a_phone(browser, ttt):
         expect(page.locator(link.get_attribute("href"))).to_have_count(1)
     epochs = page.locator("[aria-label='Training loss'] [id^=xtick]").all_text_contents()
     assert [tick.strip() for tick in epochs] == ["1", "2"]
+
+
+def test_under_gravity_a_click_anywhere_in_a_column_drops_a_stone(browser):
+    with serving("--game", "3x4k3-gravity-misere") as served:
+        page = browser.new_page()
+        page.goto(f"{served}#x=&o=")
+        click(settled(page), 1, 9, 5, 1, 2, 3, 6, 4, 10)  # the fourth finds its column full
+        assert (
+            "".join(m or "." for m in page.locator(".mark").all_text_contents()) == "XO..OO..XOXX"
+        )
+        assert [each[:3] for each in page.locator("#history li").all_text_contents()[:4]] == [
+            *("X 1", "O 1", "X 1", "O 2")
+        ]
+        expect(page.locator("#status")).to_contain_text("X has won")
+        expect(page.locator(".losing")).to_have_count(3)
+        page.reload()
+        expect(settled(page).locator(".losing")).to_have_count(3)
+
+
+def test_the_example_page_drops_stones(browser):
+    net = load_player("pretrained", Game.parse("5x5k4-gravity")).policy.net
+    Path("example.html").write_text(example_page(module_source(net)))
+    page = browser.new_page()
+    page.goto(Path("example.html").absolute().as_uri())
+    page.locator("#board button").nth(1).click()
+    marks = page.locator("#board button").all_text_contents()
+    assert marks[21] == "X" and marks.index("O") in (16, 20, 22, 23, 24)

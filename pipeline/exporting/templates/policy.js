@@ -1,23 +1,38 @@
 // A net exported by tictactoe-policy (export format 1). It needs nothing else.
 //
 //   import { move } from "./policy.mjs";
-//   move("XO..X....");  // the cell to play, counted from 1, row by row
+//   move("XO..X....");  // the cell to play, counted from 1, row by row; under gravity, the column
 //
 // A board is a string of X, O and dots, or an array with +1 for the side to move, -1 for its
 // opponent and 0 for empty. In a string the side with fewer marks moves, else `toMove`.
 
-/** One score per cell. Higher is better, and occupied cells get -Infinity. */
+/** One score per cell. Higher is better, and cells that cannot be played get -Infinity. */
 export function scores(board, toMove = "X") {
   const cells = fromMoversSide(board, toMove);
   const planes = cells.map((cell) => (NET.encoding === "signed" ? [cell] : [+(cell > 0), +(cell < 0)]));
-  return Array.from(forward(planes), (score, cell) => (cells[cell] ? -Infinity : score));
+  const playable = playableCells(cells);
+  return Array.from(forward(planes, cells), (score, cell) => (playable.includes(cell) ? score : -Infinity));
 }
 
-/** The best cell, counted from 1, or null if the game is over. */
+/** The best cell, or under gravity the best column, counted from 1; or null if the game is over. */
 export function move(board, toMove = "X") {
   if (isOver(board)) return null;
   const all = scores(board, toMove);
-  return all.indexOf(Math.max(...all)) + 1;
+  const best = all.indexOf(Math.max(...all));
+  return GAME.stacks.findIndex((stack) => stack.includes(best)) + 1;
+}
+
+/** A board's string after `mark` makes that move, or null if the move cannot be made. */
+export function play(board, move, mark) {
+  const cell = GAME.stacks[move - 1]?.find((each) => board[each] === ".");
+  return cell === undefined || isOver(board) ? null : board.slice(0, cell) + mark + board.slice(cell + 1);
+}
+
+/** "X" or "O" if that side has won on a board's string, else null. */
+export function winner(board) {
+  const cells = fromMoversSide(board, "X");
+  const line = GAME.lines.find((each) => each.every((cell) => cells[cell] && cells[cell] === cells[each[0]]));
+  return line ? ((board[line[0]].toUpperCase() === "X") === GAME.lineResult > 0 ? "X" : "O") : null;
 }
 
 /** Whether a side has a line or the board is full. */
@@ -26,6 +41,9 @@ export function isOver(board) {
   const sums = GAME.lines.map((line) => line.reduce((sum, cell) => sum + cells[cell], 0));
   return !cells.includes(0) || sums.some((sum) => Math.abs(sum) === GAME.k);
 }
+
+// A move's stack lists the cells that it fills in turn.
+const playableCells = (cells) => GAME.stacks.map((stack) => stack.find((cell) => !cells[cell]));
 
 function fromMoversSide(board, toMove) {
   let cells = Array.from(board);
@@ -36,6 +54,9 @@ function fromMoversSide(board, toMove) {
   }
   if (cells.length !== GAME.rows * GAME.columns || !cells.every((cell) => [1, -1, 0].includes(cell))) {
     throw new RangeError(`A board has ${GAME.rows * GAME.columns} cells: X, O and dots, or 1, -1 and 0.`);
+  }
+  if (GAME.stacks.some((stack) => stack.some((cell, level) => level && cells[cell] && !cells[stack[level - 1]]))) {
+    throw new RangeError("A stone floats above an empty cell. Give the rows from the top down.");
   }
   return cells;
 }

@@ -3,6 +3,6 @@ import { createInterface } from "node:readline";
 
 const { scores } = await import(process.argv[2]);
 for await (const line of createInterface({ input: process.stdin })) {
-  const rows = JSON.parse(line).map((board) => scores(board).map((score, cell) => (board[cell] ? 0 : score)));
+  const rows = JSON.parse(line).map((board) => scores(board).map((score) => (score === -Infinity ? 0 : score)));
   console.log(JSON.stringify(rows));
 }

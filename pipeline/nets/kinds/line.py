@@ -1,33 +1,11 @@
-"""Messages between cells and winning lines, through weights that all of them share."""
+"""Messages between cells and lines, through weights that all of them share."""
 
 import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import BuiltInNet, ChannelDropout
-
-
-class Round(nn.Module):
-    """Cells tell their lines, and lines tell their cells."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.line = nn.Linear(width, width)
-        self.from_cell = nn.Linear(width, width, bias=False)
-        self.from_lines = nn.Linear(width, width, bias=False)
-        self.from_board = nn.Linear(width, width)
-        self.dropout = ChannelDropout()
-
-    def forward(self, cells: Tensor, incidence: Tensor) -> Tensor:
-        """`cells` is (cells, n, width), so each sum over lines is one matrix product."""
-        lines = self.dropout(self.line(_mix(incidence, cells)).relu(), cells.shape[1:])
-        update = self.from_cell(cells) + _mix(incidence.T, self.from_lines(lines))
-        result: Tensor = cells + (update + self.from_board(lines.amax(0))).relu()
-        return result
-
-
-def _mix(matrix: Tensor, state: Tensor) -> Tensor:
-    return (matrix @ state.flatten(1)).reshape(matrix.shape[0], -1, state.shape[2])
+from pipeline.nets.line_rounds import GravityFacts, GravityRound, Round, normalised
+from pipeline.nets.parts import BuiltInNet
 
 
 class Model(BuiltInNet):
@@ -39,13 +17,20 @@ class Model(BuiltInNet):
     def __init__(self, game: Game, width: int, depth: int, encoding: str, shared: bool) -> None:
         super().__init__(game, width, depth, encoding)
         self.embed = nn.Linear(self.planes, width, bias=False)
-        self.rounds = nn.ModuleList(Round(width) for _ in range(1 if shared else depth))
+        self.facts = GravityFacts(game, width) if game.gravity else None
+        self.rounds = nn.ModuleList(
+            GravityRound(width, game.columns) if game.gravity else Round(width)
+            for _ in range(1 if shared else depth)
+        )
         self.head = nn.Linear(width, 1, bias=False)
         self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
 
     def forward(self, boards: Tensor) -> Tensor:
-        cells = self.embed(self.encode(boards.T, 2))
+        cells, given = self.embed(self.encode(boards.T, 2)), [self.incidence]
+        if self.facts:
+            cell_facts, line_facts = self.facts(boards, self.incidence)
+            cells, given = cells + cell_facts, [self.incidence, line_facts]
         for index in range(self.depth):
-            cells = self.rounds[index % len(self.rounds)](cells, self.incidence)
-        scores: Tensor = self.head(cells).squeeze(2).T
+            cells = self.rounds[index % len(self.rounds)](cells, *given)
+        scores: Tensor = self.head(normalised(cells) if self.facts else cells).squeeze(2).T
         return scores

@@ -5,7 +5,6 @@ Learning from games is sequential, and at this grain plain integers beat arrays 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from random import Random
 from typing import Any, Protocol
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer
-from pipeline.game.rules import Game
+from pipeline.game.rules import NO_CELL, Game
 from pipeline.players.baselines import RandomPolicy
 from pipeline.progress import bar
 
@@ -26,7 +25,7 @@ SEATS = ("both", "first", "second")
 class Episode:
     """A game so far. `states[i]` is the position before `moves[i]`, and one more follows."""
 
-    free: list[int]
+    free: list[int]  # the cells that can be played
     states: list[State] = field(default_factory=lambda: [(0, 0)])
     moves: list[int] = field(default_factory=list)
     winner: int | None = None  # a seat: 0 moved first
@@ -60,24 +59,22 @@ class Learner(Protocol):
     def options(self) -> Any: ...
 
 
-@cache
-def lines_through(game: Game) -> list[list[int]]:
-    masks = [sum(1 << cell for cell in line) for line in game.lines.tolist()]
-    return [[mask for mask in masks if mask >> cell & 1] for cell in range(game.cells)]
-
-
 def play_episode(game: Game, choosers: Sequence[Chooser]) -> Episode:
-    lines, episode = lines_through(game), Episode(list(range(game.cells)))
+    lines, above = game.line_masks_through, game.above.tolist()
+    episode = Episode(game.stacks[:, 0].tolist())
     mine = theirs = seat = 0
     while episode.free:
         cell = choosers[seat](episode)
         mine, theirs = theirs, mine | 1 << cell
-        episode.free.remove(cell)
+        if above[cell] == NO_CELL:
+            episode.free.remove(cell)
+        else:
+            episode.free[episode.free.index(cell)] = above[cell]
         episode.moves.append(cell)
         episode.states.append((mine, theirs))
         for line in lines[cell]:
             if theirs & line == line:
-                episode.winner = seat
+                episode.winner = game.winner(seat)
                 return episode
         seat ^= 1
     return episode

@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 
 from pipeline.game.boards import Boards
+from pipeline.game.notation import cells_played
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.learners.games import Episode, State, state_text, states_of, text_state
@@ -72,14 +73,15 @@ class QLearner:
     def knowledge(self) -> dict[str, list[float]]:
         if self.by_board:
             return {state_text(self.game, (k[0], k[1])): row for k, row in self.table.items()}
-        return {" ".join(str(cell + 1) for cell in key): row for key, row in self.table.items()}
+        names = self.game.move_names
+        return {" ".join(str(names[cell]) for cell in key): row for key, row in self.table.items()}
 
     def restore(self, knowledge: dict[str, list[float]]) -> None:
         for text, row in knowledge.items():
             if self.by_board:
                 key: Key = text_state(self.game, text)
             else:
-                key = tuple(range(self.game.cells).index(int(cell) - 1) for cell in text.split())
+                key = tuple(cells_played(self.game, list(map(int, text.split()))))
             if len(row) != self.game.cells:
                 raise ValueError("a row needs one value per cell")
             self.table[key] = row

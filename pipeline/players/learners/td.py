@@ -6,13 +6,12 @@ from random import Random
 
 import numpy as np
 
-from pipeline.game.boards import Boards, winning_moves
+from pipeline.game.boards import Boards, completing_moves
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.learners.games import (
     Episode,
     State,
-    lines_through,
     state_text,
     states_of,
     text_state,
@@ -35,7 +34,8 @@ class ValuePolicy:
             for mine, theirs in states_of(boards)
         ]
         scores = np.array(rows, dtype=np.float32).reshape(boards.shape)
-        return np.where(winning_moves(self.game, boards), np.float32(1), scores)
+        ends = completing_moves(self.game, boards)
+        return np.where(ends, np.float32(self.game.line_result), scores)
 
 
 class TdLearner:
@@ -45,7 +45,7 @@ class TdLearner:
         self.game, self.options, self.rng = game, options, rng
         self.values: dict[State, float] = {}
         self.epsilon = options.epsilon
-        self.lines = lines_through(game)
+        self.lines = game.line_masks_through
         self.explored: set[int] = set()
 
     def choose(self, episode: Episode) -> int:
@@ -56,10 +56,12 @@ class TdLearner:
         best, choices = -2.0, []
         for cell in episode.free:
             marks = mine | 1 << cell
+            value = self.values.get((theirs, marks), 0.0)
             for line in self.lines[cell]:
                 if marks & line == line:
-                    return cell
-            value = self.values.get((theirs, marks), 0.0)
+                    if self.game.line_result > 0:
+                        return cell
+                    value = -1.0
             if value > best:
                 best, choices = value, [cell]
             elif value == best:
@@ -71,8 +73,8 @@ class TdLearner:
         values, states, last = self.values, episode.states, len(episode.moves) - 1
         for turn in range(1, last + 1):
             if turn not in self.explored:  # an exploring move says nothing about best play
-                won = turn == last and episode.winner is not None
-                target = -1.0 if won else -values.get(states[turn + 1], 0.0)
+                has_line = turn == last and episode.winner is not None
+                target = -self.game.line_result if has_line else -values.get(states[turn + 1], 0.0)
                 old = values.get(states[turn], 0.0)
                 values[states[turn]] = old + self.options.alpha * (target - old)
         self.explored.clear()

@@ -82,20 +82,22 @@ def _form(found: Placement) -> str:
 
 def _lists_cells(answer: str, found: Placement) -> bool:
     is_list = re.fullmatch(r"[\[({]?\s*\d+(\s*[,; ]\s*\d+){2,}\s*[\])}]?", answer.strip())
-    return bool(is_list) and len(re.findall(r"\d+", answer)) < found.reader.game.cells
+    return bool(is_list) and len(re.findall(r"\d+", answer)) < len(found.reader.game.stacks)
 
 
 def _base_of_held_moves(found: Placement) -> int | None:
     """The count under which nine answers in ten are on marked cells, if none makes them legal."""
-    answers = (read_answer(found.answer(row.fields)) for row in found.rows)
+    game = found.reader.game
+    answers = (read_answer(game, found.answer(row.fields)) for row in found.rows)
     pairs = [
         (b.text, answer) for b, answer in zip(found.boards, answers, strict=False) if b and answer
     ]
-    cells = [
-        [(text, answer_cell(found.reader.game, a, base)) for text, a in pairs] for base in (0, 1)
-    ]
-    held = [sum(cell is not None and text[cell] != "." for text, cell in each) for each in cells]
-    legal = [sum(cell is not None and text[cell] == "." for text, cell in each) for each in cells]
+
+    def count(base: int, made: bool) -> int:
+        cells = ((text, answer_cell(game, text, answer, base, made)) for text, answer in pairs)
+        return sum(cell is not None and (text[cell] != ".") == made for text, cell in cells)
+
+    held, legal = ([count(base, made) for base in (0, 1)] for made in (True, False))
     if (
         len(pairs) < 3
         or max(held) < _NEARLY_ALL * len(pairs)

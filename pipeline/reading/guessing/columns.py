@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
-from pipeline.reading.boards import AmbiguousBoardError, BoardReader, short_digits
+from pipeline.reading.boards import AmbiguousBoardError, BoardReader, could_be_game, short_digits
 from pipeline.reading.guessing import headers
 from pipeline.reading.layout import Columns, Layout
 from pipeline.reading.legality import Board, ImpossibleBoardError
@@ -17,6 +17,7 @@ from pipeline.reading.records import Cut, Record
 from pipeline.reading.symbols import ONE_HOT, symbol
 
 _MOST_LEADING_ROWS = 30
+_TELLING_MOVES = 6  # under gravity, other numbers this long seldom read as a game
 _BOARD_LIKE = re.compile(r"(?:[xobe0-9\W_]|none|null)*", re.IGNORECASE)
 
 
@@ -174,7 +175,7 @@ def _graded(placement: Placement) -> Placement:
     game, reader = placement.reader.game, placement.reader
     if len(placement.columns) == 1 and not reader.notation:
         digits = [text for text in texts if short_digits(text, game)]
-        telling = [text for text in digits if text.strip() not in ("1", "2", "12", "21")]
+        telling = [text for text in digits if not could_be_game(text, game)]
         if telling and 2 * len(digits) > len(texts):
             reader = replace(reader, dropped_zeros=True)
     ends = texts[:10] + texts[-10:]
@@ -192,7 +193,9 @@ def _graded(placement: Placement) -> Placement:
 @lru_cache(maxsize=1 << 12)
 def _evidence(reader: BoardReader, text: str) -> tuple[Evidence, Board | None]:
     number = text.strip().removesuffix(".0")
-    is_short = len(number) <= 3 or (number.isdecimal() and not short_digits(number, reader.game))
+    is_any_number = number.isdecimal() and not short_digits(number, reader.game)
+    is_long_game = reader.game.gravity and len(number) >= _TELLING_MOVES
+    is_short = len(number) <= 3 or (is_any_number and not is_long_game)
     try:
         return Evidence.SHORT_GAME if is_short else Evidence.BOARD, reader.read(text)
     except (ImpossibleBoardError, AmbiguousBoardError):

@@ -78,8 +78,9 @@ def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, s
 
 
 def answer_columns(names: Sequence[str], game: Game) -> Columns | None:
-    """A column per cell that says which moves are right, such as `m1` to `m9`."""
-    return cell_columns([name if _ANSWERS.fullmatch(_family(name)) else "" for name in names], game)
+    """A column per cell or per move that says which moves are right, such as `m1` to `m9`."""
+    names = [name if _ANSWERS.fullmatch(_family(name)) else "" for name in names]
+    return cell_columns(names, game) or _numbered_columns(names, len(game.stacks))
 
 
 def _without_mark(name: str, mark: str) -> str:
@@ -103,7 +104,11 @@ def cell_columns(names: Sequence[str], game: Game) -> Columns | None:
         found = [[i for i, name in enumerate(known) if re.fullmatch(p, name)] for p in places]
         if all(len(each) == 1 for each in found):
             return tuple(each[0] for each in found)
-    # Names that differ in their numbers alone: c1 to c9, 0 to 8, or r1c1 to r3c3.
+    return _numbered_columns(names, game.cells)
+
+
+def _numbered_columns(names: Sequence[str], count: int) -> Columns | None:
+    """Names that differ in their numbers alone: c1 to c9, 0 to 8, or r1c1 to r3c3."""
     families: dict[str, dict[tuple[int, ...], int]] = {}
     for index, name in enumerate(names):
         numbers = tuple(map(int, re.findall(r"[0-9]{1,4}", name)))
@@ -112,7 +117,7 @@ def cell_columns(names: Sequence[str], game: Game) -> Columns | None:
             numbers = numbers[::-1]
         if numbers:
             families.setdefault(family, {})[numbers] = index
-    complete = [family for family in families.values() if len(family) == game.cells]
+    complete = [family for family in families.values() if len(family) == count]
     if len(complete) == 1:
         return tuple(index for _, index in sorted(complete[0].items()))
     return None

@@ -83,8 +83,8 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     if choice:
         columns = _chosen(placement, "--move-column", choice)
         require(
-            len(columns) in (1, 2, game.cells),
-            "--move-column takes one column, two for row and column, or one per cell.",
+            len(columns) in (1, 2, game.cells, len(game.stacks)),
+            "--move-column takes one column, two for row and column, or one per cell or move.",
         )
         return columns
     row, across = (headers.find(placement.names, n) for n in (headers.ROW, headers.COLUMN))
@@ -100,13 +100,15 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     free = [name if index in others else "" for index, name in enumerate(placement.names)]
     if per_cell := headers.answer_columns(free, game):
         return per_cell
+    if game.gravity and across is not None:  # a row adds nothing, and may count from the bottom
+        return (across,)
     if row is not None and across is not None:
         return row, across
     require(len(named) <= 1, f"{titles} could each hold the move. Pass --move-column NAME.")
     if named:
         return (named[0],)
     answers = {
-        i: [a for value in _values(placement, i) if (a := read_answer(value))] for i in others
+        i: [a for value in _values(placement, i) if (a := read_answer(game, value))] for i in others
     }
     numeric = [i for i in others if 2 * len(answers[i]) >= len(placement.rows)]
     after = [i for i in numeric if i > max(placement.columns)] or numeric
@@ -115,9 +117,10 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     if not after:
         return ()
     require(
-        len(after) < game.cells,
-        "Many columns could hold the move. Pass --move-column N, or if there is a column per cell "
-        f"that marks the right moves, --move-column {as_flag(tuple(after[: game.cells]))}.",
+        len(after) < len(game.stacks),
+        "Many columns could hold the move. Pass --move-column N, or if there is one per "
+        f"{game.move_word} that marks the right moves, --move-column "
+        f"{as_flag(tuple(after[: len(game.stacks)]))}.",
     )
     if len(after) > 1 and (placement.names or _could_be_pair(placement, after, answers)):
         first, second = (index + 1 for index in after[:2])

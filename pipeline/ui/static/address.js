@@ -1,5 +1,5 @@
 // The game and the choices in the address, so that they survive a reload and can be shared.
-import { initialState, playerNamed } from "./state.js";
+import { initialState, playerNamed, replay } from "./state.js";
 
 const FLAGS = ["learning", "editing", "paused"];
 
@@ -45,7 +45,7 @@ export function stateAt(hash, config) {
     new RegExp(`^[XO.]{${state.line.setup.length}}$`).test(line.setup) &&
     ["X", "O"].includes(line.first) &&
     Array.isArray(line.moves) &&
-    line.moves.every((cell, turn) => line.setup[cell - 1] === "." && line.moves.indexOf(cell) === turn);
+    line.moves.every((_, turn) => replay(config, { ...line, moves: line.moves.slice(0, turn + 1) }).last !== undefined);
   const line = { setup: given.setup, first: given.first, moves: given.moves.split("-").filter(Boolean).map(Number) };
   if (!isLine(line)) notices.add("The game in the address is damaged, so this is a new one.");
   const options = Object.entries(parsed(given.options) ?? {});

@@ -1,15 +1,21 @@
-// Draws the cells that the server describes, and turns clicks and keys into cell numbers.
+// Draws the cells that the server describes, and turns clicks and keys into cells, counted from 0.
 import { byId, cellColour, element } from "./dom.js";
+import { moveAt } from "./state.js";
 
 const RESULTS = { 1: "win", 0: "draw", "-1": "loss" };
 const buttons = [];
 
-export function buildBoard({ rows, columns }, onPick) {
+export function buildBoard(config, onPick) {
+  const { rows, columns, stacks } = config;
   for (let index = 0; index < rows * columns; index++) {
     const button = element("button", "cell");
     button.tabIndex = index ? -1 : 0;
-    button.style.setProperty("--colour", cellColour(index + 1));
-    button.addEventListener("click", () => onPick(index + 1));
+    button.style.setProperty("--colour", cellColour(moveAt(config, index)));
+    button.addEventListener("click", () => onPick(index));
+    for (const event of ["pointerenter", "pointerleave"]) {
+      const stack = stacks[moveAt(config, index) - 1];
+      button.addEventListener(event, () => stack.forEach((cell) => buttons[cell].toggleAttribute("data-aimed", stack.length > 1 && event === "pointerenter")));
+    }
     button.addEventListener("focus", () => {
       for (const other of buttons) other.tabIndex = other === button ? 0 : -1;
     });
@@ -18,8 +24,8 @@ export function buildBoard({ rows, columns }, onPick) {
       if (step) {
         event.preventDefault();
         buttons[index + step]?.focus();
-      } else if (/^[1-9]$/.test(event.key) && buttons.length <= 9 && !event.ctrlKey && !event.altKey && !event.metaKey) {
-        buttons[event.key - 1]?.click();
+      } else if (/^[1-9]$/.test(event.key) && stacks.length <= 9 && !event.ctrlKey && !event.altKey && !event.metaKey) {
+        buttons[stacks[event.key - 1]?.at(-1)]?.click();
       }
     });
     buttons.push(button);
@@ -27,9 +33,11 @@ export function buildBoard({ rows, columns }, onPick) {
   byId("board").append(...buttons);
 }
 
-export function drawBoard(cells, { showValues = false, last = null, graphed = [] } = {}) {
+export function drawBoard(config, cells, { showValues = false, last = null, graphed = [] } = {}) {
   cells.forEach((cell, index) => {
-    const button = buttons[index];
+    const [button, move] = [buttons[index], moveAt(config, index)];
+    const stack = config.stacks[move - 1];
+    const isNamed = index === stack.at(-1);
     const judged = showValues && "value" in cell;
     const value = judged ? `${RESULTS[cell.value]}${cell.value ? ` in ${cell.distance}` : ""}` : "";
     const mark = cell.mark === "." ? "" : cell.mark;
@@ -39,19 +47,21 @@ export function drawBoard(cells, { showValues = false, last = null, graphed = []
       mistake,
       top: cell.top,
       winning: cell.winning,
-      last: last === index + 1,
-      graphed: graphed.includes(index + 1),
+      losing: cell.losing,
+      last: last === index,
+      graphed: isNamed && graphed.includes(move),
     };
     button.className = ["cell", ...Object.keys(states).filter((name) => states[name])].join(" ");
     button.style.setProperty("--opinion", cell.shade ?? 0);
     button.replaceChildren(
-      element("span", "number", index + 1),
+      element("span", "number", isNamed ? move : ""),
       element("span", `mark ${mark}`, mark),
       element("span", "opinion", cell.opinion ?? ""),
       element("span", "value", mistake ? `✗ ${value}` : value),
     );
     const words = [mark || "empty", cell.opinion, value, mistake && "a mistake", cell.top && "top move"];
-    button.setAttribute("aria-label", `Cell ${index + 1}: ${words.filter(Boolean).join(", ")}`);
+    const place = config.move_word === "cell" ? `Cell ${move}` : `Column ${move}, row ${stack.indexOf(index) + 1} from the bottom`;
+    button.setAttribute("aria-label", `${place}: ${words.filter(Boolean).join(", ")}`);
   });
 }
 

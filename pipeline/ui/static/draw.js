@@ -9,14 +9,14 @@ const LONGEST_FITTING_NAME = 24;
 
 export function draw(state) {
   const focused = document.activeElement;
-  const { view, showValues } = state;
+  const { config, view, showValues } = state;
   const line = shownLine(state);
-  const { marks, history, next } = replay(line);
+  const { marks, history, next, last } = replay(config, line);
   const graphed = state.graph?.moves.map(({ cell }) => cell);
   const losingMove = isReviewing(state) ? state.proof.losingMove : null;
-  drawBoard(view?.cells ?? marks.map((mark) => ({ mark })), { showValues, last: line.moves.at(-1), graphed });
+  drawBoard(config, view?.cells ?? marks.map((mark) => ({ mark })), { showValues, last, graphed });
   drawHistory(view?.history ?? history, showValues, losingMove);
-  drawGraph(state.graph);
+  drawGraph(state.graph, config.move_word);
   drawSearchForm(state);
   drawButtons(state);
   drawChoices(state);
@@ -74,7 +74,7 @@ function drawChoices(state) {
 
 function status(state, next) {
   const { view, proof } = state;
-  const ending = view?.result && (view.result === "draw" ? "A draw." : `${view.result} has won.`);
+  const ending = view?.result && (view.result === "draw" ? "A draw." : `${view.result} has won${view.cells.some((cell) => cell.losing) ? ": the other side completed a line" : ""}.`);
   if (state.editing && !isReviewing(state)) {
     const turn = ending || (view ? `${next} to move${state.showValues ? `; the values are ${next}'s` : ""}.` : "");
     return `Click a cell to cycle X, O and empty. ${turn}`;
@@ -91,7 +91,7 @@ function legend(state) {
   const adviser = state.learning ? "the learner" : shownAdviser(state);
   const ring = state.showValues ? ": green if that move is right, and red if it is a mistake." : ".";
   return [
-    state.showValues && "Each empty cell shows the exact result for the side to move, and the moves to the end.",
+    state.showValues && "Each cell that can be played shows the exact result for the side to move, and the moves to the end.",
     !state.config.exact && "This game is too large to solve here, so there are no exact values.",
     adviser && `Shading is the opinion of ${adviser}, and a ring marks its top move${ring}`,
   ]

@@ -12,7 +12,7 @@ function shape(tag, attributes, text = "") {
   return node;
 }
 
-export function drawGraph(graph) {
+export function drawGraph(graph, moveWord) {
   const figure = byId("graph");
   const [title, svg, caption] = figure.children;
   figure.hidden = !graph;
@@ -41,11 +41,11 @@ export function drawGraph(graph) {
       const points = estimates.flatMap((estimate, i) => (estimate === null ? [] : `${x(graph.iterations[i])},${y(estimate)}`));
       return shape("polyline", { points: points.join(" "), stroke: cellColour(cell), "data-cell": cell });
     }),
-    ...labels(graph.moves, y),
+    ...labels(graph.moves, y, moveWord.replace("column", "col.")),
   );
   caption.replaceChildren(
     ...graph.moves.map(({ cell, visits, estimates }) => {
-      const entry = element("span", "", `cell ${cell}: ${estimates.at(-1).toFixed(2)}, ${visits} visit${visits === 1 ? "" : "s"}`);
+      const entry = element("span", "", `${moveWord} ${cell}: ${estimates.at(-1).toFixed(2)}, ${visits} visit${visits === 1 ? "" : "s"}`);
       entry.style.setProperty("--colour", cellColour(cell));
       return entry;
     }),
@@ -53,7 +53,7 @@ export function drawGraph(graph) {
 }
 
 // At the ends of the most visited moves' lines, pushed apart where they would overlap.
-function labels(moves, y) {
+function labels(moves, y, moveWord) {
   const ends = moves
     .toSorted((a, b) => b.visits - a.visits)
     .slice(0, MOST_LABELS)
@@ -64,6 +64,6 @@ function labels(moves, y) {
     const lowest = FRAME.bottom - LABEL_HEIGHT * (ends.length - 1 - index);
     above = Math.min(Math.max(end, above + LABEL_HEIGHT), lowest);
     const leader = shape("path", { d: `M${FRAME.right},${end}L${FRAME.right + 9},${above}`, stroke: cellColour(cell) });
-    return [leader, shape("text", { x: FRAME.right + 11, y: above + 4, class: "label" }, `cell ${cell}`)];
+    return [leader, shape("text", { x: FRAME.right + 11, y: above + 4, class: "label" }, `${moveWord} ${cell}`)];
   });
 }

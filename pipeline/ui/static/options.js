@@ -4,11 +4,11 @@ import { playerNamed } from "./state.js";
 
 const NUMBERS = ["iterations", "playouts", "exploration"];
 
-export function buildSearchForm({ rows, columns, limits }) {
+export function buildSearchForm({ stacks, move_word, limits }) {
   for (const name of NUMBERS) byId(name).max = limits[name];
-  for (let cell = 1; cell <= rows * columns; cell++) {
+  for (let cell = 1; cell <= stacks.length; cell++) {
     const input = Object.assign(element("input"), { type: "number", step: "any", placeholder: cell });
-    input.setAttribute("aria-label", `Starting score of cell ${cell}`);
+    input.setAttribute("aria-label", `Starting score of ${move_word} ${cell}`);
     input.style.setProperty("--colour", cellColour(cell));
     byId("starts").append(input);
   }

@@ -6,7 +6,8 @@ import { draw } from "./draw.js";
 import { buildSearchForm, described, readForm, requested } from "./options.js";
 import { ask, Restarted, Unreachable } from "./server.js";
 import {
-  hasTwoMachines, isReviewing, keptByUndo, machineAt, machineToMove, newLine, playerNamed, replay, shownAdviser, shownLine,
+  hasTwoMachines, isReviewing, keptByUndo, landing, machineAt, machineToMove, moveAt, newLine, playerNamed, replay,
+  shownAdviser, shownLine,
 } from "./state.js";
 
 const WAIT_MS = { reply: 250, watching: 700, retry: 1000 };
@@ -50,7 +51,7 @@ async function refresh() {
     await wait(hasTwoMachines(state) ? WAIT_MS.watching : WAIT_MS.reply);
     if (mine !== latest) return;
     const { cell, graph } = await ask("move", { line: state.line, ...requested(state, machine) }, config);
-    if (mine === latest) play(cell, graph && { ...graph, title: graphTitle(machine, `before it played cell ${cell}`) });
+    if (mine === latest) play(cell, graph && { ...graph, title: graphTitle(machine, `before it played ${config.move_word} ${cell}`) });
   } catch (error) {
     if (mine !== latest) return;
     set({ problem: error.message, busy: false });
@@ -95,22 +96,23 @@ function reload() {
 }
 
 function graphTitle(player, when) {
-  return `The search of ${described(state, player)}, as ${replay(shownLine(state)).next}, ${when}`;
+  return `The search of ${described(state, player)}, as ${replay(config, shownLine(state)).next}, ${when}`;
 }
 
-function play(cell, graph = null) {
-  change({ line: { ...state.line, moves: [...state.line.moves, cell] }, graph });
+function play(move, graph = null) {
+  change({ line: { ...state.line, moves: [...state.line.moves, move] }, graph });
 }
 
 function pick(cell) {
   const { line, view } = state;
+  const [move, { marks }] = [moveAt(config, cell), replay(config, line)];
   if (isReviewing(state)) return;
   if (state.editing) {
-    const marks = [...line.setup];
-    marks[cell - 1] = NEXT_MARK[marks[cell - 1]];
+    const changed = marks[cell] === "." ? landing(config, marks, move) : cell;
+    marks[changed] = NEXT_MARK[marks[changed]];
     change({ line: { ...line, setup: marks.join("") } });
-  } else if (view?.to_move && machineAt(state, view.to_move) === null && view.cells[cell - 1].mark === ".") {
-    play(cell);
+  } else if (view?.to_move && machineAt(state, view.to_move) === null && landing(config, marks, move) !== undefined) {
+    play(move);
   } else if (state.problem) {
     change({});
   }
@@ -127,7 +129,7 @@ function undo() {
 
 function toggleSetUp() {
   if (state.editing) return change({ editing: false });
-  const { marks, next } = replay(state.line);
+  const { marks, next } = replay(config, state.line);
   replaceGame({ line: { setup: marks.join(""), first: next, moves: [] }, editing: true });
 }
 
@@ -210,7 +212,7 @@ byId("search-form").addEventListener("submit", search);
 byId("search-form").addEventListener("input", ({ target }) => target.id === "searcher" || changeOptions());
 addEventListener("popstate", () => change(stateAt(location.hash, config)));
 
-byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row`;
+byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row${config.rules && `. ${config.rules}`}`;
 document.documentElement.style.setProperty("--columns", config.columns);
 buildBoard(config, pick);
 buildSearchForm(config);

@@ -42,17 +42,24 @@ export function shownLine(state) {
   return { ...newLine(state.config, "X"), moves: state.proof.line.slice(0, state.step) };
 }
 
+// A move is a number from 1, and its stack lists the cells, from 0, that it fills in turn.
+export const moveAt = ({ stacks }, cell) => stacks.findIndex((stack) => stack.includes(cell)) + 1;
+
+export const landing = ({ stacks }, marks, move) => stacks[move - 1]?.find((cell) => marks[cell] === ".");
+
 // The marks need no server, so a move shows even when a request fails. Results and values do.
-export function replay({ setup, first, moves }) {
+export function replay(config, { setup, first, moves }) {
   const marks = [...setup];
   const lead = marks.filter((mark) => mark === "X").length - marks.filter((mark) => mark === "O").length;
   let next = lead === 0 ? first : lead > 0 ? "O" : "X";
   const history = [];
-  for (const cell of moves) {
-    history.push({ cell, mark: (marks[cell - 1] = next) });
+  let last = null;
+  for (const move of moves) {
+    last = landing(config, marks, move);
+    history.push({ cell: move, mark: (marks[last] = next) });
     next = other(next);
   }
-  return { marks, history, next };
+  return { marks, history, next, last };
 }
 
 export const machineAt = (state, mark) => (state.learning ? null : state.seats[mark]);
@@ -68,6 +75,6 @@ export const shownAdviser = (state) => (isReviewing(state) ? state.proof.player 
 
 // How many moves Undo keeps: those before the person's last, or all but one when nobody is seated.
 export function keptByUndo(state) {
-  const { history } = replay(state.line);
+  const { history } = replay(state.config, state.line);
   return hasTwoMachines(state) ? history.length - 1 : history.findLastIndex(({ mark }) => machineAt(state, mark) === null);
 }

@@ -1,20 +1,13 @@
-"""The solver's compiled loops. `layout.py` explains layers, rows, patterns and masks.
-
-A table entry is a *score* for the side to move: 0 for a draw, else plus or minus one more than
-the cells left empty when the game ends. Faster wins and slower losses score higher, so a
-position's score is the best of its children's, negated.
-"""
+"""The solver's compiled loops for plain games. `plain_layout.py` explains their words."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.search.kernels import inlined, kernel
+from pipeline.search.kernels import count_ones, inlined, kernel
 
 Array = NDArray[Any]
-
-OCCUPIED = -128
 
 # Unsigned indices spare numba its check for negative ones in the inner loops.
 _u = np.uint32
@@ -63,19 +56,12 @@ def _spread(places: Array, low_bits: int, bits: int, flip: int, low: Array, high
             table[_u(half + j)] = table[_u(j)] ^ bit
 
 
-@inlined
-def _ones(mask: Any) -> Any:
-    mask = mask - ((mask >> 1) & 0x55555555)
-    mask = (mask & 0x33333333) + ((mask >> 2) & 0x33333333)
-    return ((((mask + (mask >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24) & 0xFF
-
-
 @kernel
 def _places(mask: int, image: Array, target: int, places: Array) -> None:
     """Where each cell of `mask` stands among the cells of `target` after the symmetry."""
     n = 0
     for cell in range(len(image)):
-        places[n] = _ones(target & ((1 << image[cell]) - 1))
+        places[n] = count_ones(target & ((1 << image[cell]) - 1))
         n += (mask >> cell) & 1
 
 
@@ -87,20 +73,39 @@ def _image(mask: Any, image: Array) -> Any:
     return moved
 
 
+@inlined
+def _packed(line: Any, mask: Any) -> Any:
+    """A line within `mask`, as the bits of a pattern."""
+    packed = 0
+    while line:
+        packed |= 1 << count_ones(mask & ((line & -line) - 1))
+        line &= line - 1
+    return np.int32(packed)
+
+
 @kernel
-def _mark_finished(mask: int, patterns: Array, line_masks: Array, end: int, row: Array) -> None:
-    """Overwrite the boards that hold a line: -end for the opponent's, +end for the mover's."""
+def _mark_finished(mask: int, patterns: Array, line_masks: Array, score: int, row: Array) -> None:
+    """Overwrite the boards that hold a line: `score` for the mover's, else its negative."""
     for line in line_masks:
         if line & mask != line:
             continue
-        packed = 0
-        while line:
-            packed |= 1 << _ones(mask & ((line & -line) - 1))
-            line &= line - 1
-        wanted, won, lost = np.int32(packed), np.int8(end), np.int8(-end)
+        wanted, mine, theirs = _packed(line, mask), np.int8(score), np.int8(-score)
         for column in range(len(patterns)):
             held = np.int32(patterns[column] & wanted)
-            row[column] = lost if held == 0 else won if held == wanted else row[column]
+            row[column] = theirs if held == 0 else mine if held == wanted else row[column]
+
+
+@kernel
+def _find_last_moves(mask: int, patterns: Array, line_masks: Array, last: Array) -> None:
+    """Per pattern, the marks that can have ended the game, as bits; -1 if it has no line."""
+    last[:] = -1
+    for line in line_masks:
+        if line & mask != line:
+            continue
+        wanted, none, all_ = _packed(line, mask), np.int32(0), np.int32(-1)
+        for column in range(len(patterns)):
+            held = np.int32(patterns[column] & wanted)
+            last[column] &= wanted if held == 0 else none if held == wanted else all_
 
 
 @kernel
@@ -113,10 +118,14 @@ def solve_rows(
     row_of: Array,
     turn_of: Array,
     rank: Array,
+    line_score: int,
     children: Array,
     scores: Array,
 ) -> None:
-    """Fill `scores` (rows, columns) from `children`, the whole next layer."""
+    """Fill `scores` (rows, columns) from `children`, the whole next layer.
+
+    `line_score` is the score, for its holder, of a line that was completed at this length.
+    """
     cells, width = images.shape[1], len(patterns)
     low_bits = length // 2
     low_mask = (1 << low_bits) - 1
@@ -140,13 +149,13 @@ def solve_rows(
             after = mask | (1 << cell)
             child, turn = children[row_of[after]], turn_of[after]
             if turn == 0:
-                columns = inserted[_ones(mask & ((1 << cell) - 1))]
+                columns = inserted[count_ones(mask & ((1 << cell) - 1))]
                 for column in range(width):
                     found[column] = child[columns[column]]
             else:
                 target = _image(after, images[turn])
                 _places(mask, images[turn], target, places)
-                new_mark = 1 << _ones(target & ((1 << images[turn, cell]) - 1))
+                new_mark = 1 << count_ones(target & ((1 << images[turn, cell]) - 1))
                 _spread(places, low_bits, length, ((2 << length) - 1) ^ new_mark, low, high)
                 for column in range(width):
                     pattern = patterns[column]
@@ -154,30 +163,35 @@ def solve_rows(
                     found[column] = child[_u(rank[_u(moved)])]
             for column in range(width):
                 row[column] = max(row[column], np.int8(-found[column]))
-        _mark_finished(mask, patterns, line_masks, cells + 1 - length, row)
+        _mark_finished(mask, patterns, line_masks, line_score, row)
 
 
 @kernel
 def class_sizes(
     length: int, masks: Array, patterns: Array, images: Array, line_masks: Array, sizes: Array
-) -> None:
-    """Fill `sizes` (rows, columns): a class's size at its one chosen position, else 0."""
+) -> int:
+    """Fill `sizes` (rows, columns): a class's size at its one chosen position, else 0.
+
+    Gives the number of boards with a line that play can reach, in these rows and their twins.
+    """
     symmetries, cells = images.shape
     low_bits = length // 2
     low = np.empty(1 << low_bits, np.int32)
     high = np.empty(1 << (length - low_bits), np.int32)
     places = np.empty(cells + 1, np.int64)
     fixed_by = np.empty(len(patterns), np.int8)
+    last, finished = np.empty(len(patterns), np.int32), 0
     for r in range(len(masks)):
-        mask, row = np.int64(masks[r]), sizes[r]
-        row[:] = 0
-        _mark_finished(mask, patterns, line_masks, 1, row)
+        mask, row, ended, fixing_mask = np.int64(masks[r]), sizes[r], np.int32(0), 1
+        _find_last_moves(mask, patterns, line_masks, last)
         for column in range(len(patterns)):
-            row[column] = symmetries if row[column] == 0 else 0
+            row[column] = symmetries if last[column] < 0 else 0
+            ended = np.int32(ended + (last[column] > 0))
         fixed_by[:] = 1
         for s in range(1, symmetries):
             if _image(mask, images[s]) != mask:
                 continue
+            fixing_mask += 1
             _places(mask, images[s], mask, places)
             _spread(places, low_bits, length, 0, low, high)
             for column in range(len(patterns)):
@@ -188,6 +202,8 @@ def class_sizes(
                     row[column] = 0
                 else:
                     row[column] = symmetries // fixed_by[column]
+        finished += ended * (symmetries // fixing_mask)
+    return finished
 
 
 @kernel
@@ -213,19 +229,18 @@ def look_up_moves(
     table: Array,
     scores: Array,
 ) -> bool:
-    """Fill `scores` (n, cells) with each move's score. False if a board's counts are wrong."""
+    """Write each legal move's score into `scores`. False if a board's counts are wrong."""
     cells = boards.shape[1]
     for i in range(len(boards)):
         mask, theirs = np.int64(0), np.int64(0)
         for cell in range(cells):
             mask |= np.int64(boards[i, cell] != 0) << cell
             theirs |= np.int64(boards[i, cell] < 0) << cell
-        length = _ones(mask) + 1
-        if _ones(theirs) != length // 2:
+        length = count_ones(mask) + 1
+        if count_ones(theirs) != length // 2:
             return False
         for cell in range(cells):
             if (mask >> cell) & 1:
-                scores[i, cell] = OCCUPIED
                 continue
             after = mask | (1 << cell)
             turn, pattern, place = turn_of[after], 0, 0

@@ -1,0 +1,114 @@
+"""The parts of the line net. States are (cells or lines, n, width), so that each sum over lines is
+one matrix product."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipeline.game.rules import Game
+from pipeline.nets.parts import ChannelDropout, LegalMoves
+
+_MOST_MISSING = 3  # a line that lacks more stones than this counts as lacking this many
+_EPSILON = 1e-6
+
+
+class Round(nn.Module):
+    """Cells tell their lines, and lines tell their cells."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.line = nn.Linear(width, width)
+        self.from_cell = nn.Linear(width, width, bias=False)
+        self.from_lines = nn.Linear(width, width, bias=False)
+        self.from_board = nn.Linear(width, width)
+        self.dropout = ChannelDropout()
+
+    def forward(self, cells: Tensor, incidence: Tensor) -> Tensor:
+        lines = self.dropout(self.line(_mix(incidence, cells)).relu(), cells.shape[1:])
+        update = self.from_cell(cells) + _mix(incidence.T, self.from_lines(lines))
+        result: Tensor = cells + (update + self.from_board(lines.amax(0))).relu()
+        return result
+
+
+class GravityRound(nn.Module):
+    """A `Round` in which a cell also hears the cells above and below it, through half of its
+    channels each. Games under gravity need deeper nets, so it is a normalised residual block."""
+
+    def __init__(self, width: int, columns: int) -> None:
+        super().__init__()
+        self.columns = columns
+        self.line = nn.Linear(width, width, bias=False)
+        self.from_cell = nn.Linear(width, width, bias=False)
+        self.from_column = nn.Linear(width, width, bias=False)
+        self.from_lines = nn.Linear(width, width, bias=False)
+        self.from_board = nn.Linear(width, width)
+        self.out = nn.Linear(width, width, bias=False)
+        self.dropout = ChannelDropout()
+
+    def forward(self, cells: Tensor, incidence: Tensor, line_facts: Tensor) -> Tensor:
+        state = normalised(cells)
+        lines = (self.line(_mix(incidence, state)) + line_facts).relu()
+        update = self.from_cell(state) + _mix(incidence.T, self.from_lines(lines))
+        update = update + self._neighbours(self.from_column(state)) + self.from_board(lines.mean(0))
+        result: Tensor = cells + self.out(self.dropout(update.relu(), cells.shape[1:]))
+        return result
+
+    def _neighbours(self, state: Tensor) -> Tensor:
+        half, row = state.shape[2] // 2, self.columns
+        padded = nn.functional.pad(state, (0, 0, 0, 0, row, row))
+        return torch.cat([padded[: -2 * row, :, :half], padded[2 * row :, :, half:]], 2)
+
+
+class GravityFacts(nn.Module):
+    """What cells and lines know at the start. No weight depends on the board's size."""
+
+    places: Tensor
+    directions: Tensor
+
+    def __init__(self, game: Game, width: int) -> None:
+        super().__init__()
+        self.k, self.legal = game.k, LegalMoves(game)
+        for name, table in gravity_tables(game).items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+        self.cell = nn.Linear(3 + self.places.shape[1], width)
+        self.line = nn.Linear(2 * _MOST_MISSING + self.directions.shape[1], width)
+
+    def forward(self, boards: Tensor, incidence: Tensor) -> tuple[Tensor, Tensor]:
+        """From boards (n, cells): the states of the cells and of the lines."""
+        marks, count = boards.T, boards.shape[0]
+        places = self.places[:, None].expand(-1, count, -1)
+        turn = (1 + 2 * marks.sum(0)).expand_as(marks)  # 1 for the first player, else -1
+        playable = self.legal(boards).T.to(boards.dtype)
+        changing = torch.stack([playable, turn, turn * places[..., 0]], 2)
+        held = torch.stack([incidence @ marks.relu(), incidence @ (-marks).relu()], 2)
+        # For a line that one side can still complete: how many stones it lacks.
+        missing = (self.k - held).clamp(max=_MOST_MISSING) * (held.flip(2) == 0) * (held > 0)
+        lacks = [(missing == n + 1).to(boards.dtype) for n in range(_MOST_MISSING)]
+        directions = self.directions[:, None].expand(-1, count, -1)
+        return (
+            self.cell(torch.cat([changing, places], 2)),
+            self.line(torch.cat([*lacks, directions], 2)),
+        )
+
+
+def gravity_tables(game: Game) -> dict[str, np.ndarray]:
+    """Per cell: whether its row is odd, its height and how far it is from the middle, each from -1
+    to 1. Per line: whether it is level, and whether upright. A mirror image has the same."""
+    row, column = np.divmod(np.arange(game.cells), game.columns)
+    height, reach = game.rows - 1 - row, np.abs(2 * column - (game.columns - 1))
+    places = [1 - 2 * (height % 2), 2 * height / game.rows - 1, 2 * reach / game.columns - 1]
+    first, second = game.lines.T[:2]
+    directions = [row[first] == row[second], column[first] == column[second]]
+    return {
+        "places": np.stack(places, 1).astype(np.float32),
+        "directions": np.stack(directions, 1).astype(np.float32),
+    }
+
+
+def normalised(state: Tensor) -> Tensor:
+    """RMS norm (Zhang and Sennrich, 2019), without weights."""
+    return state * (state.square().mean(2, keepdim=True) + _EPSILON).rsqrt()
+
+
+def _mix(matrix: Tensor, state: Tensor) -> Tensor:
+    return (matrix @ state.flatten(1)).reshape(matrix.shape[0], -1, state.shape[2])
