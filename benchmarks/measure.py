@@ -26,6 +26,8 @@ class Finding:
     def __str__(self) -> str:
         if self.ratio is None:
             return f"{self.work}: {self.detail}"
+        if self.at_least is None and self.at_most is None:
+            return f"{self.work}: {self.ratio:.2f}\n    {self.detail}"
         goal = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
         state = "MISSED" if self.missed else "met"
         return f"{self.work}: {self.ratio:.2f} ({goal}: {state})\n    {self.detail}"

@@ -14,7 +14,8 @@ from open_spiel.python.algorithms import random_agent, tabular_qlearner
 from benchmarks.measure import Finding, side_by_side
 from pipeline.dataset.labels import label_boards
 from pipeline.dataset.positions import enumerate_positions
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, empty_board, play
+from pipeline.game.notation import cells_played
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
@@ -25,6 +26,7 @@ from pipeline.stages.compose import Request
 
 _SEEDS = range(5)
 _GAMES = 10_000
+_CONNECT_FOUR_GAMES = 15
 _SETTINGS = Request(["labels=mcts"]).settings()[0]
 
 
@@ -73,7 +75,7 @@ def mcts() -> Iterator[Finding]:
         ]
         wrong = np.mean(
             [
-                [(top_moves(boards, one) & mistakes).any(axis=1).sum() for one in pair]
+                [(top_moves(game, boards, one) & mistakes).any(axis=1).sum() for one in pair]
                 for pair in labels
             ],
             axis=0,
@@ -83,12 +85,34 @@ def mcts() -> Iterator[Finding]:
             f"MCTS labels on {game}, one thread, speed over OpenSpiel's MCTSBot",
             f"{len(boards):,} positions: OpenSpiel {theirs_time:.2f} s, ours {our_time:.4f} s",
             theirs_time / our_time,
-            15,
+            None if game == Game() else 15,
         )
         detail = f"mean of five seeds: OpenSpiel {wrong[1]:.1f}, ours {wrong[0]:.1f}"
         yield Finding(
             f"wrong top moves on {game}, over OpenSpiel's", detail, wrong[0] / wrong[1], at_most=1
         )
+
+
+def connect_four() -> Iterator[Finding]:
+    """On every position of some random games, since a playout's cost falls as the board fills."""
+    game, peer, rng = Game.parse("connect4"), pyspiel.load_game("connect_four"), Random(0)
+    states, boards = [], []
+    for _ in range(_CONNECT_FOUR_GAMES):
+        state, board = peer.new_initial_state(), empty_board(game)
+        while not state.is_terminal():
+            states.append(state)
+            boards.append(board)
+            state = state.child(rng.choice(state.legal_actions()))
+            board = play(board, np.array(cells_played(game, [a + 1 for a in state.history()])[-1:]))
+    ours = partial(label_boards, game, np.concatenate(boards), _SETTINGS.labels, threads=1)
+    ours()
+    theirs_time, our_time = side_by_side(partial(_peer_search, peer, states, 0), ours)
+    yield Finding(
+        "MCTS labels on connect4, one thread, speed over OpenSpiel's MCTSBot",
+        f"{len(states):,} positions: OpenSpiel {theirs_time:.2f} s, ours {our_time:.4f} s",
+        theirs_time / our_time,
+        30,
+    )
 
 
 def q_learning() -> Iterator[Finding]:

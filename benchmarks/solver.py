@@ -7,6 +7,9 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from benchmarks.measure import Finding, side_by_side, ttt
 from pipeline.game.rules import Game
@@ -15,35 +18,55 @@ from pipeline.search.kernels import thread_count
 from pipeline.search.layout import layout_of
 from pipeline.search.solver import Solution, compute_table
 
+_TROMPS_COUNT = 2_818_972_642
+
 
 def solve_afresh(game: Game, threads: int | None = None) -> tuple[int, int]:
     """The value and the count, with nothing cached but the compiled kernels."""
     layout_of.cache_clear()
     census.cache_clear()
-    return Solution(game, compute_table(game, threads)).value, sum(census(game).positions)
+    return Solution(game, compute_table(game, threads)).value, sum(census(game, threads).positions)
 
 
 def against_c() -> Iterator[Finding]:
-    game = Game(4, 4, 4)
     with tempfile.TemporaryDirectory() as folder:
         library, source = f"{folder}/minimax.so", Path(__file__).with_name("minimax.c")
         subprocess.run(["cc", "-O3", "-shared", "-fPIC", "-o", library, source], check=True)
         minimax = ctypes.CDLL(library).solve
-    masks = (ctypes.c_uint32 * len(game.lines))(*(1 << game.lines).sum(axis=1).tolist())
+    for name, rounds in (("4x4k4", 9), ("5x5k4-gravity", 3)):
+        game = Game.parse(name)
+        in_c = partial(_solve_in_c, minimax, game)
+        assert in_c() == solve_afresh(game)
+        theirs, ours, alone = side_by_side(
+            in_c, partial(solve_afresh, game), partial(solve_afresh, game, 1), rounds=rounds
+        )
+        detail = (
+            f"C {theirs:.3f} s; ours {ours:.4f} s on {thread_count()} threads, "
+            f"{alone:.4f} s on one ({theirs / alone:.1f} times)"
+        )
+        yield Finding(f"solve {game}, speed over memoised minimax in C", detail, theirs / ours, 10)
 
-    def in_c() -> tuple[int, int]:
-        count = ctypes.c_long()
-        return minimax(game.cells, len(masks), masks, ctypes.byref(count)), count.value
 
-    assert in_c() == solve_afresh(game)
-    theirs, ours, alone = side_by_side(
-        in_c, lambda: solve_afresh(game), lambda: solve_afresh(game, 1), rounds=9
+def _solve_in_c(minimax: Any, game: Game) -> tuple[int, int]:
+    # A stack is a number in bijective base 2, and a board is a number with a digit per stack.
+    moves, depth = game.stacks.shape
+    powers, count = np.empty(game.cells, dtype=np.uint32), ctypes.c_long()
+    powers[game.stacks] = np.outer(
+        (2 ** (depth + 1) - 1) ** np.arange(moves), 2 ** np.arange(depth)
     )
-    detail = (
-        f"C {theirs:.3f} s; ours {ours:.4f} s on {thread_count()} threads, "
-        f"{alone:.4f} s on one ({theirs / alone:.1f} times)"
-    )
-    yield Finding("solve 4x4k4, speed over memoised minimax in C", detail, theirs / ours, 10)
+    lowest, masks = int((1 << game.stacks[:, 0]).sum()), np.array(game.line_masks, dtype=np.uint32)
+    tables = (powers.ctypes, len(masks), masks.ctypes)
+    return minimax(game.cells, game.columns, lowest, *tables, ctypes.byref(count)), count.value
+
+
+def largest_under_gravity() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as cache:
+        command = ("solve", "--game", "5x6k4-gravity", "--json")
+        taken, peak = ttt(*command, TTT_CACHE_DIR=cache)
+    counts = census(Game.parse(command[2]))
+    assert sum(counts.positions) + counts.finished == _TROMPS_COUNT
+    detail = f"{taken:.0f} s for {_TROMPS_COUNT:,} boards, as John Tromp counts them"
+    yield Finding("ttt solve --game 5x6k4-gravity, peak GB", detail, peak / 1e9, at_most=8)
 
 
 def scaling() -> Iterator[Finding]:
