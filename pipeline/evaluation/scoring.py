@@ -25,6 +25,7 @@ from pipeline.search.stone_order import has_an_order
 
 Cells = tuple[int, ...]  # of an answer, from 0; none if it is illegal
 
+_BASES = "Pass --zero-based, or --one-based to score them as they are."
 _EXAMPLES = 10  # of each kind of wrong answer
 
 
@@ -40,11 +41,13 @@ class Scorecard:
         self.examples: list[dict[str, Any]] = []
         self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
         self.illegal_from_zero = self.zeros = self.misfits = 0
+        self.wrong_from = [0, 0]  # under gravity: answers that are not optimal, by base
         self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
         self.ahead = Counter[int]()  # boards by how many more marks O has than X
 
     def add(self, rows: Sequence[Row]) -> None:
         legal: list[tuple[Row, Board, Cells]] = []
+        either_way: list[tuple[Board, list[Cells]]] = []
         for row in rows:
             if row.board is None:
                 self.counts["bad_rows"] += 1
@@ -58,6 +61,7 @@ class Scorecard:
                     self.illegal_from_zero += not by_base[0]
                     self.misfits += not by_base[1]
                     self.zeros += 0 in answer
+                    either_way.append((board, by_base))
             else:
                 cells = marked_cells(self.game, board.text, row.answer)
                 if cells and not all(is_playable(self.game, board.text, cell) for cell in cells):
@@ -68,6 +72,14 @@ class Scorecard:
                 self._count("unreadable" if cells is None else "illegal", row, board)
         if legal:
             self._grade(legal)
+        if either_way and self.game.gravity:
+            self._compare_bases(either_way)
+
+    def _compare_bases(self, answers: list[tuple[Board, list[Cells]]]) -> None:
+        optimal = self.solution.moves(positions_of(self.game, [b for b, _ in answers])).optimal
+        for right, (_, by_base) in zip(optimal.tolist(), answers, strict=True):
+            for base, cells in enumerate(by_base):
+                self.wrong_from[base] += not (cells and right[cells[0]])
 
     def _legal_cell(self, board: Board, answer: Answer, base: int) -> Cells:
         cell = answer_cell(self.game, board.text, answer, base)
@@ -113,11 +125,18 @@ class Scorecard:
     def require_base_one(self) -> None:
         """Refuse a file whose moves fit much better when counted from 0."""
         suspicious = self.zeros or self.misfits >= 3
+        # Under gravity a shifted move is nearly always legal, so a few misfits say much.
+        leeway = 0 if self.game.gravity and self.zeros else 0.1 * self.rows
         require(
-            not (suspicious and self.misfits > 2 * self.illegal_from_zero + 0.1 * self.rows),
+            not (suspicious and self.misfits > 2 * self.illegal_from_zero + leeway),
             f"These moves look as if they count from 0: {self.misfits:,} of {self.rows:,} are "
             f"illegal counted from 1, and {self.illegal_from_zero:,} counted from 0. "
-            "Pass --zero-based, or --one-based to score them as they are.",
+            f"{_BASES}",
+        )
+        require(
+            self.wrong_from[1] < 3 * self.wrong_from[0] + 10 or not self.game.gravity,
+            f"These columns look as if they count from 0: {self.wrong_from[1]:,} are not optimal "
+            f"counted from 1, and {self.wrong_from[0]:,} counted from 0. {_BASES}",
         )
 
     def require_x_at_equal_counts(self) -> None:

@@ -176,6 +176,7 @@ class BoardReader:
             remedy = "If these are one-hot planes, pass --notation one-hot."
         if short_digits(text, game):
             remedy = "If it lost its leading zeros, pass --notation digits."
+            remedy += " If it lists columns from 0, pass --notation moves0." * game.gravity
         return InputError(
             f"{_quoted(text)} has {count} cells, and the game has {game.cells}. {remedy}"
         )

@@ -83,8 +83,15 @@ class RowReader:
             raise InputError(board)
         return board
 
+    def _board_of_either(self, text: str) -> Board:
+        """Where the move shows who began. Under gravity a board may fit only one of the two."""
+        fitting = (self.board_of(text, side) for side in ("", "O", "X"))
+        return next((board for board in fitting if isinstance(board, Board)), None) or self._board(
+            text
+        )
+
     def _after_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
-        after, written = self._board(text), read_answer(self.game, answer)
+        after, written = self._board_of_either(text), read_answer(self.game, answer)
         base = self.layout.base
         cell = answer_cell(self.game, after.text, written, base, made=True) if written else None
         if cell is not None:
@@ -111,7 +118,7 @@ class RowReader:
                 )
         for each in texts:
             previous, self.previous = self.previous, None  # a bad row ends its game
-            self.previous = board = self._board(each)
+            self.previous = board = self._board_of_either(each)
             marks = self.game.cells - board.text.count(".")
             cell = added_mark(opening(self.game) if marks == 1 else previous, board)
             require(

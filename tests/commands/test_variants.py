@@ -303,3 +303,46 @@ def test_the_terminal_takes_columns(ttt, monkeypatch):
     shown = ttt("play", "human", "human", "--game", "3x4k3-gravity-misere").out
     assert "Column 1 is full" in shown and "Columns run from 1 to 4" in shown
     assert "X (human) wins" in shown
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "remedy"),
+    [
+        ("board,move", lambda text, node, move: f"{text},{move - 1}", "--zero-based"),
+        ("board,move", lambda t, node, move: f"{t},{move - 1}" if move > 1 else "", "--zero-based"),
+        ("board,move", lambda text, node, move: f"{node.children[move]},{move}", "--after-move"),
+        ("board,move", lambda text, node, move: f'{text},"{optimal(node)}"', "lists of right"),
+        ("board,best_move,col", lambda text, node, move: f"{text},{move},1", "could each hold"),
+    ],
+)
+def test_a_likely_misreading_of_columns_is_refused(ttt, header, row, remedy):
+    nodes = [each for each in some_nodes(900).items() if len(each[1].moves) < 7]
+    rows = [row(text, node, optimal(node)[-1]) for text, node in nodes]
+    Path("a.csv").write_text("\n".join([header, *rows]))
+    assert remedy in ttt("score", "a.csv", *ON, status=2).err
+
+
+def test_a_move_shows_that_o_began(ttt):
+    Path("a.csv").write_text("board,move\n....X...O...,1\n")
+    assert ttt("score", "a.csv", "--after-move", *ON, "--json").json["rows"] == 1
+
+
+def test_games_from_zero_are_not_taken_for_boards(ttt):
+    Path("a.txt").write_text("0\n01\n12\n21\n")
+    assert "moves0" in ttt("analyze", "--file", "a.txt", *ON, status=2).err
+
+
+def test_a_bot_that_counts_columns_from_zero_is_told_so():
+    with pytest.raises(api.InputError, match="base=0"):
+        api.certify(lambda board: board[:5].rindex("."), game="3x5k3-gravity")
+
+
+def test_an_onnx_head_for_three_results_is_not_taken_for_three_columns():
+    save_onnx(np.ones((9, 3), dtype=np.float32))
+    model = onnx.load("net.onnx")
+    model.graph.node.append(helper.make_node("Neg", ["out"], ["policy"]))
+    model.graph.output.append(helper.make_tensor_value_info("policy", TensorProto.FLOAT, ["n", 3]))
+    onnx.save(model, "net.onnx")
+    with pytest.raises(api.InputError, match="output=NAME"):
+        api.load("net.onnx", game="3x3k3-gravity")
+    assert api.load("net.onnx:output=policy", game="3x3k3-gravity")

@@ -14,7 +14,8 @@ from pipeline.reading.guessing.columns import Placement, placements
 from pipeline.reading.guessing.roles import move_columns, side_column
 from pipeline.reading.json_files import json_cuts
 from pipeline.reading.layout import FileHints, Layout, as_flag
-from pipeline.reading.moves import answer_cell, read_answer
+from pipeline.reading.legality import Board
+from pipeline.reading.moves import Answer, answer_cell, read_answer
 from pipeline.reading.records import Cut, Record
 from pipeline.reading.rows import added_mark
 from pipeline.reading.symbols import symbol
@@ -23,6 +24,8 @@ from pipeline.reading.xlsx_files import is_workbook, sheet_cuts
 
 _HEAD_ROWS = 200
 _NEARLY_ALL = 0.9  # of the rows; a few bad ones must not decide anything
+_SMALL = re.compile(r"[0-9]{1,2}(?:[,; ]+[0-9]{1,2})*")
+_FEWEST_TELLING_STONES = 10
 _NO_MOVES = (
     "No column of moves was found. Name it `move`, or pass --move-column. For whole games, pass "
     "--games if each row lists moves, or --successive if the rows are boards."
@@ -67,7 +70,7 @@ def _form(found: Placement) -> str:
     )
     lists = [row for row in found.rows if _lists_cells(found.answer(row.fields), found)]
     require(
-        len(lists) <= (1 - _NEARLY_ALL) * len(found.rows),
+        len(lists) <= (1 - _NEARLY_ALL) * len(found.rows) and not _lists_columns(found),
         "These answers look like lists of right moves, and a list of two would be read as a row "
         "and a column. Give one move per row or a number per cell, or pass --before-move.",
     )
@@ -75,7 +78,7 @@ def _form(found: Placement) -> str:
         flags = "--after-move --zero-based" if base == 0 else "--after-move"
         raise InputError(
             f"Each board seems to hold its move already. Pass {flags}, or --before-move to score "
-            "those moves as illegal."
+            "those moves as they are."
         )
     return "before-move"
 
@@ -85,13 +88,24 @@ def _lists_cells(answer: str, found: Placement) -> bool:
     return bool(is_list) and len(re.findall(r"\d+", answer)) < len(found.reader.game.stacks)
 
 
+def _lists_columns(found: Placement) -> bool:
+    """Under gravity a list of right moves can be as long as a number per move, or a pair. But
+    such lists rise, and differ in length."""
+    answers = (found.answer(row.fields).strip("[](){} ") for row in found.rows)
+    lists = [list(map(int, re.split("[,; ]+", each))) for each in answers if _SMALL.fullmatch(each)]
+    rising = [each for each in lists if each == sorted(set(each))]
+    is_mostly = len(rising) >= _NEARLY_ALL * len(found.rows)
+    return found.reader.game.gravity and is_mostly and len(set(map(len, rising))) > 1
+
+
 def _base_of_held_moves(found: Placement) -> int | None:
     """The count under which nine answers in ten are on marked cells, if none makes them legal."""
     game = found.reader.game
     answers = (read_answer(game, found.answer(row.fields)) for row in found.rows)
-    pairs = [
-        (b.text, answer) for b, answer in zip(found.boards, answers, strict=False) if b and answer
-    ]
+    given = [(b, answer) for b, answer in zip(found.boards, answers, strict=False) if b and answer]
+    pairs = [(board.text, answer) for board, answer in given]
+    if game.gravity and (base := _base_of_last_stones(game, given)) is not None:
+        return base
 
     def count(base: int, made: bool) -> int:
         cells = ((text, answer_cell(game, text, answer, base, made)) for text, answer in pairs)
@@ -105,6 +119,18 @@ def _base_of_held_moves(found: Placement) -> int | None:
     ):
         return None
     return int(held[1] >= held[0])
+
+
+def _base_of_last_stones(game: Game, given: list[tuple[Board, Answer]]) -> int | None:
+    """A column that was just played is mostly still legal. But its top stone is always that of the
+    side that has just moved, which in play is so about half the time."""
+    playing = [(board, answer) for board, answer in given if board.to_move]
+    for base in (1, 0) if len(playing) >= _FEWEST_TELLING_STONES else ():
+        tops = [(b, answer_cell(game, b.text, answer, base, made=True)) for b, answer in playing]
+        fitting = sum(c is not None and b.text[c] not in (".", b.to_move) for b, c in tops)
+        if fitting >= _NEARLY_ALL * len(playing):
+            return base
+    return None
 
 
 def _place_boards(

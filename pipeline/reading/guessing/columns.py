@@ -176,7 +176,9 @@ def _graded(placement: Placement) -> Placement:
     if len(placement.columns) == 1 and not reader.notation:
         digits = [text for text in texts if short_digits(text, game)]
         telling = [text for text in digits if not could_be_game(text, game)]
-        if telling and 2 * len(digits) > len(texts):
+        # Under gravity these are games from 0, since a spreadsheet leaves no zero in front.
+        has_zeros = any(text.strip()[0] == "0" and 1 < len(text) < game.cells for text in digits)
+        if telling and not (game.gravity and has_zeros) and 2 * len(digits) > len(texts):
             reader = replace(reader, dropped_zeros=True)
     ends = texts[:10] + texts[-10:]
     if not placement.named and not any(_evidence(reader, text)[0] for text in ends):

@@ -101,6 +101,10 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     if per_cell := headers.answer_columns(free, game):
         return per_cell
     if game.gravity and across is not None:  # a row adds nothing, and may count from the bottom
+        require(
+            not named,
+            f"{titles} and {placement.names[across]} could each hold the move. Pass --move-column.",
+        )
         return (across,)
     if row is not None and across is not None:
         return row, across
