@@ -12,9 +12,9 @@ DEV := $(VENV)/.dev
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-STUDIES := fractions balance labels article width optimizer
+STUDIES := fractions balance labels article width optimizer values
 
-.PHONY: repro install test test-slow check bench ui studies classics
+.PHONY: repro install test test-slow check bench ui studies classics search
 
 repro: $(CORE)
 	@test -e .git || $(VENV)/bin/dvc config --local core.no_scm true
@@ -63,3 +63,6 @@ studies: $(EXTRAS)
 
 classics: $(CORE)
 	$(VENV)/bin/python experiments/classics.py
+
+search: $(CORE)
+	$(VENV)/bin/python experiments/search.py

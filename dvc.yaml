@@ -52,6 +52,7 @@ stages:
       - pipeline/generators.py
       - pipeline/memory.py
       - pipeline/options.py
+      - pipeline/players/baselines.py
       - pipeline/search
       - pipeline/stages/checks.py
       - pipeline/stages/compose.py

@@ -22,11 +22,12 @@ STAGES = {
     "split": "choose the training, validation and test classes",
     "train": "train the nets",
     "evaluate": "measure and certify the nets, and write the report",
-    "teach": "find a small set of classes that teaches perfect play",
+    "teach": "teach a net until it is perfect, or unbeatable",
 }
 TOOLS = {
     "solve": "a game's value and counts",
     "certify": "prove a player unbeatable, or show the game that beats it",
+    "grade": "judge many players, such as a folder of checkpoints or of bots",
     "analyze": "the exact value of every move on your boards",
     "score": "grade a file of boards and moves",
     "match": "play two players against each other",

@@ -132,3 +132,10 @@ def test_the_classics_script_runs_at_toy_size():
     script = [sys.executable, REPO / "experiments/classics.py", "--toy"]
     assert "semi-random" in subprocess.check_output(script, text=True)
     assert len(list(Path("reports/classics").glob("*.png"))) == 2
+
+
+@pytest.mark.slow
+def test_the_search_script_runs_at_toy_size():
+    script = [sys.executable, REPO / "experiments/search.py", "--toy"]
+    assert "strong with values" in subprocess.check_output(script, text=True)
+    assert Path("reports/search/search.png").exists()

@@ -4,3 +4,4 @@ width: 32
 depth: 4
 encoding: planes
 shared: false
+value: false

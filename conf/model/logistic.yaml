@@ -1,2 +1,3 @@
 kind: logistic
 encoding: planes
+value: false

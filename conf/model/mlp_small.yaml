@@ -3,3 +3,4 @@ kind: mlp
 width: 117
 depth: 3
 encoding: planes
+value: false

@@ -1,7 +1,7 @@
 epochs: 30
 steps_per_epoch: 100  # null: one pass over the training rows
 batch_size: 128       # with no more rows than this, every step sees them all
-loss: cross_entropy   # or optimal_set, ranking, or mse on sigmoid outputs
+loss: cross_entropy   # or optimal_set, ranking, move_values, or mse on sigmoid outputs
 optimizer: adamw      # or sgd, or muon
 lr: 0.01
 schedule: one_cycle   # or constant

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.commands.flags import Parser, print_json
 from pipeline.evaluation.certificate import certify
 from pipeline.players.spec import load_player
 from pipeline.progress import note
@@ -20,16 +20,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--require", choices=["unbeatable", "perfect"], help="exit with 1 unless this is proved"
     )
-    counting = parser.add_mutually_exclusive_group()
-    counting.add_argument(
-        "--exhaustive", action="store_true", help="count mistakes in all positions of a large game"
-    )
-    counting.add_argument(
-        "--sample",
-        type=whole(1),
-        metavar="N",
-        help="count mistakes in N positions of each length only",
-    )
+    parser.add_counting_flags()
     parser.add_seed()
     flags = parser.read(arguments)
     if flags.game:

@@ -70,6 +70,17 @@ class Parser(argparse.ArgumentParser):
     def add_seed(self, default: int | None = 0) -> None:
         self.add_argument("--seed", type=whole(0), default=default, help="for all that is random")
 
+    def add_counting_flags(self) -> Any:
+        """Gives their group, of which one may be used."""
+        counting = self.add_mutually_exclusive_group()
+        counting.add_argument(
+            "--exhaustive", action="store_true", help="count mistakes in all of a large game"
+        )
+        counting.add_argument(
+            "--sample", type=whole(1), metavar="N", help="count in N positions of each length only"
+        )
+        return counting
+
     def add_board_flags(self) -> None:
         self.add_argument(
             "--to-move",

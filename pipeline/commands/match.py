@@ -1,12 +1,13 @@
 """`ttt match`"""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 from pipeline.commands.flags import Parser, board_reader, print_json, whole
 from pipeline.evaluation.arena import RESULTS, play_match
 from pipeline.players.spec import load_players
-from pipeline.reporting.text import percent, table
+from pipeline.reporting.text import exact_chance, table
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -64,5 +65,5 @@ def _counted(part: dict[str, Any], name: str) -> str:
 
 
 def _chance(seat: dict[str, Any], name: str) -> str:
-    fraction, share = (seat["fractions"] or {}).get(name, ""), percent(seat["exact"][name])
-    return f"{fraction} = {share}" if "/" in fraction and len(fraction) < 16 else share
+    fraction = (seat["fractions"] or {}).get(name)
+    return exact_chance(Fraction(fraction) if fraction else seat["exact"][name])

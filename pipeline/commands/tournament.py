@@ -1,17 +1,15 @@
 """`ttt tournament`"""
 
 from collections.abc import Sequence
-from itertools import combinations
+from typing import Any
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.errors import require
-from pipeline.evaluation.arena import play_match
-from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.tournament import Standings, play_tournament
 from pipeline.game.rules import Game
-from pipeline.players.spec import load_players
+from pipeline.players.roster import entrants, load_each
 from pipeline.players.table import built_in_players
 from pipeline.reporting.text import table, verdict
-from pipeline.search.layout import is_solvable
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -19,60 +17,64 @@ def main(arguments: Sequence[str]) -> int:
         "tournament", "Play every pair, seats alternating, and certify each player.", players=True
     )
     parser.add_argument(
-        "players", nargs="*", metavar="PLAYER", help="default: all built-in players"
+        "players", nargs="*", metavar="PLAYER", help="or folders; default: the built-in players"
     )
     parser.add_argument("--games", type=whole(1), default=200, metavar="N", help="per pair")
     parser.add_argument("--sample", type=whole(1), metavar="N", help="as in `ttt certify`")
     parser.add_seed()
     flags = parser.read(arguments)
-    names = flags.players or built_in_players(flags.game or Game())
-    require(len(names) > 1, "A tournament needs two players or more. Add one.")
-    players = load_players(names, flags.game, flags.seed)
-    game = players[0].policy.game
-    records: dict[tuple[int, int], tuple[int, int, int]] = {}
-    for a, b in combinations(range(len(names)), 2):
-        seed = (flags.seed * len(names) + a) * len(names) + b
-        match = play_match(players[a], players[b], flags.games, seed=seed, exact=False)
-        records[a, b] = match.a_wins, match.draws, match.b_wins
-        records[b, a] = match.b_wins, match.draws, match.a_wins
-    certificates = [
-        certify(p, flags.sample, seed=flags.seed) if is_solvable(game) else None for p in players
-    ]
-    everyone = range(len(names))
-    points = [sum(w + d / 2 for (a, _), (w, d, _) in records.items() if a == i) for i in everyone]
+    listed = entrants(flags.players or built_in_players(flags.game or Game()))
+    require(len(listed) > 1, "A tournament needs two players or more. Add one.")
+    names, loaded = [each.name for each in listed], dict(load_each(listed, flags.game, flags.seed))
+    games = (each.policy.game for each in loaded.values() if not isinstance(each, str))
+    game = next(games, flags.game or Game())
+    standings = play_tournament(loaded, flags.games, flags.sample, flags.seed)
     if flags.json:
-        entries = [
-            {"player": name, "points": score, "certificate": proof and proof.as_json()}
-            for name, score, proof in zip(names, points, certificates, strict=True)
-        ]
-        matches = [
-            {
-                "a": names[a],
-                "b": names[b],
-                "games": flags.games,
-                "a_wins": w,
-                "b_wins": lost,
-                "draws": d,
-            }
-            for (a, b), (w, d, lost) in records.items()
-            if a < b
-        ]
-        print_json({"game": str(game), "players": entries, "matches": matches})
-        return 0
-    order = sorted(everyone, key=lambda index: -points[index])
-    rows = [
-        [
-            f"{place} {names[a]}",
-            *("-".join(map(str, records.get((a, b), "·"))) for b in order),
-            f"{points[a]:,.1f}",
-            f"{proof.mistakes:,} of {proof.positions:,}" if (proof := certificates[a]) else "-",
-            verdict(proof),
-        ]
-        for place, a in enumerate(order, 1)
-    ]
-    header = ["", *(str(index + 1) for index in everyone), "points", "mistakes", "certificate"]
-    print(
-        f"{table(header, rows)}\n"
-        f"Wins-draws-losses of the row's player in {flags.games:,} games of {game}."
-    )
+        print_json({"game": str(game), **_as_json(standings, names, flags.games)})
+    else:
+        print(_cross_table(standings, names))
+        print(f"Wins-draws-losses of the row's player in {flags.games:,} games of {game}.")
+        for place, reason in sorted(standings.errors.items()):
+            print(f"\n{names[place]} failed, so its games do not count: {reason}")
+    require(bool(standings.records), "Fewer than two players could play. See the reasons above.")
     return 0
+
+
+def _as_json(standings: Standings, names: Sequence[str], games: int) -> dict[str, Any]:
+    players = [
+        {
+            "player": name,
+            "points": standings.points(place),
+            "certificate": proof.as_json()
+            if (proof := standings.certificates.get(place))
+            else None,
+            "error": standings.errors.get(place),
+        }
+        for place, name in enumerate(names)
+    ]
+    matches = [
+        {"a": names[a], "b": names[b], "games": games, "a_wins": w, "b_wins": lost, "draws": d}
+        for (a, b), (w, d, lost) in standings.records.items()
+        if a < b
+    ]
+    return {"players": players, "matches": matches}
+
+
+def _cross_table(standings: Standings, names: Sequence[str]) -> str:
+    order = sorted(range(len(names)), key=lambda i: (i in standings.errors, -standings.points(i)))
+    playing = [player for player in order if player not in standings.errors]
+    rows = []
+    for rank, player in enumerate(order, 1):
+        proof, failed = standings.certificates.get(player), player in standings.errors
+        results = ("-".join(map(str, standings.records.get((player, b), "·"))) for b in playing)
+        rows.append(
+            [
+                f"{'-' if failed else rank} {names[player]}",
+                *results,
+                "-" if failed else f"{standings.points(player):,.1f}",
+                f"{proof.mistakes:,} of {proof.positions:,}" if proof else "-",
+                "failed" if failed else verdict(proof),
+            ]
+        )
+    ranks = (str(rank + 1) for rank in range(len(playing)))
+    return table(["", *ranks, "points", "mistakes", "certificate"], rows)

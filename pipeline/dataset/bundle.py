@@ -1,6 +1,7 @@
 """Positions with their labels and split: all that training and evaluation read."""
 
 import hashlib
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.labels import Labels, label_boards
+from pipeline.dataset.labels import Labels, label_boards, with_values
 from pipeline.dataset.positions import Enumeration, Positions, enumerate_positions
 from pipeline.dataset.split import PARTS, Split, Splitting, split_positions
 from pipeline.errors import require_choice
@@ -53,6 +54,21 @@ class Dataset:
         return self.labelling.probabilities.copy()
 
     @property
+    def values(self) -> NDArray[np.int8] | None:
+        """(n,): 1, 0 or -1 for the side to move. Like the next two, None if it is unsolved."""
+        return self.labelling.values
+
+    @property
+    def move_values(self) -> NDArray[np.int8] | None:
+        """(n, cells): each move's value, and -2 if it is illegal."""
+        return copy(self.labelling.move_values)
+
+    @property
+    def move_distances(self) -> NDArray[np.int8] | None:
+        """(n, cells): the moves to the end with best play, this one included; 0 if illegal."""
+        return copy(self.labelling.move_distances)
+
+    @property
     def lengths(self) -> NDArray[np.int64]:
         """(n,): the number of marks on each board."""
         return self.positions.lengths.copy()
@@ -90,4 +106,5 @@ def make_dataset(
 ) -> Dataset:
     positions = enumerate_positions(game, enumeration, seed)
     labels = label_boards(game, positions.boards, labelling, seed)
+    labels = with_values(game, positions.boards, labels)
     return Dataset(positions, labels, split_positions(positions, splitting, seed))

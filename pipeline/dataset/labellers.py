@@ -1,8 +1,11 @@
-"""The sources of labels: the solver, MCTS, the article's file, or a user's function."""
+"""The sources of labels: the solver, MCTS, traps, the article's file, or a user's function."""
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.article_labels import article_labels
+from pipeline.dataset.positions import coverage_by_size
+from pipeline.dataset.traps import Traps
 from pipeline.errors import InputError, require, require_choice, require_range
-from pipeline.files import file_digest
+from pipeline.files import file_digest, value_digest
 from pipeline.game.boards import Boards, as_array
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import uniform_over
@@ -42,6 +47,7 @@ class Labelling:
     shards: int
     shard: int | None
     path: str | None
+    opponent: str
     target: Target | None = None
 
     @classmethod
@@ -70,6 +76,12 @@ class Labelling:
 
     def search(self) -> Search:
         return Search(self.iterations, self.playouts, self.exploration)
+
+    def opponents_files(self) -> list[Path]:
+        """The files and local modules that the opponent's spec names."""
+        words = re.split("[:,=]", self.opponent)
+        names = (name for word in words for name in (word, f"{word.replace('.', '/')}.py"))
+        return [Path(name) for name in names if Path(name).is_file()]
 
     def identity(self, seed: int) -> dict[str, Any]:
         """All that decides the labels, and nothing that does not."""
@@ -134,12 +146,35 @@ def _as_shares(game: Game, weights: NDArray[np.float64], boards: Boards, source:
     return shares
 
 
+@lru_cache(maxsize=1)
+def _traps_for(game: Game, opponent: str, source: str) -> Traps:
+    """`source` tells an opponent's file from an earlier one of that name."""
+    require(
+        coverage_by_size(game) != "sample",
+        f"labels=traps follows every position, and {game} has too many. Use a smaller board.",
+    )
+    # By name, so that DVC's stages need not all depend on every player. `stages/dvc.py` checks.
+    return Traps(import_module("pipeline.players.spec").load_player(opponent, game))
+
+
+def _opponents_source(settings: Labelling) -> str:
+    return value_digest(list(map(file_digest, settings.opponents_files())))
+
+
+def _traps(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+    traps = _traps_for(game, settings.opponent, _opponents_source(settings))
+    return uniform_over(traps.best_moves(boards))
+
+
 LABELLERS = {
     "minimax": Labeller(_minimax, lambda settings, seed: {"moves": settings.moves}),
     "mcts": Labeller(
         _mcts,
         _mcts_identity,
         lambda s: _PLAYOUTS_PER_CHUNK // (s.iterations * s.playouts) + thread_count(),
+    ),
+    "traps": Labeller(
+        _traps, lambda s, seed: {"opponent": s.opponent, "source": _opponents_source(s)}
     ),
     "file": Labeller(
         _file,

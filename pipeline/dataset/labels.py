@@ -1,6 +1,6 @@
-"""Move probabilities for each position, and their file."""
+"""Move probabilities and values for each position, and their file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,35 @@ from pipeline.dataset.positions import Positions
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.progress import bar
+from pipeline.search.layout import is_solvable
+from pipeline.search.solver import solve
+
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
 class Labels:
     probabilities: NDArray[np.float32]  # (n, cells)
     settings: dict[str, Any]
+    # Both (n, cells), as `ExactMoves` has them; None past the solver's limit.
+    move_values: NDArray[np.int8] | None = None
+    move_distances: NDArray[np.int8] | None = None
+
+    @property
+    def values(self) -> NDArray[np.int8] | None:
+        return None if self.move_values is None else self.move_values.max(axis=1)
+
+
+def with_values(game: Game, boards: Boards, labels: Labels) -> Labels:
+    """The labels with exact values, whatever their probabilities came from."""
+    if labels.move_values is not None or not is_solvable(game):
+        return labels
+    values, distances = np.empty_like(boards), np.empty_like(boards)
+    for start in range(0, len(boards), _CHUNK):
+        exact = solve(game).moves(boards[start : start + _CHUNK])
+        values[start : start + _CHUNK] = exact.values
+        distances[start : start + _CHUNK] = exact.distances
+    return replace(labels, move_values=values, move_distances=distances)
 
 
 def label_boards(
@@ -45,6 +68,12 @@ def save_labels(
         "board": board_column(positions.boards[rows]),
         "probabilities": per_cell_column(labels.probabilities),
     }
+    if labels.move_values is not None and labels.move_distances is not None:
+        columns |= {
+            "value": labels.values,
+            "move_values": per_cell_column(labels.move_values),
+            "move_distances": per_cell_column(labels.move_distances),
+        }
     write_table(
         path,
         "labels",
@@ -65,4 +94,12 @@ def load_labels(path: Path, positions: Positions, rows: slice = slice(None)) -> 
         and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3),
         "does not hold one set of probabilities per position",
     )
-    return Labels(probabilities, stored.header.get("settings", {}))
+    labels = Labels(probabilities, stored.header.get("settings", {}))
+    if "move_values" not in stored.names:
+        return labels
+    values, distances = (
+        stored.column(name, np.int8, per_cell=True) for name in ("move_values", "move_distances")
+    )
+    legal = positions.game.legal_moves(positions.boards[rows])
+    stored.require(np.array_equal((values >= -1) & (values <= 1), legal), "has damaged values")
+    return replace(labels, move_values=values, move_distances=distances)

@@ -49,6 +49,7 @@ class StoredTable:
     kind: str
     game: Game
     header: dict[str, Any]
+    names: list[str]  # of its columns
 
     def require(self, condition: bool, problem: str) -> None:
         require(condition, f"{self.path} {problem}. {_remedy(self.kind)}")
@@ -77,7 +78,8 @@ def open_table(path: Path, kind: str, game: Game) -> StoredTable:
     remedy = _remedy(kind)
     require(path.is_file(), f"{path} is missing. {remedy}")
     try:
-        header = json.loads((pq.read_schema(path).metadata or {}).get(_KEY, b"{}"))
+        schema = pq.read_schema(path)
+        header = json.loads((schema.metadata or {}).get(_KEY, b"{}"))
     except (pa.ArrowException, OSError, ValueError, RecursionError):
         raise InputError(f"{path} is truncated or is not a Parquet file. {remedy}") from None
     require(
@@ -90,7 +92,7 @@ def open_table(path: Path, kind: str, game: Game) -> StoredTable:
         f"{path} is for {header.get('game')}, not {game}. "
         f"Pass game={header.get('game')}, or start again with `ttt enumerate game={game}`.",
     )
-    return StoredTable(path, kind, game, header)
+    return StoredTable(path, kind, game, header, schema.names)
 
 
 def _remedy(kind: str) -> str:

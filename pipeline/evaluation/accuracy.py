@@ -13,6 +13,7 @@ from pipeline.evaluation.grading import (
     accepted_moves,
     grade_by_labels,
     grade_exactly,
+    grade_values,
     per_row,
 )
 from pipeline.evaluation.mistakes import DISAGREEMENT, Errors, Example, Mistakes, kinds_of
@@ -20,6 +21,7 @@ from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
 from pipeline.game.policy import Policy, top_moves
+from pipeline.game.values import assess
 from pipeline.progress import bar
 from pipeline.search.layout import is_solvable
 from pipeline.search.solver import solve
@@ -54,7 +56,7 @@ def measure_accuracy(
     tally, mistakes = Tally(game.cells, len(PARTS), sampled), Mistakes(game, keep_mistakes)
     for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
         boards, labels = chunk.boards, chunk.labels
-        scores = policy.scores(boards)
+        scores, values = assess(policy, boards)
         top = top_moves(game, boards, scores)
         measures = grade_by_labels(game, boards, top, labels, tolerances)
         if coverage != "classes":  # the first of several tied labels differs between twins
@@ -65,7 +67,9 @@ def measure_accuracy(
             measures["illegal_top"] = Measure(~is_legal)
         if solution:
             exact = solution.moves(boards)
-            measures = grade_exactly(game, boards, top, exact) | measures
+            measures = (
+                grade_exactly(game, boards, top, exact) | measures | grade_values(values, exact)
+            )
             right = exact.optimal
         else:
             (right,) = accepted_moves(game, boards, labels, tolerances[-1:]).values()

@@ -96,7 +96,7 @@ def _opinions(
         moves = player.moves(boards, np.random.default_rng(seed), scores)
     else:
         moves = np.where(chances > 0, game.move_names, game.cells + 1).argmin(axis=1)
-        chances = chances if policy.traits.scale == "value" else readable(policy, boards, scores)
+        chances = chances if policy.traits.shows_values else readable(policy, boards, scores)
     wrong = (np.arange(boards.shape[1]) == moves[:, None]) & ~exact.optimal
     kinds = np.where(wrong.any(axis=1), kinds_of(game, exact, wrong), "").tolist()
     per_move = chances[:, game.stacks].sum(axis=2).round(6).tolist()

@@ -1,42 +1,40 @@
 """The certificate: a proof that a player is unbeatable, or the shortest game that beats it."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.dataset.positions import coverage_by_size
-from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
-from pipeline.evaluation.grading import Measure, per_row
-from pipeline.evaluation.tally import Figures, Tally
+from pipeline.evaluation.best_reply import best_reply
+from pipeline.evaluation.examination import examine, sample_size
+from pipeline.evaluation.tally import Figures
 from pipeline.evaluation.walk import owed_by_seat, walk_seat
 from pipeline.evaluation.witness import Witness
-from pipeline.game.boards import (
-    Boards,
-    Mask,
-    board_keys,
-    empty_board,
-    first_of_each,
-    lengths,
-    play,
-    twins,
-)
+from pipeline.game.boards import empty_board, play
 from pipeline.game.policy import OpenToReadings, Policy, PolicyPlayer, Traits
 from pipeline.game.rules import Game
-from pipeline.progress import bar
-from pipeline.search.census import census, class_blocks
+from pipeline.memory import memory_limit
 from pipeline.search.solver import solve
 
 VERSION = 1
+SEATS = ("first", "second")
 
-_CHUNK = 1 << 12
 _MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
 _SAMPLE_PER_READING = 500
-_SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
+_MOST_MOVES_BESIDE_A_SAMPLE = 3_000_000  # that the best reply follows in one seat
+_BYTES_PER_MOVE = 100
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A game in which the player gets less than the game's value."""
+
+    line: list[int]  # both sides' moves, by name, from the empty board
+    seat: str  # the player's: `first` or `second`
+    losing_move: int  # which move of the line, from 1, threw the game away
+    chance: float | None = None  # that the player makes all its moves of the line
 
 
 @dataclass(frozen=True)
@@ -45,25 +43,48 @@ class Certificate:
     positions: int  # how many were graded
     mistakes: int  # of those, how many have a possible move that is a mistake
     unbeatable: bool | None  # None: no losing line was met, but that proves nothing
-    losing_line: list[int] | None  # both sides' moves, by name, from the empty board
+    losing_line: list[int] | None  # a shortest one; with `seat` and `losing_move`, as in a Loss
     parameters: int | None
-    seat: str | None  # `first` or `second`: the player's seat in the losing line
+    seat: str | None
     value: int  # the game's, for the first player
     optimal: float  # the chance of an optimal move, over all positions
     optimal_interval: list[float] | None  # given when the positions are a sample
     sampled_positions: bool
     uses_chance: bool  # then each position was seen with one draw of the player's answer
     walked: int  # positions in which the walk asked the player to move
-    losing_move: int | None = None  # which move of the losing line, from 1, threw the game away
+    losing_move: int | None = None
     assumptions: list[str] = field(default_factory=list)  # what the verdict rests on
+    # Against the best opponent. None if the player's chances are unknown, or the walk too long.
+    failure_chance: dict[str, float] | None = None  # per seat, of less than the game's value
+    exploitability: float | None = None  # the mean over the seats of what the opponent gains
+    likely_loss: Loss | None = None  # given if no loss is certain
 
     @property
     def perfect(self) -> bool:
         """Proved to make no mistake anywhere."""
         return bool(self.unbeatable) and not self.mistakes and not self.sampled_positions
 
+    @property
+    def shown_loss(self) -> Loss | None:
+        """A likely loss says more about a player that samples than a shortest one does."""
+        if self.likely_loss or not self.losing_line:
+            return self.likely_loss
+        return Loss(self.losing_line, self.seat or "", self.losing_move or 0)
+
     def as_json(self) -> dict[str, Any]:
         return {"format_version": VERSION, **asdict(self), "perfect": self.perfect}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How much is examined."""
+
+    sample: int | None = None  # count mistakes in this many positions of each length only
+    exhaustive: bool = False  # count them in all positions, even of a large game
+    seed: int = 0
+    values: bool = False  # grade the player's values too
+    briefly: bool = False  # few repeated questions for a stranger's player, and no best reply
+    other_readings: bool = True  # try a stranger's file under other options
 
 
 def certify(
@@ -74,55 +95,95 @@ def certify(
     briefly: bool = False,
     exhaustive: bool = False,
 ) -> Certificate:
-    """Walk both seats, and count the mistakes in all positions or `sample` of each length.
+    """`graded` passes on an evaluation of the same player, to save counting again."""
+    scope = Scope(sample, exhaustive, seed, briefly=briefly, other_readings=not briefly)
+    return certify_with_figures(player, scope, graded)[0]
 
-    A large game is sampled unless it is to be `exhaustive`. `graded` passes on an evaluation of the
-    same player, to save counting again. With `briefly`, a stranger's player gets few repeated
-    questions, and no other reading of its file is tried.
-    """
+
+def certify_with_figures(
+    player: PolicyPlayer, scope: Scope, graded: Figures | None = None
+) -> tuple[Certificate, Figures]:
+    """Walk both seats, count the mistakes, and find what the best opponent gets."""
     game, given = player.policy.game, player
     witness = Witness(player) if player.policy.traits.is_foreign else None
     player = replace(player, policy=witness) if witness else player
-    line, seat, walked = None, None, 0
+    line, seat, walked = None, 0, 0
     for index, owed in owed_by_seat(game):
         walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells)
         walked += walk.asked
         if walk.line:
             line, seat = walk.line, index
-    if sample is None and not exhaustive and coverage_by_size(game) == "sample":
-        sample = _SAMPLE_PER_LENGTH
-    figures = graded or _grade(player, sample, seed)
+    sample = sample_size(game, scope.sample, scope.exhaustive)
+    figures = graded or examine(player, sample, scope.seed, scope.values)
+    danger: dict[str, Any] = {}
+    if line and not scope.briefly and not player.policy.traits.uses_chance:
+        danger = _against_the_best(player, is_limited=sample is not None)
     if witness and not given.policy.traits.uses_chance:
         # With a memory, it may lose only when it is asked out of turn, which no game does.
-        if line and not witness.plays_again(line, seat or 0):
-            line, seat = None, None
-        witness.cross_examine(seed, briefly or bool(line))
+        if line and not witness.plays_again(line, seat):
+            line = None
+        witness.cross_examine(scope.seed, scope.briefly or bool(line))
     traits = player.policy.traits  # read last: a user's function shows its chance by being asked
     wavered_on = witness.wavered_on if witness else None
     # At a temperature every legal move was followed, whatever chance lies in the scores.
     uses_chance = bool(wavered_on) or (traits.uses_chance and not player.temperature)
+    if not (line or uses_chance):
+        danger = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
+    elif traits.uses_chance:
+        danger = {}
+    loss = _loss(game, line, seat) if line else None
     found = Certificate(
         game=str(game),
         positions=figures["positions"],
         mistakes=figures["mistakes"],
         unbeatable=False if line else None if uses_chance else True,
-        losing_line=[game.move_names[cell] for cell in line] if line else None,
+        losing_line=loss.line if loss else None,
         parameters=traits.parameters,
-        seat=None if seat is None else ("first", "second")[seat],
+        seat=loss.seat if loss else None,
         value=solve(game).value,
         optimal=figures["optimal"],
         optimal_interval=figures.get("optimal_interval"),
         sampled_positions="optimal_interval" in figures,
         uses_chance=uses_chance,
         walked=walked,
-        losing_move=_losing_move(game, line, seat == 1) if line else None,
+        losing_move=loss.losing_move if loss else None,
         assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
+        **danger,
     )
-    if briefly or found.perfect or not isinstance(given.policy, OpenToReadings):
-        return found
-    return replace(
-        found, assumptions=[*found.assumptions, *_better_reading(given.policy, given, found)]
-    )
+    if scope.other_readings and not found.perfect and isinstance(given.policy, OpenToReadings):
+        found.assumptions.extend(_better_reading(given.policy, given, found))
+    return found, figures
+
+
+def _against_the_best(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
+    """The certificate's last three fields; none if the walk is too long."""
+    game, replies = player.policy.game, {}
+    most = _MOST_MOVES_BESIDE_A_SAMPLE if is_limited else memory_limit() // _BYTES_PER_MOVE
+    for seat, owed in owed_by_seat(game):
+        if (reply := best_reply(player, seat, owed, most)) is None:
+            return {}
+        replies[seat] = reply
+    chances = {SEATS[seat]: reply.failure_chance for seat, reply in replies.items()}
+    seat, likeliest = max(replies.items(), key=lambda each: each[1].line_chance)
+    is_shown = likeliest.line and (player.temperature or likeliest.line_chance < 1)
+    loss = _loss(game, likeliest.line, seat) if likeliest.line and is_shown else None
+    return {
+        "failure_chance": dict.fromkeys(SEATS, 0.0) | chances,
+        "exploitability": sum(reply.gain for reply in replies.values()) / 2,
+        "likely_loss": loss and replace(loss, chance=likeliest.line_chance),
+    }
+
+
+def _loss(game: Game, cells: list[int], seat: int) -> Loss:
+    """The move that lost is the player's last from a position that still held what it is owed.
+    The opponent may have let an earlier mistake pass."""
+    boards = [empty_board(game)]
+    for cell in cells[:-1]:
+        boards.append(play(boards[-1], np.array([cell])))
+    values = solve(game).moves(np.concatenate(boards)).value
+    owed = -values[0] if seat else values[0]
+    last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= owed)
+    return Loss([game.move_names[cell] for cell in cells], SEATS[seat], last_safe + 1)
 
 
 def _on_memory(traits: Traits, wavered_on: str | None) -> list[str]:
@@ -150,7 +211,8 @@ def _better_reading(file: OpenToReadings, player: PolicyPlayer, found: Certifica
         if is_small:
             other = certify(PolicyPlayer(policy), briefly=True)
             return bool(other.unbeatable), other.optimal
-        return False, _grade(PolicyPlayer(policy), _SAMPLE_PER_READING, 0)["optimal"]
+        sample = sample_size(policy.game, _SAMPLE_PER_READING, False)
+        return False, examine(PolicyPlayer(policy), sample, 0)["optimal"]
 
     tried = []
     for choice, policy in file.other_readings():
@@ -168,59 +230,3 @@ def _better_reading(file: OpenToReadings, player: PolicyPlayer, found: Certifica
         f"{'unbeatably and ' if unbeatable else ''}{optimal:.1%} optimal against "
         f"{found.optimal:.1%}. Add those options if they are what it was trained with."
     ]
-
-
-def _losing_move(game: Game, line: list[int], is_second: bool) -> int:
-    """The player's last move from a position that still held what it is owed. The opponent may
-    have let an earlier mistake pass."""
-    boards = [empty_board(game)]
-    for cell in line[:-1]:
-        boards.append(play(boards[-1], np.array([cell])))
-    values = solve(game).moves(np.concatenate(boards)).value
-    owed = -values[0] if is_second else values[0]
-    return max(turn for turn in range(is_second, len(line), 2) if values[turn] >= owed) + 1
-
-
-def _grade(player: PolicyPlayer, sample: int | None, seed: int) -> Figures:
-    game = player.policy.game
-    if sample and sample >= max(census(game).positions):  # such a sample is every position
-        sample = None
-    tally = Tally(game.cells, sampled=sample is not None)
-    total = None if sample else sum(census(game).positions)
-    with bar(total, "count mistakes", "position") as progress:
-        for boards, weights in _positions(player, sample, seed):
-            exact = solve(game).moves(boards)
-            # Where no move is a mistake, only a stranger's player can still fail, as by a crash.
-            asked = np.flatnonzero(exact.decisive | player.policy.traits.is_foreign)
-            errs, share = np.zeros(len(boards), dtype=bool), np.ones(len(boards))
-            if len(asked):
-                errs[asked], share[asked] = _judge(player, boards[asked], exact.optimal[asked])
-            measures = {"optimal": Measure(share), "mistakes": Measure(errs, is_count=True)}
-            tally.add(measures, lengths(boards), weights)
-            progress.update(len(boards) if sample else int(weights.sum()))
-    return tally.figures() or {}
-
-
-def _judge(player: PolicyPlayer, boards: Boards, optimal: Mask) -> tuple[Mask, NDArray[Any]]:
-    """Per position: whether it may make a mistake, and the chance that it does not."""
-    scores = player.policy.scores(boards)
-    chances = player.chances(boards, scores)
-    possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
-    errs = per_row(possible & ~optimal) > 0
-    return errs, np.where(errs, per_row(chances * optimal), 1)
-
-
-def _positions(
-    player: PolicyPlayer, sample: int | None, seed: int
-) -> Iterator[tuple[Boards, NDArray[np.float64]]]:
-    game = player.policy.game
-    blocks = [sample_positions(game, sample, seed)] if sample else class_blocks(game)
-    for boards, weights in blocks:
-        for start in range(0, len(boards), _CHUNK):
-            part = boards[start : start + _CHUNK]
-            if sample or player.policy.traits.symmetric:
-                yield part, weights[start : start + _CHUNK].astype(np.float64)
-            else:
-                part = twins(game, part)
-                part = part[first_of_each(board_keys(part))]
-                yield part, np.ones(len(part))

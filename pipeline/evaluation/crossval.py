@@ -46,7 +46,7 @@ def _merged(rows: list[Figures]) -> Figures:
     shares = [
         name
         for name in rows[0]
-        if name.startswith("accuracy_") or name in ("optimal", "fastest")
+        if name.startswith("accuracy_") or name in ("optimal", "fastest", "value_accuracy")
         if not name.endswith("_interval")
     ]
     counts = [name for name in ("positions", "mistakes") if name in rows[0]]

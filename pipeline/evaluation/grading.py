@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pipeline.evaluation.settings import Tolerance, tolerance_name
 from pipeline.game.boards import Boards, Mask, completing_moves, lengths
 from pipeline.game.rules import Game
+from pipeline.game.values import Values, is_right
 from pipeline.search.solver import ExactMoves
 
 _ROUNDING = 1e-6  # labels are stored in single precision
@@ -45,6 +46,13 @@ def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> d
         "immediate_wins": Measure(can_win, is_count=True),
         "missed_wins": Measure(can_win & (per_row(top & ~wins) > 0), is_count=True),
     }
+
+
+def grade_values(values: Values | None, exact: ExactMoves) -> dict[str, Measure]:
+    if values is None:
+        return {}
+    right = is_right(values, exact.value)
+    return {"value_accuracy": Measure(right), "wrong_values": Measure(~right, is_count=True)}
 
 
 def grade_by_labels(

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, board_keys, class_keys, completing_moves, play
 from pipeline.game.policy import PolicyPlayer
+from pipeline.search.layout import is_solvable
 
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
+_MAX_BRANCHES_UNSOLVED = 100_000  # a walk that is this wide on so large a game would never end
 
 _MOST_CELLS_IN_FRACTIONS = 12
 
@@ -44,7 +46,7 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         if mover.policy.traits.is_foreign and not _repeats(mover, boards, chances):
             return None
         rows, cells = np.nonzero(chances)
-        if len(rows) > MAX_BRANCHES:
+        if len(rows) > (MAX_BRANCHES if is_solvable(game) else _MAX_BRANCHES_UNSOLVED):
             return None
         if in_fractions:
             mass = (mass / np.count_nonzero(chances, axis=1).astype(object))[rows]

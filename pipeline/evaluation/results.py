@@ -1,7 +1,7 @@
 """Everything that is known about some nets on one dataset, with the baselines beside them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.dataset.bundle import Dataset
@@ -10,8 +10,10 @@ from pipeline.errors import require_choice
 from pipeline.evaluation.accuracy import Accuracy, measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.certificate import Certificate, certify
+from pipeline.evaluation.odds import Chance, exact_odds
 from pipeline.evaluation.settings import Evaluating, Tolerance, tolerance_name
 from pipeline.evaluation.tally import Figures
+from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
 from pipeline.search.layout import is_solvable
@@ -65,6 +67,8 @@ class Results:
     baselines: dict[str, Evaluation]
     audit: Figures | None
     split: dict[str, Any]
+    # Per net, with labels that set traps: its chance of beating that opponent from each seat.
+    wins: dict[str, tuple[Chance, Chance]] = field(default_factory=dict)
 
     @property
     def players(self) -> dict[str, Evaluation]:
@@ -73,6 +77,11 @@ class Results:
     @property
     def exact(self) -> bool:
         return self.audit is not None
+
+    @property
+    def valuing(self) -> dict[str, Evaluation]:
+        """The nets whose values were graded."""
+        return {n: net for n, net in self.nets.items() if "value_accuracy" in net.parts["all"]}
 
     @property
     def accuracy_figure(self) -> str:
@@ -105,7 +114,7 @@ class Results:
             headlines[name] = {
                 f"{part}_{key}": parts[part][key]
                 for part in ("test", "all")
-                for figure in (self.main_figure, self.accuracy_figure)
+                for figure in (self.main_figure, self.accuracy_figure, "value_accuracy")
                 for key in (figure, f"{figure}_interval")
                 if key in parts.get(part, {})
             }
@@ -137,4 +146,18 @@ def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: Evaluating)
         {n: evaluate_policy(p, dataset, tolerances) for n, p in baselines(dataset.game).items()},
         audit_labels(dataset.positions, dataset.labelling, tolerances),
         describe_split(dataset.positions, dataset.splitting),
+        _wins(nets, dataset),
     )
+
+
+def _wins(nets: Mapping[str, Policy], dataset: Dataset) -> dict[str, tuple[Chance, Chance]]:
+    """Only against a built-in opponent: the labels' file names it, and must not run any code."""
+    settings, wins = dataset.labelling.settings, {}
+    if settings.get("kind") == "traps" and settings.get("opponent") in baselines(dataset.game):
+        opponent = PolicyPlayer(baselines(dataset.game)[settings["opponent"]])
+        for name, net in nets.items():
+            pair, start = (PolicyPlayer(net), opponent), empty_board(dataset.game)
+            first, second = exact_odds(*pair, start), exact_odds(pair[1], pair[0], start)
+            if first and second:
+                wins[name] = (first.first, second.second)
+    return wins

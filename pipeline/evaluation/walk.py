@@ -18,6 +18,8 @@ from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.solver import solve
 
+Trail = list[tuple[NDArray[np.int32], NDArray[np.int8]]]  # per length: each position's parent, move
+
 _CHUNK = 1 << 14
 
 
@@ -49,7 +51,7 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
     """
     game = player.policy.game
     boards, asked = empty_board(game), 0
-    trail: list[tuple[NDArray[np.int32], NDArray[np.int8]]] = []
+    trail: Trail = []
     for length in range(longest):
         players_turn = length % 2 == seat
         pieces = []
@@ -64,7 +66,7 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
                     failures = failures | (moves & ~ends)
                 if failures.any():
                     row, cell = np.argwhere(failures)[0].tolist()
-                    return Walk(_line(trail, start + row, cell), asked)
+                    return Walk(line_along(trail, start + row, cell), asked)
                 rows, cells = np.nonzero(moves & ~ends)
                 parents, played = (start + rows).astype(np.int32), cells.astype(np.int8)
                 pieces.append(_distinct(player, [_Layer(play(part[rows], cells), parents, played)]))
@@ -77,19 +79,21 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
     return Walk(None, asked)
 
 
+def keys_for(player: PolicyPlayer, boards: Boards) -> NDArray[np.int64]:
+    """(n,): equal for the boards that this player is known to play alike."""
+    symmetric = player.policy.traits.symmetric
+    return class_keys(player.policy.game, boards) if symmetric else board_keys(boards)
+
+
 def _distinct(player: PolicyPlayer, pieces: list[_Layer]) -> _Layer:
     boards = np.concatenate([piece.boards for piece in pieces])
-    symmetric = player.policy.traits.symmetric
-    keys = class_keys(player.policy.game, boards) if symmetric else board_keys(boards)
-    first = np.unique(keys, return_index=True)[1]
+    first = np.unique(keys_for(player, boards), return_index=True)[1]
     parents = np.concatenate([piece.parents for piece in pieces])
     moves = np.concatenate([piece.moves for piece in pieces])
     return _Layer(boards[first], parents[first], moves[first])
 
 
-def _line(
-    trail: list[tuple[NDArray[np.int32], NDArray[np.int8]]], row: int, cell: int
-) -> list[int]:
+def line_along(trail: Trail, row: int, cell: int) -> list[int]:
     backwards = [cell]
     for parents, moves in reversed(trail):
         backwards.append(int(moves[row]))

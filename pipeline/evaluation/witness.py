@@ -13,6 +13,7 @@ import numpy as np
 from pipeline.game.boards import Boards, Mask, empty_board, is_finished, play
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import TIE, PolicyPlayer, Scores, Traits, top_moves
+from pipeline.game.values import Assessment, assess
 
 _MOST_REMEMBERED = 10_000  # boards
 _MOST_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties
@@ -38,11 +39,14 @@ class Witness:
         return replace(traits, uses_chance=True) if self.wavered_on else traits
 
     def scores(self, boards: Boards) -> Scores:
-        scores = self.player.policy.scores(boards)
+        return self.assess(boards)[0]
+
+    def assess(self, boards: Boards) -> Assessment:
+        scores, values = assess(self.player.policy, boards)
         room = len(boards) if self.is_checking else _MOST_REMEMBERED - len(self.allowed)
         if room > 0 and len(boards):
             self._compare(boards[:room], scores[:room])
-        return scores
+        return scores, values
 
     def _compare(self, boards: Boards, scores: Scores) -> None:
         possible = self.player.possible_moves(boards, scores)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.errors import InputError
 from pipeline.game.boards import example_boards
-from pipeline.nets.net import Net, move_scores
+from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.parts import LegalMoves
 from pipeline.process import quiet
 from pipeline.usercode import describe
@@ -22,12 +22,19 @@ class _Masked(nn.Module):
 
     def __init__(self, net: Net) -> None:
         super().__init__()
-        self.net, self.legal = net.module, LegalMoves(net.game)
+        self.net, self.output, self.legal = net.module, net.output, LegalMoves(net.game)
         self.register_buffer("names", torch.tensor(net.game.move_names))
 
-    def forward(self, board: Tensor) -> tuple[Tensor, Tensor]:
-        scores = move_scores(self.net, board).masked_fill(~self.legal(board), _ILLEGAL)
-        return scores, self.names[scores.argmax(1)]
+    def forward(self, board: Tensor) -> tuple[Tensor, ...]:
+        scores, values = net_outputs(self.net, board)
+        scores = scores.masked_fill(~self.legal(board), _ILLEGAL)
+        if values is None and self.output == "move_values":
+            values = (scores.amax(1) / 2).tanh()
+        return (
+            scores,
+            self.names[scores.argmax(1)],
+            *([] if values is None else [values.clamp(-1, 1)]),
+        )
 
 
 def write_onnx(net: Net, path: Path) -> None:
@@ -40,7 +47,7 @@ def write_onnx(net: Net, path: Path) -> None:
                 _Masked(net).eval(),
                 (example,),
                 input_names=["board"],
-                output_names=["scores", "move"],
+                output_names=["scores", "move", "value"][: 2 + net.gives_values],
                 dynamic_shapes={"board": {0: torch.export.Dim("batch")}},
                 dynamo=True,
                 verbose=False,
@@ -64,5 +71,5 @@ def write_onnx(net: Net, path: Path) -> None:
     ):
         del part.metadata_props[:]
     facts = {"format_version": "1", "game": str(net.game), "parameters": str(net.parameter_count)}
-    onnx.helper.set_model_props(model, facts)
+    onnx.helper.set_model_props(model, facts | {"output": net.output})
     path.write_bytes(model.SerializeToString())

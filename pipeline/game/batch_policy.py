@@ -10,6 +10,7 @@ from pipeline.errors import InputError, require, require_choice
 from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.game.values import Assessment, Values
 from pipeline.generators import generator_states, torch_generator_state
 from pipeline.usercode import calling
 
@@ -47,7 +48,7 @@ class BatchPolicy:
         """Unless the user has said what the outputs are, some examples do."""
         if self.outputs is None:
             boards = example_positions(self.game)
-            self.outputs = OUTPUTS[are_probabilities(self.ask(boards))]
+            self.outputs = OUTPUTS[are_probabilities(self.ask(boards)[0])]
             if self.outputs == "probabilities":
                 sentence = "Its outputs look like probabilities, and are used as such."
                 self.traits = replace(self.traits, assumptions=(*self.traits.assumptions, sentence))
@@ -55,15 +56,25 @@ class BatchPolicy:
             self.traits = replace(self.traits, scale="softmax")
 
     def scores(self, boards: Boards) -> Scores:
+        return self.assess(boards)[0]
+
+    def assess(self, boards: Boards) -> Assessment:
         before, torch_before = generator_states(), torch_generator_state()
         self.settle_outputs()
         scores = np.empty(boards.shape, dtype=np.float32)
+        values: Values | None = np.empty(len(boards), dtype=np.float32)
         for start in range(0, len(boards), _BATCH):
             part = slice(start, start + _BATCH)
-            scores[part] = per_cell(self.game, self.ask(boards[part]))
+            own_scores, own_values = self.ask(boards[part])
+            scores[part] = per_cell(self.game, own_scores)
+            if own_values is None or values is None:
+                values = None
+            else:
+                values[part] = own_values
         if generator_states() != before or torch_before not in (None, torch_generator_state()):
             self.traits = replace(self.traits, uses_chance=True)
-        return self._logarithms(boards, scores) if self.outputs == "probabilities" else scores
+        is_shares = self.outputs == "probabilities"
+        return self._logarithms(boards, scores) if is_shares else scores, values
 
     def _logarithms(self, boards: Boards, shares: Scores) -> Scores:
         legal = np.where(self.game.legal_moves(boards), shares, 0)
@@ -73,14 +84,15 @@ class BatchPolicy:
         with np.errstate(divide="ignore"):  # with no share on any legal move, they are all tied
             return np.where(legal.any(axis=1, keepdims=True), np.log(legal), np.float32(0))
 
-    def ask(self, boards: Boards) -> Scores:
-        """The function's own scores: (n, cells), or under gravity perhaps (n, columns)."""
+    def ask(self, boards: Boards) -> Assessment:
+        """The function's own answer. Under gravity its scores may be (n, columns)."""
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
         contract += f" or (n, {self.game.columns})." if self.game.gravity else "."
         with calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract):
             answer = self.function(boards.copy())
+        values = None
         if isinstance(answer, tuple | list) and len(answer) == 2 and _is_batch(answer[0]):
-            answer = answer[0]  # beside the values
+            answer, values = answer[0], _as_values(answer[1], len(boards))
         try:
             scores = as_array(answer).astype(np.float32)
         except (TypeError, ValueError, RuntimeError):
@@ -93,7 +105,15 @@ class BatchPolicy:
                 f"{boards.shape}. {contract} Values may follow, as in (scores, values).",
                 scores.shape,
             )
-        return scores
+        return scores, values
+
+
+def _as_values(answer: Any, count: int) -> Values | None:
+    """None for anything but a number per board, such as a hidden state."""
+    try:
+        return as_array(answer).astype(np.float32).reshape(count) if answer is not None else None
+    except (TypeError, ValueError, RuntimeError):
+        return None
 
 
 def _is_batch(value: Any) -> bool:

@@ -28,11 +28,18 @@ class Traits:
     symmetric: bool = False  # twins get twin scores, so one position speaks for its class
     uses_chance: bool = False  # asked again, it may score differently
     parameters: int | None = None
-    scale: str = "value"  # what a score is: `value`, `visits`, or a `softmax` or `sigmoid` logit
+    # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a
+    # move's expected points (`move_values`).
+    scale: str = "value"
     data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
     is_foreign: bool = False  # someone else's code, which may not answer from the board alone
     is_sequential: bool = False  # it is asked one board at a time, whatever the batch
     assumptions: tuple[str, ...] = ()  # how someone else's file or function is being read
+
+    @property
+    def shows_values(self) -> bool:
+        """Whether a person reads its scores as values, and not as shares."""
+        return self.scale in ("value", "move_values")
 
 
 class Policy(Protocol):
@@ -114,16 +121,20 @@ def softmax_over_legal(
     return shares
 
 
+def move_shares(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
+    """(n, cells): any policy's scores as shares of the legal moves."""
+    if policy.traits.scale == "visits":
+        shares: NDArray[np.float64] = scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
+        return shares
+    logits = -np.logaddexp(0, -scores) if policy.traits.scale == "sigmoid" else scores
+    return softmax_over_legal(policy.game, boards, logits, 1.0)
+
+
 def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
-    """Scores as a person reads them: shares of the legal moves, unless the scale is `value`."""
-    game, traits, numbers = policy.game, policy.traits, scores.astype(np.float64)
-    if traits.scale == "softmax":
-        return softmax_over_legal(game, boards, scores, 1.0)
-    if traits.scale == "sigmoid":
-        return softmax_over_legal(game, boards, -np.logaddexp(0, -scores), 1.0)
-    if traits.scale == "visits":
-        numbers = numbers / numbers.sum(axis=1, keepdims=True)
-    return numbers
+    """Scores as a person reads them: values, or shares of the legal moves."""
+    if not policy.traits.shows_values:
+        return move_shares(policy, boards, scores)
+    return (np.tanh(scores / 2) if policy.traits.scale == "move_values" else scores).astype(float)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,12 @@ class Architecture:
 
 
 def _is_idle(keys: Mapping[str, Any], key: str) -> bool:
-    """Version 1 files, and commands of that release, give every kind the same keys."""
+    """Version 1 files, and commands of that release, give every kind the same keys.
+
+    `value: false` is dropped too, so that files with and without that key name one architecture.
+    """
+    if key == "value":
+        return keys[key] is False
     if key == "shared":
         return keys["kind"] != "line" and keys[key] is False
     unused = key == "width" or (key == "depth" and keys[key] == 0)

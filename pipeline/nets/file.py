@@ -20,7 +20,7 @@ from pipeline.game.policy import Scores
 from pipeline.game.rules import Game
 from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.net import Net, build_net, outline_net
+from pipeline.nets.net import OUTPUTS, Net, build_net, outline_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum, storable
 from pipeline.usercode import require_dotted
@@ -89,7 +89,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
         trained_on, keys = Game.parse(metadata["game"]), json.loads(metadata["architecture"])
         architecture, seed = stored_architecture(path), int(metadata.get("seed", 0))
         output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
-        require_choice("output", output, ("softmax", "sigmoid"))
+        require_choice("output", output, OUTPUTS)
         require_range("seed", seed, 0, 2**32 - 1)
         outline = None if architecture.target else outline_net(trained_on, architecture).built_in
         expected = np.array(json.loads(metadata.get("example_scores", "[]")), dtype=np.float32)

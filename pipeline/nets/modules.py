@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
+from pipeline.game.values import Assessment
 from pipeline.nets.torch_state import evaluating
 
 
@@ -28,9 +29,9 @@ class ModulePolicy(BatchPolicy):
         super().__init__(game, self._forward, name or type(module).__name__, traits, outputs)
         self.module = module
 
-    def scores(self, boards: Boards) -> Scores:
+    def assess(self, boards: Boards) -> Assessment:
         with evaluating(self.module):
-            return super().scores(boards)
+            return super().assess(boards)
 
     def _forward(self, boards: Boards) -> Any:
         return self.module(input_for(self.module, boards))

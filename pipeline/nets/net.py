@@ -21,6 +21,8 @@ from pipeline.nets.torch_state import evaluating, torch_defaults
 from pipeline.options import checked_arguments
 from pipeline.usercode import Target, calling
 
+OUTPUTS = ("softmax", "sigmoid", "move_values")
+
 
 @dataclass(frozen=True)
 class Net:
@@ -28,7 +30,13 @@ class Net:
     game: Game
     architecture: Architecture
     seed: int = 0  # it also decides whatever a user's class draws and does not save
-    output: str = "softmax"  # or `sigmoid`: how scores become probabilities
+    output: str = "softmax"  # what its scores are the logits of; one of OUTPUTS
+    has_value_head: bool = False
+
+    @property
+    def gives_values(self) -> bool:
+        """A net of move values needs no head: a position is worth its best move."""
+        return self.has_value_head or self.output == "move_values"
 
     @property
     def built_in(self) -> BuiltInNet | None:
@@ -44,21 +52,27 @@ class Net:
         return parameter_count(self.module)
 
 
-def move_scores(module: nn.Module, boards: Tensor) -> Tensor:
-    """(n, cells), from a module that may also give values, squeeze, or write to its input."""
+def net_outputs(module: nn.Module, boards: Tensor) -> tuple[Tensor, Tensor | None]:
+    """Scores (n, cells) and any values (n,), from a module that may squeeze or overwrite."""
     answer = module(boards.clone())
-    scores: Tensor = answer[0] if isinstance(answer, tuple | list) else answer
-    return scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0)
+    scores, values = answer[:2] if isinstance(answer, tuple | list) else (answer, None)
+    has_values = isinstance(values, Tensor) and values.numel() == boards.shape[0]
+    return (
+        scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0),
+        values.float().reshape(-1) if has_values else None,
+    )
 
 
 def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
     """A net with fresh weights that depend on the seed alone."""
     with seeded(seed), torch_defaults():
         if target := architecture.target:
-            return Net(_users_module(game, target), game, architecture, seed)
+            module, has_value_head = _users_module(game, target)
+            return Net(module, game, architecture, seed, has_value_head=has_value_head)
         kind = import_module(f"{__package__}.kinds.{architecture.kind}").Model
         arguments = checked_arguments(kind, architecture.options, "model.", given=["game"])
-        return Net(kind(game, **arguments), game, architecture, seed)
+        module = kind(game, **arguments)
+        return Net(module, game, architecture, seed, has_value_head=bool(arguments.get("value")))
 
 
 def outline_net(game: Game, architecture: Architecture) -> Net:
@@ -67,7 +81,8 @@ def outline_net(game: Game, architecture: Architecture) -> Net:
         return build_net(game, architecture)
 
 
-def _users_module(game: Game, target: Target) -> nn.Module:
+def _users_module(game: Game, target: Target) -> tuple[nn.Module, bool]:
+    """With whether it gives values."""
     make: Callable[..., Any] = target.resolve()
     call = ", ".join(["game=GAME", *(f"{key}={value!r}" for key, value in target.options.items())])
     with calling(f"{target.path}({call})", "It must take game= and the model's other keys."):
@@ -79,13 +94,13 @@ def _users_module(game: Game, target: Target) -> nn.Module:
     # This refuses a wrong shape, and gives lazy layers their weights.
     policy = ModulePolicy(module, game, target.path, outputs="scores")
     with evaluating(module):
-        scores = policy.ask(example_boards(game))
+        scores, values = policy.ask(example_boards(game))
     if are_probabilities(scores):
         module.register_forward_hook(partial(_with_scores, _as_logits))
     if scores.shape[1] != game.cells:
         columns = [name - 1 for name in game.move_names]
         module.register_forward_hook(partial(_with_scores, lambda each: each[..., columns]))
-    return module
+    return module, values is not None
 
 
 def _with_scores(change: Callable[[Tensor], Tensor], module: Any, boards: Any, answer: Any) -> Any:

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from pipeline.errors import require_choice, require_range
 from pipeline.game.rules import NO_CELL, Game
 
+Answer = Tensor | tuple[Tensor, Tensor]
+
 
 class ChannelDropout(nn.Module):
     """Silences a channel in all of a board's cells at once. `train.dropout` sets the share."""
@@ -35,12 +37,25 @@ class LegalMoves(nn.Module):
         return (boards == 0) & (padded.index_select(1, self.below) != 0)
 
 
+def value_head(features: int, hidden: int) -> nn.Module:
+    """From (n, features) to values (n,). With no `hidden` units it is linear.
+
+    It ends in no tanh, which saturates on the few values that are wrong. Its readers clip instead.
+    """
+    first = [nn.Linear(features, hidden), nn.ReLU()] if hidden else []
+    return nn.Sequential(*first, nn.Linear(hidden or features, 1), nn.Flatten(0))
+
+
 class BuiltInNet(nn.Module):
-    """Maps float boards (n, cells) to unmasked move scores (n, cells), and says what it is."""
+    """Maps float boards (n, cells) to unmasked move scores (n, cells), and says what it is.
+
+    With a value head it gives (scores, values).
+    """
 
     symmetric = False  # twins get twin scores, by construction
     fits_any_board = False  # no weight belongs to a place on the board
     keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
+    value_head: nn.Module | None  # made last, so that it changes no other first weight
 
     def __init__(self, game: Game, width: int, depth: int, encoding: str = "signed") -> None:
         super().__init__()
@@ -49,7 +64,10 @@ class BuiltInNet(nn.Module):
         require_choice("model.encoding", encoding, ("planes", "signed"))
         self.game, self.width, self.depth = game, width, depth
         self.planes = 2 if encoding == "planes" else 1
-        self.dropout = ChannelDropout()
+        self.dropout, self.value_head = ChannelDropout(), None
+
+    def answer(self, scores: Tensor, features: Tensor) -> Answer:
+        return scores if self.value_head is None else (scores, self.value_head(features))
 
     def encode(self, boards: Tensor, dim: int) -> Tensor:
         """The boards with an axis of `planes` added at `dim`."""

@@ -1,11 +1,13 @@
 """What a player is loaded from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import require
+from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 
 
@@ -15,6 +17,7 @@ class PlayerArguments:
     options: dict[str, Any]  # those of this kind of player
     chosen_game: Game | None  # a file plays its own game if none was chosen
     seed: int
+    load_inner: Callable[[Any, dict[str, Any]], Policy]  # another player, with its options
 
     @property
     def game(self) -> Game:

@@ -22,6 +22,7 @@ from pipeline.errors import InputError
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.game.values import Assessment
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.bot_worker import find_bot
 from pipeline.players.conventions import FunctionOptions
@@ -118,6 +119,9 @@ class BotPolicy:
         self.worker: _Worker | None = self._start()
 
     def scores(self, boards: Boards) -> Scores:
+        return self.assess(boards)[0]
+
+    def assess(self, boards: Boards) -> Assessment:
         with self.asking:
             worker, self.worker = self.worker or self._start(), None
             try:
@@ -126,7 +130,8 @@ class BotPolicy:
                 worker.end()
                 raise
             self.worker = worker
-        return np.array(result["scores"], dtype=np.float32).reshape(boards.shape)
+        values = None if result["values"] is None else np.array(result["values"], dtype=np.float32)
+        return np.array(result["scores"], dtype=np.float32).reshape(boards.shape), values
 
     def _start(self) -> _Worker:
         _, source, function = self.name.split(":")

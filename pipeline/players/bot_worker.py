@@ -31,10 +31,11 @@ def find_bot(source: str, name: str) -> Callable[..., Any]:
         not source.endswith(".py") or "/" not in source or Path(source).is_file(),
         f"There is no file {source}. Check the path.",
     )
-    with calling(
-        f"Importing {source}", "Run from the folder that holds it, or give its file's path."
-    ):
-        is_file = source.endswith(".py") and Path(source).is_file()
+    is_file = source.endswith(".py") and Path(source).is_file()
+    remedy = (
+        "Mend it." if is_file else "Run from the folder that holds it, or give its file's path."
+    )
+    with calling(f"Importing {source}", remedy):
         found: Any = (
             _run_file(Path(source))
             if is_file
@@ -92,8 +93,9 @@ def main() -> None:
     while True:
         boards = np.array(inbox.get(), dtype=np.int8).reshape(-1, game.cells)
         try:
-            scores = policy.scores_without_advice(boards)
-            reply(scores=scores.tolist(), traits=asdict(policy.traits))
+            scores, values = policy.assess_without_advice(boards)
+            listed = None if values is None else values.tolist()
+            reply(scores=scores.tolist(), values=listed, traits=asdict(policy.traits))
         except BotError as error:
             reply(error=str(error), advice_follows=True)
             reply(advice=policy.advice())

@@ -74,3 +74,17 @@ def load_pretrained(given: PlayerArguments) -> Policy:
         f"Train one with `ttt run game={game}`, or choose another player, such as mcts.",
     )
     return net_policy(PRETRAINED / f"{game}.safetensors", game)
+
+
+def has_traps(game: Game) -> bool:
+    return (PRETRAINED / "traps" / f"{game}.safetensors").exists()
+
+
+def load_traps(given: PlayerArguments) -> Policy:
+    given.require_no_options()
+    require(
+        has_traps(given.game),
+        f"No net that sets traps is shipped for {given.game}. Train one with "
+        f"`ttt run experiment=traps game={given.game}`.",
+    )
+    return net_policy(PRETRAINED / "traps" / f"{given.game}.safetensors", given.game)

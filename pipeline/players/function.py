@@ -13,8 +13,9 @@ from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
 from pipeline.game.boards import Boards, example_positions
 from pipeline.game.notation import board_texts, grid_rows, side_to_move
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.game.values import Assessment
 from pipeline.generators import generator_states
 from pipeline.players.conventions import BATCHES, FunctionOptions, mark_parameter, with_mark
 from pipeline.usercode import describe, local_imports
@@ -46,7 +47,7 @@ class FunctionPolicy:
         self.call = with_mark(function, 1)
         self.name = name or str(getattr(function, "__name__", "The function"))
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
-        self.has_answered = False
+        self.has_answered, self.last_board = False, ""
         example = options.argument(game, board_texts(example_positions(game))[:3][-1])
         reading = (
             f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
@@ -72,39 +73,47 @@ class FunctionPolicy:
         return self.batches.traits if self.batches else self.own_traits
 
     def scores(self, boards: Boards) -> Scores:
+        return self.assess(boards)[0]
+
+    def assess(self, boards: Boards) -> Assessment:
         try:
-            return self.scores_without_advice(boards)
+            return self.assess_without_advice(boards)
         except BotError as error:
             raise InputError(f"{error}\n{self.advice()}") from None
 
-    def scores_without_advice(self, boards: Boards) -> Scores:
+    def assess_without_advice(self, boards: Boards) -> Assessment:
         if self.batches:
-            return self.batches.scores(boards)
+            return self.batches.assess(boards)
         try:
-            return self._board_by_board(boards)
+            return self._board_by_board(boards), None
         except BotError:
             if not (self.options.board or self.has_answered):
                 self.batches = self._as_batch_function()
             if not self.batches:
                 raise
-        return self.batches.scores(boards)
+        return self.batches.assess(boards)
 
     def advice(self) -> str:
         """After a failure: the options under which it plays legal moves, found by trying them."""
         # Late boards first, which a slow bot answers soonest.
         texts = board_texts(example_positions(self.game))
         texts = sorted(texts, key=lambda text: text.count("."))[:6]
+        failed_on = self.last_board
 
-        def works(options: FunctionOptions) -> bool:
+        def works(options: FunctionOptions, texts: list[str]) -> bool:
             try:
                 return all(self._ask(text, options) >= 0 for text in texts)
             except BotError:
                 return False
 
         with redirect_stdout(sys.stderr), local_imports():
-            if works(self.options):
+            if works(self.options, texts):
+                # Under gravity a column that is off by one is nearly always legal.
+                recounted = replace(self.options, base=1 - self.options.base)
+                if self.game.gravity and works(recounted, [*texts, failed_on]):
+                    return f"It plays that board too with base={recounted.base}. Add that option."
                 return "It plays other boards, so mend it for this one."
-            fitting = next(filter(works, self.options.alternatives()), None)
+            fitting = next((o for o in self.options.alternatives() if works(o, texts)), None)
         if fitting:
             # A bot that looks only for zeros plays legal moves whatever the marks are.
             numbers = _NUMBERS if fitting.empty == "zero" else ""
@@ -130,6 +139,7 @@ class FunctionPolicy:
 
     def _ask(self, text: str, options: FunctionOptions) -> int:
         self.before_call(text)
+        self.last_board = text
         try:
             answer = self.call(
                 options.movers[side_to_move(text)], options.argument(self.game, text)
@@ -142,7 +152,7 @@ class FunctionPolicy:
             raise BotError(fault(self.name, what, self.game, text))
         return cell
 
-    def _as_batch_function(self) -> Policy | None:
+    def _as_batch_function(self) -> BatchPolicy | None:
         for form in BATCHES if "torch" in sys.modules else BATCHES[:1]:
             try:
                 self._in_batches(form).scores(example_positions(self.game))
@@ -153,7 +163,7 @@ class FunctionPolicy:
                 return self._in_batches(form)
         return None
 
-    def _in_batches(self, form: str | None) -> Policy:
+    def _in_batches(self, form: str | None) -> BatchPolicy:
         def ask(boards: Boards) -> Any:
             self.before_call(board_texts(boards[:1])[0])
             if form != "tensor":

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pipeline.errors import InputError, require, require_choice, require_extra
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import Policy, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
 from pipeline.players.encodings import ENCODINGS, Encoder, NetInput, open_choices
@@ -27,6 +27,7 @@ _BY_HAND = "For history planes or other inputs, build them in a function and giv
 class OnnxOptions(NetInput):
     output: str | None = None  # by default, the first with one number per cell or move
     outputs: str | None = None  # what those numbers are; by default, what they look like
+    value: str | None = None  # by default, the only output with one float per board
 
 
 class OnnxPolicy(BatchPolicy):
@@ -48,13 +49,15 @@ class OnnxPolicy(BatchPolicy):
         )
         self.input, self.encoder = inputs[0], Encoder(self.game, self.options)
         self.shape, self.batch = self._input_shape()
-        outputs = [output.name for output in self.session.get_outputs()]
+        self.output_names = outputs = [output.name for output in self.session.get_outputs()]
         require_choice("output", self.options.output or outputs[0], outputs)
+        require_choice("value", self.options.value or outputs[0], outputs)
         parameters, reading = facts.get("parameters", ""), f"{path} is given {self.encoder}."
+        scale = "move_values" if facts.get("output") == "move_values" else "softmax"
         traits = Traits(
             uses_chance=_draws_random_numbers(path),
             parameters=int(parameters) if parameters.isdecimal() else None,
-            scale="softmax" if self.is_our_export else "value",
+            scale=scale if self.is_our_export else "value",
             assumptions=() if self.is_our_export else (reading,),
         )
         super().__init__(self.game, self._in_its_batches, str(path), traits, self.options.outputs)
@@ -79,31 +82,56 @@ class OnnxPolicy(BatchPolicy):
             f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
         )
 
-    def _in_its_batches(self, boards: Boards) -> Scores:
-        scores, fixed = [], isinstance(self.input.shape[0], int)
+    def _in_its_batches(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        scores, values, fixed = [], [], isinstance(self.input.shape[0], int)
         for start in range(0, len(boards), self.batch):
             part = boards[start : start + self.batch]
             fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
-            scores.append(self._run(fed)[: len(part)])
-        return np.concatenate(scores, dtype=np.float32, casting="unsafe")
+            outputs = self._run(fed)
+            scores.append(self._scores_among(outputs, len(fed))[: len(part)])
+            values += [each.ravel()[: len(part)] for each in self._values_among(outputs, len(fed))]
+        return np.concatenate(scores), np.concatenate(values) if values else None
 
-    def _run(self, boards: Boards) -> NDArray[Any]:
+    def _run(self, boards: Boards) -> dict[str, NDArray[Any]]:
         encoded = self.encoder.encode(boards)
-        names = [self.options.output] if self.options.output else None
         try:
             dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
             outputs = self.session.run(
-                names, {self.input.name: encoded.reshape(self.shape).astype(dtype)}
+                None, {self.input.name: encoded.reshape(self.shape).astype(dtype)}
             )
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.path} failed to run: {error} Check its encoding.") from None
-        for output in outputs:
-            sizes = (boards.size, len(boards) * len(self.game.stacks))
-            if isinstance(output, np.ndarray) and output.size in sizes:
-                return self.encoder.decode(output.reshape(len(boards), -1))
-        raise InputError(
-            f"{self.path} has no output with a score per {self.game.move_word}. Export it anew."
+        named = zip(self.output_names, outputs, strict=True)
+        return {name: output for name, output in named if isinstance(output, np.ndarray)}
+
+    def _scores_among(self, outputs: dict[str, NDArray[Any]], count: int) -> NDArray[Any]:
+        sizes = (count * self.game.cells, count * len(self.game.stacks))
+        chosen = self.options.output
+        fitting = [n for n, each in outputs.items() if chosen in (None, n) and each.size in sizes]
+        require(
+            bool(fitting),
+            f"{self.path} has no output with a score per {self.game.move_word}. Export it anew.",
         )
+        require(  # a head for win, draw and loss has as many numbers as a narrow board has columns
+            len(fitting) == 1 or outputs[fitting[0]].size == sizes[0],
+            f"The outputs {' and '.join(fitting)} of {self.path} could each be its scores. "
+            "Choose one with :output=NAME.",
+        )
+        return self.encoder.decode(outputs[fitting[0]].reshape(count, -1))
+
+    def _values_among(self, outputs: dict[str, NDArray[Any]], count: int) -> list[NDArray[Any]]:
+        """The one output that holds the values, if there is one."""
+        chosen = self.options.value
+        fitting = [
+            output
+            for name, output in outputs.items()
+            if output.size == count and (name == chosen if chosen else output.dtype.kind == "f")
+        ]
+        require(
+            bool(fitting) or not chosen,
+            f"The output {chosen} of {self.path} is not one number per board. Name one that is.",
+        )
+        return fitting if len(fitting) == 1 else []
 
 
 @environment(NO_CALLS_HOME)

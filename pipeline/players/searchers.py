@@ -1,7 +1,9 @@
 """Minimax and MCTS as policies."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +12,13 @@ from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards
 from pipeline.game.notation import move_range
 from pipeline.game.policy import Policy, Scores, Traits
-from pipeline.game.rules import Game
+from pipeline.game.rules import MAX_CELLS, Game
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
+from pipeline.search.lookahead import look_ahead
 from pipeline.search.mcts import Search, root_visits, traced_search
-from pipeline.search.solver import solve
+from pipeline.search.solver import ExactMoves, solve
 
 _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in value
 
@@ -23,19 +26,24 @@ _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in
 @dataclass(frozen=True)
 class MinimaxOptions:
     moves: str = "fastest"
+    depth: int | None = None  # the moves that it looks ahead, its own included
 
     def __post_init__(self) -> None:
         require_choice("moves", self.moves, ("fastest", "optimal"))
+        require_range("depth", 1 if self.depth is None else self.depth, 1, MAX_CELLS)
 
 
 class MinimaxPolicy:
     traits = Traits(symmetric=True)
 
     def __init__(self, game: Game, options: MinimaxOptions = MinimaxOptions()) -> None:
-        self.game, self.options, self.solution = game, options, solve(game)
+        self.game, self.options = game, options
+        self.judge: Callable[[Boards], ExactMoves] = (
+            partial(look_ahead, game, depth=options.depth) if options.depth else solve(game).moves
+        )
 
     def scores(self, boards: Boards) -> Scores:
-        exact = self.solution.moves(boards)
+        exact = self.judge(boards)
         discount = _COST_PER_MOVE * (exact.distances - 1) * (self.options.moves == "fastest")
         scores: Scores = (exact.values * (1 - discount)).astype(np.float32)
         return scores

@@ -3,21 +3,25 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike, fspath
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, suggestion
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game
+from pipeline.game.values import Reread, ValueReading
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.conventions import FunctionOptions
 from pipeline.players.function import FunctionPolicy
+from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.table import FILES, NAMED, PLAYERS, PREFIXED, Entry
 
 HUMAN = "human"
+_SEARCH = "puct"
 
 PlayerLike = PolicyPlayer | str | PathLike[str] | Callable[[Any], Any]
 
@@ -36,7 +40,8 @@ class Spec:
             complete = len(parts) >= count and all(parts[:count])
             require(complete, f"Write {PREFIXED[prefix]}, not {text}.")
             return cls(":".join(parts[:count]), _options("".join(parts[count:])))
-        name, colon, options = text.rpartition(":")
+        # A search's net may have colons of its own.
+        name, colon, options = text.partition(":") if prefix == _SEARCH else text.rpartition(":")
         if colon and (name in (*NAMED, HUMAN) or name.lower().endswith(tuple(FILES))):
             return cls(name, _options(options))
         return cls(text, {})
@@ -48,6 +53,13 @@ class Spec:
         if colon and prefix in PREFIXED:
             return PLAYERS[PREFIXED[prefix]]
         return PLAYERS[self.name] if self.name in NAMED else None
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is a built-in player, and nobody's file or code."""
+        return (
+            self.name in NAMED and Spec.parse(str(self.options.get("net", "random"))).name in NAMED
+        )
 
 
 @dataclass(frozen=True)
@@ -90,8 +102,15 @@ def load_player(
     own_options = {"seed": seed, **spec.options, **options}
     shared = {key: own_options.pop(key) for key in ("temperature", "seed") if key in own_options}
     common = build(_CommonOptions, shared)
-    given = PlayerArguments(spec.name, own_options, game, common.seed)
-    policy = _of_callable(player, given) if callable(player) else _entry(spec, given).load(given)
+    of_values = () if spec.name == _SEARCH else asdict(ValueReading())  # else they are its net's
+    reading = build(ValueReading, {k: own_options.pop(k) for k in of_values if k in own_options})
+
+    def load_inner(inner: Any, its_options: dict[str, Any]) -> Policy:
+        return load_player(inner, game, common.seed, its_options).policy
+
+    given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
+    policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
+    policy = policy if reading == ValueReading() else Reread(policy, reading)
     return PolicyPlayer(policy, common.temperature)
 
 
@@ -100,7 +119,7 @@ def load_players(
 ) -> list[PolicyPlayer]:
     """Players of one game, which the first that has one of its own sets if `game` does not."""
     players: dict[int, PolicyPlayer] = {}
-    for index in sorted(range(len(given)), key=lambda i: not _knows_its_game(given[i])):
+    for index in sorted(range(len(given)), key=lambda i: not knows_its_game(given[i])):
         players[index] = load_player(given[index], game, seed * len(given) + index)
         game = players[index].policy.game
     return [players[index] for index in range(len(given))]
@@ -114,18 +133,25 @@ def _spec(player: Any) -> Spec:
     return Spec.parse(fspath(player))
 
 
-def _knows_its_game(player: PlayerLike) -> bool:
+def knows_its_game(player: PlayerLike) -> bool:
     if isinstance(player, PolicyPlayer):
         return True
     if callable(player):
         return _is_module(player) and isinstance(getattr(player, "game", None), Game)
-    entry = _spec(player).built_in
-    return entry is None or entry.has_own_game
+    spec = _spec(player)
+    if spec.name == _SEARCH:
+        return knows_its_game(str(spec.options.get("net", DEFAULT_NET)))
+    return spec.built_in is None or spec.built_in.has_own_game
 
 
-def _entry(spec: Spec, given: PlayerArguments) -> Entry:
+def require_present(text: str) -> None:
+    """Refuse a spec that names no player at all, without loading anything."""
+    _entry(Spec.parse(text))
+
+
+def _entry(spec: Spec) -> Entry:
     require(spec.name != HUMAN, "A person cannot be judged in bulk. Use `ttt play human OPPONENT`.")
-    return spec.built_in or _file_entry(given.path)
+    return spec.built_in or _file_entry(Path(expanduser(spec.name)))
 
 
 def _file_entry(path: Path) -> Entry:

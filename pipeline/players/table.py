@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.players import baselines, bot, files, mlflow_run, searchers
+from pipeline.players import baselines, bot, files, mlflow_run, puct, searchers
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.learners import file as learners
 from pipeline.search.layout import is_solvable
@@ -22,8 +22,14 @@ class Entry:
 # A name; or a prefix and the rest after a colon; or FILE and a suffix. The best opponent is first.
 PLAYERS = {
     "pretrained": Entry("the shipped net", files.load_pretrained, files.has_pretrained),
-    "minimax": Entry("perfect play", searchers.load_minimax, is_solvable),
+    "traps": Entry("a perfect net that sets traps", files.load_traps, files.has_traps),
+    "minimax": Entry(
+        "perfect play; with depth=N, a shallow search", searchers.load_minimax, is_solvable
+    ),
     "mcts": Entry("Monte Carlo tree search", searchers.load_mcts),
+    "puct": Entry(
+        "AlphaZero's search: puct:net=PLAYER,simulations=N", puct.load_puct, lambda game: False
+    ),
     "td": Entry("TD(0), trained when it is loaded", learners.load_fresh),
     "q": Entry("Q-learning, likewise", learners.load_fresh),
     "logistic": Entry("logistic regression, likewise", learners.load_fresh),
@@ -40,6 +46,7 @@ PLAYERS = {
     "FILE.onnx": Entry("an ONNX model", files.load_onnx),
     "FILE.pth": Entry("a torch state dict of dense layers", files.load_state_dict),
     "FILE.pt": Entry("the same", files.load_state_dict),
+    "FILE.ckpt": Entry("the same", files.load_state_dict),
 }
 
 FILES = {key.removeprefix("FILE"): entry for key, entry in PLAYERS.items() if key[:5] == "FILE."}

@@ -15,6 +15,12 @@ _MEANINGS = {
     "count as wrong, so even a perfect net scores low",
     "illegal_top": "how often the highest raw score is on a cell that cannot be played. That is "
     "harmless, since such cells are masked in play and in every other figure",
+    "value_accuracy": "how often its value, rounded to a win, a draw or a loss, is the exact one",
+    "wrong_values": "positions in which it is not",
+    "failure_chance": "the chance that the best opponent holds it below the game's value, when it "
+    "moves first and when it moves second",
+    "exploitability": "what the best opponent gains over the game's value, as the mean of both "
+    "seats, where a win is 1 and a loss -1",
     "wrong_top": "positions in which a top move of the label is a mistake",
     "pile": "where several moves are optimal, the favourite's share of their probability",
     "even_pile": "what that share would be if they were treated alike",

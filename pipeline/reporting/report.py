@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.evaluation.mistakes import Example
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.game.notation import cells_played, describe_rules, is_playable, mover_view, replay
-from pipeline.game.policy import readable
+from pipeline.game.policy import move_shares
 from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
@@ -52,6 +52,9 @@ def _length_charts(results: Results) -> list[Chart]:
     views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
     if results.split["test"]["positions"]:
         views.append(("test", "test positions", results.players))
+    rows = dict.fromkeys([results.accuracy_figure, results.main_figure], views)
+    if results.valuing:
+        rows["value_accuracy"] = [(part, view, results.valuing) for part, view, _ in views[::2]]
     return [
         Chart(
             f"{title(name).capitalize()}, {view}",
@@ -59,8 +62,8 @@ def _length_charts(results: Results) -> list[Chart]:
             [_series(results, player, part, name) for player in players],
             percent=True,
         )
-        for name in dict.fromkeys([results.accuracy_figure, results.main_figure])
-        for part, view, players in views
+        for name, charts in rows.items()
+        for part, view, players in charts
     ]
 
 
@@ -90,7 +93,7 @@ def _examples(net: Evaluation) -> dict[str, list[tuple[Example, list[float]]]]:
     examples, by_kind = net.accuracy.examples, dict[str, list[tuple[Example, list[float]]]]()
     if examples:
         boards = np.concatenate([mover_view(example.board) for example in examples])
-        outputs = readable(net.policy, boards, net.policy.scores(boards))
+        outputs = move_shares(net.policy, boards, net.policy.scores(boards))
         for example, output in zip(examples, outputs.tolist(), strict=True):
             by_kind.setdefault(example.kind, []).append((example, output))
     return by_kind

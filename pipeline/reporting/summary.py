@@ -1,12 +1,21 @@
 """An evaluation at a glance: a few sentences, and the tables that set all players side by side."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.evaluation.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.reporting.glossary import meaning, title
-from pipeline.reporting.text import PAGE_WIDTH, counted, figure, listed, percent, table, verdict
+from pipeline.reporting.text import (
+    PAGE_WIDTH,
+    counted,
+    exact_chance,
+    figure,
+    listed,
+    percent,
+    table,
+    verdict,
+)
 
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
@@ -20,7 +29,29 @@ def baselines_note(results: Results) -> str:
 
 def opening(results: Results) -> list[str]:
     """Which net is best, whether each can be beaten, and how they compare with the baselines."""
-    return [_best(results), *_verdicts(results), _against_baselines(results)]
+    return [
+        _best(results),
+        *_verdicts(results),
+        _against_baselines(results),
+        *_values(results),
+        *_traps(results),
+    ]
+
+
+def _values(results: Results) -> Iterator[str]:
+    for name, net in results.valuing.items():
+        wrong, positions = (net.parts["all"][key] for key in ("wrong_values", "positions"))
+        right = f"{positions - wrong:,} of {positions:,} positions"
+        yield f"The net {name} has the right value in {right}."
+
+
+def _traps(results: Results) -> Iterator[str]:
+    opponent = results.dataset.labelling.settings.get("opponent")
+    for name, (first, second) in results.wins.items():
+        yield (
+            f"Against {opponent}, {name} wins {exact_chance(first)} of its games moving first, "
+            f"and {exact_chance(second)} moving second."
+        )
 
 
 def _judged_part(results: Results) -> str:
@@ -122,6 +153,7 @@ def summary_figures(results: Results) -> list[tuple[str, str]]:
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
     names = dict.fromkeys([results.accuracy_figure, results.main_figure])
     columns = [(part, name) for name in names for part in parts]
+    columns += [(parts[0], "value_accuracy")] if results.valuing else []
     return [*columns, ("all", "mistakes")] if results.exact else columns
 
 

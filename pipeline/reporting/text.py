@@ -1,9 +1,10 @@
 """Figures, tables and certificates as plain text."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from math import floor
 
-from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.certificate import Certificate, Loss
 from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import has_line
 from pipeline.game.notation import grid_rows, mover_view, replay
@@ -19,6 +20,16 @@ def percent(share: float | None) -> str:
     if 0.9995 < share < 1:
         return f"{floor(share * 1e6) / 1e4:.4f}%"
     return f"{share:.2%}"
+
+
+def chance(share: float) -> str:
+    """A percentage, unless that would hide how small it is."""
+    return f"{share:.1e}" if 0 < share < 1e-4 else percent(share)
+
+
+def exact_chance(share: Fraction | float) -> str:
+    is_short = isinstance(share, Fraction) and share.denominator > 1 and len(str(share)) < 16
+    return f"{share} = {percent(float(share))}" if is_short else percent(float(share))
 
 
 def counted(count: int, noun: str) -> str:
@@ -56,15 +67,41 @@ def verdict(certificate: Certificate | None) -> str:
         return "not available"
     if certificate.losing_line:
         moves = len(certificate.losing_line)
-        return f"loses in {moves} moves" if _ends_in_a_loss(certificate) else "draws a won game"
+        is_lost = _ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
+        return f"loses in {moves} moves" if is_lost else "draws a won game"
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
-def _ends_in_a_loss(certificate: Certificate) -> bool:
+def _ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
     """Or else in a draw, where a win was owed."""
-    game = Game.parse(certificate.game)
-    last = mover_view(replay(game, certificate.losing_line or [])[-1])
+    last = mover_view(replay(game, moves)[-1])
     return bool(has_line(game, last, -1)[0])
+
+
+def _danger(certificate: Certificate) -> list[str]:
+    if certificate.failure_chance is None or certificate.exploitability is None:
+        too_long = "The best opponent's chances need a longer walk, which --exhaustive allows."
+        return [too_long] if certificate.sampled_positions and not certificate.uses_chance else []
+    first, second = map(chance, certificate.failure_chance.values())
+    if not any(certificate.failure_chance.values()):
+        return ["But the best opponent's chance of it is below 1e-300."]
+    return [
+        f"The best opponent holds it below the game's value in {first} of the games in which it "
+        f"moves first, and {second} when it moves second; its exploitability is "
+        f"{certificate.exploitability:.3g}."
+    ]
+
+
+def _story(certificate: Certificate, loss: Loss) -> str:
+    game, mark = Game.parse(certificate.game), "X" if loss.seat == "first" else "O"
+    fate = "loses" if _ends_in_a_loss(game, loss.line) else "only draws"
+    place = f"{'in' if game.gravity else 'on'} {game.move_word} {loss.line[loss.losing_move - 1]}"
+    likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
+    return (
+        f"As {mark}, moving {loss.seat}, it {fate} the game {' '.join(map(str, loss.line))}, "
+        f"although best play {'wins' if certificate.value else 'draws'}. The move that lost is "
+        f"move {loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
+    )
 
 
 def explain(certificate: Certificate) -> list[str]:
@@ -77,19 +114,8 @@ def explain(certificate: Certificate) -> list[str]:
     else:
         made += " (exhaustive)."
     walked = f"{certificate.walked:,} positions"
-    if certificate.losing_line:
-        mark = "X" if certificate.seat == "first" else "O"
-        moves = " ".join(map(str, certificate.losing_line))
-        place = "in column" if Game.parse(certificate.game).gravity else "on cell"
-        fate, turn = (
-            "loses" if _ends_in_a_loss(certificate) else "only draws",
-            certificate.losing_move,
-        )
-        result = (
-            f"Beatable. As {mark}, moving {certificate.seat}, it {fate} the game {moves}, although "
-            f"best play {'wins' if certificate.value else 'draws'}. The move that lost is move "
-            f"{turn}, {place} {certificate.losing_line[(turn or 0) - 1]}."
-        )
+    if loss := certificate.shown_loss:
+        result = " ".join(["Beatable.", *_danger(certificate), _story(certificate, loss)])
     elif certificate.unbeatable:
         result = (
             "Unbeatable: it gets at least the game's value in both seats, against every reply "
@@ -133,8 +159,6 @@ def draw_line(game: Game, moves: Sequence[int], losing_move: int | None = None) 
 
 def certificate_text(certificate: Certificate) -> str:
     text = "\n".join(explain(certificate))
-    if certificate.losing_line:
-        text += "\n\n" + draw_line(
-            Game.parse(certificate.game), certificate.losing_line, certificate.losing_move
-        )
+    if loss := certificate.shown_loss:
+        text += "\n\n" + draw_line(Game.parse(certificate.game), loss.line, loss.losing_move)
     return text

@@ -20,7 +20,7 @@ def note_extra_keys(settings: Settings) -> None:
 def require_runnable(command: str, settings: Settings) -> None:
     game = settings.rules
     if command in ("run", "dataset", "label", "teach"):
-        if settings.labels.kind == "minimax":
+        if settings.labels.kind in ("minimax", "traps"):
             require_solvable(game)
         if settings.labels.target:
             settings.labels.target.resolve()

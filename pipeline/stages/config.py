@@ -19,7 +19,7 @@ from pipeline.usercode import TARGET
 # Per group, the packaged files that supply any key which the chosen file leaves out.
 DEFAULT_FILES = {
     "positions": ["default"],
-    "labels": ["file", "mcts", "minimax"],
+    "labels": ["file", "mcts", "traps", "minimax"],
     "split": ["holdout"],
     "train": ["default"],
     "evaluate": ["default"],

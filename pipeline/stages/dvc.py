@@ -93,3 +93,8 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
             yield defaults
     if command == "label" and settings.labels.kind == "file":
         yield Path(settings.labels.path or "")
+    if command == "label" and settings.labels.kind == "traps":
+        yield from settings.labels.opponents_files()
+        code = Path("pipeline", "players")
+        is_baseline = settings.labels.opponent in ("random", "win-or-block")
+        yield from [code / "baselines.py"] if is_baseline else [code, code.with_name("nets")]

@@ -1,6 +1,6 @@
 """`ttt label`: give each position its move probabilities, and audit them."""
 
-from pipeline.dataset.labels import label_boards, save_labels
+from pipeline.dataset.labels import label_boards, save_labels, with_values
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.evaluation.audit import audit_labels
@@ -26,6 +26,7 @@ def label_stage(settings: Settings, workspace: Workspace) -> str:
         labels = shards.join()
     else:
         labels = label_boards(positions.game, positions.boards, labelling, settings.seed)
+    labels = with_values(positions.game, positions.boards, labels)
     audit = audit_labels(positions, labels, settings.evaluate.tolerances)
     exhaustive = positions.coverage != "sample"
     record = {"format_version": 1, "exhaustive": exhaustive, "audit": audit}

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.labels import with_values
 from pipeline.dataset.positions import open_board_bound
 from pipeline.dataset.split import TRAIN, VALIDATION
 from pipeline.files import value_digest, write_csv
@@ -64,8 +65,10 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
 
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
-    split = dataset.splitting
-    every = Examples(dataset.positions.boards, dataset.labelling.probabilities, split.sampling)
+    boards, split = dataset.positions.boards, dataset.splitting
+    every = Examples.of(
+        boards, with_values(dataset.game, boards, dataset.labelling), split.sampling
+    )
     return every.take(split.parts == TRAIN), every.take(split.parts == VALIDATION)
 
 

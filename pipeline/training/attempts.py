@@ -29,7 +29,7 @@ def best_attempt(
     for attempt in range(recipe.attempts):
         start = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
         fitted = fit(game, architecture, examples, recipe, start, monitoring_of(attempt))
-        count = misses(fitted.net, examples)
+        count = misses(fitted.net, examples, with_values=True)
         if not missed or count < min(missed):
             best = fitted
         missed.append(count)

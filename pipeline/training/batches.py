@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from pipeline.dataset.labels import Labels
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.training.recipe import Recipe
@@ -23,12 +24,30 @@ class Examples:
     boards: Boards
     labels: NDArray[np.float32]
     weights: NDArray[np.float64]  # (n,): in proportion to how often each row is drawn
+    move_values: NDArray[np.int8] | None = None  # (n, cells), as in `ExactMoves.values`
+
+    @classmethod
+    def of(cls, boards: Boards, labels: Labels, weights: NDArray[np.float64]) -> "Examples":
+        return cls(boards, labels.probabilities, weights, labels.move_values)
+
+    def targets(self, recipe: Recipe) -> NDArray[Any]:
+        """(n, cells): what the recipe's loss takes as labels."""
+        targets = self.move_values if recipe.loss == "move_values" else self.labels
+        assert targets is not None
+        return targets
+
+    def values(self) -> NDArray[np.int8]:
+        """(n,): each position's exact value; zeros if those are not known."""
+        if self.move_values is None:
+            return np.zeros(len(self), dtype=np.int8)
+        return np.asarray(self.move_values.max(axis=1))
 
     def __len__(self) -> int:
         return len(self.boards)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Examples":
-        return Examples(self.boards[rows], self.labels[rows], self.weights[rows])
+        move_values = None if self.move_values is None else self.move_values[rows]
+        return Examples(self.boards[rows], self.labels[rows], self.weights[rows], move_values)
 
     def spread(self, most: int) -> "Examples":
         """At most this many rows, evenly spaced."""
@@ -43,6 +62,7 @@ class Block(NamedTuple):
     boards: torch.Tensor  # (steps, batch, cells)
     illegal: torch.Tensor  # (steps, batch, cells): the cells that cannot be played
     labels: torch.Tensor  # (steps, batch, cells)
+    values: torch.Tensor  # (steps, batch)
     shares: torch.Tensor  # (steps, batch)
 
 
@@ -54,6 +74,7 @@ class Batches:
         self.size = min(recipe.batch_size, len(examples))
         self.steps = recipe.steps_per_epoch or ceil(len(examples) / self.size)
         self.block_steps = min(max(_ROWS_PER_BLOCK // self.size, 1), _STEPS_PER_BLOCK)
+        self.targets, self.values = examples.targets(recipe), examples.values()
         self.epoch, self.rank, self.ranks = 0, 0, 1
 
     def __len__(self) -> int:
@@ -67,12 +88,13 @@ class Batches:
         turns = rng.integers(len(self.game.symmetries), size=rows.shape)
         for start in range(0, self.steps, self.block_steps):
             part = np.s_[start : start + self.block_steps, self.rank :: self.ranks]
-            boards, labels = self.examples.boards[rows[part]], self.examples.labels[rows[part]]
+            boards, labels = self.examples.boards[rows[part]], self.targets[rows[part]]
             if self.recipe.augment:
                 order = self.game.symmetries[turns[part]]
                 boards = np.take_along_axis(boards, order, axis=2)
                 labels = np.take_along_axis(labels, order, axis=2)
-            arrays = (boards, labels, shares[part] * self.ranks)  # DDP averages over the ranks
+            own_shares = shares[part] * self.ranks  # DDP averages over the ranks
+            arrays = (boards, labels, self.values[rows[part]], own_shares)
             inputs, *targets = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
             illegal = torch.from_numpy(~self.game.legal_moves(boards))
             yield Block(epoch * self.steps + start, inputs, illegal, *targets)

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from pipeline.game.policy import Policy, top_moves
+from pipeline.game.values import is_right
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar, note
@@ -33,10 +34,14 @@ _CURVES = (
 _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
 
 
-def misses(net: Net, examples: Examples) -> int:
-    """Rows where some top move of the net is not a top move of the label."""
-    chosen = top_moves(net.game, examples.boards, NetPolicy(net).scores(examples.boards))
-    return int((chosen & ~top_moves(net.game, examples.boards, examples.labels)).any(axis=1).sum())
+def misses(net: Net, examples: Examples, with_values: bool = False) -> int:
+    """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
+    scores, values = NetPolicy(net).assess(examples.boards)
+    chosen = top_moves(net.game, examples.boards, scores)
+    missed = (chosen & ~top_moves(net.game, examples.boards, examples.labels)).any(axis=1)
+    if with_values and values is not None and examples.move_values is not None:
+        missed |= ~is_right(values, examples.values())
+    return int(missed.sum())
 
 
 class CertifyNet(CertifyCallback):
@@ -86,7 +91,8 @@ class Curves(Callback):
         figures = {"train_accuracy": self._accuracy(self.training)}
         if held_out := self.validation:
             illegal = ~self.net.game.legal_moves(held_out.boards)
-            arrays = (NetPolicy(self.net).scores(held_out.boards), illegal, held_out.labels)
+            targets = held_out.targets(self.batches.recipe)
+            arrays = (NetPolicy(self.net).scores(held_out.boards), illegal, targets)
             losses = LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays))
             figures["validation_loss"] = losses.mean().item()
             figures["validation_accuracy"] = self._accuracy(held_out)

@@ -59,7 +59,7 @@ def fit(
     net = build_net(game, architecture, start.seed if start else seed)
     if start:
         net.module.load_state_dict(start.module.state_dict())
-    net = replace(net, output="sigmoid" if recipe.loss == "mse" else "softmax")
+    net = replace(net, output=recipe.output)
     for part in net.module.modules():
         if isinstance(part, ChannelDropout):
             part.share = recipe.dropout
@@ -85,7 +85,7 @@ def fit(
 def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches:
     if net.symmetric:
         recipe = replace(recipe, augment=False)
-    if recipe.loss in ("optimal_set", "ranking"):
+    if recipe.loss in ("optimal_set", "ranking") and not net.has_value_head:
         # Where every legal move is a top move these losses are zero, so a draw would be wasted.
         legal = net.game.legal_moves(examples.boards)
         telling = (top_moves(net.game, examples.boards, examples.labels) != legal).any(axis=1)

@@ -10,6 +10,7 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 # Finite, so that a masked cell times its label of zero is zero rather than NaN.
 _MASKED = -1e9
 _RANKING_WEIGHT = 0.1
+_VALUE_WEIGHT = 4.0
 
 
 def cross_entropy(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
@@ -41,9 +42,24 @@ def mse(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     return (scores.sigmoid() - labels).square().mean(1)
 
 
+def move_values(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
+    """searchless_chess's target: each legal move's expected points, through its own sigmoid.
+
+    Here the labels are the moves' values, from -1 to 1.
+    """
+    losses = softplus(scores) - scores * (labels + 1) / 2
+    return losses.masked_fill(illegal, 0).sum(1) / (~illegal).sum(1)
+
+
+def value_loss(values: Tensor, exact: Tensor) -> Tensor:
+    """The squared error, unless it overshoots a win or a loss. It is added to any of the others."""
+    return _VALUE_WEIGHT * (values - exact).square().masked_fill(values * exact > 1, 0)
+
+
 LOSSES: dict[str, Loss] = {
     "cross_entropy": cross_entropy,
     "optimal_set": optimal_set,
     "ranking": ranking,
     "mse": mse,
+    "move_values": move_values,
 }

@@ -8,9 +8,9 @@ from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
 from pipeline.generators import seeded
-from pipeline.nets.net import move_scores
+from pipeline.nets.net import net_outputs
 from pipeline.training.batches import Batches, Block
-from pipeline.training.losses import LOSSES
+from pipeline.training.losses import LOSSES, value_loss
 from pipeline.training.optimizers import make_optimizer
 
 
@@ -24,8 +24,8 @@ class PolicyModule(LightningModule):
         self.net, self.batches, self.recipe = net, batches, batches.recipe
         self.moments: dict[int, dict[str, Any]] = {}  # the optimiser's state, when resuming
 
-    def forward(self, boards: Tensor) -> Tensor:
-        return move_scores(self.net, boards)
+    def forward(self, boards: Tensor) -> tuple[Tensor, Tensor | None]:
+        return net_outputs(self.net, boards)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = make_optimizer(self.net, self.recipe)
@@ -51,12 +51,17 @@ class PolicyModule(LightningModule):
         # Seeded per block, so that dropout draws the same after a resume.
         seed = np.random.SeedSequence([self.batches.seed, block.first_step, self.global_rank])
         with seeded(int(seed.generate_state(1)[0])):
-            for step, (boards, illegal, labels, shares) in enumerate(zip(*block[1:], strict=True)):
+            for step, (boards, illegal, labels, exact, shares) in enumerate(
+                zip(*block[1:], strict=True)
+            ):
                 rate = self.recipe.rate(block.first_step + step, total_steps)
                 optimizer.param_groups[0]["lr"] = rate
                 for tensor in weights:
                     tensor.grad = None
-                loss = loss_of(self.forward(boards), illegal, labels) @ shares
+                scores, values = self.forward(boards)
+                loss = loss_of(scores, illegal, labels) @ shares
+                if values is not None and self.batches.examples.move_values is not None:
+                    loss = loss + value_loss(values, exact) @ shares
                 backward(loss)
                 if self.recipe.clip:
                     torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)

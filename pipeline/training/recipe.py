@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.errors import require, require_choice, require_range
 
+_LOSSES = ("cross_entropy", "optimal_set", "ranking", "mse", "move_values")
 _WARM_UP = 0.1
 
 
@@ -30,7 +31,7 @@ class Recipe:
     threads: int
 
     def __post_init__(self) -> None:
-        require_choice("train.loss", self.loss, ("cross_entropy", "optimal_set", "ranking", "mse"))
+        require_choice("train.loss", self.loss, _LOSSES)
         require_choice("train.optimizer", self.optimizer, ("adamw", "sgd", "muon"))
         require_choice("train.schedule", self.schedule, ("one_cycle", "constant"))
         require_choice("train.accelerator", self.accelerator, ("auto", "cpu", "gpu"))
@@ -44,6 +45,11 @@ class Recipe:
         require_range("train.momentum", self.momentum, 0, 1)
         require(0 < self.lr < 1e38, f"train.lr is {self.lr}; give a small number above 0.")
         require(self.clip is None or self.clip > 0, "train.clip must be above 0, or null.")
+
+    @property
+    def output(self) -> str:
+        """What this loss makes the scores the logits of."""
+        return {"mse": "sigmoid", "move_values": "move_values"}.get(self.loss, "softmax")
 
     def rate(self, step: int, steps: int) -> float:
         """One cycle is a straight climb, then half a cosine down to zero."""

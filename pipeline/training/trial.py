@@ -8,8 +8,9 @@ from pipeline.game.rules import Game
 from pipeline.generators import seeded
 from pipeline.memory import gigabytes, memory_limit
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.net import Net, build_net, move_scores, outline_net
+from pipeline.nets.net import Net, build_net, net_outputs, outline_net
 from pipeline.nets.torch_state import torch_defaults
+from pipeline.search.layout import is_solvable
 from pipeline.training.optimizers import make_optimizer
 from pipeline.training.recipe import Recipe
 from pipeline.usercode import calling
@@ -26,6 +27,12 @@ def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) ->
         needed <= memory_limit(),
         f"Training {name} needs about {gigabytes(needed)} of memory, and the limit here is "
         f"{gigabytes(memory_limit())}. Make it narrower or shallower.",
+    )
+    require(
+        is_solvable(game)
+        or not (recipe.loss == "move_values" or (net.built_in and net.has_value_head)),
+        f"Values come from the solver, and {game} is past its limit. Leave out model.value and "
+        "train.loss=move_values, or use a smaller board.",
     )
     if architecture.target:
         _try_a_step(net, name, recipe)
@@ -50,7 +57,7 @@ def _try_a_step(net: Net, name: str, recipe: Recipe) -> None:
     step = f"A training step of {name}, on a batch of {len(boards)},"
     remedy = "Mend the class, or change the `train` keys."
     with seeded(0), calling(step, remedy):
-        scores = move_scores(module, boards)
+        scores = net_outputs(module, boards)[0]
         require(
             scores.shape == boards.shape,
             f"In training mode {name} returned the shape {tuple(scores.shape)}. It must map boards "

@@ -1,6 +1,7 @@
 """The answers behind the page. All of the game's logic is here or below, none in the browser."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import pairwise
 from random import Random
 from threading import Lock
@@ -144,7 +145,11 @@ class Referee:
             if key not in self.certificates:
                 small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
                 found = certify(player, None if small else _SAMPLE_PER_LENGTH)
-                self.certificates[key] = found.as_json() | {"sentences": explain(found)}
+                shown = found.shown_loss and asdict(found.shown_loss)
+                self.certificates[key] = found.as_json() | {
+                    "sentences": explain(found),
+                    "shown": shown,
+                }
         return self.certificates[key]
 
     def _replay(self, line: Line) -> list[Board]:
@@ -204,7 +209,7 @@ def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
         top_moves(policy.game, position, scores)[0],
     )
     legal = np.flatnonzero(policy.game.legal_moves(position))
-    is_value = policy.traits.scale == "value"
+    is_value = policy.traits.shows_values
     low = numbers[legal][np.isfinite(numbers[legal])].min() if is_value else 0
     reach = (numbers[legal].max() - low) or 1
     for cell in legal.tolist():

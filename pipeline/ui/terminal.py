@@ -119,7 +119,7 @@ class Table:
             )
         for title, seen, scores in views:
             numbers = readable(policy, seen.position(), scores)[0].tolist()
-            style = "+.2f" if policy.traits.scale == "value" else ".0%"
+            style = "+.2f" if policy.traits.shows_values else ".0%"
             print(f"How {opponent.name} {title}:")
             self._show(seen, [format(number, style) for number in numbers])
 

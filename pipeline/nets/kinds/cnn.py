@@ -5,19 +5,22 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import BuiltInNet
+from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 
 class Model(BuiltInNet):
-    def __init__(self, game: Game, width: int, depth: int, encoding: str) -> None:
+    def __init__(
+        self, game: Game, width: int, depth: int, encoding: str, value: bool = False
+    ) -> None:
         super().__init__(game, width, depth, encoding)
         sizes = [self.planes, *[width] * depth]
         self.hidden = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(sizes))
         self.head = nn.Linear(width * game.cells, game.cells)
+        self.value_head = value_head(width * game.cells, width) if value else None
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor) -> Answer:
         state = self.grid(boards)
         for layer in self.hidden:
             state = self.dropout(layer(state).relu(), (boards.shape[0], self.width, 1, 1))
-        scores: Tensor = self.head(state.permute(0, 2, 3, 1).flatten(1))
-        return scores
+        state = state.permute(0, 2, 3, 1).flatten(1)
+        return self.answer(self.head(state), state)

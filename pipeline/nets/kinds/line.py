@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from pipeline.game.rules import Game
 from pipeline.nets.line_rounds import GravityFacts, GravityRound, Round, normalised
-from pipeline.nets.parts import BuiltInNet
+from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 
 class Model(BuiltInNet):
@@ -14,7 +14,9 @@ class Model(BuiltInNet):
 
     incidence: Tensor
 
-    def __init__(self, game: Game, width: int, depth: int, encoding: str, shared: bool) -> None:
+    def __init__(
+        self, game: Game, width: int, depth: int, encoding: str, shared: bool, value: bool = False
+    ) -> None:
         super().__init__(game, width, depth, encoding)
         self.embed = nn.Linear(self.planes, width, bias=False)
         self.facts = GravityFacts(game, width) if game.gravity else None
@@ -23,14 +25,18 @@ class Model(BuiltInNet):
             for _ in range(1 if shared else depth)
         )
         self.head = nn.Linear(width, 1, bias=False)
+        self.value_head = value_head(2 * width, width) if value else None
         self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor) -> Answer:
         cells, given = self.embed(self.encode(boards.T, 2)), [self.incidence]
         if self.facts:
             cell_facts, line_facts = self.facts(boards, self.incidence)
             cells, given = cells + cell_facts, [self.incidence, line_facts]
         for index in range(self.depth):
             cells = self.rounds[index % len(self.rounds)](cells, *given)
-        scores: Tensor = self.head(normalised(cells) if self.facts else cells).squeeze(2).T
-        return scores
+        cells = normalised(cells) if self.facts else cells
+        scores: Tensor = self.head(cells).squeeze(2).T
+        if self.value_head is None:  # pooling is not free
+            return scores
+        return self.answer(scores, torch.cat([cells.mean(0), cells.amax(0)], 1))

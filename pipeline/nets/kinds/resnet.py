@@ -6,7 +6,7 @@ After Silver and others, "Mastering the game of Go without human knowledge", 201
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import BuiltInNet
+from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 _POLICY_PLANES = 2
 
@@ -18,7 +18,9 @@ def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:
 
 
 class Model(BuiltInNet):
-    def __init__(self, game: Game, width: int, depth: int, encoding: str) -> None:
+    def __init__(
+        self, game: Game, width: int, depth: int, encoding: str, value: bool = False
+    ) -> None:
         super().__init__(game, width, depth, encoding)
         self.stem = _convolution(self.planes, width, 3)
         self.blocks = nn.ModuleList(
@@ -27,10 +29,11 @@ class Model(BuiltInNet):
         )
         self.policy = _convolution(width, _POLICY_PLANES, 1)
         self.head = nn.Linear(_POLICY_PLANES * game.cells, game.cells)
+        self.value_head = value_head(width * game.cells, width) if value else None
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor) -> Answer:
         state = self.stem(self.grid(boards)).relu()
         for block in self.blocks:
             state = (state + self.dropout(block(state), (boards.shape[0], self.width, 1, 1))).relu()
-        scores: Tensor = self.head(self.policy(state).relu().permute(0, 2, 3, 1).flatten(1))
-        return scores
+        scores = self.head(self.policy(state).relu().permute(0, 2, 3, 1).flatten(1))
+        return self.answer(scores, state.permute(0, 2, 3, 1).flatten(1))

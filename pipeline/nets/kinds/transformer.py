@@ -10,7 +10,7 @@ from torch.nn.functional import silu
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
-from pipeline.nets.parts import BuiltInNet, ChannelDropout
+from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
 
 _MARKS = 3
 
@@ -46,7 +46,9 @@ class Layer(nn.Module):
 
 
 class Model(BuiltInNet):
-    def __init__(self, game: Game, width: int, depth: int, heads: int, widening: float) -> None:
+    def __init__(
+        self, game: Game, width: int, depth: int, heads: int, widening: float, value: bool = False
+    ) -> None:
         super().__init__(game, width, depth)
         require_range("model.widening", widening, 1, 16)
         require(
@@ -60,8 +62,9 @@ class Model(BuiltInNet):
         )
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, game.cells)
+        self.value_head = value_head(width, width) if value else None
 
-    def forward(self, boards: Tensor) -> Tensor:
+    def forward(self, boards: Tensor) -> Answer:
         tokens = nn.functional.pad(self.marks(boards.long() + 1), (0, 0, 0, 1)) + self.places
-        scores: Tensor = self.head(self.norm(self.layers(tokens)[:, -1]))
-        return scores
+        state = self.norm(self.layers(tokens)[:, -1])
+        return self.answer(self.head(state), state)

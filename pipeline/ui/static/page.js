@@ -146,7 +146,7 @@ async function certify() {
   try {
     const found = await ask("certificate", requested(state, player), config);
     if (state.proof !== pending) return;
-    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, line: found.losing_line, losingMove: found.losing_move };
+    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, line: found.shown?.line, losingMove: found.shown?.losing_move };
     if (!proof.line || state.learning) return set({ proof });
     change({ proof, step: 0 });
     byId("forward").focus({ preventScroll: true });

@@ -1,0 +1,63 @@
+"""How much search adds to a net. `make search` prints it and draws reports/search/search.png."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from pipeline import api
+from pipeline.evaluation.examination import examine
+from pipeline.evaluation.study import Spread
+from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
+from pipeline.reporting.text import table
+
+# Each is an MLP that saw this share of the classes.
+NETS = {
+    "weak": ["split.train_fraction=0.05"],
+    "weak with values": ["split.train_fraction=0.05", "model.value=true"],
+    "strong": ["split.train_fraction=0.4"],
+    "strong with values": ["split.train_fraction=0.4", "model.value=true"],
+}
+BLIND = ["split.quota=false", "split.weights=false", "split.validation_share=0"]
+QUIET = ["tracking=false", "evaluate.report=false"]
+MCTS = "plain MCTS"
+
+
+def mistakes(player: api.PolicyPlayer) -> int:
+    return int(examine(player, None, 0)["mistakes"])
+
+
+def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[Spread]]:
+    """Per player and budget, the mistakes of each seed. One simulation plays the net's top move."""
+    found: dict[str, list[list[int]]] = {name: [] for name in (*NETS, MCTS)}
+    for seed in range(seeds):
+        for name, keys in NETS.items():
+            with tempfile.TemporaryDirectory() as root:
+                recipe = ["model=mlp", f"seed={seed}", f"train.epochs={epochs}", *BLIND, *QUIET]
+                net = api.train(*recipe, *keys, root=root)
+            found[name].append(
+                [mistakes(api.load("puct", net=net, simulations=n)) for n in budgets]
+            )
+        searches = (api.load("mcts", iterations=n, playouts=1, seed=seed) for n in budgets)
+        found[MCTS].append(list(map(mistakes, searches)))
+    return {name: list(map(Spread, zip(*rows, strict=True))) for name, rows in found.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("reports/search"))
+    parser.add_argument("--toy", action="store_true", help="a few steps, to check that it runs")
+    flags = parser.parse_args()
+    budgets = [1, 4] if flags.toy else [1, 4, 16, 64, 256, 1024]
+    found = measure(1, budgets, 1) if flags.toy else measure(5, budgets, 20)
+    lines = [
+        Series(name, budgets, [s.mean for s in row], [s.interval for s in row], name == MCTS)
+        for name, row in found.items()
+    ]
+    chart = Chart("Mistakes in 4,520 positions", "simulations", lines, log_x=True, log_y=True)
+    save_png(charts_figure([chart]), flags.out / "search.png")
+    rows = [[n, *(f"{s.mean:,.1f} ± {s.deviation:,.1f}" for s in row)] for n, row in found.items()]
+    print(table(["simulations", *map(str, budgets)], rows))
+
+
+if __name__ == "__main__":
+    main()

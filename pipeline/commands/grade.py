@@ -1,0 +1,107 @@
+"""`ttt grade`"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.commands.flags import Parser, board_reader, file_hints, print_json
+from pipeline.errors import require
+from pipeline.evaluation.certificate import Scope
+from pipeline.evaluation.grades import Grade, grade
+from pipeline.game.boards import Boards
+from pipeline.game.rules import Game
+from pipeline.players.roster import entrants, load_each
+from pipeline.progress import bar, note
+from pipeline.reading.board_files import read_rows
+from pipeline.reporting.grades import GradeReport
+from pipeline.reporting.text import counted
+from pipeline.search.layout import require_solvable
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = _read(arguments)
+    listed, game = entrants(flags.players), None
+    boards, bad_rows, grades = None, 0, dict[int, Grade]()
+    with bar(len(listed), "grade", "player") as progress:
+        for index, player in load_each(listed, flags.game, flags.seed):
+            entrant = listed[index]
+            if isinstance(player, str):
+                grades[index] = Grade(entrant, error=player)
+                continue
+            if game is None:
+                require_solvable(game := player.policy.game)
+                boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
+            # One checkpoint shows how all are read, and the last shows it best.
+            has_next = any(each.series == entrant.series for each in listed[index + 1 :])
+            is_early = bool(entrant.series) and has_next
+            scope = Scope(flags.sample, flags.exhaustive, flags.seed, other_readings=not is_early)
+            grades[index] = grade(entrant, player, scope, boards)
+            progress.update()
+    ordered = [grades[index] for index in range(len(listed))]
+    report = GradeReport(ordered, _scope(ordered, game, flags.positions))
+    if flags.json:
+        for each in ordered:
+            print_json(each.as_json())
+        for sentence in report.histories():
+            note(sentence)
+    else:
+        print(report.text())
+    if flags.out:
+        note(f"Wrote {', '.join(report.write(flags.out))} to {flags.out}")
+    require(bool(report.graded), "No player could be graded. See the reasons above.")
+    return 2 if bad_rows else 0
+
+
+def _read(arguments: Sequence[str]) -> Namespace:
+    parser = Parser(
+        "grade", "Judge each player on its own: moves, values and the certificate.", players=True
+    )
+    parser.add_argument(
+        "players",
+        nargs="+",
+        metavar="PLAYER",
+        help="also a folder of checkpoints or of bots, or py:FOLDER:FUNCTION",
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write a page, CSV files and a plot"
+    )
+    counting = parser.add_counting_flags()
+    counting.add_argument("--positions", metavar="FILE", help="grade on these boards alone")
+    parser.add_file_flags()
+    parser.add_seed()
+    flags = parser.read(arguments)
+    require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
+    if flags.game:
+        require_solvable(flags.game)
+    return flags
+
+
+def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:
+    """The file's unfinished boards, and how many rows could not be read."""
+    positions, bad, finished = [], 0, 0
+    for row in read_rows(flags.positions, board_reader(flags, game), file_hints(flags)):
+        if row.board is None:
+            bad += 1
+            note(f"ttt: line {row.line}: {row.problem}")
+        elif row.board.result:
+            finished += 1
+        else:
+            positions.append(row.board.position())
+    if finished:
+        note(f"Left out, since they have no move: {counted(finished, 'finished board')}.")
+    require(bool(positions), f"{flags.positions} has no board with a move to make. Give some.")
+    return np.concatenate(positions), bad
+
+
+def _scope(grades: Sequence[Grade], game: Game | None, file: str | None) -> str:
+    figures = next((each.figures for each in grades if each.figures), None)
+    if figures is None:
+        return ""
+    positions = f"{counted(figures['positions'], 'position')} of {game}"
+    if file:
+        return f"Figures are of the {positions} in {file}."
+    if "optimal_interval" in figures:
+        return f"Figures are of a sample of {positions}, uniform within each length."
+    return f"Figures are of all {positions}."

@@ -1,0 +1,94 @@
+"""A player's moves and values against the exact ones, by game length, with no dataset."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.positions import coverage_by_size
+from pipeline.dataset.sampling import sample_positions
+from pipeline.evaluation.grading import Measure, grade_values, per_row
+from pipeline.evaluation.tally import Figures, Tally
+from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
+from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.game.values import assess
+from pipeline.progress import bar
+from pipeline.search.census import census, class_blocks
+from pipeline.search.solver import solve
+
+Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
+
+_CHUNK = 1 << 12
+_SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
+
+
+def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
+    """How many positions of each length are examined; None for all."""
+    if sample is None and not exhaustive and coverage_by_size(game) == "sample":
+        sample = _SAMPLE_PER_LENGTH
+    return sample if sample and sample < max(census(game).positions) else None
+
+
+def examine(
+    player: PolicyPlayer, sample: int | None, seed: int, with_values: bool = False
+) -> Figures:
+    """In all positions, or in `sample` of each length."""
+    total = None if sample else sum(census(player.policy.game).positions)
+    return _tally(player, _positions(player, sample, seed), total, with_values)
+
+
+def examine_boards(player: PolicyPlayer, boards: Boards) -> Figures:
+    """Each of `boards` counts once, as often as it is listed."""
+    parts = (boards[start : start + _CHUNK] for start in range(0, len(boards), _CHUNK))
+    return _tally(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
+
+
+def _tally(
+    player: PolicyPlayer, batches: Iterable[Batch], total: int | None, with_values: bool
+) -> Figures:
+    """Without a `total`, the batches are a sample."""
+    tally = Tally(player.policy.game.cells, sampled=total is None)
+    with bar(total, "count mistakes", "position") as progress:
+        for boards, weights in batches:
+            tally.add(_measures(player, boards, with_values), lengths(boards), weights)
+            progress.update(int(weights.sum()) if total else len(boards))
+    return tally.figures() or {}
+
+
+def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
+    exact = solve(player.policy.game).moves(boards)
+    decisive = exact.decisive
+    # Where no move is a mistake, only a value can be wrong, or a stranger's player crash.
+    asked = np.flatnonzero(decisive | with_values | player.policy.traits.is_foreign)
+    errs: NDArray[Any] = np.zeros(len(boards), dtype=bool)
+    share, of_values = np.ones(len(boards)), {}
+    if len(asked):
+        boards, optimal = boards[asked], exact.optimal[asked]
+        scores, values = assess(player.policy, boards)
+        chances = player.chances(boards, scores)
+        possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
+        errs[asked] = per_row(possible & ~optimal) > 0
+        share[asked] = np.where(errs[asked], per_row(chances * optimal), 1)
+        of_values = grade_values(values, exact) if with_values else {}
+    return {
+        "optimal": Measure(share),
+        "mistakes": Measure(errs, is_count=True),
+        "decisive_positions": Measure(decisive, is_count=True),
+        "optimal_decisive": Measure(share, decisive),
+    } | of_values
+
+
+def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
+    game = player.policy.game
+    blocks = [sample_positions(game, sample, seed)] if sample else class_blocks(game)
+    for boards, weights in blocks:
+        for start in range(0, len(boards), _CHUNK):
+            part = boards[start : start + _CHUNK]
+            if sample or player.policy.traits.symmetric:
+                yield part, weights[start : start + _CHUNK].astype(np.float64)
+            else:
+                part = twins(game, part)
+                part = part[first_of_each(board_keys(part))]
+                yield part, np.ones(len(part))

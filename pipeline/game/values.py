@@ -1,0 +1,67 @@
+"""A player's opinion of who is winning: from -1 to 1, for the side to move."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import require, require_choice
+from pipeline.game.boards import Boards, lengths
+from pipeline.game.policy import Policy, Scores, Traits
+
+Values = NDArray[np.float32]
+Assessment = tuple[Scores, Values | None]
+
+
+@runtime_checkable
+class Assessor(Protocol):
+    """A policy that may also give values."""
+
+    def assess(self, boards: Boards) -> Assessment: ...
+
+
+def assess(policy: Policy, boards: Boards) -> Assessment:
+    """Scores (n, cells), and values (n,) if the policy has any."""
+    return policy.assess(boards) if isinstance(policy, Assessor) else (policy.scores(boards), None)
+
+
+def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """A value is right if the exact one is the nearest of -1, 0 and 1."""
+    right: NDArray[np.bool_] = np.abs(values.clip(-1, 1) - exact) < 0.5
+    return right
+
+
+@dataclass(frozen=True)
+class ValueReading:
+    """What someone's values mean."""
+
+    value_for: str = "mover"
+    value_of_loss: int = -1  # a win is 1
+
+    def __post_init__(self) -> None:
+        require_choice("value_for", self.value_for, ("mover", "x"))
+        require(self.value_of_loss in (-1, 0), "value_of_loss must be -1 or 0.")
+
+    def read(self, boards: Boards, values: Values) -> Values:
+        signed = values if self.value_of_loss else 2 * values - 1
+        is_turned = (lengths(boards) % 2 == 1) & (self.value_for == "x")
+        return np.where(is_turned, -signed, signed)
+
+
+class Reread:
+    """A policy whose values mean something other than the usual."""
+
+    def __init__(self, policy: Policy, reading: ValueReading) -> None:
+        self.policy, self.game, self.reading = policy, policy.game, reading
+
+    @property
+    def traits(self) -> Traits:
+        return self.policy.traits
+
+    def scores(self, boards: Boards) -> Scores:
+        return self.policy.scores(boards)
+
+    def assess(self, boards: Boards) -> Assessment:
+        scores, values = assess(self.policy, boards)
+        return scores, None if values is None else self.reading.read(boards, values)

@@ -1,0 +1,72 @@
+"""A search that a net guides, as a policy."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import require, require_range
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Policy, Scores, Traits, move_shares
+from pipeline.game.values import assess
+from pipeline.options import build
+from pipeline.players.arguments import PlayerArguments
+from pipeline.search.puct import search
+
+DEFAULT_NET = "pretrained"
+
+
+@runtime_checkable
+class _Refinable(Protocol):
+    def refined(self) -> Policy:
+        """The same policy, with answers that do not change with the batch even by rounding."""
+        ...
+
+
+@dataclass(frozen=True)
+class PuctOptions:
+    simulations: int = 100
+    exploration: float = 1.25
+
+    def __post_init__(self) -> None:
+        require_range("simulations", self.simulations, 1, 100_000)
+        require_range("exploration", self.exploration, 0, 1000)
+
+
+class PuctPolicy:
+    """Scores are root visits. Of equally visited moves, the best valued gets half a visit more."""
+
+    def __init__(self, net: Policy, options: PuctOptions = PuctOptions()) -> None:
+        self.net = net.refined() if isinstance(net, _Refinable) else net
+        self.game, self.options = net.game, options
+
+    @property
+    def traits(self) -> Traits:
+        """A tie goes to the lowest move, so even a symmetric net's search is not symmetric."""
+        return replace(self.net.traits, symmetric=False, scale="visits", data_hash=None)
+
+    def scores(self, boards: Boards) -> Scores:
+        options = (self.options.simulations, self.options.exploration)
+        visits, means = search(self.game, boards, self._guide, *options)
+        most = visits == visits.max(axis=1, keepdims=True)
+        means = np.where(most, means.round(3), -np.inf)
+        best = means == means.max(axis=1, keepdims=True)
+        scores: Scores = visits + np.float32(0.5) * (best & (best != most).any(1, keepdims=True))
+        return scores
+
+    def _guide(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Without values, only finished games tell the search anything."""
+        scores, values = assess(self.net, boards)
+        values = np.zeros(len(boards), dtype=np.float32) if values is None else values
+        require(not np.isnan(values).any(), "The net gave a value that is not a number. Repair it.")
+        return move_shares(self.net, boards, scores), values.clip(-1, 1)
+
+
+def load_puct(given: PlayerArguments) -> Policy:
+    """Options that are not the search's are the net's."""
+    of_net = dict(given.options)
+    net = of_net.pop("net", DEFAULT_NET)
+    own = {each.name: of_net.pop(each.name) for each in fields(PuctOptions) if each.name in of_net}
+    options = build(PuctOptions, own)
+    return PuctPolicy(given.load_inner(net, of_net), options)

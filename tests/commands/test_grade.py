@@ -1,0 +1,144 @@
+"""`ttt grade`, and a tournament with bad bots in it."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+from pipeline.nets.file import save_net
+from pipeline.nets.net import build_net
+from pipeline.players.spec import load_player
+from tests.naive import NAIVE
+from tests.support import write_files
+
+FIRST_EMPTY = "def move(board):\n    return board.index('.') + 1\n"
+CLASS = {
+    "class/ann2.py": FIRST_EMPTY,
+    "class/ann10.py": FIRST_EMPTY.replace("def move", "def anything"),
+    "class/crash.py": "def move(board):\n    return board.find('.') + 1 // (board != 'XO.......')",
+    "class/hang.py": "def move(board):\n    while True:\n        pass\n",
+    "class/illegal.py": "def move(board):\n    return 5\n",
+    "class/none.py": "def one():\n    pass\ndef two():\n    pass\n",
+    "class/syntax.py": "def move(board)\n",
+    "class/zoe/helper.py": "def help():\n    pass\n",
+    "class/zoe/main.py": FIRST_EMPTY,
+}
+
+
+def first_empty_errs(text):
+    return text.index(".") not in NAIVE.optimal(text)
+
+
+def test_a_class_is_graded_in_spite_of_its_bad_bots(ttt):
+    write_files(CLASS)
+    lines = ttt("grade", "class:timeout=1", "minimax", "--json", "--out", "out").lines
+    rows = {line["player"].removeprefix("class/"): line for line in lines}
+    assert list(rows) == [
+        *("ann2.py", "ann10.py", "crash.py", "hang.py", "illegal.py", "none.py", "syntax.py"),
+        *("zoe/main.py", "minimax"),
+    ]
+    mistakes = sum(map(first_empty_errs, NAIVE.positions()))
+    for name in ("ann2.py", "ann10.py", "zoe/main.py"):
+        row = rows[name]
+        assert (row["positions"], row["mistakes"], row["error"]) == (4520, mistakes, None)
+        assert sum(at["mistakes"] for at in row["by_length"]) == mistakes
+        assert (row["exploitability"], row["value_accuracy"]) == (1, None)
+    assert rows["minimax"]["unbeatable"] and rows["minimax"]["optimal"] == 1
+    reasons = {
+        "crash.py": ("ZeroDivisionError", "XO......."),
+        "hang.py": ("no answer in 1 seconds", "........."),
+        "illegal.py": ("illegal move 5", "on the board ...."),
+        "none.py": ("no function move",),
+        "syntax.py": ("SyntaxError",),
+    }
+    for name, words in reasons.items():
+        assert all(word in rows[name]["error"] for word in (name, *words))
+        assert rows[name]["mistakes"] is None
+    assert "ZeroDivisionError" in Path("out/report.html").read_text()
+
+
+def test_a_tournament_names_its_bad_bots_and_goes_on(ttt):
+    write_files(
+        {
+            name: CLASS[name]
+            for name in CLASS
+            if name[6:-3] in ("ann2", "crash", "illegal", "syntax")
+        }
+    )
+    found = ttt("tournament", "py:class:move", "minimax", "--games", 4, "--json").json
+    errors = {each["player"]: each["error"] for each in found["players"]}
+    assert [name for name, error in errors.items() if not error] == ["class/ann2.py", "minimax"]
+    assert "XO......." in errors["class/crash.py"]
+    assert [(m["a"], m["b"], m["b_wins"]) for m in found["matches"]] == [
+        ("class/ann2.py", "minimax", 4)
+    ]
+    shown = ttt("tournament", "class/illegal.py", "random", "minimax", "--games", 4).out
+    assert "class/illegal.py failed, so its games do not count" in shown
+
+
+def test_names_stay_text_in_a_spreadsheet_and_on_the_page(ttt):
+    write_files({"=1+1.py": FIRST_EMPTY, "<img src=x>.py": "raise ValueError('<b>')"})
+    ttt("grade", "=1+1.py", "<img src=x>.py", "--out", "out")
+    for name in ("grades.csv", "by_length.csv"):
+        assert (
+            next(csv.DictReader(Path("out", name).read_text().splitlines()))["player"] == "'=1+1.py"
+        )
+    page = Path("out/report.html").read_text()
+    assert "<img src=x>" not in page and "&lt;b&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("strong", "told"),
+    [
+        ([0, 1, 1, 1], "at step9.safetensors, checkpoint 2 of 4, and stayed so"),
+        ([0, 1, 0, 1], "lost that at step10.safetensors. It stayed unbeatable from step100"),
+        ([1, 0, 0, 0], "The last one is not"),
+        ([0, 0, 0, 0], "none of the 4 checkpoints"),
+    ],
+)
+def test_checkpoints_are_a_curve_in_natural_order(ttt, strong, told):
+    net = load_player("pretrained").policy.net
+    for step, is_strong in zip((1, 9, 10, 100), strong, strict=True):
+        chosen = net if is_strong else build_net(net.game, net.architecture, step)
+        save_net(chosen, Path(f"run/step{step}.safetensors"))
+    write_files({"run/config.json": "{}", "run/model.py": FIRST_EMPTY})
+    assert told in ttt("grade", "run", "--out", "out").out
+    assert Path("out/curve.png").exists() and told in Path("out/report.html").read_text()
+
+
+def test_a_damaged_checkpoint_gets_a_row(ttt):
+    save_net(load_player("pretrained", None).policy.net, Path("run/a.safetensors"))
+    Path("run/b.safetensors").write_bytes(b"cut off")
+    lines = ttt("grade", "random", "run", "--game", "3x4k3", "--json", "--sample", 20).lines
+    assert [bool(line["error"]) for line in lines] == [False, False, True]
+    assert lines[1]["certificate"]["game"] == "3x4k3" and "truncated" in lines[2]["error"]
+
+
+def test_own_positions(ttt):
+    texts = NAIVE.positions()[::50]
+    write_files({"bot.py": FIRST_EMPTY, "a.txt": "\n".join([*texts, texts[9], "XXXOO...."])})
+    (line,) = ttt("grade", "bot.py", "--positions", "a.txt", "--json").lines
+    expected = sum(map(first_empty_errs, [*texts, texts[9]]))
+    assert (line["positions"], line["mistakes"]) == (len(texts) + 1, expected)
+    write_files({"a.txt": "X........\nXXX......\nXO......."})
+    ran = ttt("grade", "random", "--positions", "a.txt", status=2)
+    assert "line 2" in ran.err and "the 2 positions" in ran.out
+
+
+def test_values_that_mean_something_else_get_a_hint(ttt):
+    source = (
+        "import numpy as np\nfrom pipeline.game.rules import Game\n"
+        "from pipeline.search.solver import solve\n"
+        "def net(boards):\n    return boards * 0.0, (solve(Game()).moves(boards).value + 1) / 2\n"
+    )
+    write_files({"unit.py": source})
+    spec = "py:unit:net:board=array"
+    plain, told = ttt("grade", spec, f"{spec},value_of_loss=0", "--json").lines
+    assert "value_of_loss=0" in plain["remarks"][0]
+    assert (told["value_accuracy"], told["remarks"]) == (1, [])
+
+
+@pytest.mark.parametrize("player", ["minmax", "missing.onnx", "mcts:iterations=0", "empty"])
+def test_a_mistake_in_the_command_is_refused(ttt, player):
+    Path("empty").mkdir()
+    assert not ttt("grade", "random", player, status=2).out
