@@ -35,7 +35,7 @@ $(EXTRAS): $(CORE)
 	@touch $@
 
 $(DEV): $(EXTRAS)
-	$(PIP) -e ".[dev]"
+	$(PIP) -e ".[dev,connect4]"
 	@touch $@
 
 test: $(DEV)

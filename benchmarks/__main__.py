@@ -11,6 +11,8 @@ BENCHMARKS = {
     "gravity": "solver:largest_under_gravity",
     "mcts": "rivals:mcts",
     "connect4": "rivals:connect_four",
+    "bitbully": "connect4:against_bitbully",
+    "pons": "connect4:all_of_pons",
     "q": "rivals:q_learning",
     "mlp": "nets:perfect_mlp",
     "lightning": "nets:lightning_step",

@@ -17,7 +17,7 @@ from pipeline.reading.board_files import read_rows
 from pipeline.reading.legality import Board
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
-from pipeline.search.layout import require_solvable
+from pipeline.search.oracle import require_oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
 _PLAYER_LEGEND = "On the right is the probability that the player gives each move."
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     player = load_player(flags.player, flags.game, flags.seed) if flags.player else None
     game = player.policy.game if player else flags.game or Game()
-    require_solvable(game)
+    require_oracle(game)
     if flags.boards:
         return _answer(_typed_rows(flags, game), "board", game, player, flags)
     rows = read_rows(flags.file or "-", board_reader(flags, game), file_hints(flags))

@@ -17,7 +17,8 @@ from pipeline.progress import bar, note
 from pipeline.reading.board_files import read_rows
 from pipeline.reporting.grades import GradeReport
 from pipeline.reporting.text import counted
-from pipeline.search.layout import require_solvable
+from pipeline.search.layout import is_solvable
+from pipeline.search.oracle import require_oracle
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
                 grades[index] = Grade(entrant, error=player)
                 continue
             if game is None:
-                require_solvable(game := player.policy.game)
+                _require_answers(game := player.policy.game, flags)
                 boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
             # One checkpoint shows how all are read, and the last shows it best.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
@@ -74,8 +75,16 @@ def _read(arguments: Sequence[str]) -> Namespace:
     flags = parser.read(arguments)
     require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
     if flags.game:
-        require_solvable(flags.game)
+        _require_answers(flags.game, flags)
     return flags
+
+
+def _require_answers(game: Game, flags: Namespace) -> None:
+    require_oracle(game)
+    require(
+        bool(flags.positions) or is_solvable(game),
+        f"{game} is too large to examine in full. Give the boards to grade on: --positions FILE.",
+    )
 
 
 def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:

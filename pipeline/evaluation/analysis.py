@@ -11,7 +11,8 @@ from pipeline.game.boards import Boards
 from pipeline.game.policy import PolicyPlayer, readable
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search.oracle import oracle
+from pipeline.search.solver import ExactMoves
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ def analyze_boards(
     unfinished = list(dict.fromkeys(board for board in boards if not board.result))
     if unfinished:
         positions = positions_of(game, unfinished)
-        exact = solve(game).moves(positions)
+        exact = oracle(game).moves(positions)
         rows = (exact.values.tolist(), exact.distances.tolist(), exact.fastest.tolist())
         names, by_name = game.move_names, game.stacks.ravel().tolist()
         for board, values, distances, fastest in zip(unfinished, *rows, strict=True):

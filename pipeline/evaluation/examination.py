@@ -16,7 +16,7 @@ from pipeline.game.rules import Game
 from pipeline.game.values import assess
 from pipeline.progress import bar
 from pipeline.search.census import census, class_blocks
-from pipeline.search.solver import solve
+from pipeline.search.oracle import oracle
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
@@ -58,7 +58,7 @@ def _tally(
 
 
 def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
-    exact = solve(player.policy.game).moves(boards)
+    exact = oracle(player.policy.game).moves(boards, distances=False)
     decisive = exact.decisive
     # Where no move is a mistake, only a value can be wrong, or a stranger's player crash.
     asked = np.flatnonzero(decisive | with_values | player.policy.traits.is_foreign)

@@ -17,7 +17,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.values import ValueReading, assess, is_right
 from pipeline.players.roster import Entrant
-from pipeline.search.solver import solve
+from pipeline.search.oracle import oracle
 
 _FIGURES = ("positions", "mistakes", "optimal", "optimal_decisive", "value_accuracy")
 _SAMPLE_PER_READING = 100
@@ -54,18 +54,19 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     except InputError as error:
         return Grade(entrant, error=str(error))
     remarks = list(player.policy.traits.assumptions if certificate is None else ())
-    remarks += _on_values(player) if "value_accuracy" in figures else []
+    remarks += _on_values(player, boards) if "value_accuracy" in figures else []
     return Grade(entrant, figures, certificate, remarks=tuple(remarks))
 
 
-def _on_values(player: PolicyPlayer) -> list[str]:
+def _on_values(player: PolicyPlayer, boards: Boards | None) -> list[str]:
     """A hint if a stranger's values make under half as many errors when read another way."""
     if not player.policy.traits.is_foreign:
         return []
-    boards = sample_positions(player.policy.game, _SAMPLE_PER_READING, 0)[0]
+    if boards is None:
+        boards = sample_positions(player.policy.game, _SAMPLE_PER_READING, 0)[0]
     with suppress(InputError):
         if (values := assess(player.policy, boards)[1]) is not None:
-            exact = solve(player.policy.game).moves(boards).value
+            exact = oracle(player.policy.game).moves(boards, distances=False).value
             wrong = {
                 reading: int(np.count_nonzero(~is_right(reading.read(boards, values), exact)))
                 for reading in (ValueReading(*each) for each in product(("mover", "x"), (-1, 0)))

@@ -20,7 +20,7 @@ from pipeline.players.baselines import baselines
 from pipeline.reading.legality import Board
 from pipeline.reading.moves import Answer, answer_cell, marked_cells, read_answer
 from pipeline.reading.rows import Row
-from pipeline.search.solver import solve
+from pipeline.search.oracle import oracle
 from pipeline.search.stone_order import has_an_order
 
 Cells = tuple[int, ...]  # of an answer, from 0; none if it is illegal
@@ -33,7 +33,7 @@ class Scorecard:
     """Shares are taken over the legal answers; illegal and unreadable ones are counted apart."""
 
     def __init__(self, game: Game, base: int = 1) -> None:
-        self.game, self.base, self.solution = game, base, solve(game)
+        self.game, self.base, self.oracle = game, base, oracle(game)
         self.counts = Counter[str]()
         self.mistake_kinds = dict.fromkeys(kinds_in(game), 0)
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
@@ -76,7 +76,8 @@ class Scorecard:
             self._compare_bases(either_way)
 
     def _compare_bases(self, answers: list[tuple[Board, list[Cells]]]) -> None:
-        optimal = self.solution.moves(positions_of(self.game, [b for b, _ in answers])).optimal
+        boards = positions_of(self.game, [board for board, _ in answers])
+        optimal = self.oracle.moves(boards, distances=False).optimal
         for right, (_, by_base) in zip(optimal.tolist(), answers, strict=True):
             for base, cells in enumerate(by_base):
                 self.wrong_from[base] += not (cells and right[cells[0]])
@@ -91,7 +92,7 @@ class Scorecard:
         played = np.zeros(boards.shape, dtype=bool)
         places = [(index, cell) for index, (_, _, cells) in enumerate(legal) for cell in cells]
         played[tuple(np.transpose(places))] = True
-        exact = self.solution.moves(boards)
+        exact = self.oracle.moves(boards)
         tops = {
             name: top_moves(self.game, boards, p.scores(boards))
             for name, p in baselines(self.game).items()
@@ -112,7 +113,7 @@ class Scorecard:
         unsaid = np.array([row.side_is_assumed for row, _, _ in legal]) & (boards.sum(axis=1) == 0)
         unsaid[unsaid] = has_an_order(self.game, -boards[unsaid])
         self.wrong_as_x += int(wrong[unsaid].any(axis=1).sum())
-        as_o = self.solution.moves(-boards[unsaid])
+        as_o = self.oracle.moves(-boards[unsaid], distances=False)
         self.wrong_as_o += int((played[unsaid] & ~as_o.optimal).any(axis=1).sum())
 
     def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:

@@ -29,7 +29,10 @@ _MARKS: dict[str, dict[str, Any]] = {
 }
 _MOVERS = _MARKS | {"is_x": {"X": True, "O": False}}
 _MARK_NAMES = ("mark", "player", "side", "symbol", "turn")
-_STYLES = {"cs50": {"board": "grid", "empty": "none", "base": 0}}
+_STYLES = {
+    "cs50": {"board": "grid", "empty": "none", "base": 0},
+    "kaggle": {"board": "list", "empty": "zero", "marks": "digits", "base": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,10 @@ class FunctionOptions:
         """How it takes one board, as the options that say so."""
         chosen = {"board": self.board or "string", "empty": self.empty, "base": self.base}
         chosen |= {"marks": self.marks} if self.marks != "letters" else {}
-        styles = [f"style={name}" for name, options in _STYLES.items() if options == chosen]
+        if chosen == _STYLES["cs50"]:
+            return "style=cs50"
         usual = {("board", "string"), ("empty", "dot")}
-        return (
-            styles[0]
-            if styles
-            else ",".join(f"{k}={v}" for k, v in chosen.items() if (k, v) not in usual)
-        )
+        return ",".join(f"{k}={v}" for k, v in chosen.items() if (k, v) not in usual)
 
     def alternatives(self) -> Iterator["FunctionOptions"]:
         forms = [(b, e, "letters") for b in _ONE_BOARD[:3] for e in _EMPTY] + [

@@ -18,6 +18,7 @@ from pipeline.game.rules import Game
 from pipeline.game.values import Assessment
 from pipeline.generators import generator_states
 from pipeline.players.conventions import BATCHES, FunctionOptions, mark_parameter, with_mark
+from pipeline.players.kaggle import kaggle_call
 from pipeline.usercode import describe, local_imports
 
 _NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=digits."
@@ -44,7 +45,8 @@ class FunctionPolicy:
     ) -> None:
         """`before_call` is told each board that the function is about to be given."""
         self.game, self.options, self.before_call = game, options, before_call
-        self.call = with_mark(function, 1)
+        is_agent = options.style == "kaggle"
+        self.call = kaggle_call(function, game) if is_agent else with_mark(function, 1)
         self.name = name or str(getattr(function, "__name__", "The function"))
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.has_answered, self.last_board = False, ""
@@ -53,7 +55,7 @@ class FunctionPolicy:
             f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
         )
         reading += " Rows run from the top, and a move is a column." * game.gravity
-        if second := mark_parameter(function, 1):
+        if not is_agent and (second := mark_parameter(function, 1)):
             require(
                 bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
                 f"{self.name} takes {second.name}. If that is true for X, add mover=is_x.",
@@ -95,6 +97,8 @@ class FunctionPolicy:
 
     def advice(self) -> str:
         """After a failure: the options under which it plays legal moves, found by trying them."""
+        if self.options.style == "kaggle":
+            return "It must return an open column, counted from 0. Mend it."
         # Late boards first, which a slow bot answers soonest.
         texts = board_texts(example_positions(self.game))
         texts = sorted(texts, key=lambda text: text.count("."))[:6]

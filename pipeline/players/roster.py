@@ -119,8 +119,8 @@ def _bot(file: Path, function: str | None, options: str) -> Entrant:
     defined, problem = _defined(file), None
     usual = ["minimax"] if "style=cs50" in options else _FUNCTIONS
     chosen = function or next((name for name in usual if name in (defined or usual)), None)
-    if chosen is None and defined is not None and len(defined) == 1:
-        chosen = defined[0]
+    if defined and not function and ("style=kaggle" in options or len(defined) == 1):
+        chosen = defined[-1]  # Kaggle too calls a file's last function
     if chosen is None:
         problem = f"{file} has no function {usual[0]}. Name the function, as in py:FOLDER:FUNCTION."
     if ":" in str(file):

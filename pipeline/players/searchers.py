@@ -18,7 +18,8 @@ from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.mcts import Search, root_visits, traced_search
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search.oracle import oracle
+from pipeline.search.solver import ExactMoves
 
 _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in value
 
@@ -39,7 +40,9 @@ class MinimaxPolicy:
     def __init__(self, game: Game, options: MinimaxOptions = MinimaxOptions()) -> None:
         self.game, self.options = game, options
         self.judge: Callable[[Boards], ExactMoves] = (
-            partial(look_ahead, game, depth=options.depth) if options.depth else solve(game).moves
+            partial(look_ahead, game, depth=options.depth)
+            if options.depth
+            else partial(oracle(game).moves, distances=options.moves == "fastest")
         )
 
     def scores(self, boards: Boards) -> Scores:

@@ -8,7 +8,7 @@ from pipeline.game.rules import Game
 from pipeline.players import baselines, bot, files, mlflow_run, puct, searchers
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.learners import file as learners
-from pipeline.search.layout import is_solvable
+from pipeline.search.oracle import answers_at_once
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ PLAYERS = {
     "pretrained": Entry("the shipped net", files.load_pretrained, files.has_pretrained),
     "traps": Entry("a perfect net that sets traps", files.load_traps, files.has_traps),
     "minimax": Entry(
-        "perfect play; with depth=N, a shallow search", searchers.load_minimax, is_solvable
+        "perfect play; with depth=N, a shallow search", searchers.load_minimax, answers_at_once
     ),
     "mcts": Entry("Monte Carlo tree search", searchers.load_mcts),
     "puct": Entry(

@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 import numba
-from numba.core import caching, serialize
+from llvmlite import ir
+from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
@@ -83,6 +84,21 @@ def count_ones(typing_context: Any, number: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return numba.int64(numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """In a kernel: start to bring `array[index]` into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        return context.get_dummy_value()
+
+    return numba.void(array, index), generate
 
 
 def thread_count() -> int:

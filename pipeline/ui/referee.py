@@ -12,6 +12,7 @@ import numpy as np
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.evaluation.certificate import certify
+from pipeline.game.boards import empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
 from pipeline.game.rules import Game
@@ -22,7 +23,7 @@ from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
 from pipeline.search.layout import is_solvable
-from pipeline.search.solver import solve
+from pipeline.search.oracle import answers_at_once, oracle
 from pipeline.ui import requests
 from pipeline.ui.requests import (
     Line,
@@ -43,9 +44,9 @@ class Referee:
         offered = dict(zip(names, players, strict=True))  # the page tells players apart by name
         self.names, self.players = list(offered), list(offered.values())
         self.game = players[0].policy.game
-        self.exact = is_solvable(self.game)
+        self.exact = answers_at_once(self.game)
         if self.exact:
-            solve(self.game)
+            oracle(self.game).moves(empty_board(self.game))  # so that the first request is quick
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
 
@@ -63,6 +64,7 @@ class Referee:
             "move_word": self.game.move_word,
             "stacks": self.game.stacks.tolist(),
             "exact": self.exact,
+            "certifies": is_solvable(self.game),
             "players": players,
             "limits": {
                 "iterations": requests.MAX_ITERATIONS,
@@ -140,7 +142,10 @@ class Referee:
 
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
-        require(self.exact, f"{self.game} is past the solver's limit, so there is no certificate.")
+        require(
+            is_solvable(self.game),
+            f"{self.game} is past the solver's limit, so there is no certificate.",
+        )
         with self.certifying:  # one at a time, and once each: on a large board this is heavy work
             if key not in self.certificates:
                 small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL

@@ -61,7 +61,7 @@ function drawChoices(state) {
   setText("first-note", state.editing ? "Decides who moves when the counts are equal." : later ? "From the next game on." : "");
   byId("values").checked = state.showValues;
   byId("values-label").hidden = !config.exact;
-  byId("certificate-card").hidden = !config.exact || learning;
+  byId("certificate-card").hidden = !config.certifies || learning;
   byId("search-card").hidden = learning;
   byId("searcher-field").hidden = byId("searcher").length < 2;
   byId("watch").checked = learning;

@@ -1,0 +1,194 @@
+"""The compiled alpha-beta search for games under gravity, after Pascal Pons's tutorial.
+
+A bitboard has a bit per cell, column by column from the bottom, and a spare bit above each column.
+A *mark* is a score as Pons gives it: 0 for a draw, else plus or minus half of the solver's score,
+rounded up. That loses nothing, since whose turn it is tells the rest.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.search.kernels import count_ones, is_raised, kernel, prefetch
+
+Array = NDArray[Any]
+
+# Unsigned throughout: numba turns a mix of signed and unsigned 64-bit integers into floats.
+_u = np.uint64
+_NONE, _ONE = _u(0), _u(1)
+_SCRAMBLE = _u(0x9E3779B97F4A7C15)  # odd, so that no two positions share a hash
+_BIAS = 64  # a bound is stored in 7 bits
+_FEWEST_EMPTY_TO_PEEK = 12  # later, looking the children up costs more than it saves
+
+
+class Shape(NamedTuple):
+    run: tuple[int, ...]  # of length k; as a type, it lets numba unroll the loops over a line
+    stride: Any  # bits per column
+    cells: int
+    board: Any
+    bottom: Any
+    even_left: Any  # the bits, spare ones too, from which an even number of cells is left
+    columns: Array  # each one's mask, the middle first
+
+
+@kernel
+def _threats(stones: Any, run: tuple[int, ...], stride: Any) -> Any:
+    """The bits that would complete a line of these stones, whether they are free or not."""
+    found = ~_NONE
+    for i in range(1, len(run)):
+        found &= stones << _u(i)
+    for step in (stride, stride - _ONE, stride + _ONE):
+        for before in range(len(run)):
+            line = ~_NONE
+            for i in range(1, len(run)):
+                line &= stones << _u(i) * step if i <= before else stones >> _u(i - before) * step
+            found |= line
+    return found
+
+
+@kernel
+def _hash(mine: Any, stones: Any) -> Any:
+    return (mine + stones) * _SCRAMBLE
+
+
+@kernel
+def _bounds(entry: Any, hashed: Any, bits: Any) -> tuple[Any, Any]:
+    """An entry holds the bits of the hash that its place does not, and two bounds.
+
+    It is one word, so threads can share the table without locks.
+    """
+    if (entry ^ (hashed << bits)) >> bits or not entry:
+        return -_BIAS + 1, _BIAS - 1
+    return np.int64(entry >> _u(7) & _u(127)) - _BIAS, np.int64(entry & _u(127)) - _BIAS
+
+
+@kernel
+def _mirrored(key: Any, stride: Any, columns: int) -> Any:
+    image = _NONE
+    for _ in range(columns):
+        image, key = image << stride | key & ((_ONE << stride) - _ONE), key >> stride
+    return image
+
+
+@kernel
+def solve_positions(
+    shape: Shape,
+    positions: Array,
+    is_exact: bool,
+    table: Array,
+    book_empty: int,
+    book_keys: Array,
+    book_marks: Array,
+    marks: Array,
+    cancelled: Array,
+) -> None:
+    """Fill `marks` for `positions` (n, 2): the mover's stones, and all stones.
+
+    Unless it `is_exact`, only a mark's sign is right. The book holds positions with `book_empty`
+    empty cells, by the lesser key of each and its mirror image. Every search has a null window: it
+    asks whether the mark exceeds `alpha`, and gives a bound that says so.
+    This is one function, with its own stack, because numba counts references at each call.
+    """
+    run, stride, cells, board, bottom, even_left, columns = shape
+    bits = _u(count_ones(len(table) - 1))
+    shift = _u(64) - bits
+    moves = np.empty((cells + 1, len(columns)), np.uint64)  # per ply, the best last
+    made = np.empty((cells + 1, len(columns)), np.uint64)  # the threats after each
+    merits = np.empty(len(columns), np.int64)
+    left, best = np.empty(cells + 1, np.int64), np.empty(cells + 1, np.int64)
+    known = np.empty((cells + 1, 2), np.int64)
+    for index in range(len(positions)):
+        mine, stones = positions[index, 0], positions[index, 1]
+        root = empty = cells - count_ones(stones)
+        least, most = -(empty // 2), (empty + 1) // 2
+        if _threats(mine, run, stride) & (stones + bottom) & board:
+            least = most
+        while least < most and (is_exact or least <= 0 <= most):
+            alpha = _next_probe(least, most) if is_exact else (0 if most > 0 else -1)
+            probe, danger, is_entering, mark = alpha, _threats(mine ^ stones, run, stride), True, 0
+            while True:
+                ply = _u(empty)
+                if is_entering:
+                    playable = (stones + bottom) & board
+                    forced = playable & danger
+                    safe = (forced if forced else playable) & ~((danger & board) >> _ONE)
+                    low, high = -((empty - 2) // 2), (empty - 1) // 2
+                    if not safe or forced & (forced - _ONE):
+                        low = high = -(empty // 2)
+                    elif empty <= 2:
+                        low = high = 0
+                    elif not (stones + bottom) & ~even_left:
+                        # The opponent can answer every move just above it (Allis's claimeven).
+                        ours = mine | (even_left & board & ~stones)
+                        if not _threats(ours, run, stride) & ours:
+                            theirs = board ^ ours
+                            high = -1 if _threats(theirs, run, stride) & theirs else 0
+                    if empty == book_empty and low <= alpha < high:
+                        key = mine + stones + bottom
+                        key = min(key, _mirrored(key, stride, len(columns)))
+                        place = np.searchsorted(book_keys, key)
+                        if place < len(book_keys) and book_keys[place] == key:
+                            low = high = book_marks[place]
+                    if low <= alpha < high:
+                        hashed = _hash(mine, stones)
+                        stored = _bounds(table[hashed >> shift], hashed, bits)
+                        low, high = max(low, stored[0]), min(high, stored[1])
+                    mark, count = (low if low > alpha else high), 0
+                    for column in range(len(columns) if low <= alpha < high else 0):
+                        move = safe & columns[_u(column)]
+                        if not move:
+                            continue
+                        prefetch(table, _hash(mine ^ stones, stones | move) >> shift)
+                        threats = _threats(mine | move, run, stride)
+                        # One just above the opponent's never comes into play.
+                        useful = threats & board & ~stones & ~((danger & ~stones) << _ONE)
+                        merit, at = count_ones(useful), _u(count)
+                        while at and merits[at - _ONE] >= merit:
+                            merits[at] = merits[at - _ONE]
+                            moves[ply, at], made[ply, at] = (
+                                moves[ply, at - _ONE],
+                                made[ply, at - _ONE],
+                            )
+                            at -= _ONE
+                        merits[at], moves[ply, at], made[ply, at] = merit, move, threats
+                        count += 1
+                    for i in range(count if count > 1 and empty >= _FEWEST_EMPTY_TO_PEEK else 0):
+                        hashed = _hash(mine ^ stones, stones | moves[ply, _u(i)])
+                        sure = -_bounds(table[hashed >> shift], hashed, bits)[1]
+                        if sure > alpha:
+                            mark, count = sure, 0
+                    left[ply], best[ply], known[ply, 0], known[ply, 1] = count, low, low, high
+                    if is_raised(cancelled):
+                        return
+                else:  # back from a child
+                    stones ^= moves[ply, _u(left[ply])]
+                    mine ^= stones
+                    mark = best[ply] = max(best[ply], -mark)
+                    if mark > alpha or not left[ply]:
+                        left[ply] = 0
+                        low = mark if mark > alpha else known[ply, 0]
+                        high = known[ply, 1] if mark > alpha else mark
+                        hashed = _hash(mine, stones)
+                        table[hashed >> shift] = (
+                            hashed << bits | _u(low + _BIAS) << _u(7) | _u(high + _BIAS)
+                        )
+                is_entering = left[ply] > 0
+                if is_entering:
+                    left[ply] -= 1
+                    danger = made[ply, _u(left[ply])]
+                    mine, stones = mine ^ stones, stones | moves[ply, _u(left[ply])]
+                elif empty == root:
+                    break
+                empty, alpha = empty + (-1 if is_entering else 1), -alpha - 1
+            least, most = (mark, most) if mark > probe else (least, mark)
+        marks[index] = least if least > 0 else most
+
+
+@kernel
+def _next_probe(least: int, most: int) -> int:
+    """Far from a draw first, since a quick win or loss takes a shallow search to show."""
+    middle = least + (most - least) // 2
+    if middle <= 0:
+        return min(middle, -(-least // 2))
+    return max(middle, most // 2)
