@@ -14,8 +14,9 @@ from pipeline.evaluation.certificate import Certificate, Scope, certify_with_fig
 from pipeline.evaluation.examination import examine_boards
 from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import Boards
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.values import ValueReading, assess, is_right
+from pipeline.players.puct import NO_VALUES, PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
@@ -53,20 +54,21 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
             certificate, figures = None, examine_boards(player, boards)
     except InputError as error:
         return Grade(entrant, error=str(error))
-    remarks = list(player.policy.traits.assumptions if certificate is None else ())
-    remarks += _on_values(player, boards) if "value_accuracy" in figures else []
-    return Grade(entrant, figures, certificate, remarks=tuple(remarks))
+    net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
+    assumed = certificate.assumptions if certificate else player.policy.traits.assumptions
+    remarks = [each for each in assumed if each == NO_VALUES or "far better" in each]
+    return Grade(entrant, figures, certificate, remarks=(*remarks, *_on_values(net, boards)))
 
 
-def _on_values(player: PolicyPlayer, boards: Boards | None) -> list[str]:
+def _on_values(policy: Policy, boards: Boards | None) -> list[str]:
     """A hint if a stranger's values make under half as many errors when read another way."""
-    if not player.policy.traits.is_foreign:
+    if not policy.traits.is_foreign or policy.traits.is_sequential:
         return []
     if boards is None:
-        boards = sample_positions(player.policy.game, _SAMPLE_PER_READING, 0)[0]
+        boards = sample_positions(policy.game, _SAMPLE_PER_READING, 0)[0]
     with suppress(InputError):
-        if (values := assess(player.policy, boards)[1]) is not None:
-            exact = oracle(player.policy.game).moves(boards, distances=False).value
+        if (values := assess(policy, boards)[1]) is not None:
+            exact = oracle(policy.game).moves(boards, distances=False).value
             wrong = {
                 reading: int(np.count_nonzero(~is_right(reading.read(boards, values), exact)))
                 for reading in (ValueReading(*each) for each in product(("mover", "x"), (-1, 0)))

@@ -84,6 +84,8 @@ def main() -> None:
     orders = inbox.get()
     sys.path[:], sys.argv[:] = orders["path"], [orders["source"]]
     game, options = Game.parse(orders["game"]), FunctionOptions(**orders["options"])
+    for stream in () if options.prints else (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
         bot = find_bot(orders["source"], orders["function"])
         policy = FunctionPolicy(game, bot, options, orders["name"], lambda text: send(f"?{text}"))

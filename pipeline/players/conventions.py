@@ -46,6 +46,7 @@ class FunctionOptions:
     timeout: float = 30.0  # seconds per move, for a bot in a process of its own
     outputs: str | None = None  # what a batch's scores are; by default, what they look like
     style: str | None = None
+    prints: bool = True  # whether the output of a bot in a process of its own is shown
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> "FunctionOptions":

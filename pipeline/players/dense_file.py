@@ -131,7 +131,12 @@ def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
         key in nets if key else len(nets) == 1,
         f"{path} holds the nets {', '.join(nets)}. Choose one, as in :weights={next(iter(nets))}",
     )
-    return DensePolicy(path, game, _chain(path, game, nets[key or next(iter(nets))]), given)
+    stored = nets[key or next(iter(nets))]
+    policy = DensePolicy(path, game, _chain(path, game, stored), given)
+    if sum(str(name).endswith("weight") for name in stored) > len(policy.layers):
+        dropped = "Its value head is left out. For values, export it to ONNX or give the module."
+        policy.traits = replace(policy.traits, assumptions=(*policy.traits.assumptions, dropped))
+    return policy
 
 
 def _state_dicts(stored: Any, key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:

@@ -1,7 +1,8 @@
 """An ONNX file as a policy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require, require_choice, require_extra
 from pipeline.game.batch_policy import BatchPolicy
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, example_positions
 from pipeline.game.policy import Policy, Traits
 from pipeline.game.rules import Game
 from pipeline.options import build
@@ -62,11 +63,22 @@ class OnnxPolicy(BatchPolicy):
         )
         super().__init__(self.game, self._in_its_batches, str(path), traits, self.options.outputs)
         self.settle_outputs()
+        if not self.is_our_export and len(outputs) > 1:
+            assumptions = (*self.traits.assumptions, self._on_values())
+            self.traits = replace(self.traits, assumptions=assumptions)
+
+    def _on_values(self) -> str:
+        count = self.batch if isinstance(self.input.shape[0], int) else 2
+        boards = np.resize(example_positions(self.game), (count, self.game.cells))
+        if name := self._value_among(self._run(boards), count):
+            return f"Its output {name} is read as the position's value."
+        return "No output is read as its value; value=NAME names one with a number per board."
 
     def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
         planes = self.encoder.size // self.game.cells
         for choice in () if self.is_our_export else open_choices(self.game, planes, self.given):
-            yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
+            with suppress(InputError):  # such as a model that fails on those numbers
+                yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
 
     def _input_shape(self) -> tuple[list[int], int]:
         """The shape to feed, with -1 for the boards, and how many boards fit one call."""
@@ -89,7 +101,8 @@ class OnnxPolicy(BatchPolicy):
             fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
             outputs = self._run(fed)
             scores.append(self._scores_among(outputs, len(fed))[: len(part)])
-            values += [each.ravel()[: len(part)] for each in self._values_among(outputs, len(fed))]
+            if name := self._value_among(outputs, len(fed)):
+                values.append(outputs[name].ravel()[: len(part)])
         return np.concatenate(scores), np.concatenate(values) if values else None
 
     def _run(self, boards: Boards) -> dict[str, NDArray[Any]]:
@@ -119,11 +132,11 @@ class OnnxPolicy(BatchPolicy):
         )
         return self.encoder.decode(outputs[fitting[0]].reshape(count, -1))
 
-    def _values_among(self, outputs: dict[str, NDArray[Any]], count: int) -> list[NDArray[Any]]:
+    def _value_among(self, outputs: dict[str, NDArray[Any]], count: int) -> str | None:
         """The one output that holds the values, if there is one."""
         chosen = self.options.value
         fitting = [
-            output
+            name
             for name, output in outputs.items()
             if output.size == count and (name == chosen if chosen else output.dtype.kind == "f")
         ]
@@ -131,7 +144,8 @@ class OnnxPolicy(BatchPolicy):
             bool(fitting) or not chosen,
             f"The output {chosen} of {self.path} is not one number per board. Name one that is.",
         )
-        return fitting if len(fitting) == 1 else []
+        fitting = [name for name in fitting if "value" in name.lower()] or fitting
+        return fitting[0] if len(fitting) == 1 else None
 
 
 @environment(NO_CALLS_HOME)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, example_positions
 from pipeline.game.policy import Policy, Scores, Traits, move_shares
 from pipeline.game.values import assess
 from pipeline.options import build
@@ -15,6 +15,7 @@ from pipeline.players.arguments import PlayerArguments
 from pipeline.search.puct import search
 
 DEFAULT_NET = "pretrained"
+NO_VALUES = "The net gives no values, so its search learns from finished games alone."
 
 
 @runtime_checkable
@@ -40,11 +41,14 @@ class PuctPolicy:
     def __init__(self, net: Policy, options: PuctOptions = PuctOptions()) -> None:
         self.net = net.refined() if isinstance(net, _Refinable) else net
         self.game, self.options = net.game, options
+        self.has_values = assess(net, example_positions(net.game))[1] is not None
 
     @property
     def traits(self) -> Traits:
         """A tie goes to the lowest move, so even a symmetric net's search is not symmetric."""
-        return replace(self.net.traits, symmetric=False, scale="visits", data_hash=None)
+        traits = replace(self.net.traits, symmetric=False, scale="visits", data_hash=None)
+        lack = () if self.has_values else (NO_VALUES,)
+        return replace(traits, assumptions=traits.assumptions + lack)
 
     def scores(self, boards: Boards) -> Scores:
         options = (self.options.simulations, self.options.exploration)

@@ -1,21 +1,22 @@
 """Many players at once, as from a folder, where the fault of one must not stop the others."""
 
-import ast
 import re
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from pipeline.errors import InputError, require
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
+from pipeline.players.bot_files import Candidate, candidate
+from pipeline.players.conventions import FunctionOptions
 from pipeline.players.spec import Spec, knows_its_game, load_player, require_present
 from pipeline.players.table import FILES
+from pipeline.progress import note
 
-# What a bot's function is looked for as, the likeliest first.
-_FUNCTIONS = ("move", "get_move", "choose_move", "best_move", "make_move", "play", "minimax")
-_MOST_SOURCE_BYTES = 1 << 22
+_OPTIONS_OF_BOTS = {each.name for each in fields(FunctionOptions)} - {"outputs", "base"}
+_NO_SUBMISSIONS = ("venv", "env", "node_modules", "site-packages")
 
 
 @dataclass(frozen=True)
@@ -58,26 +59,27 @@ def natural_order(path: Path) -> list[tuple[int, str]]:
 
 
 def _expand(word: str) -> list[Entrant]:
-    function = None
-    if (parts := word.split(":", 3))[0] == "py" and len(parts) > 2 and _is_folder_of_bots(parts[1]):
-        place, function, options = parts[1], parts[2], "".join(parts[3:])
-    else:
-        place, _, options = (word, "", "") if Path(word).exists() else word.partition(":")
+    spec, parts = Spec.parse(word) if not Path(word).exists() else None, word.split(":", 3)
+    if spec and spec.name == "puct" and "net" in spec.options:
+        net = str(spec.options["net"])
+        place = net.partition(":")[0]
+        if Spec.parse(net).built_in or not Path(place).is_dir():
+            require_present(net)
+            return [Entrant(word, word)]
+        specs = (
+            (n, word.replace(f"net={place}", f"net={n.name}", 1)) for n in _folder(Path(place))
+        )
+        return [replace(each, name=f"puct:net={each.name}", spec=text) for each, text in specs]
+    if parts[0] == "py" and len(parts) > 2 and _is_folder_of_bots(parts[1]):
+        return _folder(Path(parts[1]), "".join(parts[3:]), parts[2])
+    place, _, options = word.partition(":") if spec else (word, "", "")
     path = Path(place).expanduser()
     if path.suffix == ".py" and path.is_file():
-        return [_bot(path, None, options)]
-    is_named = place == word.partition(":")[0] and function is None and Spec.parse(word).built_in
-    if is_named or not place or not path.is_dir():
-        require_present(word)
-        return [Entrant(word, word)]
-    found = [_bot(file, function, options) for file in _bot_files(path, function)]
-    found = found or [
-        Entrant(str(file), f"{file}:{options}".rstrip(":"), str(path)) for file in _net_files(path)
-    ]
-    require(
-        bool(found), f"{path} holds no player. Give a folder of {', '.join(FILES)} or .py files."
-    )
-    return found
+        return [_bot(candidate(path, None, _style(options)), options)]
+    if place and path.is_dir() and not Spec.parse(word).built_in:
+        return _folder(path, options)
+    require_present(word)
+    return [Entrant(word, word)]
 
 
 def _is_folder_of_bots(place: str) -> bool:
@@ -85,55 +87,75 @@ def _is_folder_of_bots(place: str) -> bool:
     return Path(place).is_dir() and ("/" in place or not Path(place, "__init__.py").exists())
 
 
+def _style(options: str) -> str | None:
+    found = re.search(r"\bstyle=(\w+)", options)
+    return found[1] if found else None
+
+
+def _folder(folder: Path, options: str = "", function: str | None = None) -> list[Entrant]:
+    """Beside nets, a Python file is their source unless it looks like a bot."""
+    wants_bots = function or _OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options))
+    files = [path for path in _listed(folder, "**/*") if path.suffix.lower() in FILES]
+    bots = list(_submissions(folder, function, _style(options)))
+    nets = [] if wants_bots else _nets_among(folder, files, bool(bots))
+    chosen = [bot for bot in bots if bot.is_clear or not nets]
+    unused = [bot.file for bot in bots if bot not in chosen and bot.file.is_file()]
+    unused += [file for file in files if file.parent == folder and file not in nets]
+    if unused:
+        note(f"Not taken for players: {', '.join(map(str, unused))}.")
+    found = [_bot(bot, options) for bot in chosen]
+    for file in nets:  # one without a number, such as `best.onnx`, has no place in a history
+        series = (
+            str(folder)
+            if re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
+            else None
+        )
+        found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
+    require(
+        bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} or .py files."
+    )
+    return found
+
+
+def _nets_among(folder: Path, files: list[Path], has_bots: bool) -> list[Path]:
+    """Those at the top, or else in subfolders. JSON is likelier to hold settings than a player."""
+    nets = [file for file in files if file.suffix.lower() != ".json"]
+    at_top = [file for file in nets or ([] if has_bots else files) if file.parent == folder]
+    return at_top or nets
+
+
 def _listed(folder: Path, pattern: str) -> list[Path]:
-    found = (path for path in folder.glob(pattern) if not path.name.startswith((".", "__")))
-    return sorted(found, key=natural_order)
+    def is_hidden(path: Path) -> bool:
+        parts = path.relative_to(folder).parts
+        return any(part.startswith((".", "__")) or part in _NO_SUBMISSIONS for part in parts)
+
+    return sorted((path for path in folder.glob(pattern) if not is_hidden(path)), key=natural_order)
 
 
-def _net_files(folder: Path) -> list[Path]:
-    """Beside nets, a JSON file is likelier to hold settings than a player."""
-    files = [path for path in _listed(folder, "*") if path.suffix.lower() in FILES]
-    return [path for path in files if path.suffix.lower() != ".json"] or files
+def _submissions(folder: Path, function: str | None, style: str | None) -> Iterator[Candidate]:
+    """Each Python file, and for each subfolder the likeliest one anywhere in it."""
+    has_any = bool(_listed(folder, "**/*.[pP][yY]"))
+    for path in _listed(folder, "*") if has_any else ():
+        if path.is_dir():
+            found = sorted(candidate(f, function, style) for f in _listed(path, "**/*.[pP][yY]"))
+            if found[1:] and found[0].is_clear and found[0].rank[0] == found[1].rank[0]:
+                note(f"In {path}, {found[0].file.name} is taken and not {found[1].file.name}.")
+            yield found[0] if found else Candidate((sys.maxsize, 0), path, None)
+        elif path.suffix.lower() == ".py":
+            yield candidate(path, function, style)
 
 
-def _bot_files(folder: Path, function: str | None) -> list[Path]:
-    """Each Python file, and from each subfolder the one that seems to be its bot.
-
-    Beside nets, Python files are their source unless a function is named.
-    """
-    if not function and any(path.suffix.lower() != ".json" for path in _net_files(folder)):
-        return []
-    files = _listed(folder, "*.py")
-    for inner in filter(Path.is_dir, _listed(folder, "*")):
-        candidates = _listed(inner, "*.py")
-        files += sorted(candidates, key=lambda file: _rank(file, function))[:1]
-    return sorted(files, key=natural_order)
-
-
-def _rank(file: Path, function: str | None) -> int:
-    wanted, defined = [function.partition(".")[0]] if function else _FUNCTIONS, _defined(file) or []
-    return next((rank for rank, name in enumerate(wanted) if name in defined), len(wanted))
-
-
-def _bot(file: Path, function: str | None, options: str) -> Entrant:
-    defined, problem = _defined(file), None
-    usual = ["minimax"] if "style=cs50" in options else _FUNCTIONS
-    chosen = function or next((name for name in usual if name in (defined or usual)), None)
-    if defined and not function and ("style=kaggle" in options or len(defined) == 1):
-        chosen = defined[-1]  # Kaggle too calls a file's last function
-    if chosen is None:
-        problem = f"{file} has no function {usual[0]}. Name the function, as in py:FOLDER:FUNCTION."
-    if ":" in str(file):
-        problem = f"{file} has a colon in its name. Rename it."
-    spec = f"py:{str(file).replace(':', '_')}:{chosen}:{options}"
-    return Entrant(str(file), spec.rstrip(":"), problem=problem)
-
-
-def _defined(file: Path) -> list[str] | None:
-    """Its public functions and classes, found without running it. None if it does not parse."""
-    with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        if file.stat().st_size <= _MOST_SOURCE_BYTES:
-            nodes = ast.parse(file.read_bytes()).body
-            named = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef))
-            return [node.name for node in named if not node.name.startswith("_")]
-    return None
+def _bot(bot: Candidate, options: str) -> Entrant:
+    problem = None
+    if bot.file.is_dir():
+        problem = f"{bot.file} holds no Python file. Add the bot."
+    elif ":" in str(bot.file) or bot.file.suffix != ".py":
+        problem = f"{bot.file} must end in .py and have no colon in its name. Rename it."
+    elif bot.function is None:
+        problem = (
+            f"{bot.file} has no function that looks like a bot's. Call it move, or name it, as in "
+            "py:FOLDER:FUNCTION."
+        )
+    quiet = "" if "prints=" in options else "prints=false,"  # a class would flood the terminal
+    spec = f"py:{str(bot.file).replace(':', '_')}:{bot.function}:{quiet}{options}"
+    return Entrant(str(bot.file), spec, problem=problem)

@@ -106,7 +106,9 @@ def load_player(
     reading = build(ValueReading, {k: own_options.pop(k) for k in of_values if k in own_options})
 
     def load_inner(inner: Any, its_options: dict[str, Any]) -> Policy:
-        return load_player(inner, game, common.seed, its_options).policy
+        loaded = load_player(inner, game, common.seed, its_options)
+        require(not loaded.temperature, f"The net of {spec.name} takes no temperature. Drop it.")
+        return loaded.policy
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)

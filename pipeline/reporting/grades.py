@@ -117,8 +117,7 @@ class GradeReport:
         """Those that a figure may be wrong for, once each."""
         players: dict[str, list[str]] = {}
         for each in self.graded:
-            assumed = each.certificate.assumptions if each.certificate else []
-            for remark in [*each.remarks, *(s for s in assumed if "far better" in s)]:
+            for remark in each.remarks:
                 players.setdefault(remark, []).append(each.entrant.name)
         return [f"{_some(names)}: {remark}" for remark, names in players.items()]
 
@@ -140,6 +139,8 @@ def _danger(graded: Grade) -> list[str]:
     proof = graded.certificate
     if proof is None or proof.failure_chance is None:
         return ["-"] * 3
+    if proof.losing_line and not any(proof.failure_chance.values()):
+        return ["< 1e-300"] * 3
     return [*map(chance, proof.failure_chance.values()), f"{proof.exploitability:.3g}"]
 
 
@@ -149,7 +150,7 @@ def _by_length(graded: Grade, name: str) -> dict[int, float]:
 
 def _short(graded: Grade) -> str:
     name = graded.entrant.name
-    return Path(name).name if graded.entrant.series else name if len(name) < 40 else name[-38:]
+    return (name.partition(f"{graded.entrant.series}/")[2] or name)[-38:]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from pipeline import cli
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
+from pipeline.players.roster import entrants
 from pipeline.players.spec import load_player
 from tests.naive import NAIVE
 from tests.support import write_files
@@ -48,7 +50,7 @@ def test_a_class_is_graded_in_spite_of_its_bad_bots(ttt):
         "crash.py": ("ZeroDivisionError", "XO......."),
         "hang.py": ("no answer in 1 seconds", "........."),
         "illegal.py": ("illegal move 5", "on the board ...."),
-        "none.py": ("no function move",),
+        "none.py": ("no function",),
         "syntax.py": ("SyntaxError",),
     }
     for name, words in reasons.items():
@@ -77,7 +79,7 @@ def test_a_tournament_names_its_bad_bots_and_goes_on(ttt):
 
 
 def test_names_stay_text_in_a_spreadsheet_and_on_the_page(ttt):
-    write_files({"=1+1.py": FIRST_EMPTY, "<img src=x>.py": "raise ValueError('<b>')"})
+    write_files({"=1+1.py": FIRST_EMPTY, "<img src=x>.py": FIRST_EMPTY + "raise ValueError('<b>')"})
     ttt("grade", "=1+1.py", "<img src=x>.py", "--out", "out")
     for name in ("grades.csv", "by_length.csv"):
         assert (
@@ -101,7 +103,8 @@ def test_checkpoints_are_a_curve_in_natural_order(ttt, strong, told):
     for step, is_strong in zip((1, 9, 10, 100), strong, strict=True):
         chosen = net if is_strong else build_net(net.game, net.architecture, step)
         save_net(chosen, Path(f"run/step{step}.safetensors"))
-    write_files({"run/config.json": "{}", "run/model.py": FIRST_EMPTY})
+    write_files({"run/config.json": "{}", "run/model.py": "class Net:\n    pass\n"})
+    save_net(net, Path("run/best.safetensors"))
     assert told in ttt("grade", "run", "--out", "out").out
     assert Path("out/curve.png").exists() and told in Path("out/report.html").read_text()
 
@@ -138,7 +141,48 @@ def test_values_that_mean_something_else_get_a_hint(ttt):
     assert (told["value_accuracy"], told["remarks"]) == (1, [])
 
 
-@pytest.mark.parametrize("player", ["minmax", "missing.onnx", "mcts:iterations=0", "empty"])
+@pytest.mark.parametrize(
+    "player", ["minmax", "missing.onnx", "mcts:iterations=0", "empty", "puct:net=no.onnx"]
+)
 def test_a_mistake_in_the_command_is_refused(ttt, player):
     Path("empty").mkdir()
     assert not ttt("grade", "random", player, status=2).out
+
+
+def test_submissions_as_students_write_them(ttt):
+    helper = "def make_move(board, cell):\n    pass\n"
+    human = "def get_move(board):\n    return int(input())\n"
+    method = "class Bot:\n    def move(self, board):\n        return board.index('.') + 1\n"
+    write_files(
+        {
+            "c/ann/src/deep.py": helper + FIRST_EMPTY.replace("def move", "def minimax"),
+            "c/bob/human.py": human,
+            "c/bob/x.py": FIRST_EMPTY.replace(
+                "def move(board):", "def play(board):\n    print('hi')"
+            ),
+            "c/cy.py": method,
+            "c/dee/notes.txt": "",
+            "c/eve.py": "move = lambda board: board.index('.') + 1",
+            "c/UP.PY": FIRST_EMPTY,
+            "c/weights.pth": "",
+        }
+    )
+    ran = ttt("grade", "c:timeout=20", "--json", "--sample", 3)
+    failed = {line["player"]: bool(line["error"]) for line in ran.lines}
+    working = dict.fromkeys(["c/ann/src/deep.py", "c/bob/x.py", "c/cy.py", "c/eve.py"], False)
+    assert failed == working | {"c/dee": True, "c/UP.PY": True} and "weights.pth" in ran.err
+    assert {each.name for each in entrants(["c"])} >= {"c/cy.py", "c/weights.pth"}
+
+
+def test_a_class_prints_nothing(capfd):
+    write_files({"c/a.py": FIRST_EMPTY + "print('hello')"})
+    assert cli.run(["grade", "c", "--sample", "2"]) == 0
+    assert "hello" not in "".join(capfd.readouterr())
+
+
+def test_search_on_each_checkpoint_says_that_it_has_no_values(ttt):
+    for step in (1, 2):
+        save_net(load_player("pretrained").policy.net, Path(f"run/{step}/net.safetensors"))
+    shown = ttt("grade", "puct:net=run,simulations=2").out
+    assert "at 1/net.safetensors, checkpoint 1 of 2" in shown and "gives no values" in shown
+    assert "< 1e-300" in ttt("grade", "minimax:temperature=0.0001").out

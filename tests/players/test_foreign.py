@@ -278,3 +278,23 @@ def test_a_file_of_several_tables_is_merged_or_refused(ttt):
         json.dump({"N": {text: [0] * 9 for text in right}, "Q": right}, file)
     assert "table=" in ttt("certify", "a.json", status=2).err
     ttt("certify", "a.json:table=Q", "--require", "perfect")
+
+
+def test_a_model_that_fails_under_other_encodings_is_certified_and_its_value_named():
+    """It looks each cell up among two rows, so the 2 of `digits` is out of bounds."""
+    nodes = [
+        helper.make_node("Gather", ["table", "in"], ["out"]),
+        helper.make_node("ReduceMax", ["out"], ["moves_left"], axes=[1]),
+        helper.make_node("Neg", ["moves_left"], ["value"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "lookup",
+        [helper.make_tensor_value_info("in", TensorProto.INT64, ["n", 9])],
+        [helper.make_tensor_value_info(n.output[0], TensorProto.FLOAT, None) for n in nodes],
+        [numpy_helper.from_array(np.zeros(2, dtype=np.float32), "table")],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, "net.onnx")
+    found = api.certify("net.onnx")
+    assert found.mistakes == 3191 and "output value is read" in " ".join(found.assumptions)

@@ -80,6 +80,7 @@ def test_a_nets_search_does_not_change_with_the_batch(dataset):
     [
         ("puct:simulations=0", "from 1"),
         ("puct:net=nobody", "no player"),
+        ("puct:net=random:temperature=1", "no temperature"),
         ("minimax:depth=0", "1 to"),
     ],
 )
