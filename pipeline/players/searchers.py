@@ -78,7 +78,7 @@ class MctsPolicy:
     ) -> None:
         """`start` maps moves, from 1, to starting scores: 1 for a win, 0.5 a draw, 0 a loss."""
         for move, score in (start or {}).items():
-            require(1 <= move <= len(game.stacks), f"start{move}: {move_range(game)}")
+            require(1 <= move <= len(game.stacks), f"start{move}: {move_range(game).lower()}")
             require_range(f"start{move}", score, -1000, 1000)
         values = tuple((move, 2 * score - 1) for move, score in (start or {}).items())
         semi_random = options.playout == "semi-random"

@@ -31,7 +31,11 @@ _BY_TOLERANCE = {
     "rejects_optimal_": "positions with an optimal move whose label is zero or not {} of the top",
     "accepts_mistake_": "positions with a mistake whose label is above zero and {} of the top",
 }
-_TITLES = {"optimal_decisive": "optimal if decisive", "missed_wins": "wins in one passed up"}
+_TITLES = {
+    "failure_chance": "fails first, fails second",
+    "optimal_decisive": "optimal if decisive",
+    "missed_wins": "wins in one passed up",
+}
 
 # Per kind of mistake: its name, and what it means.
 MISTAKES = {

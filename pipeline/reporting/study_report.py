@@ -173,16 +173,19 @@ def _chart(study: Study, outcomes: Sequence[Outcome], name: str) -> Chart:
     groups = by_setting(outcomes)
     x_key = study.x if study.x in groups[0][0] else next(iter(groups[0][0]), "")
     lines: dict[str, list[Point]] = {}
-    at_x: dict[str, list[Outcome]] = {}
+    baselines: dict[str, dict[str, list[Outcome]]] = {}  # a line for each game
     for choices, group in groups:
         label = ", ".join(value for key, value in choices.items() if key != x_key) or "net"
         x = choices.get(x_key, "all seeds")
         lines.setdefault(label, []).append((x, Spread.of([o.figure(name) for o in group])))
-        at_x.setdefault(x, []).extend(group)
+        game = choices.get("game") if x_key != "game" else None
+        baseline = f"{game}, {BASELINE}" if game else BASELINE
+        baselines.setdefault(baseline, {}).setdefault(x, []).extend(group)
     series = [_series(label, points) for label, points in lines.items()]
-    if name.endswith(".optimal") or ".accuracy_" in name:
+    has_baseline = name.endswith(".optimal") or ".accuracy_" in name
+    for baseline, at_x in baselines.items() if has_baseline else ():
         points = [(x, Spread.of([o.figure(name, BASELINE) for o in g])) for x, g in at_x.items()]
-        series.append(replace(_series(BASELINE, points), is_baseline=True))
+        series.append(replace(_series(baseline, points), is_baseline=True))
     every = Spread.of([outcome.figure(name) for outcome in outcomes])
     counts = every is not None and every.is_count
     wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)

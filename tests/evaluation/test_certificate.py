@@ -92,7 +92,8 @@ def test_a_sampling_player_is_followed_through_every_legal_move():
 
 def test_the_command_draws_the_line_and_sets_the_status(ttt):
     text = ttt("certify", "random", "--require", "unbeatable", status=1).out
-    assert "Beatable" in text and "X X X" in text
+    last_board = [row.split()[-3:] for row in text.splitlines()[-3:]]
+    assert "Beatable" in text and NAIVE.winner("".join(map("".join, last_board))) == "X"
     found = ttt("certify", "minimax", "--game", "3x4k3", "--require", "perfect", "--json").json
     assert (found["positions"], found["mistakes"], found["parameters"]) == (79_563, 0, None)
 

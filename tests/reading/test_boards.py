@@ -173,7 +173,7 @@ def test_any_text_gives_a_board_or_a_reason(text):
     ],
 )
 def test_answers(text, answer):
-    assert read_answer(text) == answer
+    assert read_answer(Game(), text) == answer
 
 
 @needs_inputs

@@ -47,7 +47,7 @@ def test_playouts_average_to_the_exact_expectation(semi_random):
 
 
 def test_a_starting_value_counts_as_one_visit():
-    search = Search(iterations=1, start=((3, 0.25),))
+    search = Search(iterations=1, start=((4, 0.25),))
     visits, trace = traced_search(Game(), np.zeros(9, dtype=np.int8), search, 0)
     assert (visits[3], visits.sum(), trace[0, 3]) == (1, 2, 0.25)
 

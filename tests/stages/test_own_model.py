@@ -162,7 +162,7 @@ def test_a_users_labeller_labels(ttt):
         api.dataset(*labels[:1], "labels._target_=mine.noise", seed=s).labels for s in (0, 0, 1)
     ]
     assert np.array_equal(noisy[0], noisy[1]) and not np.array_equal(noisy[0], noisy[2])
-    with pytest.raises(InputError, match="zero on every empty cell"):
+    with pytest.raises(InputError, match="zero on every legal move"):
         api.dataset("labels=custom", "labels._target_=mine.nothing")
 
 

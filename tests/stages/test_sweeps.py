@@ -7,6 +7,8 @@ import pandas
 import pytest
 
 from pipeline import api
+from pipeline.evaluation.study import Outcome, Study
+from pipeline.reporting import study_report
 from pipeline.stages.compose import Request
 from pipeline.stages.config import conf_folder
 from tests.support import QUIET, TOY, read
@@ -120,3 +122,16 @@ def test_each_setting_keeps_its_own_baseline_and_tolerance(ttt):
     assert table[table.player.str.startswith("win-or-block")]["accuracy_0.1"].nunique() == 2
     text = ttt("run", "-m", "evaluate.tolerances=[0.1],[0.3]", *small).out
     assert "within 0.1" in text and "within 0.3" in text
+
+
+def test_a_baseline_is_not_averaged_over_games():
+    def outcome(game, model, share):
+        written = {
+            "test": {"optimal": 1.0},
+            "baselines": {"win-or-block": {"test": {"optimal": share}}},
+        }
+        return Outcome({"model": model, "game": game}, 0, written, "")
+
+    outcomes = [outcome(g, m, s) for g, s in (("a", 0.9), ("b", 0.5)) for m in ("mlp", "cnn")]
+    lines = study_report._chart(Study(), outcomes, "test.optimal").series
+    assert [line.y for line in lines if line.is_baseline] == [[0.9, 0.9], [0.5, 0.5]]
