@@ -53,8 +53,10 @@ def short_digits(text: str, game: Game) -> str | None:
 
 def could_be_game(digits: str, game: Game) -> bool:
     """Whether the digits of a short board are also a list of moves."""
-    pattern = f"[12]{{1,{game.cells - 1}}}" if game.gravity else "1|2|12|21"
-    return re.fullmatch(pattern, digits.strip()) is not None
+    if not game.gravity:
+        return digits.strip() in ("1", "2", "12", "21")
+    run = re.sub(r"\.0+$|\D", "", digits.strip())
+    return "0" not in run and len(run) < game.cells
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ _SPOKEN_MOVE = re.compile(
     rf"[\s,;>→\[\]'\"-]*(?:then\s+)?({_SPEAKER})?(?:[\s:@=]|->|played|plays?|takes|took|picks|moves?|at|on|to|in)*+"
     r"(?:[(\[]\s*([0-9])\s*[, ]\s*([0-9])\s*[)\]]|([a-h])([0-9])\b|([0-9]{1,2})(?![0-9]))"
 )
+# A run of columns that a spreadsheet or pandas took for a number: 4453.0, or 4,453.
+_AS_A_NUMBER = re.compile(r"([1-9]+|[1-9]{1,3}(?:[,.' ][1-9]{3})+)(?:\.0+)?")
 _LONGEST_ANSWER = 60
 
 Answer = tuple[int, ...]  # a move's name, or a row and a column, as written
@@ -101,6 +103,8 @@ def _bare_moves(text: str, items: list[Any] | None, game: Game) -> Moves | None:
         return [(None, pair) for pair in pairs if pair] if all(pairs) else None
     if items is None:
         text = text.strip().lower()
+        if game.gravity and game.columns <= 9 and (number := _AS_A_NUMBER.fullmatch(text)):
+            text = re.sub(r"\D", "", number[1])
         items = re.split(r"\s*(?:->|→|[,;>-])\s*|\s+", text)
         if len(items) == 1 and len(game.stacks) <= 9 and re.fullmatch(r"(?:[xo]?[0-9])+", text):
             items = re.findall(r"[xo]?[0-9]", text)

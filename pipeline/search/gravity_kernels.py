@@ -57,8 +57,9 @@ def _first_low(first_low: Array, length: int, high: int) -> Any:
 
 
 @kernel
-def _mirror_bits(heights: Array, low: Array, high: Array) -> None:
-    """Fill two tables so that `low[a] | high[b]` is the pattern `b:a` in the mirror image."""
+def _mirror_bits(heights: Array, blocks: int) -> tuple[Array, Array]:
+    """Two tables, so that `low[a] | high[b]` is the pattern `b:a` in the mirror image."""
+    low, high = np.empty(1 << LOW, np.int64), np.empty(blocks, np.int64)
     length, bit = np.int64(heights.sum()), 0
     low[0] = high[0] = 0
     for height in heights:
@@ -68,6 +69,7 @@ def _mirror_bits(heights: Array, low: Array, high: Array) -> None:
             for j in range(half):
                 table[_u(half + j)] = table[_u(j)] | (1 << (length + level))
             bit += 1
+    return low, high
 
 
 @kernel
@@ -77,8 +79,7 @@ def _row(index: Index, code: int, length: int, layer: Array, scratch: Array) -> 
     if code <= index.mirror[code]:
         return stored
     blocks, lows, low_rank = _blocks_of(index, length), index.lows, index.low_rank
-    low_image, high_image = np.empty(1 << LOW, np.int64), np.empty(len(blocks), np.int64)
-    _mirror_bits(index.heights[code], low_image, high_image)
+    low_image, high_image = _mirror_bits(index.heights[code], len(blocks))
     for high in range(len(blocks) - 1):
         start, size = blocks[high], blocks[high + 1] - blocks[high]
         first = _first_low(index.first_low, length, high) if size else 0
@@ -219,8 +220,7 @@ def class_sizes(index: Index, code: int, length: int, row: Array) -> Any:
             sizes[i] = 2 * row[i]
         return sizes
     blocks, lows = _blocks_of(index, length), index.lows
-    low_image, high_image = np.empty(1 << LOW, np.int64), np.empty(len(blocks), np.int64)
-    _mirror_bits(index.heights[code], low_image, high_image)
+    low_image, high_image = _mirror_bits(index.heights[code], len(blocks))
     for high in range(len(blocks) - 1):
         start, size = blocks[high], blocks[high + 1] - blocks[high]
         first = _first_low(index.first_low, length, high) if size else 0

@@ -346,3 +346,9 @@ def test_an_onnx_head_for_three_results_is_not_taken_for_three_columns():
     with pytest.raises(api.InputError, match="output=NAME"):
         api.load("net.onnx", game="3x3k3-gravity")
     assert api.load("net.onnx:output=policy", game="3x3k3-gravity")
+
+
+@pytest.mark.parametrize("written", ["4431.0", "4,431", "4.431", "4 431", "1212.0", "1,212"])
+def test_a_game_that_was_saved_as_a_number(written):
+    plain = "".join(filter(str.isdigit, written.removesuffix(".0")))
+    assert api.analyze(written, game=GRAVITY) == api.analyze(" ".join(plain), game=GRAVITY)
