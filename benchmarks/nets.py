@@ -75,7 +75,7 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
     torch.set_flush_denormal(True)
     for batches.epoch in range(recipe.epochs):
         for first, *block in batches:
-            for step, (boards, illegal, labels, shares) in enumerate(
+            for step, (boards, illegal, labels, _, shares) in enumerate(
                 zip(*block, strict=True), first
             ):
                 optimizer.param_groups[0]["lr"] = recipe.rate(step, total)

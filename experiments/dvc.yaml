@@ -67,3 +67,52 @@ stages:
     outs:
       - pipeline/players/pretrained/4x4k4.safetensors: {cache: false}
       - reports/4x4_teach/teaching_set.csv: {cache: false}
+
+  pretrained_misere:
+    wdir: ..
+    cmd:
+      - python -m pipeline run experiment=misere
+      - cp checkpoints/misere/line.safetensors pipeline/players/pretrained/3x3k3-misere.safetensors
+    params:
+      - conf/common.yaml: [seed]
+      - conf/experiment/misere.yaml:
+      - conf/experiment/pretrained.yaml:
+      - conf/labels/minimax.yaml:
+      - conf/model/line.yaml:
+      - conf/split/all.yaml:
+      - conf/train/default.yaml:
+    outs:
+      - pipeline/players/pretrained/3x3k3-misere.safetensors: {cache: false}
+
+  pretrained_gravity:
+    foreach: [5x5k4-gravity, 4x6k4-gravity]
+    do:
+      wdir: ..
+      cmd:
+        - python -m pipeline teach experiment=gravity_teach game=${item} name=${item}
+        - cp checkpoints/${item}/taught-line.safetensors pipeline/players/pretrained/${item}.safetensors
+      params:
+        - conf/common.yaml: [seed]
+        - conf/experiment/gravity_teach.yaml:
+        - conf/labels/minimax.yaml:
+        - conf/model/line.yaml:
+        - conf/teach/default.yaml:
+        - conf/train/default.yaml:
+        - conf/train/teach.yaml:
+      outs:
+        - pipeline/players/pretrained/${item}.safetensors: {cache: false}
+
+  traps:
+    wdir: ..
+    cmd:
+      - python -m pipeline run experiment=traps
+      - cp checkpoints/traps/line.safetensors pipeline/players/pretrained/traps/3x3k3.safetensors
+    params:
+      - conf/common.yaml: [game, seed]
+      - conf/experiment/traps.yaml:
+      - conf/labels/traps.yaml:
+      - conf/model/line.yaml:
+      - conf/split/all.yaml:
+      - conf/train/default.yaml:
+    outs:
+      - pipeline/players/pretrained/traps/3x3k3.safetensors: {cache: false}
