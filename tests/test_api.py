@@ -54,6 +54,7 @@ def test_the_dataset_is_the_pipelines_and_needs_no_file(tmp_path):
     assert (found.held_out, api.evaluate(net).held_out) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_module_is_a_player_everywhere_and_is_left_as_found(oracle):
     oracle.train().other.eval()
     assert api.certify(oracle).perfect

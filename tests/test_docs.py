@@ -68,6 +68,7 @@ def test_the_check_can_fail(line, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_every_command_gives_checked_settings(page, monkeypatch):
     write_the_pages_files(page)
     write_files({"FILE.pkl": "", "reports/teaching_set.csv": ""})

@@ -74,6 +74,7 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[-2:], ids=lambda each: each.kind)
+@pytest.mark.slow
 def test_a_net_without_javascript_exports_to_onnx_alone(architecture, ttt, dataset):
     save_net(build_net(Game(), architecture, 5), Path("net.safetensors"))
     Path("out").mkdir()

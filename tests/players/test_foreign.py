@@ -157,6 +157,7 @@ def test_a_steady_onnx_model_is_proved_and_says_on_what(ttt):
 
 
 @pytest.mark.parametrize("temperature", [0, 1])
+@pytest.mark.slow
 def test_nan_is_refused_and_minus_infinity_rules_a_move_out(temperature, ttt):
     save_oracle(wrong=np.nan)
     assert "not a finite" in ttt("certify", f"net.onnx:temperature={temperature}", status=2).err

@@ -137,6 +137,7 @@ def test_a_sweep_is_redone_when_the_users_code_changes(ttt, mine):
     del sys.modules["helper"]
 
 
+@pytest.mark.slow
 def test_two_models_of_one_kind_run_beside_a_users(ttt):
     models = ["models=[line,line_large,custom]", "model._target_=mine.Plain"]
     ttt("run", *models, "game=2x3k3", *TOY, *QUIET)

@@ -58,6 +58,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
     assert np.allclose(predicted, readable(policy, boards, policy.scores(boards)))
 
 
+@pytest.mark.slow
 def test_nothing_assumes_a_square_or_nine_cells(ttt):
     by_length = "[" + ",".join(["0.2"] * 12) + "]"
     ttt(
@@ -76,6 +77,7 @@ def test_nothing_assumes_a_square_or_nine_cells(ttt):
     assert Path("reports/report.html").stat().st_size < 1_500_000
 
 
+@pytest.mark.slow
 def test_a_large_board_is_sampled_and_says_so(ttt):
     ran = ttt("run", "game=4x5k4", "positions.per_length=20", "model=line", "tracking=false", *TOY)
     figures = read("reports/evaluation.json")
@@ -154,6 +156,7 @@ def test_bad_settings_are_refused_before_any_work(overrides, message, ttt, tmp_p
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_an_override_that_the_data_contradicts_is_not_ignored(ttt):
     for stage in ("enumerate", "label", "split"):
         ttt(stage)

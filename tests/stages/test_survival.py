@@ -82,6 +82,7 @@ def test_partial_files_of_dead_processes_are_cleared_and_live_ones_kept(ttt):
         assert set(Path().rglob("*.partial")) == {live, Path("data/.mine.partial")}
 
 
+@pytest.mark.slow
 def test_a_second_run_waits_for_the_first():
     with locked(Path(".run.lock")):
         assert child("enumerate", "name=apart").returncode == 0

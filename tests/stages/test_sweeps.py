@@ -20,6 +20,7 @@ def stamps(pattern):
     return {path: path.stat().st_mtime_ns for path in Path().glob(pattern)}
 
 
+@pytest.mark.slow
 def test_jobs_keep_their_own_outputs_and_share_data(ttt):
     ttt("enumerate")
     alone = stamps("data/*.parquet")
@@ -49,6 +50,7 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
     ] == [lost]
 
 
+@pytest.mark.slow
 def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
     assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
@@ -84,6 +86,7 @@ def test_teaching_sweeps_list_every_seed(ttt):
     assert "4 4 (median 4)" in ran.out
 
 
+@pytest.mark.slow
 def test_a_changed_teaching_set_is_a_new_job(ttt):
     for count, text in enumerate(("X........\n", "X........\n....X....\n"), 1):
         Path("set.csv").write_text(text)
@@ -91,6 +94,7 @@ def test_a_changed_teaching_set_is_a_new_job(ttt):
         assert f"{count} (median {count})" in ran.out
 
 
+@pytest.mark.slow
 def test_cross_validation_holds_every_class_out_once_and_pools_the_folds(ttt):
     arguments = ["run", "experiment=crossval", "model=logistic", "split.folds=3", *TOY, *QUIET]
     ttt(*arguments)

@@ -34,6 +34,7 @@ def store(empty_store):
     return shutil.copy(empty_store, "mlflow.db")
 
 
+@pytest.mark.slow
 def test_a_sweeps_runs_say_what_they_are(ttt, store):
     ttt("run", "-m", *SMALL, "train.lr=0.1,0.2", "name=rates")
     client, runs = tracked_runs()
@@ -53,6 +54,7 @@ def test_a_sweeps_runs_say_what_they_are(ttt, store):
         assert client.get_logged_model(run.outputs.model_outputs[0].model_id).name == "logistic"
 
 
+@pytest.mark.slow
 def test_evaluating_keeps_the_end_time_and_never_mixes_two_evaluations(ttt, store):
     for stage in ("enumerate", "label", "split", "train"):
         ttt(stage, *SMALL, "seed=3")

@@ -21,6 +21,7 @@ def outcome():
     return json.loads(Path("reports/teaching.json").read_text())
 
 
+@pytest.mark.slow
 def test_the_set_alone_gives_the_same_perfect_net_again(ttt, tmp_path):
     ttt("teach", *SMALL, "teach.start=12", "teach.prune_rounds=12")
     net, found = Path("checkpoints/taught-line.safetensors"), outcome()

@@ -80,9 +80,8 @@ def test_the_loss_on_move_values():
     assert loss.item() == pytest.approx(-(np.log(0.5) + np.log(0.75)) / 2)
 
 
-@pytest.mark.parametrize(
-    "key", ["train.loss=move_values", pytest.param("model.value=true", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("key", ["train.loss=move_values", "model.value=true"])
+@pytest.mark.slow
 def test_values_are_graded_alike_from_the_net_and_its_export(ttt, key):
     ttt("run", "model=mlp", "model.width=64", key, "train.epochs=5", *QUIET)
     ttt("export", "checkpoints/mlp.safetensors", "--out", "out")

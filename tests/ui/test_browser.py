@@ -104,6 +104,7 @@ def test_playing_by_keyboard_at_phone_width(open_page):
     assert MARKUP_NAME in page.locator("#player-X option").all_text_contents()
 
 
+@pytest.mark.slow
 def test_two_tabs_do_not_disturb_each_other(open_page):
     one, two = open_page(), open_page()
     click(one, 1)
