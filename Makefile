@@ -51,6 +51,7 @@ check: $(DEV)
 	$(VENV)/bin/lint-imports
 
 bench: $(DEV)
+	$(PIP) -e ".[bench]"
 	$(VENV)/bin/python -m benchmarks $(ONLY)
 
 ui: $(CORE)

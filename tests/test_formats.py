@@ -45,3 +45,8 @@ def test_version_1_players_still_play_the_same(name, optimal, ttt):
 def test_version_2_nets_still_play_the_same(spec, optimal, ttt, mine):
     found = ttt("certify", FIXTURES / "v2" / spec, "--json").json
     assert found["optimal"] == pytest.approx(optimal, abs=1e-4)
+
+
+def test_a_version_2_net_for_gravity_with_values_is_still_graded_the_same(ttt):
+    (found,) = ttt("grade", FIXTURES / "v2/gravity-line.safetensors", "--json").lines
+    assert (found["optimal"], found["value_accuracy"]) == pytest.approx((0.899, 0.7703), abs=1e-3)
