@@ -4,9 +4,9 @@ name: study_values
 hydra:
   sweeper:
     params:
+      case: policy,with_value,move_values
       game: 3x3k3,4x5k4-gravity
       model: mlp,line
-      case: policy,with_value,move_values
       seed: 0,1,2,3,4
 study:
   x: case

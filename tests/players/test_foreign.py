@@ -148,6 +148,7 @@ def test_an_onnx_model_whose_answers_can_vary_gets_no_proof(flaw, ttt):
     ]
 
 
+@pytest.mark.slow
 def test_a_steady_onnx_model_is_proved_and_says_on_what(ttt):
     save_oracle(node("Dropout", "s share mode", "out"), share=np.float32(0.5), mode=False, right=5)
     said = " ".join(

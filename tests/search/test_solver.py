@@ -28,6 +28,7 @@ def test_published_counts_of_3x3():
     ("game", "value", "positions"),
     [("3x4k3", 1, 79_563), ("4x4k4", 0, 9_062_619), ("4x5k4", 0, 594_310_311)],
 )
+@pytest.mark.slow
 def test_values_and_counts_of_larger_games(game, value, positions):
     ran = child("solve", "--game", game, "--json")
     assert f'"value": {value}, "positions": {positions},' in ran.stdout

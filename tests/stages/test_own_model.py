@@ -24,6 +24,7 @@ def own(name):
     return ["model=custom", f"model._target_=mine.{name}"]
 
 
+@pytest.mark.slow
 def test_a_residual_net_goes_through_the_run_mlflow_and_export(ttt, tmp_path, monkeypatch):
     ttt("run", *own("Residual"), "+model.channels=5", *TOY)
     weights, figures = safetensors.torch.load_file(NET), read("reports/evaluation.json")
@@ -153,6 +154,7 @@ def test_two_models_of_one_kind_run_beside_a_users(ttt):
     assert "does not list them: custom" in ttt("evaluate", "game=2x3k3", *QUIET).err
 
 
+@pytest.mark.slow
 def test_a_users_labeller_labels(ttt):
     labels = ["labels=custom", "labels._target_=mine.lowest_cells", "+labels.count=2"]
     data = api.dataset(*labels)

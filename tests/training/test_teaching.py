@@ -55,6 +55,7 @@ def test_a_net_without_symmetry_is_taught_too(ttt):
     ttt("certify", "checkpoints/taught-mlp.safetensors", "--require", "perfect")
 
 
+@pytest.mark.slow
 def test_an_exhausted_budget_gives_a_clear_result(ttt):
     ran = ttt(
         "teach", "model=logistic", "teach.rounds=3", "train.steps_per_epoch=5", "tracking=false"

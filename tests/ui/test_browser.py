@@ -233,6 +233,7 @@ def test_a_bad_option_or_a_lost_request_leaves_the_board_alive(open_page):
     expect(page.get_by_role("alert", include_hidden=True)).to_have_text("")
 
 
+@pytest.mark.slow
 def test_certifying_and_undoing_neither_wipe_nor_stall_nor_resume_the_game(open_page):
     page = open_page()
     click(page, 1)
