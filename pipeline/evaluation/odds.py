@@ -12,7 +12,8 @@ from pipeline.game.policy import PolicyPlayer
 from pipeline.search.layout import is_solvable
 
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
-_MAX_BRANCHES_UNSOLVED = 100_000  # a walk that is this wide on so large a game would never end
+# Under gravity a walk widens slowly, so on a large board it would run long before it gave up.
+_MAX_BRANCHES_UNSOLVED_GRAVITY = 100_000
 
 _MOST_CELLS_IN_FRACTIONS = 12
 
@@ -36,6 +37,8 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         p.temperature for p in players
     )
     symmetric = all(player.policy.traits.symmetric for player in players)
+    is_vast = game.gravity and not is_solvable(game)
+    most = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_vast else MAX_BRANCHES
     one: Any = Fraction(1) if in_fractions else 1.0
     boards, mass, won = start, np.array([one]), [0 * one, 0 * one]
     for turn in range(int((start == 0).sum())):
@@ -46,7 +49,7 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         if mover.policy.traits.is_foreign and not _repeats(mover, boards, chances):
             return None
         rows, cells = np.nonzero(chances)
-        if len(rows) > (MAX_BRANCHES if is_solvable(game) else _MAX_BRANCHES_UNSOLVED):
+        if len(rows) > most:
             return None
         if in_fractions:
             mass = (mass / np.count_nonzero(chances, axis=1).astype(object))[rows]

@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import pytest
 
+from pipeline import api
 from pipeline.evaluation.arena import play_match
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
@@ -78,3 +79,10 @@ def test_the_round_robin_ranks_and_certifies(ttt):
     assert "minimax" in rows[1] and rows[1].endswith("unbeatable")
     assert "random" in rows[3] and "3,191 of 4,520" in rows[3]
     assert len(ttt("tournament", "random", "minimax", "mcts", "--json").json["matches"]) == 3
+
+
+def test_a_wide_walk_on_an_unsolved_plain_board_still_gives_exact_odds():
+    """With 13 empty cells, one length has several hundred thousand moves."""
+    start = "XXOOXXOOXXOOXXOOXXOOXXO" + "." * 13
+    (seat,) = api.match("random", "random", games=1, start=start, game="6x6k6").by_seat.values()
+    assert sum(seat.exact) == pytest.approx(1)
