@@ -61,7 +61,8 @@ class Scorecard:
                     self.illegal_from_zero += not by_base[0]
                     self.misfits += not by_base[1]
                     self.zeros += 0 in answer
-                    either_way.append((board, by_base))
+                    if self.game.gravity:
+                        either_way.append((board, by_base))
             else:
                 cells = marked_cells(self.game, board.text, row.answer)
                 if cells and not all(is_playable(self.game, board.text, cell) for cell in cells):
@@ -72,7 +73,7 @@ class Scorecard:
                 self._count("unreadable" if cells is None else "illegal", row, board)
         if legal:
             self._grade(legal)
-        if either_way and self.game.gravity:
+        if either_way:
             self._compare_bases(either_way)
 
     def _compare_bases(self, answers: list[tuple[Board, list[Cells]]]) -> None:
@@ -135,7 +136,7 @@ class Scorecard:
             f"{_BASES}",
         )
         require(
-            self.wrong_from[1] < 3 * self.wrong_from[0] + 10 or not self.game.gravity,
+            self.wrong_from[1] < 3 * self.wrong_from[0] + 10,
             f"These columns look as if they count from 0: {self.wrong_from[1]:,} are not optimal "
             f"counted from 1, and {self.wrong_from[0]:,} counted from 0. {_BASES}",
         )
