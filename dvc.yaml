@@ -18,6 +18,7 @@ stages:
       - pipeline/generators.py
       - pipeline/memory.py
       - pipeline/options.py
+      - pipeline/reading
       - pipeline/search
       - pipeline/stages/checks.py
       - pipeline/stages/compose.py
@@ -53,6 +54,7 @@ stages:
       - pipeline/memory.py
       - pipeline/options.py
       - pipeline/players/baselines.py
+      - pipeline/reading
       - pipeline/search
       - pipeline/stages/checks.py
       - pipeline/stages/compose.py
@@ -88,6 +90,7 @@ stages:
       - pipeline/generators.py
       - pipeline/memory.py
       - pipeline/options.py
+      - pipeline/reading
       - pipeline/search
       - pipeline/stages/checks.py
       - pipeline/stages/compose.py
@@ -130,6 +133,7 @@ stages:
         - pipeline/options.py
         - pipeline/players/arguments.py
         - pipeline/players/baselines.py
+        - pipeline/reading
         - pipeline/search
         - pipeline/stages/checks.py
         - pipeline/stages/compose.py
@@ -178,6 +182,7 @@ stages:
       - pipeline/options.py
       - pipeline/players/arguments.py
       - pipeline/players/baselines.py
+      - pipeline/reading
       - pipeline/search
       - pipeline/stages/checks.py
       - pipeline/stages/compose.py

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
 from pipeline.interruption import Interruption, end_children
-from pipeline.process import NO_CALLS_HOME, set_defaults
+from pipeline.process import NO_CALLS_HOME, keep_freed_memory, set_defaults
 from pipeline.progress import as_text, note
 
 STAGES = {
@@ -113,6 +113,7 @@ def main() -> int:
     interruption = Interruption("" if is_a_session else "ttt: Interrupted.")
     # The products here are too small to gain from threads, which spin when cores are shared.
     set_defaults({"OPENBLAS_NUM_THREADS": "1"} | NO_CALLS_HOME)
+    keep_freed_memory()
     try:
         status = run(sys.argv[1:])
     except BaseException as error:

@@ -1,10 +1,13 @@
-"""Process-wide settings that last for one block, so that a caller's process is left as found."""
+"""Process-wide settings. Library code uses those that last for one block, and so leaves a caller's
+process as it found it."""
 
+import ctypes
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 # These libraries call home unless they find their switches off.
 NO_CALLS_HOME = {
@@ -13,6 +16,17 @@ NO_CALLS_HOME = {
     "MLFLOW_SKIP_PIP_REQUIREMENTS_CHECK": "true",
     "ORT_DISABLE_TELEMETRY": "1",
 }
+
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes.
+_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each step's tensors back to the system, and the next step faults them in anew."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):  # another C library
+            for option, size in _MALLOC_OPTIONS.items():
+                ctypes.CDLL(None).mallopt(option, size)
 
 
 def set_defaults(variables: Mapping[str, str]) -> None:

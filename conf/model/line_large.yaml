@@ -5,3 +5,5 @@ depth: 4
 encoding: planes
 shared: false
 value: false
+outcomes: false
+message_scale: 1.0

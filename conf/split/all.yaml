@@ -1,3 +1,4 @@
 by: class
 train_fraction: 1.0
 weights: true
+exclude: []

@@ -4,3 +4,4 @@ train_fraction: 0.8
 validation_share: 0.0
 quota: false
 weights: false
+exclude: []

@@ -2,7 +2,7 @@
 
 import hashlib
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.labels import Labels, label_boards, with_values
+from pipeline.dataset.labels import Labels, make_labels
 from pipeline.dataset.positions import Enumeration, Positions, enumerate_positions
-from pipeline.dataset.split import PARTS, Split, Splitting, split_positions
+from pipeline.dataset.split import PARTS, TRAIN, Split, Splitting, split_positions
 from pipeline.errors import require_choice
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
@@ -55,7 +55,7 @@ class Dataset:
 
     @property
     def values(self) -> NDArray[np.int8] | None:
-        """(n,): 1, 0 or -1 for the side to move. Like the next two, None if it is unsolved."""
+        """(n,): 1, 0 or -1 for the side to move. Like the next two, None if it is unknown."""
         return self.labelling.values
 
     @property
@@ -92,6 +92,22 @@ class Dataset:
         tensors = (torch.tensor(a[rows], dtype=torch.float32) for a in (self.boards, self.labels))
         return torch.utils.data.TensorDataset(*tensors)
 
+    def with_training_rows(self, most: int | None) -> "Dataset":
+        """A sample with at most so many of its training rows, which then stand for them all."""
+        parts, positions = self.splitting.parts, self.positions
+        training = np.flatnonzero(parts == TRAIN)
+        if most is None or len(training) <= most or not positions.is_sample:
+            return self
+        kept = training[np.arange(most) * len(training) // most]
+        rows = np.union1d(kept, np.flatnonzero(parts != TRAIN))
+        weights = positions.weights[rows] * np.where(parts[rows] == TRAIN, len(training) / most, 1)
+        boards, classes = positions.boards[rows], positions.classes[rows]
+        return Dataset(
+            replace(positions, boards=boards, classes=classes, weights=weights),
+            self.labelling.take(rows),
+            replace(self.splitting, parts=parts[rows], sampling=self.splitting.sampling[rows]),
+        )
+
     @cached_property
     def digest(self) -> str:
         """A hash of the contents, whichever library version wrote the files."""
@@ -105,6 +121,5 @@ def make_dataset(
     game: Game, enumeration: Enumeration, labelling: Labelling, splitting: Splitting, seed: int
 ) -> Dataset:
     positions = enumerate_positions(game, enumeration, seed)
-    labels = label_boards(game, positions.boards, labelling, seed)
-    labels = with_values(game, positions.boards, labels)
+    labels = make_labels(game, positions.boards, labelling, seed)
     return Dataset(positions, labels, split_positions(positions, splitting, seed))

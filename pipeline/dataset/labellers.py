@@ -25,7 +25,8 @@ from pipeline.generators import seeded
 from pipeline.options import build
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts import Search, root_visits
-from pipeline.search.solver import solve
+from pipeline.search.oracle import answers_at_once, oracle
+from pipeline.search.solver import ExactMoves
 from pipeline.usercode import CUSTOM, TARGET, Target, calling
 
 Shares = NDArray[np.float64]
@@ -77,6 +78,17 @@ class Labelling:
     def search(self) -> Search:
         return Search(self.iterations, self.playouts, self.exploration)
 
+    @property
+    def needs_distances(self) -> bool:
+        return self.kind == "minimax" and self.moves == "fastest"
+
+    def exact_shares(self, exact: ExactMoves) -> Shares:
+        return uniform_over(exact.fastest if self.needs_distances else exact.optimal)
+
+    def gives_values(self, game: Game) -> bool:
+        """Other labels than minimax are not kept waiting for a search without a book."""
+        return self.kind == "minimax" or answers_at_once(game)
+
     def opponents_files(self) -> list[Path]:
         """The files and local modules that the opponent's spec names."""
         words = re.split("[:,=]", self.opponent)
@@ -97,8 +109,7 @@ class Labeller:
 
 
 def _minimax(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
-    exact = solve(game).moves(boards)
-    return uniform_over(exact.fastest if settings.moves == "fastest" else exact.optimal)
+    return settings.exact_shares(oracle(game).moves(boards, settings.needs_distances))
 
 
 def _mcts(

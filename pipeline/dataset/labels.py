@@ -1,5 +1,6 @@
 """Move probabilities and values for each position, and their file."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,34 +15,91 @@ from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.layout import is_solvable
-from pipeline.search.solver import solve
+from pipeline.search.oracle import oracle
+from pipeline.search.solver import ExactMoves, solve
+
+Rows = slice | NDArray[np.intp]
 
 _CHUNK = 1 << 16
+_ARRAYS = ("probabilities", "move_values", "move_distances")
 
 
 @dataclass(frozen=True)
 class Labels:
     probabilities: NDArray[np.float32]  # (n, cells)
     settings: dict[str, Any]
-    # Both (n, cells), as `ExactMoves` has them; None past the solver's limit.
+    # Both (n, cells), as `ExactMoves` has them. A search gives distances only if labels need them.
     move_values: NDArray[np.int8] | None = None
     move_distances: NDArray[np.int8] | None = None
+
+    @classmethod
+    def gathered(cls, count: int, pieces: Iterable[tuple[Rows, "Labels"]]) -> "Labels":
+        """Of `count` positions, from pieces that cover them all."""
+        arrays: dict[str, Any] = {}
+        for rows, piece in pieces:
+            for name in _ARRAYS:
+                if (part := getattr(piece, name)) is not None:
+                    if name not in arrays:
+                        arrays[name] = np.empty((count, part.shape[1]), part.dtype)
+                    arrays[name][rows] = part
+        return cls(settings=piece.settings, **arrays)
 
     @property
     def values(self) -> NDArray[np.int8] | None:
         return None if self.move_values is None else self.move_values.max(axis=1)
 
+    def take(self, rows: Rows) -> "Labels":
+        return self.mapped(lambda array: array[rows])
+
+    def mapped(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Labels":
+        present = {name: getattr(self, name) for name in _ARRAYS}
+        changed: dict[str, Any] = {k: change(v) for k, v in present.items() if v is not None}
+        return replace(self, **changed)
+
+    def exact(self, game: Game, boards: Boards) -> ExactMoves | None:
+        """The truth about the boards that these labels are for, if it takes no search."""
+        if is_solvable(game):
+            return solve(game).moves(boards)
+        if self.move_values is None:
+            return None
+        return ExactMoves.from_values(boards, self.move_values, self.move_distances)
+
+
+def make_labels(game: Game, boards: Boards, settings: Labelling, seed: int = 0) -> Labels:
+    """Probabilities, with exact values where those can be had."""
+    given = None if settings.kind == "minimax" else label_boards(game, boards, settings, seed)
+    if given and not settings.gives_values(game):
+        return given
+
+    def piece(rows: slice) -> Labels:
+        exact = oracle(game).moves(boards[rows], settings.needs_distances)
+        shares = given.probabilities[rows] if given else settings.exact_shares(exact)
+        return _valued(Labels(shares.astype(np.float32), settings.identity(seed)), exact)
+
+    return Labels.gathered(len(boards), ((rows, piece(rows)) for rows in _chunks(len(boards))))
+
 
 def with_values(game: Game, boards: Boards, labels: Labels) -> Labels:
-    """The labels with exact values, whatever their probabilities came from."""
+    """Labels from a file that has no values get them from the table."""
     if labels.move_values is not None or not is_solvable(game):
         return labels
-    values, distances = np.empty_like(boards), np.empty_like(boards)
-    for start in range(0, len(boards), _CHUNK):
-        exact = solve(game).moves(boards[start : start + _CHUNK])
-        values[start : start + _CHUNK] = exact.values
-        distances[start : start + _CHUNK] = exact.distances
-    return replace(labels, move_values=values, move_distances=distances)
+    pieces = (
+        (rows, _valued(labels.take(rows), solve(game).moves(boards[rows])))
+        for rows in _chunks(len(boards))
+    )
+    return Labels.gathered(len(boards), pieces)
+
+
+def _valued(labels: Labels, exact: ExactMoves) -> Labels:
+    distances = exact.distances.astype(np.int8) if exact.has_distances else None
+    return replace(labels, move_values=exact.values, move_distances=distances)
+
+
+def _chunks(count: int) -> Iterator[slice]:
+    with bar(count, "exact values", "position") as progress:
+        for start in range(0, max(count, 1), _CHUNK):
+            yield slice(start, start + _CHUNK)
+            progress.update(min(_CHUNK, count - start))
 
 
 def label_boards(
@@ -68,12 +126,10 @@ def save_labels(
         "board": board_column(positions.boards[rows]),
         "probabilities": per_cell_column(labels.probabilities),
     }
-    if labels.move_values is not None and labels.move_distances is not None:
-        columns |= {
-            "value": labels.values,
-            "move_values": per_cell_column(labels.move_values),
-            "move_distances": per_cell_column(labels.move_distances),
-        }
+    if labels.move_values is not None:
+        columns |= {"value": labels.values, "move_values": per_cell_column(labels.move_values)}
+    if labels.move_distances is not None:
+        columns["move_distances"] = per_cell_column(labels.move_distances)
     write_table(
         path,
         "labels",
@@ -98,8 +154,10 @@ def load_labels(path: Path, positions: Positions, rows: slice = slice(None)) -> 
     if "move_values" not in stored.names:
         return labels
     values, distances = (
-        stored.column(name, np.int8, per_cell=True) for name in ("move_values", "move_distances")
+        stored.column(name, np.int8, per_cell=True) if name in stored.names else None
+        for name in ("move_values", "move_distances")
     )
+    assert values is not None
     legal = positions.game.legal_moves(positions.boards[rows])
     stored.require(np.array_equal((values >= -1) & (values <= 1), legal), "has damaged values")
     return replace(labels, move_values=values, move_distances=distances)

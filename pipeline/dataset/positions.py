@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.parquet import board_column, open_table, per_cell_column, write_table
+from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards, board_keys, class_keys, first_of_each, lengths, twins
@@ -18,11 +19,12 @@ from pipeline.memory import gigabytes, memory_limit
 from pipeline.search.census import all_classes
 from pipeline.search.layout import is_solvable, require_solvable
 
-COVERAGES = ("positions", "classes", "sample")
+SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
+COVERAGES = ("positions", "classes", *SAMPLES)
 
 _MOST_BOARDS_IN_FULL = 250_000
 _MOST_CLASSES = 2_000_000
-_BYTES_PER_CELL = 40  # of a row, with its label, through the hungriest stage
+_BYTES_PER_CELL = (40, 16)  # through the hungriest stage, of a row of a whole game, and of a sample
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,24 @@ class Enumeration:
     """The keys of `conf/positions/`, which holds their defaults and meanings."""
 
     store: str
-    per_length: int
+    per_length: int | tuple[int, ...]
 
     def __post_init__(self) -> None:
         require_choice("positions.store", self.store, ("auto", *COVERAGES))
-        require_range("positions.per_length", self.per_length, 1, 10_000_000)
+        counts = self.per_length if isinstance(self.per_length, tuple) else (self.per_length,)
+        for count in (max(counts, default=0), *filter(None, counts)):
+            require_range("positions.per_length", count, 1, 10_000_000)
+
+    def draws(self, game: Game) -> tuple[int, ...]:
+        """The size of a sample at each game length."""
+        if isinstance(self.per_length, int):
+            return (self.per_length,) * game.cells
+        require(
+            len(self.per_length) == game.cells and self.store == "games",
+            f"A list as positions.per_length needs positions.store=games, and {game.cells} numbers "
+            f"on {game}: one for each length from 0.",
+        )
+        return self.per_length
 
     def coverage(self, game: Game) -> str:
         """What will be stored for this game. Refuses what does not fit in memory."""
@@ -42,16 +57,16 @@ class Enumeration:
         rows = {
             "positions": open_board_bound(game),
             "classes": open_board_bound(game) // len(game.symmetries),
-            "sample": min(open_board_bound(game), self.per_length * game.cells),
+            **dict.fromkeys(SAMPLES, min(open_board_bound(game), sum(self.draws(game)))),
         }
-        needed = rows[store] * game.cells * _BYTES_PER_CELL
+        needed = rows[store] * game.cells * _BYTES_PER_CELL[store in SAMPLES]
         require(
             needed <= memory_limit(),
             f"Storing the {store} of {game} needs about {gigabytes(needed)} of memory, and the "
             f"limit here is {gigabytes(memory_limit())}. Use positions.store=sample with a "
             "smaller positions.per_length.",
         )
-        if store != "sample":
+        if store not in SAMPLES:
             require_solvable(game)
         return store
 
@@ -74,7 +89,7 @@ class Positions:
     coverage: str
     boards: Boards
     classes: NDArray[np.int64]  # (n,): numbered from 0
-    weights: NDArray[np.float64]  # (n,): how many of the game's positions a row stands for
+    weights: NDArray[np.float64]  # (n,): how many positions, or draws from games, a row stands for
 
     def __len__(self) -> int:
         return len(self.boards)
@@ -89,15 +104,24 @@ class Positions:
         return hashlib.sha256(self.boards.tobytes()).hexdigest()
 
     @property
+    def is_sample(self) -> bool:
+        return self.coverage in SAMPLES
+
+    @property
     def counts(self) -> NDArray[np.float64]:
         """(n,): how many examined positions a row counts as."""
-        return np.ones(len(self)) if self.coverage == "sample" else self.weights
+        return np.ones(len(self)) if self.is_sample else self.weights
 
 
 def enumerate_positions(game: Game, settings: Enumeration, seed: int = 0) -> Positions:
     coverage = settings.coverage(game)
-    if coverage == "sample":
-        boards, weights = sample_positions(game, settings.per_length, seed)
+    if coverage in SAMPLES:
+        draws = settings.draws(game)
+        boards, weights = (
+            sample_from_games(game, draws, seed)
+            if coverage == "games"
+            else sample_positions(game, draws[0], seed)
+        )
         classes = np.unique(class_keys(game, boards), return_inverse=True)[1]
         return Positions(game, coverage, boards, classes, weights)
     boards, sizes = all_classes(game)
@@ -117,7 +141,7 @@ def save_positions(positions: Positions, path: Path, settings: Enumeration, seed
         "class_id": positions.classes,
         "weight": positions.weights,
     }
-    made_with = asdict(settings) | ({"seed": seed} if positions.coverage == "sample" else {})
+    made_with = asdict(settings) | ({"seed": seed} if positions.is_sample else {})
     write_table(
         path,
         "positions",

@@ -1,15 +1,17 @@
 """Labelling in pieces that separate jobs can make, and that join into the unsharded labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.labels import Labels, label_boards, load_labels, save_labels
+from pipeline.dataset.labels import Labels, load_labels, make_labels, save_labels
 from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
 from pipeline.files import value_digest
+from pipeline.progress import bar
+from pipeline.search.layout import is_solvable
+
+_PIECES_OF_A_SEARCH = 32
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Shards:
         )
 
     def path(self, shard: int) -> Path:
-        name = value_digest([self.positions.digest, self.settings.identity(self.seed)])
+        with_values = self.settings.gives_values(self.positions.game)
+        name = value_digest([self.positions.digest, self.settings.identity(self.seed), with_values])
         return self.folder / name / f"{shard}-of-{self.settings.shards}.parquet"
 
     def missing(self) -> list[int]:
@@ -38,15 +41,31 @@ class Shards:
         labels = self._load(shard)
         if labels is None:
             boards = self.positions.boards[self._rows(shard)]
-            labels = label_boards(self.positions.game, boards, self.settings, self.seed)
+            labels = make_labels(self.positions.game, boards, self.settings, self.seed)
             save_labels(labels, self.path(shard), self.positions, self._rows(shard))
         return labels
 
     def join(self) -> Labels:
-        probabilities = np.empty(self.positions.boards.shape, dtype=np.float32)
+        with bar(self.settings.shards, "label", "shard") as progress:
+
+            def piece(shard: int) -> tuple[slice, Labels]:
+                labels = self.make(shard)
+                progress.update()
+                return self._rows(shard), labels
+
+            return Labels.gathered(len(self.positions), map(piece, range(self.settings.shards)))
+
+    def resumable(self) -> "Shards":
+        """In pieces even if none were asked for, where a search makes labelling slow."""
+        game = self.positions.game
+        if self.settings.shards > 1 or is_solvable(game) or not self.settings.gives_values(game):
+            return self
+        pieces = min(len(self.positions), _PIECES_OF_A_SEARCH)
+        return replace(self, settings=replace(self.settings, shards=pieces))
+
+    def remove(self) -> None:
         for shard in range(self.settings.shards):
-            probabilities[self._rows(shard)] = self.make(shard).probabilities
-        return Labels(probabilities, self.settings.identity(self.seed))
+            self.path(shard).unlink(missing_ok=True)
 
     def _rows(self, shard: int) -> slice:
         # Interleaved, since early positions cost far more than late ones.

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from pipeline.dataset.parquet import board_column, open_table, write_table
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
+from pipeline.files import file_digest
+from pipeline.game.boards import Mask, class_keys
+from pipeline.reading.board_files import read_positions
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -30,6 +33,7 @@ class Splitting:
     weights: bool
     folds: int | None
     fold: int | None
+    exclude: tuple[str, ...]
 
     def __post_init__(self) -> None:
         require_choice("split.by", self.by, ("class", "position"))
@@ -49,6 +53,24 @@ class Splitting:
                 "split.fold", -1 if self.fold is None else self.fold, 0, (self.folds or 0) - 1
             )
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
+
+    def excluded_files(self) -> list[Path]:
+        """A folder stands for the files in it."""
+        files = []
+        for path in map(Path, self.exclude):
+            found = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+            require(
+                any(each.is_file() for each in found),
+                f"split.exclude found no file at {path}. Give files of boards, or their folder.",
+            )
+            files += [each for each in found if each.is_file()]
+        return files
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the split, besides the positions and the seed."""
+        keys = {key: value for key, value in asdict(self).items() if key != "exclude"}
+        digests = sorted(map(file_digest, self.excluded_files()))
+        return keys | ({"exclude": digests} if digests else {})
 
     def sizes(self, total: int, coverage: str) -> tuple[int, int]:
         """Of `total` classes or positions, how many train and how many are reserved to test."""
@@ -76,11 +98,27 @@ def split_positions(positions: Positions, settings: Splitting, seed: int = 0) ->
     unit_lengths[units] = positions.lengths
     rng = np.random.default_rng([seed, _STREAM])
     parts = _assign(unit_lengths, settings, positions.coverage, rng)[units]
+    facts = settings.identity() | {"seed": seed}
+    if settings.exclude:
+        is_excluded = _among(positions, settings.excluded_files())
+        parts[is_excluded] = TEST
+        facts["excluded_classes"] = len(np.unique(positions.classes[is_excluded]))
+        require(
+            bool((parts == TRAIN).any()),
+            "split.exclude leaves nothing to train on. Exclude fewer boards.",
+        )
     sampling = np.where(parts == TRAIN, positions.weights, 0)
     if settings.weights:
         per_length = np.bincount(positions.lengths, sampling)[positions.lengths]
         sampling = np.divide(sampling, per_length, out=sampling, where=parts == TRAIN)
-    return Split(parts, sampling / sampling.sum(), asdict(settings) | {"seed": seed})
+    return Split(parts, sampling / sampling.sum(), facts)
+
+
+def _among(positions: Positions, files: list[Path]) -> Mask:
+    """(n,): whether a row or a twin of it is in one of the files."""
+    game = positions.game
+    boards = np.concatenate([read_positions(path, game, skip_finished=True) for path in files])
+    return np.isin(class_keys(game, positions.boards), class_keys(game, boards))
 
 
 def _assign(

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.labels import Labels
 from pipeline.dataset.split import PARTS
 from pipeline.evaluation.grading import (
     Measure,
@@ -23,8 +25,6 @@ from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twi
 from pipeline.game.policy import Policy, top_moves
 from pipeline.game.values import assess
 from pipeline.progress import bar
-from pipeline.search.layout import is_solvable
-from pipeline.search.solver import solve
 
 _CHUNK = 1 << 13
 
@@ -39,7 +39,7 @@ class Accuracy:
 @dataclass(frozen=True)
 class _Chunk:
     boards: Boards
-    labels: NDArray[np.float32]
+    labels: Labels
     weights: NDArray[np.float64]
     parts: NDArray[np.int8]
 
@@ -51,11 +51,11 @@ def measure_accuracy(
     keep_mistakes: int = 0,
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
-    solution = solve(game) if is_solvable(game) else None
-    sampled = coverage == "sample"
+    sampled = dataset.positions.is_sample
     tally, mistakes = Tally(game.cells, len(PARTS), sampled), Mistakes(game, keep_mistakes)
     for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
-        boards, labels = chunk.boards, chunk.labels
+        boards, labels = chunk.boards, chunk.labels.probabilities
+        exact = chunk.labels.exact(game, boards)
         scores, values = assess(policy, boards)
         top = top_moves(game, boards, scores)
         measures = grade_by_labels(game, boards, top, labels, tolerances)
@@ -65,8 +65,7 @@ def measure_accuracy(
         if policy.traits.parameters:
             is_legal = game.legal_moves(boards)[np.arange(len(boards)), scores.argmax(axis=1)]
             measures["illegal_top"] = Measure(~is_legal)
-        if solution:
-            exact = solution.moves(boards)
+        if exact:
             measures = (
                 grade_exactly(game, boards, top, exact) | measures | grade_values(values, exact)
             )
@@ -76,7 +75,7 @@ def measure_accuracy(
         tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
         if len(rows := np.flatnonzero(per_row(top & ~right))):
             wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
-            if solution:
+            if exact:
                 kinds = kinds_of(game, exact.take(rows), wrong)
             names = np.array(PARTS)[chunk.parts[rows]]
             counts = np.ones(len(rows)) if sampled else chunk.weights[rows]
@@ -94,13 +93,14 @@ def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
     with bar(len(positions), "evaluate", "row") as progress:
         for start in range(0, len(positions), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            boards, labels = positions.boards[rows], dataset.labelling.probabilities[rows]
+            boards, labels = positions.boards[rows], dataset.labelling.take(rows)
             weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
             progress.update(len(boards))
             if expand:
                 boards = twins(positions.game, boards)
                 distinct = first_of_each(board_keys(boards))
-                boards, labels = boards[distinct], twins(positions.game, labels)[distinct]
+                labels = labels.mapped(partial(twins, positions.game)).take(distinct)
+                boards = boards[distinct]
                 weights = np.ones(len(distinct))
                 parts = parts[distinct // len(positions.game.symmetries)]
             yield _Chunk(boards, labels, weights, parts)

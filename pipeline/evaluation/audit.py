@@ -15,7 +15,6 @@ from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.policy import top_moves
 from pipeline.search.layout import is_solvable
-from pipeline.search.solver import solve
 
 _CHUNK = 1 << 14
 
@@ -23,19 +22,21 @@ _CHUNK = 1 << 14
 def audit_labels(
     positions: Positions, labels: Labels, tolerances: Sequence[Tolerance]
 ) -> Figures | None:
-    """Counts of positions, overall and by length; None if the game cannot be solved.
+    """Counts of positions, overall and by length; None without exact values.
 
     `pile` is the share of the optimal moves' probability that the favourite takes, where there
     are several; `even_pile` is what an even spread would give it.
     """
     game = positions.game
-    if not is_solvable(game):
+    if labels.move_values is None and not is_solvable(game):
         return None
-    tally = Tally(game.cells, sampled=positions.coverage == "sample")
+    tally = Tally(game.cells, sampled=positions.is_sample)
     for start in range(0, len(positions), _CHUNK):
         rows = slice(start, start + _CHUNK)
         boards, shares = positions.boards[rows], labels.probabilities[rows]
-        optimal = solve(game).moves(boards).optimal
+        exact = labels.take(rows).exact(game, boards)
+        assert exact
+        optimal = exact.optimal
         found = {"wrong_top": top_moves(game, boards, shares) & ~optimal}
         for name, accepted in accepted_moves(game, boards, shares, tolerances).items():
             found[f"rejects_optimal_{name}"] = optimal & ~accepted

@@ -42,7 +42,9 @@ def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> d
         "mistakes": Measure(optimal_share < 1, is_count=True),
         "decisive_positions": Measure(decisive, is_count=True),
         "optimal_decisive": Measure(optimal_share, decisive),
-        "fastest": Measure(per_row(top & exact.fastest) / tied),
+        **(
+            {"fastest": Measure(per_row(top & exact.fastest) / tied)} if exact.has_distances else {}
+        ),
         "immediate_wins": Measure(can_win, is_count=True),
         "missed_wins": Measure(can_win & (per_row(top & ~wins) > 0), is_count=True),
     }

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from pipeline.game.boards import Boards, Mask, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
+from pipeline.search.lookahead import look_ahead
 from pipeline.search.solver import ExactMoves
 
+_LONGEST_FORK = 4  # moves
 DISAGREEMENT = "disagreement"  # with the label, where there are no exact values
 
 
@@ -29,6 +31,8 @@ def kinds_of(game: Game, exact: ExactMoves, wrong: Mask) -> NDArray[np.str_]:
     The distances say nearly all. A win in three or a loss in four is a fork: one move makes two
     threats, and only one of them can be stopped.
     """
+    if not exact.has_distances:
+        exact = look_ahead(game, exact.boards, _LONGEST_FORK)
     distances, wins, wrong_losses = exact.distances, exact.values == 1, wrong & (exact.values == -1)
     is_threatened = completing_moves(game, exact.boards, -1).any(axis=1, keepdims=True)
     fits = {

@@ -96,7 +96,8 @@ class Results:
         return {
             "format_version": VERSION,
             "game": str(self.dataset.positions.game),
-            "exhaustive": self.dataset.positions.coverage != "sample",
+            "exhaustive": not self.dataset.positions.is_sample,
+            "distribution": self.dataset.positions.coverage,
             "exact": self.exact,
             "data_hash": self.dataset.digest,
             "labels": self.dataset.labelling.settings,
@@ -139,11 +140,12 @@ def evaluate_policy(
 
 def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: Evaluating) -> Results:
     tolerances, drawn = settings.tolerances, settings.max_drawn if settings.report else 0
+    graded = dataset.with_training_rows(settings.training_rows)
     return Results(
         dataset,
         settings,
-        {name: evaluate_policy(net, dataset, tolerances, drawn) for name, net in nets.items()},
-        {n: evaluate_policy(p, dataset, tolerances) for n, p in baselines(dataset.game).items()},
+        {name: evaluate_policy(net, graded, tolerances, drawn) for name, net in nets.items()},
+        {n: evaluate_policy(p, graded, tolerances) for n, p in baselines(dataset.game).items()},
         audit_labels(dataset.positions, dataset.labelling, tolerances),
         describe_split(dataset.positions, dataset.splitting),
         _wins(nets, dataset),

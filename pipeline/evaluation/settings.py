@@ -16,9 +16,12 @@ class Evaluating:
     tolerances: tuple[Tolerance, ...]
     max_drawn: int
     report: bool
+    training_rows: int | None
 
     def __post_init__(self) -> None:
         require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)
+        if self.training_rows is not None:
+            require_range("evaluate.training_rows", self.training_rows, 1, 10**9)
 
 
 def tolerance_name(tolerance: Tolerance) -> str:

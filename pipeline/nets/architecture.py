@@ -46,10 +46,13 @@ class Architecture:
 def _is_idle(keys: Mapping[str, Any], key: str) -> bool:
     """Version 1 files, and commands of that release, give every kind the same keys.
 
-    `value: false` is dropped too, so that files with and without that key name one architecture.
+    Later keys are dropped at the values that change nothing, so that files with and without them
+    name one architecture.
     """
-    if key == "value":
+    if key in ("value", "outcomes"):
         return keys[key] is False
+    if key == "message_scale":
+        return keys[key] == 1 and keys[key] is not True
     if key == "shared":
         return keys["kind"] != "line" and keys[key] is False
     unused = key == "width" or (key == "depth" and keys[key] == 0)

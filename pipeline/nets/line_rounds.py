@@ -34,9 +34,9 @@ class GravityRound(nn.Module):
     """A `Round` in which a cell also hears the cells above and below it, through half of its
     channels each. Games under gravity need deeper nets, so it is a normalised residual block."""
 
-    def __init__(self, width: int, columns: int) -> None:
+    def __init__(self, width: int, columns: int, message_scale: float) -> None:
         super().__init__()
-        self.columns = columns
+        self.columns, self.message_scale = columns, message_scale
         self.line = nn.Linear(width, width, bias=False)
         self.from_cell = nn.Linear(width, width, bias=False)
         self.from_column = nn.Linear(width, width, bias=False)
@@ -46,17 +46,36 @@ class GravityRound(nn.Module):
         self.dropout = ChannelDropout()
 
     def forward(self, cells: Tensor, incidence: Tensor, line_facts: Tensor) -> Tensor:
-        state = normalised(cells)
-        lines = (self.line(_mix(incidence, state)) + line_facts).relu()
-        update = self.from_cell(state) + _mix(incidence.T, self.from_lines(lines))
-        update = update + self._neighbours(self.from_column(state)) + self.from_board(lines.mean(0))
-        result: Tensor = cells + self.out(self.dropout(update.relu(), cells.shape[1:]))
-        return result
+        # Memory traffic decides the speed, hence the sums in place and within products. Weights
+        # commute with the sums over lines, so they go where there are fewer rows.
+        state, mixing = normalised(cells), incidence.to(cells.dtype)
+        told = self.line(state).flatten(1)
+        lines = torch.addmm(line_facts.flatten(1), mixing, told).relu_()
+        mean = torch.full_like(mixing[:, :1], 1 / len(mixing))
+        heard = (torch.cat([mixing * self.message_scale, mean], 1).T @ lines).reshape(
+            len(cells) + 1, -1, cells.shape[2]
+        )
+        from_lines, from_board = heard.split([len(cells), 1])
+        update = self._neighbours(state).add_(self.from_board(from_board))
+        update = _add_linear(
+            _add_linear(update, self.from_cell, state), self.from_lines, from_lines
+        )
+        return _add_linear(cells, self.out, self.dropout(update.relu(), cells.shape[1:]))
 
     def _neighbours(self, state: Tensor) -> Tensor:
         half, row = state.shape[2] // 2, self.columns
-        padded = nn.functional.pad(state, (0, 0, 0, 0, row, row))
-        return torch.cat([padded[: -2 * row, :, :half], padded[2 * row :, :, half:]], 2)
+        halves = self.from_column.weight.split([half, state.shape[2] - half])
+        shifted = [
+            nn.functional.pad(nn.functional.linear(state, weights), (0, 0, 0, 0, shift, -shift))
+            for weights, shift in zip(halves, (row, -row), strict=True)
+        ]
+        return torch.cat(shifted, 2)
+
+
+def _add_linear(total: Tensor, layer: nn.Linear, state: Tensor) -> Tensor:
+    return torch.addmm(total.flatten(0, 1), state.flatten(0, 1), layer.weight.T).reshape(
+        total.shape
+    )
 
 
 class GravityFacts(nn.Module):

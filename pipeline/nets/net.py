@@ -54,9 +54,12 @@ class Net:
 
 def net_outputs(module: nn.Module, boards: Tensor) -> tuple[Tensor, Tensor | None]:
     """Scores (n, cells) and any values (n,), from a module that may squeeze or overwrite."""
-    answer = module(boards.clone())
+    return scores_and_values(module(boards.clone()), boards.shape[0])
+
+
+def scores_and_values(answer: Any, count: int) -> tuple[Tensor, Tensor | None]:
     scores, values = answer[:2] if isinstance(answer, tuple | list) else (answer, None)
-    has_values = isinstance(values, Tensor) and values.numel() == boards.shape[0]
+    has_values = isinstance(values, Tensor) and values.numel() == count
     return (
         scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0),
         values.float().reshape(-1) if has_values else None,

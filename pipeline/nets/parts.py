@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from pipeline.errors import require_choice, require_range
 from pipeline.game.rules import NO_CELL, Game
 
-Answer = Tensor | tuple[Tensor, Tensor]
+Answer = Tensor | tuple[Tensor, ...]
 
 
 class ChannelDropout(nn.Module):
@@ -49,12 +49,14 @@ def value_head(features: int, hidden: int) -> nn.Module:
 class BuiltInNet(nn.Module):
     """Maps float boards (n, cells) to unmasked move scores (n, cells), and says what it is.
 
-    With a value head it gives (scores, values).
+    With a value head it gives (scores, values). In training a third output may follow: each move's
+    logits of a loss, a draw and a win, (n, cells, 3).
     """
 
     symmetric = False  # twins get twin scores, by construction
     fits_any_board = False  # no weight belongs to a place on the board
     keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
+    takes_workers = True  # a training pass changes nothing in it, so several can run at once
     value_head: nn.Module | None  # made last, so that it changes no other first weight
 
     def __init__(self, game: Game, width: int, depth: int, encoding: str = "signed") -> None:

@@ -80,12 +80,13 @@ def _account(name: str, count: int, layout: Layout, notations: set[str]) -> str:
     return f"Read {count:,} {boards} from {source} ({layout.flags()}), {'; '.join(facts)}."
 
 
-def read_positions(path: Path, game: Game) -> Boards:
-    """Every board of a file that must hold unfinished positions alone."""
-    positions = []
+def read_positions(path: Path, game: Game, skip_finished: bool = False) -> Boards:
+    """Every board of a file. A row that is no unfinished position is an error."""
+    positions = [np.empty((0, game.cells), dtype=np.int8)]
     for row in read_rows(str(path), BoardReader(game)):
-        if row.board is None or row.board.result:
+        if row.board is None or (row.board.result and not skip_finished):
             problem = row.problem or "This board is finished. Remove it."
             raise InputError(f"{path}, line {row.line}: {problem}")
-        positions.append(row.board.position())
+        if not row.board.result:
+            positions.append(row.board.position())
     return np.concatenate(positions)

@@ -15,7 +15,8 @@ from pipeline.search.solver import ILLEGAL, ExactMoves
 
 _TABLE_BITS = 23  # 64 MB
 _MOST_EMPTY_IF_QUICK = 32  # with more empty cells, a search can take minutes
-_PER_UPDATE = 4  # positions between two updates of the progress bar
+_PIECES = 1000  # of a batch; few positions take most of the time, so threads take small pieces
+_PIECE_SIZES = (4, 256)
 
 
 def is_searchable(game: Game) -> bool:
@@ -62,7 +63,7 @@ class Searcher:
         found, in_order = np.empty(len(first), dtype=np.int8), np.argsort(first)
         found[in_order] = self.scores(children[first[in_order]], distances)
         scores[rows, cells] = -found[copies]
-        return ExactMoves(scores, boards)
+        return ExactMoves(scores, boards, distances)
 
     def scores(self, boards: Boards, distances: bool = True) -> NDArray[np.int8]:
         """(n,): each position's own score, on the solver's scale; without `distances`, its sign."""
@@ -70,11 +71,13 @@ class Searcher:
         book, positions = self._book(int(empty.max(initial=0))), self._bitboards(boards)
         marks = np.empty(len(boards), dtype=np.int8)
         cancelled = np.zeros(1, dtype=np.uint8)
+        size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
+        waiting = iter(range(0, len(boards), size))
         with bar(len(boards), f"search {self.game}", "position") as progress:
 
-            def work(start: int, stop: int) -> None:
-                for first in range(start, stop, _PER_UPDATE):
-                    part = slice(first, min(first + _PER_UPDATE, stop))
+            def work(*_: int) -> None:
+                for first in waiting:
+                    part = slice(first, first + size)
                     given = (positions[part], distances, self.table, *book)
                     solve_positions(self.shape, *given, marks[part], cancelled)
                     if cancelled[0]:

@@ -20,7 +20,7 @@ from pipeline.game.rules import Game
 from pipeline.search.kernels import kernel
 
 _GAME = Game.parse("connect4")
-_STONES = 12
+BOOK_STONES = 12
 _FILE = "assets/book_12ply_distances.dat"
 _SHA256 = "1e01874dbb9b296a96baa2f5483ae69333ac7009377b34b222f112d9d8e89704"
 
@@ -45,7 +45,7 @@ def remedy_for(game: Game) -> str:
 
 def book_for(game: Game, most_empty: int) -> Book:
     """The book, if there is one and positions with that many empty cells could use it."""
-    return _load() if has_book(game) and most_empty >= game.cells - _STONES else NO_BOOK
+    return _load() if has_book(game) and most_empty >= game.cells - BOOK_STONES else NO_BOOK
 
 
 @cache
@@ -58,7 +58,7 @@ def _load() -> Book:
     )
     entries = np.fromfile(path, dtype=[("code", ">u4"), ("score", "i1")])
     keys = _keys(entries["code"].astype(np.int64), _GAME.rows + 1, _GAME.columns).view(np.uint64)
-    empty, scores = _GAME.cells - _STONES, entries["score"].astype(np.int16)
+    empty, scores = _GAME.cells - BOOK_STONES, entries["score"].astype(np.int16)
     before_the_last_move = empty - (100 - np.abs(scores)) + 1
     marks = (np.sign(scores) * ((before_the_last_move + 1) // 2)).astype(np.int8)
     order = np.argsort(keys)

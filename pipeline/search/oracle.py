@@ -3,12 +3,15 @@
 from functools import lru_cache
 from typing import Protocol
 
+from pipeline.errors import require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.search.alphabeta import Searcher, is_searchable
-from pipeline.search.book import has_book
+from pipeline.search.book import BOOK_STONES, has_book, remedy_for
 from pipeline.search.layout import is_solvable, require_solvable
 from pipeline.search.solver import ExactMoves, solve
+
+_MOST_EMPTY_IN_BULK = 20  # up to here, a search labels thousands of positions a second
 
 
 class Oracle(Protocol):
@@ -17,14 +20,30 @@ class Oracle(Protocol):
         ...
 
 
+def has_oracle(game: Game) -> bool:
+    return is_solvable(game) or is_searchable(game)
+
+
 def require_oracle(game: Game) -> None:
     if not is_searchable(game):
         require_solvable(game)
 
 
+def require_book(game: Game, purpose: str) -> None:
+    """For work that would take days without the book that this game has."""
+    remedy = "" if is_solvable(game) else remedy_for(game)
+    require(not remedy, f"{purpose} on {game} needs its opening book. {remedy}")
+
+
 def answers_at_once(game: Game) -> bool:
     """Whether even the empty board needs no long search."""
     return is_solvable(game) or has_book(game)
+
+
+def is_quick_at(game: Game, length: int) -> bool:
+    """Whether positions of this length get their values by the thousand each second."""
+    is_late = is_searchable(game) and game.cells - length <= _MOST_EMPTY_IN_BULK
+    return is_solvable(game) or is_late or (has_book(game) and length < BOOK_STONES)
 
 
 def oracle(game: Game) -> Oracle:

@@ -23,9 +23,20 @@ class ExactMoves:
 
     scores: NDArray[np.int8]  # (n, cells); sooner wins and later losses are higher
     boards: Boards
+    has_distances: bool = True  # else a score is the move's value alone
+
+    @classmethod
+    def from_values(
+        cls, boards: Boards, values: NDArray[np.int8], distances: NDArray[np.int8] | None
+    ) -> "ExactMoves":
+        """The reverse of `values` and `distances`."""
+        empty = (boards.shape[1] - lengths(boards))[:, None]
+        scores = values if distances is None else values * (empty - distances + 1)
+        legal_scores = np.where(values < -1, ILLEGAL, scores).astype(np.int8)
+        return cls(legal_scores, boards, distances is not None)
 
     def take(self, rows: NDArray[np.intp]) -> "ExactMoves":
-        return ExactMoves(self.scores[rows], self.boards[rows])
+        return ExactMoves(self.scores[rows], self.boards[rows], self.has_distances)
 
     @property
     def legal(self) -> Mask:
@@ -57,12 +68,14 @@ class ExactMoves:
     @property
     def fastest(self) -> Mask:
         """The optimal moves that win soonest or lose latest."""
+        assert self.has_distances
         fastest: Mask = self.scores == self.scores.max(axis=1, keepdims=True)
         return fastest
 
     @property
     def distances(self) -> NDArray[np.int64]:
         """(n, cells): moves to the end with best play, this one included; 0 if illegal."""
+        assert self.has_distances
         left_empty = np.maximum(np.abs(self.scores.astype(np.int64)) - 1, 0)
         empty = self.boards.shape[1] - lengths(self.boards)
         return np.where(self.legal, empty[:, None] - left_empty, 0)

@@ -1,13 +1,14 @@
 """What a command refuses before any work, beyond each setting's own range."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from pipeline.dataset.parquet import open_table
+from pipeline.dataset.positions import SAMPLES
 from pipeline.errors import require
 from pipeline.progress import note
 from pipeline.search.census import census
 from pipeline.search.layout import require_solvable
+from pipeline.search.oracle import require_oracle
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
@@ -20,21 +21,24 @@ def note_extra_keys(settings: Settings) -> None:
 def require_runnable(command: str, settings: Settings) -> None:
     game = settings.rules
     if command in ("run", "dataset", "label", "teach"):
-        if settings.labels.kind in ("minimax", "traps"):
+        if settings.labels.kind == "traps" or command == "teach":
             require_solvable(game)
+        if settings.labels.kind == "minimax":
+            require_oracle(game)
         if settings.labels.target:
             settings.labels.target.resolve()
         coverage = settings.positions.coverage(game)
     if command in ("run", "dataset"):
         require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
-        if coverage != "sample":
+        settings.split.excluded_files()
+        if coverage not in SAMPLES:
             counts = census(game)
             units = counts.classes if settings.split.by == "class" else counts.positions
             settings.split.sizes(sum(units), coverage)
     if command == "teach":
         require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
         require(
-            coverage != "sample" or settings.teach.goal == "unbeatable",
+            coverage not in SAMPLES or settings.teach.goal == "unbeatable",
             f"Teaching examines every class, and {game} has too many to hold by default. "
             "Use teach.goal=unbeatable, a smaller board, or positions.store=classes if the memory "
             "is there.",
@@ -43,7 +47,7 @@ def require_runnable(command: str, settings: Settings) -> None:
         # Imported here, since the other stages start without torch.
         from pipeline.training.trial import require_trainable
 
-        require_trainable(game, settings.model, settings.train)
+        require_trainable(game, settings.model, settings.train, settings.labels.gives_values(game))
         if settings.train.accelerator == "gpu" or settings.train.devices > 1:
             from pipeline.training.trainer import uses_gpu
 
@@ -72,7 +76,7 @@ def require_matching_net(command: str, keys: Sequence[str], settings: Settings) 
 
 def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:
     """A late stage reads the data on disk, so an override that says otherwise would be ignored."""
-    wanted = {"labels": settings.labels.identity(settings.seed), "split": asdict(settings.split)}
+    wanted = {"labels": settings.labels.identity(settings.seed), "split": settings.split.identity()}
     named = {key.split(".")[0] for key in keys}
     for group in wanted.keys() & named if command in ("train", "evaluate") else ():
         path = getattr(Workspace.single(settings), group)

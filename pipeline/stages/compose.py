@@ -24,7 +24,7 @@ from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace
 from pipeline.usercode import CUSTOM, TARGET
 
-_PATH_KEYS = ("root", "labels.path", "teach.set")
+_PATH_KEYS = ("root", "labels.path", "split.exclude", "teach.set")
 _MOST_JOBS = 10_000
 
 
@@ -277,6 +277,8 @@ def _as_hydra_takes_it(override: str) -> str:
     if key == "+experiment":
         return override[1:]
     if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+        return override
+    if key == "split.exclude" and value[0] == "[":
         return override
     value = os.path.expanduser(value)
     escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value)

@@ -91,6 +91,8 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
         defaults = packaged_file(group, part.kind)
         if yaml.safe_load(defaults.read_text()).keys() - given:
             yield defaults
+    if command == "split":
+        yield from settings.split.excluded_files()
     if command == "label" and settings.labels.kind == "file":
         yield Path(settings.labels.path or "")
     if command == "label" and settings.labels.kind == "traps":

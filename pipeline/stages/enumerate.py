@@ -4,14 +4,20 @@ from pipeline.dataset.positions import enumerate_positions, save_positions
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
+_STORED = {
+    "positions": "",
+    "classes": ", one row per class",
+    "sample": ", sampled",
+    "games": ", from games of mixed skill",
+}
+
 
 def enumerate_stage(settings: Settings, workspace: Workspace) -> str:
     positions = enumerate_positions(settings.rules, settings.positions, settings.seed)
     with workspace.replacing(workspace.positions) as path:
         save_positions(positions, path, settings.positions, settings.seed)
-    stored = {"positions": "", "classes": ", one row per class", "sample": ", sampled"}
     return (
         f"{positions.game}: {round(positions.counts.sum()):,} positions in "
-        f"{positions.classes.max() + 1:,} classes{stored[positions.coverage]} "
+        f"{positions.classes.max() + 1:,} classes{_STORED[positions.coverage]} "
         f"-> {shown(workspace.positions)}"
     )

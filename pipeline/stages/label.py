@@ -1,6 +1,6 @@
 """`ttt label`: give each position its move probabilities, and audit them."""
 
-from pipeline.dataset.labels import label_boards, save_labels, with_values
+from pipeline.dataset.labels import make_labels, save_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.evaluation.audit import audit_labels
@@ -22,17 +22,19 @@ def label_stage(settings: Settings, workspace: Workspace) -> str:
     if labelling.shard is not None:
         shards.make(labelling.shard)
         return f"Shard {labelling.shard} -> {shown(shards.path(labelling.shard))}"
-    if labelling.shards > 1:
-        labels = shards.join()
+    pieces = shards.resumable()
+    if pieces.settings.shards > 1:
+        labels = pieces.join()
     else:
-        labels = label_boards(positions.game, positions.boards, labelling, settings.seed)
-    labels = with_values(positions.game, positions.boards, labels)
+        labels = make_labels(positions.game, positions.boards, labelling, settings.seed)
     audit = audit_labels(positions, labels, settings.evaluate.tolerances)
-    exhaustive = positions.coverage != "sample"
+    exhaustive = not positions.is_sample
     record = {"format_version": 1, "exhaustive": exhaustive, "audit": audit}
     with workspace.replacing(workspace.labels) as path:
         save_labels(labels, path, positions)
     write_json(workspace.audit, record)
+    if pieces is not shards:
+        pieces.remove()
     return (
         f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.positions import Enumeration
+from pipeline.dataset.positions import SAMPLES, Enumeration
 from pipeline.dataset.split import Splitting
 from pipeline.errors import require, require_range
 from pipeline.evaluation.settings import Evaluating, require_tolerances
@@ -67,12 +67,12 @@ class Settings:
 
     def data_identity(self) -> dict[str, Any]:
         """Per data file, all that decides its contents."""
-        sampled = self.positions.coverage(self.rules) == "sample"
+        sampled = self.positions.coverage(self.rules) in SAMPLES
         positions = [str(self.rules), asdict(self.positions), self.seed if sampled else None]
         return {
             "positions": positions,
             "labels": [positions, self.labels.identity(self.seed)],
-            "split": [positions, asdict(self.split), self.seed],
+            "split": [positions, self.split.identity(), self.seed],
         }
 
     @property

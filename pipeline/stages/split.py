@@ -15,6 +15,10 @@ def split_stage(settings: Settings, workspace: Workspace) -> str:
     unit = "classes" if settings.split.by == "class" else "positions"
     sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)
     text = f"Split of the {unit}: {sizes} -> {shown(workspace.split)}"
+    if settings.split.exclude:
+        text += (
+            f"\nKept out of training: {split.settings['excluded_classes']:,} classes of your files."
+        )
     if summary["leak"]:
         text += f"\nLeak: {summary['leak']:.2%} of the test positions have a twin in training."
     return text

@@ -12,6 +12,8 @@ from pipeline.training.callbacks import misses
 from pipeline.training.fit import Fitted, Monitoring, fit
 from pipeline.training.recipe import Recipe
 
+_MOST_ROWS_IF_NO_CHOICE = 50_000  # a lone attempt's misses are only recorded
+
 
 def best_attempt(
     game: Game,
@@ -26,10 +28,11 @@ def best_attempt(
     Only training rows choose among attempts, so held-out figures stay held out.
     """
     best, missed = None, list[int]()
+    checked = examples if recipe.attempts > 1 else examples.spread(_MOST_ROWS_IF_NO_CHOICE)
     for attempt in range(recipe.attempts):
         start = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
         fitted = fit(game, architecture, examples, recipe, start, monitoring_of(attempt))
-        count = misses(fitted.net, examples, with_values=True)
+        count = misses(fitted.net, checked, with_values=True)
         if not missed or count < min(missed):
             best = fitted
         missed.append(count)

@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from pipeline.dataset.labels import Labels
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, Mask
+from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.training.recipe import Recipe
 
@@ -37,10 +38,18 @@ class Examples:
         return targets
 
     def values(self) -> NDArray[np.int8]:
-        """(n,): each position's exact value; zeros if those are not known."""
-        if self.move_values is None:
-            return np.zeros(len(self), dtype=np.int8)
+        """(n,): each position's exact value."""
+        assert self.move_values is not None
         return np.asarray(self.move_values.max(axis=1))
+
+    def decisive(self, game: Game) -> Mask:
+        """(n,): whether some legal move is not a top move of the label."""
+        found = np.empty(len(self), dtype=bool)
+        for start in range(0, len(self), _ROWS_PER_BLOCK):
+            rows = slice(start, start + _ROWS_PER_BLOCK)
+            top = top_moves(game, self.boards[rows], self.labels[rows])
+            found[rows] = (top != game.legal_moves(self.boards[rows])).any(axis=1)
+        return found
 
     def __len__(self) -> int:
         return len(self.boards)
@@ -62,7 +71,7 @@ class Block(NamedTuple):
     boards: torch.Tensor  # (steps, batch, cells)
     illegal: torch.Tensor  # (steps, batch, cells): the cells that cannot be played
     labels: torch.Tensor  # (steps, batch, cells)
-    values: torch.Tensor  # (steps, batch)
+    move_values: torch.Tensor  # (steps, batch, cells); zeros if they are not known
     shares: torch.Tensor  # (steps, batch)
 
 
@@ -74,7 +83,9 @@ class Batches:
         self.size = min(recipe.batch_size, len(examples))
         self.steps = recipe.steps_per_epoch or ceil(len(examples) / self.size)
         self.block_steps = min(max(_ROWS_PER_BLOCK // self.size, 1), _STEPS_PER_BLOCK)
-        self.targets, self.values = examples.targets(recipe), examples.values()
+        known = examples.move_values
+        move_values = np.zeros_like(examples.boards) if known is None else known
+        self.per_cell = (examples.boards, examples.targets(recipe), move_values)
         self.epoch, self.rank, self.ranks = 0, 0, 1
 
     def __len__(self) -> int:
@@ -88,15 +99,14 @@ class Batches:
         turns = rng.integers(len(self.game.symmetries), size=rows.shape)
         for start in range(0, self.steps, self.block_steps):
             part = np.s_[start : start + self.block_steps, self.rank :: self.ranks]
-            boards, labels = self.examples.boards[rows[part]], self.targets[rows[part]]
+            drawn = [array[rows[part]] for array in self.per_cell]
             if self.recipe.augment:
                 order = self.game.symmetries[turns[part]]
-                boards = np.take_along_axis(boards, order, axis=2)
-                labels = np.take_along_axis(labels, order, axis=2)
+                drawn = [np.take_along_axis(array, order, axis=2) for array in drawn]
             own_shares = shares[part] * self.ranks  # DDP averages over the ranks
-            arrays = (boards, labels, self.values[rows[part]], own_shares)
+            arrays = (*drawn, own_shares)
             inputs, *targets = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
-            illegal = torch.from_numpy(~self.game.legal_moves(boards))
+            illegal = torch.from_numpy(~self.game.legal_moves(drawn[0]))
             yield Block(epoch * self.steps + start, inputs, illegal, *targets)
 
     def _draw(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.labels import label_boards, with_values
+from pipeline.dataset.labels import make_labels
 from pipeline.game.boards import Mask, twins
 from pipeline.game.policy import margins, top_moves
 from pipeline.game.rules import Game
@@ -51,7 +51,7 @@ class Classroom:
         """The same set gives the same net, in whatever order it was put together."""
         classes = np.unique(classes)
         boards = self.boards[classes]
-        labels = with_values(self.game, boards, label_boards(self.game, boards, self.labelling))
+        labels = make_labels(self.game, boards, self.labelling)
         examples = Examples.of(boards, labels, np.ones(len(boards)))
         net = best_attempt(self.game, self.architecture, examples, self.recipe, self.seed)[0].net
         return Lesson(classes, net, *self._examine(NetPolicy(net)))

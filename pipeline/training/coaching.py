@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labellers import Labelling
-from pipeline.dataset.labels import label_boards, with_values
+from pipeline.dataset.labels import make_labels
 from pipeline.dataset.played import played_positions
 from pipeline.evaluation.walk import owed_by_seat, walk_seat
 from pipeline.game.boards import Boards, Mask, board_keys, class_keys, first_of_each
@@ -116,5 +116,5 @@ class Coach:
     def _examples(self, parts: list[tuple[Boards, float]]) -> Examples:
         boards = np.concatenate([part for part, _ in parts])
         weights: list[NDArray[np.float64]] = [np.full(len(p), share / len(p)) for p, share in parts]
-        labels = with_values(self.game, boards, label_boards(self.game, boards, self.labelling))
+        labels = make_labels(self.game, boards, self.labelling)
         return Examples.of(boards, labels, np.concatenate(weights))

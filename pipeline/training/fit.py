@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from lightning.pytorch import Callback
 
 from pipeline.errors import InputError, RunError, is_out_of_memory, require
-from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
@@ -23,7 +23,7 @@ from pipeline.training.callbacks import (
 from pipeline.training.module import PolicyModule
 from pipeline.training.recipe import Recipe
 from pipeline.training.resume import ResumeFile
-from pipeline.training.trainer import run_trainer
+from pipeline.training.trainer import run_trainer, within_reach
 from pipeline.usercode import describe
 
 # Guessing costs at most about 4. A net that ends above this has blown up, finite or not.
@@ -63,7 +63,7 @@ def fit(
     for part in net.module.modules():
         if isinstance(part, ChannelDropout):
             part.share = recipe.dropout
-    module = PolicyModule(net.module, _batches(net, examples, recipe, seed))
+    module = PolicyModule(net.module, _batches(net, examples, within_reach(recipe), seed))
     curves, callbacks = _callbacks(net, module, monitoring)
     try:
         if module.batches.epoch < recipe.epochs:
@@ -87,9 +87,11 @@ def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches
         recipe = replace(recipe, augment=False)
     if recipe.loss in ("optimal_set", "ranking") and not net.has_value_head:
         # Where every legal move is a top move these losses are zero, so a draw would be wasted.
-        legal = net.game.legal_moves(examples.boards)
-        telling = (top_moves(net.game, examples.boards, examples.labels) != legal).any(axis=1)
-        examples = examples.take(telling) if telling.any() else examples
+        decisive = examples.decisive(net.game)
+        examples = examples.take(decisive) if decisive.any() else examples
+    elif recipe.decisive != 1:
+        times = np.where(examples.decisive(net.game), recipe.decisive, 1)
+        examples = replace(examples, weights=examples.weights * times)
     batches = Batches(net.game, examples, recipe, seed)
     require(
         batches.size >= recipe.devices,

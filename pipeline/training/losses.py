@@ -10,7 +10,7 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 # Finite, so that a masked cell times its label of zero is zero rather than NaN.
 _MASKED = -1e9
 _RANKING_WEIGHT = 0.1
-_VALUE_WEIGHT = 4.0
+_OUTCOME_WEIGHT = 1.0
 
 
 def cross_entropy(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
@@ -53,7 +53,14 @@ def move_values(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
 
 def value_loss(values: Tensor, exact: Tensor) -> Tensor:
     """The squared error, unless it overshoots a win or a loss. It is added to any of the others."""
-    return _VALUE_WEIGHT * (values - exact).square().masked_fill(values * exact > 1, 0)
+    return (values - exact).square().masked_fill(values * exact > 1, 0)
+
+
+def outcome_loss(logits: Tensor, illegal: Tensor, exact: Tensor) -> Tensor:
+    """Cross-entropy on whether each legal move loses, draws or wins: logits are (n, cells, 3)."""
+    outcomes = (exact + 1).clamp(min=0).long().unsqueeze(2)
+    losses = logits.logsumexp(2) - logits.gather(2, outcomes).squeeze(2)
+    return _OUTCOME_WEIGHT * losses.masked_fill(illegal, 0).sum(1) / (~illegal).sum(1)
 
 
 LOSSES: dict[str, Loss] = {

@@ -1,5 +1,7 @@
 """The Lightning module. It optimises; the callbacks keep curves, resume and show progress."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,12 @@ from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
 from pipeline.generators import seeded
-from pipeline.nets.net import net_outputs
+from pipeline.nets.net import net_outputs, scores_and_values
+from pipeline.nets.parts import BuiltInNet
 from pipeline.training.batches import Batches, Block
-from pipeline.training.losses import LOSSES, value_loss
+from pipeline.training.losses import LOSSES, outcome_loss, value_loss
 from pipeline.training.optimizers import make_optimizer
+from pipeline.training.workers import Backward, in_workers
 
 
 class PolicyModule(LightningModule):
@@ -44,30 +48,45 @@ class PolicyModule(LightningModule):
 
     def training_step(self, block: Block) -> Tensor:
         """The sum of the block's losses."""
-        optimizer, loss_of = self.trainer.optimizers[0], LOSSES[self.recipe.loss]
-        weights = list(self.net.parameters())
-        backward = self.manual_backward if self.batches.ranks > 1 else Tensor.backward
+        optimizer, weights = self.trainer.optimizers[0], list(self.net.parameters())
         total_steps, losses = self.batches.steps * self.recipe.epochs, []
         # Seeded per block, so that dropout draws the same after a resume.
         seed = np.random.SeedSequence([self.batches.seed, block.first_step, self.global_rank])
-        with seeded(int(seed.generate_state(1)[0])):
-            for step, (boards, illegal, labels, exact, shares) in enumerate(
-                zip(*block[1:], strict=True)
-            ):
+        with seeded(int(seed.generate_state(1)[0])), self._differentiating(weights) as backward:
+            for step, batch in enumerate(zip(*block[1:], strict=True)):
                 rate = self.recipe.rate(block.first_step + step, total_steps)
                 optimizer.param_groups[0]["lr"] = rate
                 for tensor in weights:
                     tensor.grad = None
-                scores, values = self.forward(boards)
-                loss = loss_of(scores, illegal, labels) @ shares
-                if values is not None and self.batches.examples.move_values is not None:
-                    loss = loss + value_loss(values, exact) @ shares
-                backward(loss)
+                losses.append(backward(batch))
                 if self.recipe.clip:
                     torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)
                 optimizer.step()
-                losses.append(loss.detach())
         return torch.stack(losses).sum()
+
+    def _differentiating(self, weights: list[nn.Parameter]) -> AbstractContextManager[Backward]:
+        if self.recipe.workers > 1:
+            return in_workers(self._loss, weights, self.recipe.workers, self.recipe.threads)
+        return nullcontext(self._backward)
+
+    def _backward(self, batch: Sequence[Tensor]) -> Tensor:
+        loss = self._loss(*batch)
+        (self.manual_backward if self.batches.ranks > 1 else Tensor.backward)(loss)
+        return loss.detach()
+
+    def _loss(
+        self, boards: Tensor, illegal: Tensor, labels: Tensor, exact: Tensor, shares: Tensor
+    ) -> Tensor:
+        is_halved = self.recipe.precision == "bfloat16"
+        with torch.autocast(boards.device.type, torch.bfloat16) if is_halved else nullcontext():
+            answer = self.net(boards.clone())
+        scores, values = scores_and_values(answer, len(boards))
+        loss = LOSSES[self.recipe.loss](scores, illegal, labels) @ shares
+        if values is not None and self.batches.examples.move_values is not None:
+            loss = loss + self.recipe.value_weight * value_loss(values, exact.amax(1)) @ shares
+            if isinstance(self.net, BuiltInNet) and len(answer) > 2:
+                loss = loss + outcome_loss(answer[2].float(), illegal, exact) @ shares
+        return loss
 
     def on_train_epoch_end(self) -> None:
         self.batches.epoch += 1  # Lightning calls this after the callbacks' hooks

@@ -29,6 +29,10 @@ class Recipe:
     accelerator: str
     devices: int
     threads: int
+    workers: int
+    precision: str
+    decisive: float
+    value_weight: float
 
     def __post_init__(self) -> None:
         require_choice("train.loss", self.loss, _LOSSES)
@@ -40,6 +44,14 @@ class Recipe:
                 require_range(f"train.{name}", getattr(self, name), 1, 1_000_000)
         require_range("train.devices", self.devices, 1, 64)
         require_range("train.threads", self.threads, 1, 1024)
+        require_range("train.workers", self.workers, 1, min(self.batch_size, 1024))
+        require_choice("train.precision", self.precision, ("float32", "bfloat16"))
+        require_range("train.decisive", self.decisive, 1, 1_000_000)
+        require_range("train.value_weight", self.value_weight, 0, 1000)
+        require(
+            self.workers == 1 or (self.devices == 1 and not self.dropout),
+            "train.workers goes with neither train.dropout nor train.devices. Use train.threads.",
+        )
         require_range("train.weight_decay", self.weight_decay, 0, 1000)
         require_range("train.dropout", self.dropout, 0, 0.9)
         require_range("train.momentum", self.momentum, 0, 1)

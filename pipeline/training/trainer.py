@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -39,6 +40,23 @@ def uses_gpu(recipe: Recipe) -> bool:
         f"train.devices is {recipe.devices}, more than the {gpus} GPUs here. Lower it.",
     )
     return gpus > 0
+
+
+def within_reach(recipe: Recipe) -> Recipe:
+    """In float32 where bfloat16 would be emulated, which is many times slower."""
+    if recipe.precision == "float32" or _has_bfloat16(uses_gpu(recipe)):
+        return recipe
+    note("This processor has no bfloat16, so training is in float32.")
+    return replace(recipe, precision="float32")
+
+
+def _has_bfloat16(on_gpu: bool) -> bool:
+    if on_gpu:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if not hasattr(torch.cpu, "get_capabilities"):  # an older torch
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    found = torch.cpu.get_capabilities()
+    return any(found.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
 @cache

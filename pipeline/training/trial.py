@@ -10,7 +10,6 @@ from pipeline.memory import gigabytes, memory_limit
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net, net_outputs, outline_net
 from pipeline.nets.torch_state import torch_defaults
-from pipeline.search.layout import is_solvable
 from pipeline.training.optimizers import make_optimizer
 from pipeline.training.recipe import Recipe
 from pipeline.usercode import calling
@@ -19,7 +18,9 @@ _BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
 
 
 @torch_defaults()
-def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) -> None:
+def require_trainable(
+    game: Game, architecture: Architecture, recipe: Recipe, has_values: bool
+) -> None:
     net = (build_net if architecture.target else outline_net)(game, architecture)
     name = architecture.class_path or f"this {architecture.kind}"
     needed = _BYTES_PER_WEIGHT * net.parameter_count
@@ -29,10 +30,14 @@ def require_trainable(game: Game, architecture: Architecture, recipe: Recipe) ->
         f"{gigabytes(memory_limit())}. Make it narrower or shallower.",
     )
     require(
-        is_solvable(game)
-        or not (recipe.loss == "move_values" or (net.built_in and net.has_value_head)),
+        has_values or not (recipe.loss == "move_values" or (net.built_in and net.has_value_head)),
         f"Values come from the solver, and {game} is past its limit. Leave out model.value and "
         "train.loss=move_values, or use a smaller board.",
+    )
+    require(
+        recipe.workers == 1 or (net.built_in is not None and net.built_in.takes_workers),
+        f"The workers of train.workers would get in each other's way in {name}. Use "
+        "train.threads or train.devices.",
     )
     if architecture.target:
         _try_a_step(net, name, recipe)

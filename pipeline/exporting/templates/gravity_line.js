@@ -31,7 +31,7 @@ function forward(planes, marks) {
       return add(add(dense(`${round}.from_cell`, own), heard), fromBoard);
     });
     GAME.lines.forEach((line, i) => {
-      const message = dense(`${round}.from_lines`, lines[i]);
+      const message = dense(`${round}.from_lines`, lines[i]).map((value) => value * (NET.message_scale ?? 1));
       for (const cell of line) updates[cell] = add(updates[cell], message);
     });
     cells = cells.map((cell, i) => add(cell, dense(`${round}.out`, relu(updates[i]))));

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
 from pipeline.nets.line_rounds import GravityFacts, GravityRound, Round, normalised
 from pipeline.nets.parts import Answer, BuiltInNet, value_head
@@ -15,17 +16,33 @@ class Model(BuiltInNet):
     incidence: Tensor
 
     def __init__(
-        self, game: Game, width: int, depth: int, encoding: str, shared: bool, value: bool = False
+        self,
+        game: Game,
+        width: int,
+        depth: int,
+        encoding: str,
+        shared: bool,
+        value: bool = False,
+        outcomes: bool = False,
+        message_scale: float = 1.0,
     ) -> None:
         super().__init__(game, width, depth, encoding)
+        require(
+            value or not outcomes, "model.outcomes goes with a value head. Add model.value=true."
+        )
+        require_range("model.message_scale", message_scale, 0, 1)
+        require(
+            game.gravity or message_scale == 1, "model.message_scale is for games under gravity."
+        )
         self.embed = nn.Linear(self.planes, width, bias=False)
         self.facts = GravityFacts(game, width) if game.gravity else None
         self.rounds = nn.ModuleList(
-            GravityRound(width, game.columns) if game.gravity else Round(width)
+            GravityRound(width, game.columns, message_scale) if game.gravity else Round(width)
             for _ in range(1 if shared else depth)
         )
         self.head = nn.Linear(width, 1, bias=False)
         self.value_head = value_head(2 * width, width) if value else None
+        self.outcome_head = nn.Linear(width, 3) if outcomes else None
         self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
 
     def forward(self, boards: Tensor) -> Answer:
@@ -39,4 +56,10 @@ class Model(BuiltInNet):
         scores: Tensor = self.head(cells).squeeze(2).T
         if self.value_head is None:  # pooling is not free
             return scores
-        return self.answer(scores, torch.cat([cells.mean(0), cells.amax(0)], 1))
+        values = self.value_head(torch.cat([cells.mean(0), cells.amax(0)], 1))
+        if self.outcome_head is None or not self.training:
+            return scores, values
+        return scores, values, self.outcome_head(cells).transpose(0, 1)
+        require(
+            game.gravity or message_scale == 1, "model.message_scale is for games under gravity."
+        )

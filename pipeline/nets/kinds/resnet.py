@@ -18,6 +18,8 @@ def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:
 
 
 class Model(BuiltInNet):
+    takes_workers = False  # batch norm keeps running means
+
     def __init__(
         self, game: Game, width: int, depth: int, encoding: str, value: bool = False
     ) -> None:
