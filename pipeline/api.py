@@ -148,14 +148,19 @@ def certify(
     game: str | Game | None = None,
     sample: int | None = None,
     exhaustive: bool = False,
+    budget: int = certificate.BUDGET,
     seed: int = 0,
     **options: Any,
 ) -> Certificate:
-    """A proof that the player is unbeatable, or its shortest losing line, and its mistakes."""
+    """A proof that the player is unbeatable, or its shortest losing line, and its mistakes.
+
+    On a game without a table it searches `budget` positions for a losing line, and proves nothing.
+    """
+    require_range("budget", budget, 1, 10**9)
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
     require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
     loaded = load(player, game=game, seed=seed, **options)
-    return certificate.certify(loaded, sample, seed=seed, exhaustive=exhaustive)
+    return certificate.certify(loaded, sample, seed=seed, exhaustive=exhaustive, budget=budget)
 
 
 def match(

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
 from pipeline.mlflow_store import store_uri
 from pipeline.nets.architecture import Architecture
+from pipeline.search import layout
 from pipeline.stages.compose import Request
 
 REPO = Path(__file__).parents[1]
@@ -59,6 +61,14 @@ ARCHITECTURES = [
 def make_dataset(game=Game(), store="auto", labels=DEFAULTS.labels, seed=0):
     positions = enumeration(store=store, per_length=150)
     return bundle.make_dataset(game, positions, labels, DEFAULTS.split, seed)
+
+
+@contextmanager
+def without_tables():
+    """Small games then take Connect Four's path, and their tables can check it afterwards."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "solver_bytes", lambda game: 1 << 60)
+        yield
 
 
 def write_files(files):

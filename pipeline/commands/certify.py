@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, print_json
-from pipeline.evaluation.certificate import certify
+from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.evaluation.certificate import BUDGET, certify
 from pipeline.players.spec import load_player
 from pipeline.progress import note
 from pipeline.reporting.text import certificate_text
-from pipeline.search.layout import require_solvable
+from pipeline.search.oracle import require_oracle
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,12 +21,21 @@ def main(arguments: Sequence[str]) -> int:
         "--require", choices=["unbeatable", "perfect"], help="exit with 1 unless this is proved"
     )
     parser.add_counting_flags()
+    parser.add_argument(
+        "--budget",
+        type=whole(1),
+        default=BUDGET,
+        metavar="N",
+        help="on a game without a table, the positions to search per seat (default: %(default)s)",
+    )
     parser.add_seed()
     flags = parser.read(arguments)
     if flags.game:
-        require_solvable(flags.game)
+        require_oracle(flags.game)
     player = load_player(flags.player, flags.game, flags.seed)
-    certificate = certify(player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive)
+    certificate = certify(
+        player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive, budget=flags.budget
+    )
     if flags.json:
         print_json(certificate.as_json())
     else:

@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
                 grades[index] = Grade(entrant, error=player)
                 continue
             if game is None:
-                _require_answers(game := player.policy.game, flags)
+                require_oracle(game := player.policy.game)
                 boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
             # One checkpoint shows how all are read, and the last shows it best.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
@@ -75,16 +75,8 @@ def _read(arguments: Sequence[str]) -> Namespace:
     flags = parser.read(arguments)
     require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
     if flags.game:
-        _require_answers(flags.game, flags)
+        require_oracle(flags.game)
     return flags
-
-
-def _require_answers(game: Game, flags: Namespace) -> None:
-    require_oracle(game)
-    require(
-        bool(flags.positions) or is_solvable(game),
-        f"{game} is too large to examine in full. Give the boards to grade on: --positions FILE.",
-    )
 
 
 def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:
@@ -111,6 +103,8 @@ def _scope(grades: Sequence[Grade], game: Game | None, file: str | None) -> str:
     positions = f"{counted(figures['positions'], 'position')} of {game}"
     if file:
         return f"Figures are of the {positions} in {file}."
+    if game and not is_solvable(game):
+        return f"Figures are of a sample of {positions}, from games of mixed skill."
     if "optimal_interval" in figures:
         return f"Figures are of a sample of {positions}, uniform within each length."
     return f"Figures are of all {positions}."

@@ -24,10 +24,10 @@ _CHUNK = 1 << 15
 class _Games:
     """Games that advance together. Each move is a skilled one or a random one."""
 
-    def __init__(self, game: Game, count: int, seed: int) -> None:
+    def __init__(self, game: Game, count: int, seed: int, stream: int = _STREAM) -> None:
         require_book(game, "Playing games of mixed skill")
         self.game, self.seed, self.length = game, seed, 0
-        self.rng = np.random.default_rng([seed, _STREAM])
+        self.rng = np.random.default_rng([seed, stream])
         self.boards = np.zeros((count, game.cells), dtype=np.int8)
         self.carelessness = self.rng.uniform(*_CARELESSNESS, count)
 
@@ -72,13 +72,13 @@ def played_positions(game: Game, games: int, seed: int) -> Boards:
 
 
 def sample_from_games(
-    game: Game, per_length: Sequence[int], seed: int
+    game: Game, per_length: Sequence[int], seed: int, stream: int = _STREAM
 ) -> tuple[Boards, NDArray[np.float64]]:
     """One position of each class among `per_length` draws at each length, and how often it came.
 
     Games that go on are forked in place of those that end, so late lengths get their share.
     """
-    going, boards, weights = _Games(game, max(per_length), seed), [], []
+    going, boards, weights = _Games(game, max(per_length), seed, stream), [], []
     with bar(game.cells, "play games", "move") as progress:
         while len(going.boards) and (needed := max(per_length[going.length :], default=0)):
             going.keep(np.resize(np.arange(len(going.boards)), needed))

@@ -72,6 +72,9 @@ def measure_accuracy(
             right = exact.optimal
         else:
             (right,) = accepted_moves(game, boards, labels, tolerances[-1:]).values()
+            decisive = per_row(game.legal_moves(boards) & ~right) > 0
+            agreement = Measure(per_row(top & right) / per_row(top), decisive)
+            measures = {"agreement_decisive": agreement} | measures
         tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
         if len(rows := np.flatnonzero(per_row(top & ~right))):
             wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)

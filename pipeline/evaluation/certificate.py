@@ -1,4 +1,7 @@
-"""The certificate: a proof that a player is unbeatable, or the shortest game that beats it."""
+"""The certificate: a proof that a player is unbeatable, or the shortest game that beats it.
+
+Past the table's limit nothing is proved: a search within a budget finds such a game, or does not.
+"""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -9,17 +12,20 @@ import numpy as np
 from pipeline.errors import InputError
 from pipeline.evaluation.best_reply import best_reply
 from pipeline.evaluation.examination import examine, sample_size
+from pipeline.evaluation.hunt import hunt_seat
 from pipeline.evaluation.tally import Figures
-from pipeline.evaluation.walk import owed_by_seat, walk_seat
+from pipeline.evaluation.walk import Walk, owed_by_seat, walk_seat
 from pipeline.evaluation.witness import Witness
 from pipeline.game.boards import empty_board, play
 from pipeline.game.policy import OpenToReadings, Policy, PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.memory import memory_limit
-from pipeline.search.solver import solve
+from pipeline.search.layout import is_solvable
+from pipeline.search.oracle import game_value, oracle
 
 VERSION = 1
 SEATS = ("first", "second")
+BUDGET = 10_000  # positions per seat, on a game without a table
 
 _MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
 _SAMPLE_PER_READING = 500
@@ -58,6 +64,9 @@ class Certificate:
     failure_chance: dict[str, float] | None = None  # per seat, of less than the game's value
     exploitability: float | None = None  # the mean over the seats of what the opponent gains
     likely_loss: Loss | None = None  # given if no loss is certain
+    # Given on a game without a table. The walk then asked about at most so many positions per seat,
+    # a losing line need not be the shortest, and mistakes were counted in games of mixed skill.
+    budget: int | None = None
 
     @property
     def perfect(self) -> bool:
@@ -85,6 +94,7 @@ class Scope:
     values: bool = False  # grade the player's values too
     briefly: bool = False  # few repeated questions for a stranger's player, and no best reply
     other_readings: bool = True  # try a stranger's file under other options
+    budget: int = BUDGET
 
 
 def certify(
@@ -94,9 +104,12 @@ def certify(
     seed: int = 0,
     briefly: bool = False,
     exhaustive: bool = False,
+    budget: int = BUDGET,
 ) -> Certificate:
     """`graded` passes on an evaluation of the same player, to save counting again."""
-    scope = Scope(sample, exhaustive, seed, briefly=briefly, other_readings=not briefly)
+    scope = Scope(
+        sample, exhaustive, seed, briefly=briefly, other_readings=not briefly, budget=budget
+    )
     return certify_with_figures(player, scope, graded)[0]
 
 
@@ -107,16 +120,12 @@ def certify_with_figures(
     game, given = player.policy.game, player
     witness = Witness(player) if player.policy.traits.is_foreign else None
     player = replace(player, policy=witness) if witness else player
-    line, seat, walked = None, 0, 0
-    for index, owed in owed_by_seat(game):
-        walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells)
-        walked += walk.asked
-        if walk.line:
-            line, seat = walk.line, index
     sample = sample_size(game, scope.sample, scope.exhaustive)
+    budget = None if is_solvable(game) else scope.budget
+    line, seat, walked = _walk_both_seats(player, budget, scope.seed)
     figures = graded or examine(player, sample, scope.seed, scope.values)
     danger: dict[str, Any] = {}
-    if line and not scope.briefly and not player.policy.traits.uses_chance:
+    if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
         danger = _against_the_best(player, is_limited=sample is not None)
     if witness and not given.policy.traits.uses_chance:
         # With a memory, it may lose only when it is asked out of turn, which no game does.
@@ -127,7 +136,8 @@ def certify_with_figures(
     wavered_on = witness.wavered_on if witness else None
     # At a temperature every legal move was followed, whatever chance lies in the scores.
     uses_chance = bool(wavered_on) or (traits.uses_chance and not player.temperature)
-    if not (line or uses_chance):
+    is_proved = not (line or uses_chance or budget)
+    if is_proved:
         danger = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
     elif traits.uses_chance:
         danger = {}
@@ -136,11 +146,11 @@ def certify_with_figures(
         game=str(game),
         positions=figures["positions"],
         mistakes=figures["mistakes"],
-        unbeatable=False if line else None if uses_chance else True,
+        unbeatable=False if line else is_proved or None,
         losing_line=loss.line if loss else None,
         parameters=traits.parameters,
         seat=loss.seat if loss else None,
-        value=solve(game).value,
+        value=game_value(game),
         optimal=figures["optimal"],
         optimal_interval=figures.get("optimal_interval"),
         sampled_positions="optimal_interval" in figures,
@@ -148,6 +158,7 @@ def certify_with_figures(
         walked=walked,
         losing_move=loss.losing_move if loss else None,
         assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
+        budget=budget,
         **danger,
     )
     if scope.other_readings and not found.perfect and isinstance(given.policy, OpenToReadings):
@@ -155,8 +166,24 @@ def certify_with_figures(
     return found, figures
 
 
+def _walk_both_seats(
+    player: PolicyPlayer, budget: int | None, seed: int
+) -> tuple[list[int] | None, int, int]:
+    """A losing line if one is met, the player's seat in it, and how many positions it was asked."""
+    game, line, seat, walked = player.policy.game, None, 0, 0
+    for index, owed in owed_by_seat(game):
+        if budget is None:
+            walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells)
+        else:
+            walk = Walk(None, 0) if line else hunt_seat(player, index, owed, budget, seed)
+        walked += walk.asked
+        if walk.line:
+            line, seat = walk.line, index
+    return line, seat, walked
+
+
 def _against_the_best(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
-    """The certificate's last three fields; none if the walk is too long."""
+    """The certificate's fields on the best opponent; none if the walk is too long."""
     game, replies = player.policy.game, {}
     most = _MOST_MOVES_BESIDE_A_SAMPLE if is_limited else memory_limit() // _BYTES_PER_MOVE
     for seat, owed in owed_by_seat(game):
@@ -180,7 +207,7 @@ def _loss(game: Game, cells: list[int], seat: int) -> Loss:
     boards = [empty_board(game)]
     for cell in cells[:-1]:
         boards.append(play(boards[-1], np.array([cell])))
-    values = solve(game).moves(np.concatenate(boards)).value
+    values = oracle(game).values(np.concatenate(boards))
     owed = -values[0] if seat else values[0]
     last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= owed)
     return Loss([game.move_names[cell] for cell in cells], SEATS[seat], last_safe + 1)
@@ -211,7 +238,8 @@ def _better_reading(file: OpenToReadings, player: PolicyPlayer, found: Certifica
         if is_small:
             other = certify(PolicyPlayer(policy), briefly=True)
             return bool(other.unbeatable), other.optimal
-        sample = sample_size(policy.game, _SAMPLE_PER_READING, False)
+        sample = None if found.budget else _SAMPLE_PER_READING
+        sample = sample_size(policy.game, sample, False)
         return False, examine(PolicyPlayer(policy), sample, 0)["optimal"]
 
     tried = []

@@ -6,29 +6,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.sampling import sample_positions
+from pipeline.errors import require
 from pipeline.evaluation.grading import Measure, grade_values, per_row
 from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.game.values import assess
+from pipeline.game.values import Assessor, assess
 from pipeline.progress import bar
 from pipeline.search.census import census, class_blocks
-from pipeline.search.oracle import oracle
+from pipeline.search.layout import is_solvable
+from pipeline.search.oracle import oracle, require_oracle
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
+_STREAM = 6  # not the games that a dataset with the same seed has
 _CHUNK = 1 << 12
 _SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
+_SEARCHED_PER_LENGTH = 100  # where it has no table
 
 
 def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
     """How many positions of each length are examined; None for all."""
+    if not is_solvable(game):
+        require_oracle(game)
+        require(not exhaustive, f"{game} is too large to examine in full. Give a sample's size.")
+        return sample or _SEARCHED_PER_LENGTH
     if sample is None and not exhaustive and coverage_by_size(game) == "sample":
         sample = _SAMPLE_PER_LENGTH
     return sample if sample and sample < max(census(game).positions) else None
+
+
+def sample_of(game: Game, per_length: int, seed: int) -> Batch:
+    """Uniform within each length. Past the table's limit that would be nearly all trivial."""
+    if is_solvable(game):
+        return sample_positions(game, per_length, seed)
+    return sample_from_games(game, [per_length] * game.cells, seed, stream=_STREAM)
 
 
 def examine(
@@ -61,6 +77,7 @@ def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[s
     exact = oracle(player.policy.game).moves(boards, distances=False)
     decisive = exact.decisive
     # Where no move is a mistake, only a value can be wrong, or a stranger's player crash.
+    with_values = with_values and isinstance(player.policy, Assessor)
     asked = np.flatnonzero(decisive | with_values | player.policy.traits.is_foreign)
     errs: NDArray[Any] = np.zeros(len(boards), dtype=bool)
     share, of_values = np.ones(len(boards)), {}
@@ -82,7 +99,7 @@ def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[s
 
 def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
     game = player.policy.game
-    blocks = [sample_positions(game, sample, seed)] if sample else class_blocks(game)
+    blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
     for boards, weights in blocks:
         for start in range(0, len(boards), _CHUNK):
             part = boards[start : start + _CHUNK]

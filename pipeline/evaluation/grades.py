@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
 from pipeline.evaluation.certificate import Certificate, Scope, certify_with_figures
-from pipeline.evaluation.examination import examine_boards
+from pipeline.evaluation.examination import examine_boards, sample_of
 from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer
@@ -65,7 +64,7 @@ def _on_values(policy: Policy, boards: Boards | None) -> list[str]:
     if not policy.traits.is_foreign or policy.traits.is_sequential:
         return []
     if boards is None:
-        boards = sample_positions(policy.game, _SAMPLE_PER_READING, 0)[0]
+        boards = sample_of(policy.game, _SAMPLE_PER_READING, 0)[0]
     with suppress(InputError):
         if (values := assess(policy, boards)[1]) is not None:
             exact = oracle(policy.game).moves(boards, distances=False).value

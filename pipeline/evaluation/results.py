@@ -16,7 +16,7 @@ from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
-from pipeline.search.layout import is_solvable
+from pipeline.search.oracle import answers_at_once
 
 VERSION = 1
 
@@ -27,7 +27,7 @@ class Evaluation:
 
     policy: Policy
     accuracy: Accuracy
-    certificate: Certificate | None  # None past the solver's limit
+    certificate: Certificate | None  # None without a table or an opening book
     held_out: bool | None = None  # whether it trained on this very split; None if that is unknown
 
     @property
@@ -92,6 +92,13 @@ class Results:
     def main_figure(self) -> str:
         return "optimal" if self.exact else self.accuracy_figure
 
+    @property
+    def lead_figure(self) -> str:
+        """Most positions of a large game are trivial, so a sample leads with the others."""
+        if not self.dataset.positions.is_sample:
+            return self.main_figure
+        return "optimal_decisive" if self.exact else "agreement_decisive"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "format_version": VERSION,
@@ -110,14 +117,15 @@ class Results:
     def headlines(self) -> dict[str, Figures]:
         """The few figures per player that `dvc metrics show` has room for."""
         headlines: dict[str, Figures] = {}
+        figures = (self.lead_figure, self.main_figure, self.accuracy_figure, "value_accuracy")
         for name, result in self.players.items():
             parts = result.accuracy.parts
             headlines[name] = {
                 f"{part}_{key}": parts[part][key]
                 for part in ("test", "all")
-                for figure in (self.main_figure, self.accuracy_figure, "value_accuracy")
+                for figure in figures
                 for key in (figure, f"{figure}_interval")
-                if key in parts.get(part, {})
+                if parts.get(part, {}).get(key) is not None
             }
             if result.certificate and name in self.nets:
                 key = "mistakes_in_sample" if result.certificate.sampled_positions else "mistakes"
@@ -131,7 +139,7 @@ def evaluate_policy(
 ) -> Evaluation:
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
-    if is_solvable(dataset.game):
+    if answers_at_once(dataset.game) and "mistakes" in accuracy.parts["all"]:
         certificate = certify(PolicyPlayer(policy), graded=accuracy.parts["all"])
     trained_on = policy.traits.data_hash
     held_out = None if trained_on is None else trained_on == dataset.digest

@@ -16,7 +16,7 @@ from pipeline.game.boards import (
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.progress import bar
-from pipeline.search.solver import solve
+from pipeline.search.oracle import game_value
 
 Trail = list[tuple[NDArray[np.int32], NDArray[np.int8]]]  # per length: each position's parent, move
 
@@ -25,7 +25,7 @@ _CHUNK = 1 << 14
 
 @dataclass(frozen=True)
 class Walk:
-    line: list[int] | None  # a shortest game that ends below the target, as cells from 0
+    line: list[int] | None  # a game that ends below the target, as cells from 0
     asked: int  # positions in which the player was asked to move
 
 
@@ -40,7 +40,7 @@ class _Layer:
 
 def owed_by_seat(game: Game) -> list[tuple[int, int]]:
     """Each seat with the game's value for it. A lost seat is left out: no result is below that."""
-    value = solve(game).value
+    value = game_value(game)
     return [(seat, owed) for seat, owed in enumerate((value, -value)) if owed >= 0]
 
 

@@ -55,7 +55,7 @@ class GravityRound(nn.Module):
         heard = (torch.cat([mixing * self.message_scale, mean], 1).T @ lines).reshape(
             len(cells) + 1, -1, cells.shape[2]
         )
-        from_lines, from_board = heard.split([len(cells), 1])
+        from_lines, from_board = torch.split(heard, [len(cells), 1])
         update = self._neighbours(state).add_(self.from_board(from_board))
         update = _add_linear(
             _add_linear(update, self.from_cell, state), self.from_lines, from_lines
@@ -64,7 +64,7 @@ class GravityRound(nn.Module):
 
     def _neighbours(self, state: Tensor) -> Tensor:
         half, row = state.shape[2] // 2, self.columns
-        halves = self.from_column.weight.split([half, state.shape[2] - half])
+        halves = torch.split(self.from_column.weight, [half, state.shape[2] - half])
         shifted = [
             nn.functional.pad(nn.functional.linear(state, weights), (0, 0, 0, 0, shift, -shift))
             for weights, shift in zip(halves, (row, -row), strict=True)

@@ -2,8 +2,10 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
+import torch
 
 from pipeline.game.boards import Boards
 from pipeline.game.policy import mask_scores
@@ -11,6 +13,7 @@ from pipeline.game.values import Assessment
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.torch_state import evaluating
+from pipeline.search.kernels import in_parallel
 
 _NUMBERS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor's cache
 
@@ -33,15 +36,20 @@ class NetPolicy(ModulePolicy):
 
     def _built_in(self, boards: Boards) -> Assessment:
         scores, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
+        size = self.batch_size
+
+        @torch.no_grad()
+        def work(first: int, stop: int) -> None:
+            """Each batch has one thread, so its scores do not depend on the number of cores."""
+            for start in range(first * size, stop * size, size):
+                part = slice(start, start + size)
+                own = net_outputs(self.module, input_for(self.module, boards[part]))
+                scores[part] = own[0].cpu().numpy()
+                if own[1] is not None:
+                    values[part] = own[1].cpu().numpy()
+
         with evaluating(self.module):
-            for start in range(0, len(boards), self.batch_size):
-                part = slice(start, start + self.batch_size)
-                own_scores, own_values = net_outputs(
-                    self.module, input_for(self.module, boards[part])
-                )
-                scores[part] = own_scores.cpu().numpy()
-                if own_values is not None:
-                    values[part] = own_values.cpu().numpy()
+            in_parallel(work, ceil(len(boards) / size), grain=1)
         return scores, values.clip(-1, 1) if self.net.has_value_head else None
 
     def refined(self) -> "NetPolicy":
@@ -55,4 +63,4 @@ class NetPolicy(ModulePolicy):
         module = self.net.built_in
         assert module is not None
         numbers = module.width * (self.game.cells if module.keeps_cells else 1)
-        return max(_NUMBERS_PER_BATCH // numbers, 256)
+        return max(_NUMBERS_PER_BATCH // numbers, 64 if module.keeps_cells else 256)

@@ -12,6 +12,7 @@ from pipeline.game.policy import Policy, Scores, Traits, move_shares
 from pipeline.game.values import assess
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
+from pipeline.search.layout import is_solvable
 from pipeline.search.puct import search
 
 DEFAULT_NET = "pretrained"
@@ -39,7 +40,8 @@ class PuctPolicy:
     """Scores are root visits. Of equally visited moves, the best valued gets half a visit more."""
 
     def __init__(self, net: Policy, options: PuctOptions = PuctOptions()) -> None:
-        self.net = net.refined() if isinstance(net, _Refinable) else net
+        # Only a proof needs answers that rounding cannot change, and they take twice as long.
+        self.net = net.refined() if isinstance(net, _Refinable) and is_solvable(net.game) else net
         self.game, self.options = net.game, options
         self.has_values = assess(net, example_positions(net.game))[1] is not None
 

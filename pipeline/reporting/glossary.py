@@ -6,6 +6,8 @@ _MEANINGS = {
     "mistakes": "positions in which a top move gives away a win or a draw",
     "decisive_positions": "positions in which some legal move is a mistake",
     "optimal_decisive": "optimal, counted only where some legal move is a mistake",
+    "agreement_decisive": "top-move accuracy within the last tolerance, counted only where some "
+    "legal move falls outside it",
     "fastest": "how often the top move also wins soonest, or loses latest. A net is not trained "
     "for this unless labels.moves=fastest",
     "immediate_wins": "positions in which one move wins at once",
@@ -34,6 +36,7 @@ _BY_TOLERANCE = {
 _TITLES = {
     "failure_chance": "fails first, fails second",
     "optimal_decisive": "optimal if decisive",
+    "agreement_decisive": "agreement if decisive",
     "missed_wins": "wins in one passed up",
 }
 

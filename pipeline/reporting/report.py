@@ -52,7 +52,10 @@ def _length_charts(results: Results) -> list[Chart]:
     views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
     if results.split["test"]["positions"]:
         views.append(("test", "test positions", results.players))
-    rows = dict.fromkeys([results.accuracy_figure, results.main_figure], views)
+    names = [results.accuracy_figure, results.main_figure]
+    if results.dataset.positions.is_sample:
+        names = [results.lead_figure, *names[::-1]]
+    rows = dict.fromkeys(names, views)
     if results.valuing:
         rows["value_accuracy"] = [(part, view, results.valuing) for part, view, _ in views[::2]]
     return [
@@ -68,7 +71,7 @@ def _length_charts(results: Results) -> list[Chart]:
 
 
 def _series(results: Results, player: str, part: str, name: str) -> Series:
-    rows = results.players[player].by_length(part)
+    rows = [row for row in results.players[player].by_length(part) if row[name] is not None]
     x, y = [row["length"] for row in rows], [row[name] for row in rows]
     interval = [row[f"{name}_interval"] for row in rows if f"{name}_interval" in row]
     return Series(player, x, y, interval, is_baseline=player in results.baselines)

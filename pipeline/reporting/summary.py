@@ -19,6 +19,12 @@ from pipeline.reporting.text import (
 
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
+_DISTRIBUTIONS = {"sample": "uniform within each length", "games": "from games of mixed skill"}
+_WEIGHTS = {
+    "sample": "A share over all lengths estimates the whole game's, which late positions dominate.",
+    "games": "In a share, a position counts as often as it was drawn from those games.",
+}
+
 
 def baselines_note(results: Results) -> str:
     careful = "takes a win, else blocks, else plays any"
@@ -40,8 +46,9 @@ def opening(results: Results) -> list[str]:
 
 def _values(results: Results) -> Iterator[str]:
     for name, net in results.valuing.items():
-        wrong, positions = (net.parts["all"][key] for key in ("wrong_values", "positions"))
-        right = f"{positions - wrong:,} of {positions:,} positions"
+        part = _overall_part(results)
+        wrong, positions = (net.parts[part][key] for key in ("wrong_values", "positions"))
+        right = f"{positions - wrong:,} of {positions:,} {'test ' * (part == 'test')}positions"
         yield f"The net {name} has the right value in {right}."
 
 
@@ -58,9 +65,25 @@ def _judged_part(results: Results) -> str:
     return "test" if results.split["test"]["positions"] else "all"
 
 
+def _overall_part(results: Results) -> str:
+    """All of a sample is mostly what the nets trained on, so its test says more."""
+    return _judged_part(results) if results.dataset.positions.is_sample else "all"
+
+
+def _lead(results: Results) -> str:
+    """The main figure, if the judged part has no decisive position."""
+    figures = next(iter(results.players.values())).parts[_judged_part(results)]
+    return results.main_figure if figures[results.lead_figure] is None else results.lead_figure
+
+
+def _share(name: str) -> str:
+    """A figure's title, where the sentence itself speaks of decisive positions."""
+    return title(name).removesuffix(" if decisive")
+
+
 def _best(results: Results) -> str:
-    nets, main, part = results.nets, results.main_figure, _judged_part(results)
-    if results.exact and results.dataset.positions.coverage != "sample":
+    nets, main, part = results.nets, _lead(results), _judged_part(results)
+    if results.exact and not results.dataset.positions.is_sample:
         merit = {name: -net.parts["all"]["mistakes"] for name, net in nets.items()}
         positions = next(iter(nets.values())).parts["all"]["positions"]
         fewest = -max(merit.values())
@@ -68,7 +91,7 @@ def _best(results: Results) -> str:
         reason = f"{mistakes} in all {positions:,} positions"
     else:
         merit = {name: net.parts[part][main] for name, net in nets.items()}
-        reason = f"{percent(max(merit.values()))} {title(main)} on {_positions(part)} of the sample"
+        reason = f"{percent(max(merit.values()))} {_share(main)} on {_positions(results)}"
     best = [name for name, value in merit.items() if value == max(merit.values())]
     if len(nets) == 1:
         return f"The net {best[0]} has {reason}."
@@ -78,7 +101,7 @@ def _best(results: Results) -> str:
 
 
 def _verdicts(results: Results) -> list[str]:
-    if not results.exact:
+    if not any(net.certificate for net in results.nets.values()):
         return ["This game is too large to solve here, so nothing is proved about any net."]
     return [
         f"The net {name} {_fate(net.certificate)}."
@@ -90,6 +113,8 @@ def _verdicts(results: Results) -> list[str]:
 def _fate(certificate: Certificate) -> str:
     if certificate.losing_line:
         return f"can be beaten: it {verdict(certificate)}"
+    if certificate.budget:
+        return "met no losing game in a limited search, which is no proof"
     if not certificate.unbeatable:
         return "met no losing game, but its answers vary, so that is no proof"
     # In a game that one side wins by force, nothing can be asked of the other.
@@ -98,7 +123,7 @@ def _fate(certificate: Certificate) -> str:
 
 
 def _against_baselines(results: Results) -> str:
-    main, part = results.main_figure, _judged_part(results)
+    main, part = _lead(results), _judged_part(results)
     shares = {name: player.parts[part][main] for name, player in results.players.items()}
     strongest = max(results.baselines, key=shares.__getitem__)
     bar = percent(shares[strongest])
@@ -113,25 +138,29 @@ def _against_baselines(results: Results) -> str:
         f"{listed(names)} {'are' if names[1:] else 'is'} {side} it"
         for side, names in standing.items()
     )
-    baseline = f"the stronger baseline, {strongest}, scores {bar} {title(main)}"
-    return f"On {_positions(part)}, {baseline}: {compared}."
+    baseline = f"the stronger baseline, {strongest}, scores {bar} {_share(main)}"
+    return f"On {_positions(results, briefly=True)}, {baseline}: {compared}."
 
 
-def _positions(part: str) -> str:
-    return "all positions" if part == "all" else "the test positions"
+def _positions(results: Results, briefly: bool = False) -> str:
+    kind = "decisive " * _lead(results).endswith("_decisive")
+    named = (
+        f"all {kind}positions" if _judged_part(results) == "all" else f"the {kind}test positions"
+    )
+    source = _DISTRIBUTIONS.get(results.dataset.positions.coverage)
+    return named if briefly or source is None else f"{named} of a sample {source}"
 
 
 def scope(results: Results) -> str:
-    """Whether the figures are exhaustive or sampled, and what the test is."""
+    """Whether the figures are exhaustive or sampled, over what, and what the test is."""
     positions, test = results.dataset.positions, results.split["test"]
     count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
     sentences = [f"Exhaustive: all {count}."]
-    if positions.coverage == "sample":
+    if positions.is_sample:
         sentences = [
-            f"Sampled: {count}, uniform within each length; shares have 95% intervals.",
-            "Certificates are exhaustive."
-            if results.exact
-            else "Exact figures are not available: accuracy is agreement with the labels.",
+            f"Sampled: {count}, {_DISTRIBUTIONS[positions.coverage]}; shares have 95% intervals.",
+            _WEIGHTS[positions.coverage],
+            *_limits(results),
         ]
     if not test["positions"]:
         return " ".join([*sentences, "There is no test: no figure is held out of training."])
@@ -139,9 +168,23 @@ def scope(results: Results) -> str:
     few = len(tested) < len(set(positions.lengths.tolist())) and len(tested) <= 6
     lengths = f", with {listed(tested)} marks on the board" if few else ""
     sentences.append(f"The test is {test['positions']:,} of them that no net trained on{lengths}.")
+    if excluded := results.dataset.splitting.settings.get("excluded_classes"):
+        sentences.append(f"It includes {counted(excluded, 'class')} that split.exclude put there.")
     if results.split["leak"]:
         sentences.append(f"But {percent(results.split['leak'])} of those have a twin in training.")
     return " ".join(sentences)
+
+
+def _limits(results: Results) -> Iterator[str]:
+    net = next(iter(results.nets.values()))
+    if (graded := net.parts["train"]["positions"]) < results.split["train"]["positions"]:
+        yield f"Of the training positions, {graded:,} were graded."
+    if not results.exact:
+        yield "Exact figures are not available: accuracy is agreement with the labels."
+    elif net.certificate and net.certificate.budget:
+        yield "Values are exact, but certificates come from a limited search and prove no net safe."
+    elif net.certificate:
+        yield "Certificates are exhaustive."
 
 
 def player_name(results: Results, name: str) -> str:
@@ -150,9 +193,14 @@ def player_name(results: Results, name: str) -> str:
 
 def summary_figures(results: Results) -> list[tuple[str, str]]:
     """The part and the figure of each column."""
+    if results.dataset.positions.is_sample:
+        names = [results.lead_figure, results.main_figure]
+        names += ["value_accuracy"] if results.valuing else []
+        names += ["mistakes"] if results.exact else []
+        return [(_judged_part(results), name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
-    names = dict.fromkeys([results.accuracy_figure, results.main_figure])
-    columns = [(part, name) for name in names for part in parts]
+    shares = dict.fromkeys([results.accuracy_figure, results.main_figure])
+    columns = [(part, name) for name in shares for part in parts]
     columns += [(parts[0], "value_accuracy")] if results.valuing else []
     return [*columns, ("all", "mistakes")] if results.exact else columns
 
@@ -182,13 +230,25 @@ def length_table(results: Results, name: str, part: str = "all") -> Table:
 def summary_terms(results: Results) -> list[tuple[str, str]]:
     names = dict.fromkeys(name for _, name in summary_figures(results))
     terms = [(title(name), meaning(name)) for name in names]
-    if results.exact and results.dataset.labelling.settings.get("moves") == "optimal":
+    is_first = results.exact and next(iter(names)) == results.accuracy_figure
+    if is_first and results.dataset.labelling.settings.get("moves") == "optimal":
         terms[0] = (terms[0][0], f"{terms[0][1]}. With these exact labels it equals optimal")
     owed = (
         "a proof that it always gets the game's value, which is the result of best play by both "
         "sides, or else the shortest game in which it does not"
     )
-    return [*terms, ("certificate", owed)] if results.exact else terms
+    certificate = next(iter(results.nets.values())).certificate
+    if certificate and certificate.budget:
+        owed = "a game in which it gets less than best play would, if a limited search finds one"
+    return [*terms, ("certificate", owed)] if certificate else terms
+
+
+def lead_table(results: Results) -> tuple[str, Table]:
+    """The figure by length that a reader should see first, with its heading."""
+    is_sample, part = results.dataset.positions.is_sample, _overall_part(results)
+    name = results.lead_figure if is_sample else results.accuracy_figure
+    positions = "all positions" if part == "all" else "the test positions"
+    return f"{title(name).capitalize()}, on {positions}", length_table(results, name, part)
 
 
 def summary_text(results: Results) -> str:
@@ -196,13 +256,14 @@ def summary_text(results: Results) -> str:
     # The tolerance is named once, below, to keep the table narrow.
     accuracy = title(results.accuracy_figure)
     header = [name.replace(accuracy, "accuracy") for name in header]
+    heading, by_length = lead_table(results)
     terms = [f"{term}: {text}." for term, text in summary_terms(results)]
     return "\n\n".join(
         [
             _wrapped([" ".join(opening(results))]),
             table(header, rows),
-            f"{accuracy.capitalize()}, on all positions, by the number of marks on the board:",
-            table(*length_table(results, results.accuracy_figure)),
+            f"{heading}, by the number of marks on the board:",
+            table(*by_length),
             _wrapped([scope(results), *terms, baselines_note(results)]),
         ]
     )

@@ -79,6 +79,8 @@ def _ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
 
 
 def _danger(certificate: Certificate) -> list[str]:
+    if certificate.budget:
+        return []
     if certificate.failure_chance is None or certificate.exploitability is None:
         too_long = "The best opponent's chances need a longer walk, which --exhaustive allows."
         return [too_long] if certificate.sampled_positions and not certificate.uses_chance else []
@@ -110,7 +112,8 @@ def explain(certificate: Certificate) -> list[str]:
     made = f"It makes {mistakes} in {certificate.positions:,} positions"
     if certificate.optimal_interval:
         low, high = certificate.optimal_interval
-        made += f" (sampled; optimal in {low:.2%} to {high:.2%} of all positions)."
+        among = "such positions" if certificate.budget else "all positions"
+        made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
         made += " (exhaustive)."
     walked = f"{certificate.walked:,} positions"
@@ -121,9 +124,18 @@ def explain(certificate: Certificate) -> list[str]:
             "Unbeatable: it gets at least the game's value in both seats, against every reply "
             f"and through every tied move ({walked} walked)."
         )
+    elif certificate.budget:
+        result = (
+            f"No game that beats it was found in {walked}. This is no proof; a larger --budget "
+            "searches further."
+        )
     else:
         result = f"No losing line was met against any reply ({walked} walked). This is no proof."
     sentences = [result, made]
+    if certificate.budget and certificate.value:
+        sentences.append(
+            "Only the seat that wins by force was searched: anyone can lose the other."
+        )
     if certificate.unbeatable and certificate.mistakes:
         sentences.append(
             "They lie in positions that its own play never reaches, or only give up more than the "

@@ -1,6 +1,9 @@
 """Exact answers by search, for games under gravity whose table would not fit."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from threading import Timer
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,8 +51,14 @@ class Searcher:
             bits[middle_first, :-1].sum(axis=1),
         )
 
-    def moves(self, boards: Boards, distances: bool = True) -> ExactMoves:
-        """Without `distances` it is several times as fast, and only the values are right."""
+    def values(self, boards: Boards) -> NDArray[np.int8]:
+        return self.scores(boards, distances=False)
+
+    def moves(
+        self, boards: Boards, distances: bool = True, seconds: float | None = None
+    ) -> ExactMoves:
+        """Without `distances` it is several times as fast. After `seconds` it gives up, with a
+        `TimeoutError`."""
         legal, ends = self.game.legal_moves(boards), completing_moves(self.game, boards)
         empty = (self.game.cells - lengths(boards))[:, None]
         scores = np.where(legal, ends * (empty if distances else 1), ILLEGAL).astype(np.int8)
@@ -61,11 +70,13 @@ class Searcher:
         )
         _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
         found, in_order = np.empty(len(first), dtype=np.int8), np.argsort(first)
-        found[in_order] = self.scores(children[first[in_order]], distances)
+        found[in_order] = self.scores(children[first[in_order]], distances, seconds)
         scores[rows, cells] = -found[copies]
         return ExactMoves(scores, boards, distances)
 
-    def scores(self, boards: Boards, distances: bool = True) -> NDArray[np.int8]:
+    def scores(
+        self, boards: Boards, distances: bool = True, seconds: float | None = None
+    ) -> NDArray[np.int8]:
         """(n,): each position's own score, on the solver's scale; without `distances`, its sign."""
         empty = self.game.cells - lengths(boards)
         book, positions = self._book(int(empty.max(initial=0))), self._bitboards(boards)
@@ -73,7 +84,8 @@ class Searcher:
         cancelled = np.zeros(1, dtype=np.uint8)
         size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
         waiting = iter(range(0, len(boards), size))
-        with bar(len(boards), f"search {self.game}", "position") as progress:
+        stop = partial(cancelled.fill, 1)
+        with bar(len(boards), f"search {self.game}", "position") as progress, _alarm(seconds, stop):
 
             def work(*_: int) -> None:
                 for first in waiting:
@@ -81,10 +93,10 @@ class Searcher:
                     given = (positions[part], distances, self.table, *book)
                     solve_positions(self.shape, *given, marks[part], cancelled)
                     if cancelled[0]:
-                        return
+                        raise TimeoutError
                     progress.update(len(marks[part]))
 
-            in_parallel(work, len(boards), 1, self.threads, partial(cancelled.fill, 1))
+            in_parallel(work, len(boards), 1, self.threads, stop)
         if not distances:
             return np.sign(marks)
         parity = (empty + (marks < 0)) % 2  # of the empty cells before the winning move
@@ -106,3 +118,14 @@ class Searcher:
     def _keys(self, boards: Boards) -> NDArray[np.uint64]:
         keys: NDArray[np.uint64] = self._bitboards(boards).sum(axis=1)
         return keys
+
+
+@contextmanager
+def _alarm(seconds: float | None, ring: Callable[[], None]) -> Iterator[None]:
+    timer = Timer(seconds or 0, ring)
+    if seconds is not None:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

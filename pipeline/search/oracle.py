@@ -3,8 +3,11 @@
 from functools import lru_cache
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pipeline.errors import require
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, empty_board
 from pipeline.game.rules import Game
 from pipeline.search.alphabeta import Searcher, is_searchable
 from pipeline.search.book import BOOK_STONES, has_book, remedy_for
@@ -12,6 +15,7 @@ from pipeline.search.layout import is_solvable, require_solvable
 from pipeline.search.solver import ExactMoves, solve
 
 _MOST_EMPTY_IN_BULK = 20  # up to here, a search labels thousands of positions a second
+_MOST_EMPTY_TO_LABEL = 36  # without a book
 
 
 class Oracle(Protocol):
@@ -19,9 +23,9 @@ class Oracle(Protocol):
         """Without `distances` only the values need be right, which may be quicker."""
         ...
 
-
-def has_oracle(game: Game) -> bool:
-    return is_solvable(game) or is_searchable(game)
+    def values(self, boards: Boards) -> NDArray[np.int8]:
+        """(n,): each position's own value, which may be quicker than all its moves'."""
+        ...
 
 
 def require_oracle(game: Game) -> None:
@@ -33,6 +37,17 @@ def require_book(game: Game, purpose: str) -> None:
     """For work that would take days without the book that this game has."""
     remedy = "" if is_solvable(game) else remedy_for(game)
     require(not remedy, f"{purpose} on {game} needs its opening book. {remedy}")
+
+
+def require_labels(game: Game, shortest: int) -> None:
+    """Refuses to search thousands of positions that would each take minutes."""
+    require_oracle(game)
+    least = game.cells - _MOST_EMPTY_TO_LABEL
+    require(
+        answers_at_once(game) or shortest >= least,
+        f"Exact labels for positions of {game} with fewer than {least} stones would take days. "
+        + (remedy_for(game) or "Use labels=mcts, or leave them out of positions.per_length."),
+    )
 
 
 def answers_at_once(game: Game) -> bool:
@@ -48,6 +63,21 @@ def is_quick_at(game: Game, length: int) -> bool:
 
 def oracle(game: Game) -> Oracle:
     return _searcher(game) if is_searchable(game) and not is_solvable(game) else solve(game)
+
+
+def game_value(game: Game) -> int:
+    """For the first player."""
+    return int(oracle(game).values(empty_board(game))[0])
+
+
+def moves_in_time(game: Game, boards: Boards, seconds: float) -> ExactMoves:
+    """With distances, unless a search for them takes longer than this."""
+    if is_solvable(game):
+        return solve(game).moves(boards)
+    try:
+        return _searcher(game).moves(boards, seconds=seconds)
+    except TimeoutError:
+        return _searcher(game).moves(boards, distances=False)
 
 
 @lru_cache(maxsize=2)

@@ -58,29 +58,46 @@ def _grow(game: Game, roots: Boards, guide: Guide, simulations: int, exploration
         np.zeros((*shape[:2], 2), np.int32),
     )
     boards = np.empty((*shape[:2], game.cells), np.int8)
-    boards[:, 0], trees.priors[:, 0] = roots, _expand(game, roots, guide)[0]
+    leaves = _Leaves(game, guide, shape[0] * shape[1])
+    boards[:, 0], trees.priors[:, 0] = roots, leaves.expand(roots)[0]
     for leaf in range(1, simulations + 1):
         _descend(trees, leaf, exploration)
         nodes, moves = trees.parents[:, leaf].T
         before, stacks = boards[every, nodes], game.stacks[moves]
         heights = np.count_nonzero(np.take_along_axis(before, stacks, axis=1), axis=1)
         boards[:, leaf] = play(before, stacks[every, heights])
-        trees.priors[:, leaf], values = _expand(game, boards[:, leaf], guide)
+        trees.priors[:, leaf], values = leaves.expand(boards[:, leaf])
         _back_up(trees, leaf, values)
     return trees
 
 
+class _Leaves:
+    """Asks about each board once, however many trees and orders of moves lead to it."""
+
+    def __init__(self, game: Game, guide: Guide, most: int) -> None:
+        self.game, self.guide, self.places = game, guide, dict[int, int]()
+        self.priors, self.values = np.empty((most, len(game.stacks))), np.empty(most)
+
+    def expand(self, boards: Boards) -> tuple[Array, Array]:
+        known, keys = len(self.places), board_keys(boards).tolist()
+        places = np.array([self.places.setdefault(key, len(self.places)) for key in keys])
+        met, first = np.unique(places, return_index=True)
+        new = slice(known, len(self.places))
+        self.priors[new], self.values[new] = _expand(
+            self.game, boards[first[met >= known]], self.guide
+        )
+        return self.priors[places], self.values[places]
+
+
 def _expand(game: Game, boards: Boards, guide: Guide) -> tuple[Array, Array]:
-    """Each move's prior (n, moves) and the value (n,). Equal boards are asked about once."""
-    _, first, copies = np.unique(board_keys(boards), return_index=True, return_inverse=True)
-    boards = boards[first]
+    """Each move's prior (n, moves) and the value (n,)."""
     has_ended, legal = has_line(game, boards, -1), game.legal_moves(boards)
     is_open = ~has_ended & legal.any(axis=1)
     priors, values = np.full(boards.shape, _ILLEGAL), -1.0 * game.line_result * has_ended
     if is_open.any():
         shares, values[is_open] = guide(boards[is_open])
         priors[is_open] = np.where(legal[is_open], shares, _ILLEGAL)
-    return priors[:, game.stacks].max(axis=2)[copies], values[copies]
+    return priors[:, game.stacks].max(axis=2), values
 
 
 @kernel

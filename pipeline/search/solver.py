@@ -91,6 +91,9 @@ class Solution:
         """The game's value for the first player."""
         return int(self.moves(empty_board(self.game)).value[0])
 
+    def values(self, boards: Boards) -> NDArray[np.int8]:
+        return self.moves(boards).value
+
     def moves(self, boards: Boards, distances: bool = True) -> ExactMoves:
         """Look up a batch of positions: legal boards that are not finished."""
         require(

@@ -52,7 +52,7 @@ def within_reach(recipe: Recipe) -> Recipe:
 
 def _has_bfloat16(on_gpu: bool) -> bool:
     if on_gpu:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if not hasattr(torch.cpu, "get_capabilities"):  # an older torch
         return bool(torch.cpu._is_avx512_bf16_supported())
     found = torch.cpu.get_capabilities()

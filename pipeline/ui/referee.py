@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from itertools import pairwise
 from random import Random
 from threading import Lock
@@ -10,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.analysis import analyze_boards
 from pipeline.evaluation.certificate import certify
-from pipeline.game.boards import empty_board
+from pipeline.game.boards import Mask, empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
 from pipeline.game.rules import Game
@@ -23,7 +23,8 @@ from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
 from pipeline.search.layout import is_solvable
-from pipeline.search.oracle import answers_at_once, oracle
+from pipeline.search.oracle import answers_at_once, moves_in_time, oracle
+from pipeline.search.solver import ExactMoves
 from pipeline.ui import requests
 from pipeline.ui.requests import (
     Line,
@@ -37,6 +38,9 @@ from pipeline.ui.requests import (
 _GRAPH_POINTS = 200
 _MOST_CELLS_COUNTED_IN_FULL = 12
 _SAMPLE_PER_LENGTH = 200
+_SEARCHED_PER_LENGTH, _BUDGET = 20, 2000  # on a game without a table
+_SECONDS_FOR_DISTANCES = 0.3
+_MOST_REMEMBERED = 4096  # positions; each request brings its whole game
 
 
 class Referee:
@@ -47,6 +51,8 @@ class Referee:
         self.exact = answers_at_once(self.game)
         if self.exact:
             oracle(self.game).moves(empty_board(self.game))  # so that the first request is quick
+        self.truth = lru_cache(_MOST_REMEMBERED)(self._truth)
+        self.optimal = lru_cache(_MOST_REMEMBERED)(self._optimal)
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
 
@@ -61,10 +67,11 @@ class Referee:
             "columns": self.game.columns,
             "k": self.game.k,
             "rules": describe_rules(self.game) if self.game.variant else "",
+            "gravity": self.game.gravity,
             "move_word": self.game.move_word,
             "stacks": self.game.stacks.tolist(),
             "exact": self.exact,
-            "certifies": is_solvable(self.game),
+            "certifies": self.exact,
             "players": players,
             "limits": {
                 "iterations": requests.MAX_ITERATIONS,
@@ -78,26 +85,20 @@ class Referee:
     def view(self, request: ViewRequest) -> dict[str, Any]:
         boards = self._replay(request.line)
         board = boards[-1]
-        analyses = analyze_boards(self.game, boards) if self.exact else []
         history = [
             {
                 "cell": move,
                 "mark": before.to_move,
-                "mistake": bool(analyses) and move not in analyses[i].optimal,
+                "mistake": self.exact and self._is_mistake(before, move),
             }
-            for i, (move, before) in enumerate(zip(request.line.moves, boards, strict=False))
+            for move, before in zip(request.line.moves, boards, strict=False)
         ]
         cells: list[dict[str, Any]] = [{"mark": mark} for mark in board.text]
         for line in (each for side in "XO" for each in held_lines(self.game, board.text, side)):
             for cell in (c for c in range(self.game.cells) if line >> c & 1):
                 cells[cell]["winning" if self.game.line_result > 0 else "losing"] = True
-        for move in analyses[-1].moves if analyses else ():
-            is_mistake = move.cell not in analyses[-1].optimal
-            cells[next_cell(self.game, board.text, move.cell)] |= {
-                "value": move.value,
-                "distance": move.distance,
-                "mistake": is_mistake,
-            }
+        if self.exact and board.to_move:
+            _judge_moves(cells, self.truth(board))
         answer: dict[str, Any] = {
             "to_move": board.to_move,
             "result": board.result,
@@ -143,19 +144,29 @@ class Referee:
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
         require(
-            is_solvable(self.game),
+            self.exact,
             f"{self.game} is past the solver's limit, so there is no certificate.",
         )
         with self.certifying:  # one at a time, and once each: on a large board this is heavy work
             if key not in self.certificates:
                 small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
-                found = certify(player, None if small else _SAMPLE_PER_LENGTH)
+                sample = _SAMPLE_PER_LENGTH if is_solvable(self.game) else _SEARCHED_PER_LENGTH
+                found = certify(player, None if small else sample, budget=_BUDGET)
                 shown = found.shown_loss and asdict(found.shown_loss)
                 self.certificates[key] = found.as_json() | {
                     "sentences": explain(found),
                     "shown": shown,
                 }
         return self.certificates[key]
+
+    def _truth(self, board: Board) -> ExactMoves:
+        return moves_in_time(self.game, board.position(), _SECONDS_FOR_DISTANCES)
+
+    def _optimal(self, board: Board) -> Mask:
+        return oracle(self.game).moves(board.position(), distances=False).optimal
+
+    def _is_mistake(self, board: Board, move: int) -> bool:
+        return not self.optimal(board)[0, next_cell(self.game, board.text, move)]
 
     def _replay(self, line: Line) -> list[Board]:
         setup = line.setup or "." * self.game.cells
@@ -204,6 +215,15 @@ def _choices_of(policy: Policy) -> dict[str, Any] | None:
         "greedy": policy.greedy,
         "start": [{"cell": move, "score": (value + 1) / 2} for move, value in search.start],
     }
+
+
+def _judge_moves(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
+    for cell in np.flatnonzero(exact.legal).tolist():
+        cells[cell] |= {
+            "value": int(exact.values[0, cell]),
+            "distance": int(exact.distances[0, cell]) if exact.has_distances else None,
+            "mistake": not exact.optimal[0, cell],
+        }
 
 
 def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:

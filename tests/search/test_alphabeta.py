@@ -67,6 +67,14 @@ def test_of_the_seven_openings_one_wins_and_two_draw():
     assert found.moves[3].distance == 41
 
 
+def test_a_search_that_runs_out_of_time_gives_up_and_spoils_nothing():
+    searcher, board = Searcher(CONNECT4, use_book=False), mover_view(replay(CONNECT4, [4])[-1])
+    with pytest.raises(TimeoutError):
+        searcher.moves(board, seconds=0.05)
+    searcher.use_book = True
+    assert searcher.values(board).tolist() == [-1]
+
+
 def test_a_damaged_book_is_refused(monkeypatch):
     monkeypatch.setattr(book, "_SHA256", "0")
     with pytest.raises(api.InputError, match="Install bitbully-databases again"):
@@ -92,7 +100,8 @@ def test_a_kaggle_agent_is_graded_on_ponss_file(ttt):
 
 
 def test_what_needs_a_table_says_so(ttt):
-    assert "--positions" in ttt("grade", "random", *ON, status=2).err
+    assert "too large" in ttt("grade", "random", *ON, "--exhaustive", status=2).err
+    assert "memory" in ttt("certify", "random", "--game", "connect4-misere", status=2).err
     with pytest.raises(api.InputError, match="ConnectX"):
         api.load(max, style="kaggle")
 

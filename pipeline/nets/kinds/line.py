@@ -60,6 +60,3 @@ class Model(BuiltInNet):
         if self.outcome_head is None or not self.training:
             return scores, values
         return scores, values, self.outcome_head(cells).transpose(0, 1)
-        require(
-            game.gravity or message_scale == 1, "model.message_scale is for games under gravity."
-        )

@@ -141,7 +141,7 @@ function chooseFirst(first) {
 async function certify() {
   const player = state.judged;
   const title = described(state, player);
-  const pending = { player, text: `${title}: walking every game…` };
+  const pending = { player, text: `${title}: looking for a game that beats it…` };
   change({ proof: pending, step: null });
   try {
     const found = await ask("certificate", requested(state, player), config);
@@ -214,6 +214,7 @@ addEventListener("popstate", () => change(stateAt(location.hash, config)));
 
 byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row${config.rules && `. ${config.rules}`}`;
 document.documentElement.style.setProperty("--columns", config.columns);
+document.body.classList.toggle("gravity", config.gravity);
 buildBoard(config, pick);
 buildSearchForm(config);
 const restarted = history.state?.restarted;

@@ -1,0 +1,76 @@
+"""Search, within a budget, for a game that beats a player, where no walk could follow them all."""
+
+import numpy as np
+
+from pipeline.evaluation.walk import Trail, Walk, keys_for, line_along
+from pipeline.game.boards import Boards, completing_moves, empty_board, is_finished, play
+from pipeline.game.policy import PolicyPlayer
+from pipeline.progress import bar
+from pipeline.search.oracle import oracle
+
+_STREAM = 5  # keeps these draws apart from others that use the same seed
+_CHUNK = 64  # a slow player's first failure should not wait for a whole layer
+
+
+def hunt_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: int) -> Walk:
+    """Like `walk_seat`, through at most `budget` positions that are spread over the lengths.
+
+    The oracle knows a move that gives less than `target` at once. The game is then played out, so
+    a line that it gives is real, but need not be the shortest.
+    """
+    game, rng = player.policy.game, np.random.default_rng([seed, _STREAM, seat])
+    boards, asked = empty_board(game), 0
+    trail: Trail = []
+    with bar(budget, "search for a winning game", "position") as progress:
+        for length in range(game.cells):
+            moves = game.legal_moves(boards)
+            for start in range(0, len(boards), _CHUNK) if length % 2 == seat else ():
+                part = boards[start : start + _CHUNK]
+                moves[start : start + _CHUNK] = possible = player.possible_moves(part)
+                asked += len(part)
+                progress.update(len(part))
+                rows, cells = np.nonzero(possible & ~completing_moves(game, part))
+                results = _results(player, play(part[rows], cells))
+                if (results < target).any():
+                    row, cell = rows[results.argmin()], cells[results.argmin()]
+                    line = line_along(trail, start + int(row), int(cell))
+                    return Walk(line + _played_out(player, play(part[[row]], cell[None])), asked)
+            rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
+            boards = play(boards[rows], cells)
+            turns_left = max((game.cells - length) // 2, 1)
+            kept = _promising(player, boards, -(-(budget - asked) // turns_left), rng)
+            if not len(kept):
+                break
+            boards = boards[kept]
+            trail.append((rows[kept].astype(np.int32), cells[kept].astype(np.int8)))
+    return Walk(None, asked)
+
+
+def _results(player: PolicyPlayer, after: Boards) -> np.ndarray:
+    """(n,): the value, for the side that has just moved, of boards without a line."""
+    results, is_open = np.zeros(len(after), dtype=np.int8), ~after.all(axis=1)
+    results[is_open] = -oracle(player.policy.game).values(after[is_open])
+    return results
+
+
+def _promising(
+    player: PolicyPlayer, boards: Boards, most: int, rng: np.random.Generator
+) -> np.ndarray:
+    """At most so many distinct open boards, at random. Those with a win in one come last."""
+    rows = np.unique(keys_for(player, boards), return_index=True)[1]
+    rows = rng.permutation(rows[~boards[rows].all(axis=1)])
+    is_easy = completing_moves(player.policy.game, boards[rows]).any(axis=1)
+    kept: np.ndarray = rows[np.argsort(is_easy, kind="stable")][:most]
+    return kept
+
+
+def _played_out(player: PolicyPlayer, board: Boards) -> list[int]:
+    """The rest of a game in which a perfect opponent is to move."""
+    game, cells = player.policy.game, list[int]()
+    while not is_finished(game, board)[0]:
+        moves = (
+            player.possible_moves(board) if len(cells) % 2 else oracle(game).moves(board).fastest
+        )
+        cells.append(int(moves.argmax()))
+        board = play(board, np.array(cells[-1:]))
+    return cells
