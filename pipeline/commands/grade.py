@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.commands.flags import Parser, board_reader, file_hints, print_json
 from pipeline.errors import require
 from pipeline.evaluation.certificate import Scope
+from pipeline.evaluation.examination import sample_size
 from pipeline.evaluation.grades import Grade, grade
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str]) -> int:
                 grades[index] = Grade(entrant, error=player)
                 continue
             if game is None:
-                require_oracle(game := player.policy.game)
+                _require_answers(game := player.policy.game, flags)
                 boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
             # One checkpoint shows how all are read, and the last shows it best.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
@@ -75,8 +76,15 @@ def _read(arguments: Sequence[str]) -> Namespace:
     flags = parser.read(arguments)
     require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
     if flags.game:
-        require_oracle(flags.game)
+        _require_answers(flags.game, flags)
     return flags
+
+
+def _require_answers(game: Game, flags: Namespace) -> None:
+    """Here, since a later refusal would be put down to each player."""
+    require_oracle(game)
+    if not flags.positions:
+        sample_size(game, flags.sample, flags.exhaustive)
 
 
 def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:

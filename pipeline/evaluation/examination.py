@@ -19,7 +19,7 @@ from pipeline.game.values import Assessor, assess
 from pipeline.progress import bar
 from pipeline.search.census import census, class_blocks
 from pipeline.search.layout import is_solvable
-from pipeline.search.oracle import oracle, require_oracle
+from pipeline.search.oracle import oracle, require_many_answers
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
@@ -32,7 +32,7 @@ _SEARCHED_PER_LENGTH = 100  # where it has no table
 def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
     """How many positions of each length are examined; None for all."""
     if not is_solvable(game):
-        require_oracle(game)
+        require_many_answers(game, 0, "Grade it on later ones: ttt grade PLAYER --positions FILE.")
         require(not exhaustive, f"{game} is too large to examine in full. Give a sample's size.")
         return sample or _SEARCHED_PER_LENGTH
     if sample is None and not exhaustive and coverage_by_size(game) == "sample":

@@ -1,10 +1,12 @@
 """Search, within a budget, for a game that beats a player, where no walk could follow them all."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.evaluation.walk import Trail, Walk, keys_for, line_along
-from pipeline.game.boards import Boards, completing_moves, empty_board, is_finished, play
+from pipeline.game.boards import Boards, completing_moves, empty_board, has_line, is_finished, play
 from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search.oracle import oracle
 
@@ -29,8 +31,8 @@ def hunt_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: i
                 moves[start : start + _CHUNK] = possible = player.possible_moves(part)
                 asked += len(part)
                 progress.update(len(part))
-                rows, cells = np.nonzero(possible & ~completing_moves(game, part))
-                results = _results(player, play(part[rows], cells))
+                rows, cells = np.nonzero(possible)
+                results = _results(game, play(part[rows], cells))
                 if (results < target).any():
                     row, cell = rows[results.argmin()], cells[results.argmin()]
                     line = line_along(trail, start + int(row), int(cell))
@@ -46,21 +48,21 @@ def hunt_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: i
     return Walk(None, asked)
 
 
-def _results(player: PolicyPlayer, after: Boards) -> np.ndarray:
-    """(n,): the value, for the side that has just moved, of boards without a line."""
-    results, is_open = np.zeros(len(after), dtype=np.int8), ~after.all(axis=1)
-    results[is_open] = -oracle(player.policy.game).values(after[is_open])
+def _results(game: Game, after: Boards) -> NDArray[np.int64]:
+    """(n,): each board's value for the side that has just moved."""
+    results, is_open = has_line(game, after, -1) * game.line_result, ~is_finished(game, after)
+    results[is_open] = -oracle(game).values(after[is_open])
     return results
 
 
 def _promising(
     player: PolicyPlayer, boards: Boards, most: int, rng: np.random.Generator
-) -> np.ndarray:
-    """At most so many distinct open boards, at random. Those with a win in one come last."""
+) -> NDArray[np.intp]:
+    """At most so many distinct open boards, at random. Those where a line can be made come last."""
     rows = np.unique(keys_for(player, boards), return_index=True)[1]
     rows = rng.permutation(rows[~boards[rows].all(axis=1)])
     is_easy = completing_moves(player.policy.game, boards[rows]).any(axis=1)
-    kept: np.ndarray = rows[np.argsort(is_easy, kind="stable")][:most]
+    kept: NDArray[np.intp] = rows[np.argsort(is_easy, kind="stable")][:most]
     return kept
 
 

@@ -17,7 +17,6 @@ from pipeline.search.kernels import in_parallel
 from pipeline.search.solver import ILLEGAL, ExactMoves
 
 _TABLE_BITS = 23  # 64 MB
-_MOST_EMPTY_IF_QUICK = 32  # with more empty cells, a search can take minutes
 _PIECES = 1000  # of a batch; few positions take most of the time, so threads take small pieces
 _PIECE_SIZES = (4, 256)
 
@@ -25,7 +24,12 @@ _PIECE_SIZES = (4, 256)
 def is_searchable(game: Game) -> bool:
     """Its bitboard, with a spare bit per column, must fit a machine word."""
     fits = (game.rows + 1) * game.columns < 64 and (game.k - 1) * (game.rows + 2) < 64
-    return game.gravity and not game.misere and fits
+    return game.gravity and fits
+
+
+def most_empty_if_quick(game: Game) -> int:
+    """With more empty cells, a search can take minutes. Under misère no move is forced."""
+    return 26 if game.misere else 32
 
 
 class Searcher:
@@ -49,6 +53,7 @@ class Searcher:
             bits[:, 0].sum(),
             bits[:, ::-2].sum(),
             bits[middle_first, :-1].sum(axis=1),
+            game.misere,
         )
 
     def values(self, boards: Boards) -> NDArray[np.int8]:
@@ -61,7 +66,9 @@ class Searcher:
         `TimeoutError`."""
         legal, ends = self.game.legal_moves(boards), completing_moves(self.game, boards)
         empty = (self.game.cells - lengths(boards))[:, None]
-        scores = np.where(legal, ends * (empty if distances else 1), ILLEGAL).astype(np.int8)
+        scores = np.where(
+            legal, ends * self.game.line_result * (empty if distances else 1), ILLEGAL
+        ).astype(np.int8)
         rows, cells = np.nonzero(legal & ~ends & (empty > 1))
         children = play(boards[rows], cells)
         # Beyond 40 cells `class_keys` are hashes, and an exact answer must not rest on one.
@@ -99,12 +106,14 @@ class Searcher:
             in_parallel(work, len(boards), 1, self.threads, stop)
         if not distances:
             return np.sign(marks)
-        parity = (empty + (marks < 0)) % 2  # of the empty cells before the winning move
+        parity = (
+            empty + (marks * self.game.line_result < 0)
+        ) % 2  # of the empty cells before the last move
         return (2 * marks - np.sign(marks) * parity).astype(np.int8)
 
     def _book(self, most_empty: int) -> Book:
         book = book_for(self.game, most_empty) if self.use_book else NO_BOOK
-        if book is NO_BOOK and most_empty > _MOST_EMPTY_IF_QUICK and not self.has_warned:
+        if book is NO_BOOK and most_empty > most_empty_if_quick(self.game) and not self.has_warned:
             self.has_warned = True
             note(
                 f"A position with {most_empty} empty cells can take minutes or far longer to "

@@ -30,6 +30,7 @@ class Shape(NamedTuple):
     bottom: Any
     even_left: Any  # the bits, spare ones too, from which an even number of cells is left
     columns: Array  # each one's mask, the middle first
+    misere: bool
 
 
 @kernel
@@ -90,7 +91,7 @@ def solve_positions(
     asks whether the mark exceeds `alpha`, and gives a bound that says so.
     This is one function, with its own stack, because numba counts references at each call.
     """
-    run, stride, cells, board, bottom, even_left, columns = shape
+    run, stride, cells, board, bottom, even_left, columns, misere = shape
     bits = _u(count_ones(len(table) - 1))
     shift = _u(64) - bits
     moves = np.empty((cells + 1, len(columns)), np.uint64)  # per ply, the best last
@@ -102,7 +103,9 @@ def solve_positions(
         mine, stones = positions[index, 0], positions[index, 1]
         root = empty = cells - count_ones(stones)
         least, most = -(empty // 2), (empty + 1) // 2
-        if _threats(mine, run, stride) & (stones + bottom) & board:
+        if misere:
+            least, most = -most, -least
+        elif _threats(mine, run, stride) & (stones + bottom) & board:
             least = most
         while least < most and (is_exact or least <= 0 <= most):
             alpha = _next_probe(least, most) if is_exact else (0 if most > 0 else -1)
@@ -114,7 +117,12 @@ def solve_positions(
                     forced = playable & danger
                     safe = (forced if forced else playable) & ~((danger & board) >> _ONE)
                     low, high = -((empty - 2) // 2), (empty - 1) // 2
-                    if not safe or forced & (forced - _ONE):
+                    if misere:
+                        safe = playable & ~_threats(mine, run, stride)
+                        low, high = -((empty - 1) // 2), empty // 2
+                        if not safe:
+                            low = high = -((empty + 1) // 2)
+                    elif not safe or forced & (forced - _ONE):
                         low = high = -(empty // 2)
                     elif empty <= 2:
                         low = high = 0
@@ -143,7 +151,7 @@ def solve_positions(
                         threats = _threats(mine | move, run, stride)
                         # One just above the opponent's never comes into play.
                         useful = threats & board & ~stones & ~((danger & ~stones) << _ONE)
-                        merit, at = count_ones(useful), _u(count)
+                        merit, at = count_ones(useful) * (-1 if misere else 1), _u(count)
                         while at and merits[at - _ONE] >= merit:
                             merits[at] = merits[at - _ONE]
                             moves[ply, at], made[ply, at] = (

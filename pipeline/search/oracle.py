@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from pipeline.errors import require
 from pipeline.game.boards import Boards, empty_board
 from pipeline.game.rules import Game
-from pipeline.search.alphabeta import Searcher, is_searchable
+from pipeline.search.alphabeta import Searcher, is_searchable, most_empty_if_quick
 from pipeline.search.book import BOOK_STONES, has_book, remedy_for
 from pipeline.search.layout import is_solvable, require_solvable
 from pipeline.search.solver import ExactMoves, solve
 
-_MOST_EMPTY_IN_BULK = 20  # up to here, a search labels thousands of positions a second
-_MOST_EMPTY_TO_LABEL = 36  # without a book
+# In empty cells, counted from `most_empty_if_quick`:
+_IN_BULK = -12  # up to here, a search labels thousands of positions a second
+_IN_HOURS = 4  # and up to here, thousands in some hours
 
 
 class Oracle(Protocol):
@@ -39,14 +40,14 @@ def require_book(game: Game, purpose: str) -> None:
     require(not remedy, f"{purpose} on {game} needs its opening book. {remedy}")
 
 
-def require_labels(game: Game, shortest: int) -> None:
+def require_many_answers(game: Game, shortest: int, remedy: str) -> None:
     """Refuses to search thousands of positions that would each take minutes."""
     require_oracle(game)
-    least = game.cells - _MOST_EMPTY_TO_LABEL
+    least = game.cells - most_empty_if_quick(game) - _IN_HOURS
     require(
         answers_at_once(game) or shortest >= least,
-        f"Exact labels for positions of {game} with fewer than {least} stones would take days. "
-        + (remedy_for(game) or "Use labels=mcts, or leave them out of positions.per_length."),
+        f"Searching many positions of {game} with fewer than {least} stones would take days. "
+        f"{remedy_for(game) or remedy}",
     )
 
 
@@ -57,7 +58,7 @@ def answers_at_once(game: Game) -> bool:
 
 def is_quick_at(game: Game, length: int) -> bool:
     """Whether positions of this length get their values by the thousand each second."""
-    is_late = is_searchable(game) and game.cells - length <= _MOST_EMPTY_IN_BULK
+    is_late = is_searchable(game) and game.cells - length <= most_empty_if_quick(game) + _IN_BULK
     return is_solvable(game) or is_late or (has_book(game) and length < BOOK_STONES)
 
 

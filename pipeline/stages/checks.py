@@ -8,7 +8,7 @@ from pipeline.errors import require
 from pipeline.progress import note
 from pipeline.search.census import census
 from pipeline.search.layout import require_solvable
-from pipeline.search.oracle import require_labels
+from pipeline.search.oracle import require_many_answers
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
@@ -24,7 +24,9 @@ def require_runnable(command: str, settings: Settings) -> None:
         if settings.labels.kind == "traps" or command == "teach":
             require_solvable(game)
         if settings.labels.kind == "minimax":
-            require_labels(game, next(n for n, c in enumerate(settings.positions.draws(game)) if c))
+            shortest = next(n for n, count in enumerate(settings.positions.draws(game)) if count)
+            remedy = "Use labels=mcts, or leave them out of positions.per_length."
+            require_many_answers(game, shortest, remedy)
         if settings.labels.target:
             settings.labels.target.resolve()
         coverage = settings.positions.coverage(game)

@@ -15,6 +15,7 @@ from pipeline.search.solver import solve
 from tests.support import TOLERANCES, enumeration, labelling, splitting, without_tables
 
 DRAWN, WON = Game.parse("4x5k4-gravity"), Game.parse("4x4k3-gravity")
+MISERE = Game.parse("4x4k4-gravity-misere")  # which the second player wins
 
 
 class Flawed:
@@ -30,7 +31,9 @@ class Flawed:
         return (self.solution.moves(boards).optimal | is_careless).astype(np.float32)
 
 
-@pytest.mark.parametrize(("game", "length"), [(DRAWN, 6), (DRAWN, 13), (DRAWN, 18), (WON, 6)])
+@pytest.mark.parametrize(
+    ("game", "length"), [(DRAWN, 6), (DRAWN, 13), (DRAWN, 18), (WON, 6), (MISERE, 7)]
+)
 def test_a_game_that_it_finds_is_real(game, length):
     player = api.PolicyPlayer(Flawed(game, length))
     with without_tables():
@@ -47,7 +50,7 @@ def test_a_game_that_it_finds_is_real(game, length):
         np.arange(len(possible)), cells_played(game, found.losing_line)[its_turns]
     ].all()
     values = solve(game).values(boards[: length + 2])
-    assert -values[-1] < (game == WON) <= values[-2]
+    assert -values[-1] < (game != DRAWN) <= values[-2]
 
 
 @pytest.mark.parametrize("budget", [1, 50, 2000])

@@ -29,12 +29,16 @@ def pons(name, count):
 @pytest.mark.parametrize(
     "name",
     [
-        *("4x4k4", "4x5k4", "5x4k4", "2x7k4"),
-        *(pytest.param(n, marks=pytest.mark.slow) for n in ("4x6k4", "6x4k4", "4x5k3", "5x5k5")),
+        *("4x4k4", "4x5k4", "5x4k4", "2x7k4", "4x4k4-misere", "3x5k3-misere"),
+        *(
+            pytest.param(n, marks=pytest.mark.slow)
+            for n in ("4x6k4", "6x4k4", "4x5k3", "5x5k5", "5x4k4-misere")
+        ),
     ],
 )
 def test_it_agrees_with_the_table(name):
-    game = Game.parse(f"{name}-gravity")
+    size, dash, variant = name.partition("-")
+    game = Game.parse(f"{size}-gravity{dash}{variant}")
     boards = sample_positions(game, 60, 0)[0]
     exact = solve(game).moves(boards)
     assert np.array_equal(Searcher(game).moves(boards, distances=False).values, exact.values)
@@ -101,7 +105,7 @@ def test_a_kaggle_agent_is_graded_on_ponss_file(ttt):
 
 def test_what_needs_a_table_says_so(ttt):
     assert "too large" in ttt("grade", "random", *ON, "--exhaustive", status=2).err
-    assert "memory" in ttt("certify", "random", "--game", "connect4-misere", status=2).err
+    assert "--positions" in ttt("certify", "random", "--game", "connect4-misere", status=2).err
     with pytest.raises(api.InputError, match="ConnectX"):
         api.load(max, style="kaggle")
 
