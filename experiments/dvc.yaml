@@ -116,3 +116,18 @@ stages:
       - conf/train/default.yaml:
     outs:
       - pipeline/players/pretrained/traps/3x3k3.safetensors: {cache: false}
+
+  connect4:
+    wdir: ..
+    cmd:
+      - python -m pipeline run experiment=connect4 split.exclude=../shared/inputs/connect4
+      - cp checkpoints/connect4/line.safetensors pipeline/players/pretrained/6x7k4-gravity.safetensors
+    params:
+      - conf/common.yaml: [seed]
+      - conf/experiment/connect4.yaml:
+      - conf/labels/minimax.yaml:
+      - conf/model/line.yaml:
+      - conf/split/holdout.yaml:
+      - conf/train/default.yaml:
+    outs:
+      - pipeline/players/pretrained/6x7k4-gravity.safetensors: {cache: false}
