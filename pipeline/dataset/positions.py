@@ -24,7 +24,8 @@ COVERAGES = ("positions", "classes", *SAMPLES)
 
 _MOST_BOARDS_IN_FULL = 250_000
 _MOST_CLASSES = 2_000_000
-_BYTES_PER_CELL = (40, 16)  # through the hungriest stage, of a row of a whole game, and of a sample
+# Of a row, with its label, through the hungriest stage.
+_BYTES_PER_CELL = {"positions": 40, "classes": 40, "sample": 40, "games": 16}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Enumeration:
             "classes": open_board_bound(game) // len(game.symmetries),
             **dict.fromkeys(SAMPLES, min(open_board_bound(game), sum(self.draws(game)))),
         }
-        needed = rows[store] * game.cells * _BYTES_PER_CELL[store in SAMPLES]
+        needed = rows[store] * game.cells * _BYTES_PER_CELL[store]
         require(
             needed <= memory_limit(),
             f"Storing the {store} of {game} needs about {gigabytes(needed)} of memory, and the "

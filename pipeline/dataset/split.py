@@ -1,6 +1,7 @@
 """Assign positions to training, validation and test, and balance training by game length."""
 
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from pipeline.dataset.parquet import board_column, open_table, write_table
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.files import file_digest
-from pipeline.game.boards import Mask, class_keys
+from pipeline.game.boards import class_keys
+from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_positions
 
 PARTS = ("train", "validation", "test")
@@ -66,6 +68,11 @@ class Splitting:
             files += [each for each in found if each.is_file()]
         return files
 
+    def excluded_classes(self, game: Game) -> NDArray[np.int64]:
+        """As `class_keys`."""
+        keys = (_classes_in(path, file_digest(path), game) for path in self.excluded_files())
+        return np.concatenate([np.empty(0, dtype=np.int64), *keys])
+
     def identity(self) -> dict[str, Any]:
         """All that decides the split, besides the positions and the seed."""
         keys = {key: value for key, value in asdict(self).items() if key != "exclude"}
@@ -100,7 +107,8 @@ def split_positions(positions: Positions, settings: Splitting, seed: int = 0) ->
     parts = _assign(unit_lengths, settings, positions.coverage, rng)[units]
     facts = settings.identity() | {"seed": seed}
     if settings.exclude:
-        is_excluded = _among(positions, settings.excluded_files())
+        game = positions.game
+        is_excluded = np.isin(class_keys(game, positions.boards), settings.excluded_classes(game))
         parts[is_excluded] = TEST
         facts["excluded_classes"] = len(np.unique(positions.classes[is_excluded]))
         require(
@@ -114,11 +122,10 @@ def split_positions(positions: Positions, settings: Splitting, seed: int = 0) ->
     return Split(parts, sampling / sampling.sum(), facts)
 
 
-def _among(positions: Positions, files: list[Path]) -> Mask:
-    """(n,): whether a row or a twin of it is in one of the files."""
-    game = positions.game
-    boards = np.concatenate([read_positions(path, game, skip_finished=True) for path in files])
-    return np.isin(class_keys(game, positions.boards), class_keys(game, boards))
+@lru_cache(maxsize=64)
+def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
+    """`digest` tells a file from an earlier one of that name."""
+    return class_keys(game, read_positions(path, game, skip_finished=True))
 
 
 def _assign(

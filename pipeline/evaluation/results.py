@@ -16,6 +16,7 @@ from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
+from pipeline.search.layout import is_solvable
 from pipeline.search.oracle import answers_at_once
 
 VERSION = 1
@@ -140,7 +141,9 @@ def evaluate_policy(
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
     if answers_at_once(dataset.game) and "mistakes" in accuracy.parts["all"]:
-        certificate = certify(PolicyPlayer(policy), graded=accuracy.parts["all"])
+        # A certificate counts in games of mixed skill just where there is no table.
+        fits = (dataset.positions.coverage == "games") != is_solvable(dataset.game)
+        certificate = certify(PolicyPlayer(policy), graded=accuracy.parts["all"] if fits else None)
     trained_on = policy.traits.data_hash
     held_out = None if trained_on is None else trained_on == dataset.digest
     return Evaluation(policy, accuracy, certificate, held_out)

@@ -91,7 +91,9 @@ def _best(results: Results) -> str:
         reason = f"{mistakes} in all {positions:,} positions"
     else:
         merit = {name: net.parts[part][main] for name, net in nets.items()}
-        reason = f"{percent(max(merit.values()))} {_share(main)} on {_positions(results)}"
+        reason = (
+            f"a score of {percent(max(merit.values()))} {_share(main)} on {_positions(results)}"
+        )
     best = [name for name, value in merit.items() if value == max(merit.values())]
     if len(nets) == 1:
         return f"The net {best[0]} has {reason}."
@@ -195,7 +197,6 @@ def summary_figures(results: Results) -> list[tuple[str, str]]:
     """The part and the figure of each column."""
     if results.dataset.positions.is_sample:
         names = [results.lead_figure, results.main_figure]
-        names += ["value_accuracy"] if results.valuing else []
         names += ["mistakes"] if results.exact else []
         return [(_judged_part(results), name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]

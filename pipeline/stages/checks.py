@@ -32,7 +32,7 @@ def require_runnable(command: str, settings: Settings) -> None:
         coverage = settings.positions.coverage(game)
     if command in ("run", "dataset"):
         require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
-        settings.split.excluded_files()
+        settings.split.excluded_classes(game)
         if coverage not in SAMPLES:
             counts = census(game)
             units = counts.classes if settings.split.by == "class" else counts.positions

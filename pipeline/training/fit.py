@@ -24,6 +24,7 @@ from pipeline.training.module import PolicyModule
 from pipeline.training.recipe import Recipe
 from pipeline.training.resume import ResumeFile
 from pipeline.training.trainer import run_trainer, within_reach
+from pipeline.training.trial import require_values
 from pipeline.usercode import describe
 
 # Guessing costs at most about 4. A net that ends above this has blown up, finite or not.
@@ -83,6 +84,7 @@ def fit(
 
 
 def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches:
+    require_values(net, recipe, examples.move_values is not None)
     if net.symmetric:
         recipe = replace(recipe, augment=False)
     if recipe.loss in ("optimal_set", "ranking") and not net.has_value_head:

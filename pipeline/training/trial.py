@@ -29,11 +29,7 @@ def require_trainable(
         f"Training {name} needs about {gigabytes(needed)} of memory, and the limit here is "
         f"{gigabytes(memory_limit())}. Make it narrower or shallower.",
     )
-    require(
-        has_values or not (recipe.loss == "move_values" or (net.built_in and net.has_value_head)),
-        f"Values come from the solver, and {game} is past its limit. Leave out model.value and "
-        "train.loss=move_values, or use a smaller board.",
-    )
+    require_values(net, recipe, has_values)
     require(
         recipe.workers == 1 or (net.built_in is not None and net.built_in.takes_workers),
         f"The workers of train.workers would get in each other's way in {name}. Use "
@@ -41,6 +37,14 @@ def require_trainable(
     )
     if architecture.target:
         _try_a_step(net, name, recipe)
+
+
+def require_values(net: Net, recipe: Recipe, has_values: bool) -> None:
+    require(
+        has_values or not (recipe.loss == "move_values" or (net.built_in and net.has_value_head)),
+        f"Values come from the solver, and {net.game} is past its limit. Leave out model.value and "
+        "train.loss=move_values, or use a smaller board.",
+    )
 
 
 def _try_a_step(net: Net, name: str, recipe: Recipe) -> None:

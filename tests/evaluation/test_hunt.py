@@ -84,3 +84,10 @@ def test_grading_fewer_training_rows_leaves_the_test_as_it_is():
     )
     assert thin["test"] == whole["test"] and thin["train"]["positions"] == 300
     assert thin["all"]["optimal"] == pytest.approx(whole["all"]["optimal"], abs=0.03)
+
+
+def test_a_sample_from_games_does_not_speak_for_all_positions():
+    data = api.dataset("positions.store=games", "positions.per_length=30")
+    found = api.evaluate("win-or-block", data)
+    assert found.parts["all"]["positions"] < 300
+    assert (found.certificate.mistakes, found.certificate.positions) == (467, 4520)

@@ -198,7 +198,12 @@ def test_odds_and_the_walk(game):
 @every
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_javascript(game):
-    net, states = build_net(game, built_in("line", 5, 2, shared=False)), random_states(game, 4)
+    net, states = (
+        build_net(
+            game, built_in("line", 5, 2, shared=False, message_scale=0.5 if game.gravity else 1)
+        ),
+        random_states(game, 4),
+    )
     Path("policy.mjs").write_text(module_source(net))
     cases = [[text_of(state), "XO"[state.move_number() % 2]] for state in states]
     script = f"""import * as net from "./policy.mjs";

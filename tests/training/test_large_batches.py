@@ -1,5 +1,7 @@
 """Workers, bfloat16, decisive rows and the outcome head."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -75,3 +77,8 @@ def test_the_outcome_loss_is_cross_entropy_over_the_legal_moves():
 def test_what_does_not_go_together_is_refused(overrides, words):
     with pytest.raises(api.InputError, match=words):
         api.train(*overrides)
+
+
+def test_a_value_head_is_not_left_untrained_by_labels_without_values(examples):
+    with pytest.raises(api.InputError, match="Values come from the solver"):
+        trained(replace(examples, move_values=None))

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.exporting.javascript import example_page, module_source
+from pipeline.game.notation import mover_view
 from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.players.spec import load_player
@@ -330,3 +331,34 @@ def test_the_example_page_drops_stones(browser):
     page.locator("#board button").nth(1).click()
     marks = page.locator("#board button").all_text_contents()
     assert marks[21] == "X" and marks.index("O") in (16, 20, 22, 23, 24)
+
+
+@pytest.mark.slow
+def test_connect_four_has_discs_and_each_columns_value_beside_the_nets_opinion(browser):
+    with serving("--game", "connect4") as served:
+        page = browser.new_page()
+        page.goto(served)
+        values = settled(page).locator(".cell.judged .value").all_text_contents()
+        assert [value.removeprefix("✗ ")[:4] for value in values] == [
+            *("loss", "loss", "draw", "win ", "draw", "loss", "loss")
+        ]
+        expect(page.locator(".cell.top .opinion")).to_contain_text("%")
+        expect(page.locator(".cell.top .value")).to_have_text("win in 41")
+        click(page, 4)
+        expect(page.locator(".mark.X")).to_have_css("background-color", "rgb(217, 43, 43)")
+        expect(page.locator(".mark.O")).to_have_css("border-radius", "50%")
+
+
+@pytest.mark.slow
+def test_the_exported_connect_four_net_plays_as_in_python(browser, ttt):
+    ttt("export", "pretrained", "--game", "connect4", "--out", "net")
+    page, player = browser.new_page(), load_player("pretrained", Game.parse("connect4"))
+    page.goto(Path("net/example.html").absolute().as_uri())
+    buttons = page.locator("#board button")
+    for column in (3, 2, 5):
+        before = [mark or "." for mark in buttons.all_text_contents()]
+        buttons.nth(column).click()
+        after = [mark or "." for mark in buttons.all_text_contents()]
+        (reply,) = (cell for cell in range(42) if after[cell] == "O" != before[cell])
+        after[reply] = "."
+        assert player.possible_moves(mover_view("".join(after)))[0, reply]

@@ -3,6 +3,7 @@ from fastapi.testclient import TestClient
 
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
+from pipeline.ui import referee
 from pipeline.ui.referee import Referee
 from pipeline.ui.web import create_app
 
@@ -96,3 +97,12 @@ def test_a_board_past_the_solvers_limit_is_still_played():
 def test_scripts_are_scripts_whatever_the_system_calls_them(client, monkeypatch):
     monkeypatch.setattr("starlette.responses.guess_type", lambda *_, **__: ("text/plain", None))
     assert client.get("/page.js").headers["content-type"] == "text/javascript"
+
+
+def test_distances_that_take_too_long_are_left_out(monkeypatch):
+    monkeypatch.setattr(referee, "_SECONDS_FOR_DISTANCES", 0)
+    client = client_for(["mcts"], Game.parse("connect4"))
+    view = client.post("/api/view", json={"line": {"moves": [4] * 5 + [1, 7] * 3 + [2]}}).json()
+    judged = [cell for cell in view["cells"] if "value" in cell]
+    assert len(judged) == 7 and all(cell["distance"] is None for cell in judged)
+    assert [move["mistake"] for move in view["history"][:5]] == [False] * 5
