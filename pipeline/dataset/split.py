@@ -55,12 +55,13 @@ class Splitting:
                 "split.fold", -1 if self.fold is None else self.fold, 0, (self.folds or 0) - 1
             )
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
+            require(not self.exclude, "A fold trains on all the others. Leave out split.exclude.")
 
     def excluded_files(self) -> list[Path]:
-        """A folder stands for the files in it."""
+        """A folder stands for the files in it, at any depth."""
         files = []
         for path in map(Path, self.exclude):
-            found = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+            found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
             require(
                 any(each.is_file() for each in found),
                 f"split.exclude found no file at {path}. Give files of boards, or their folder.",

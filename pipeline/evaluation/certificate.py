@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.errors import InputError
 from pipeline.evaluation.best_reply import best_reply
 from pipeline.evaluation.examination import examine, sample_size
-from pipeline.evaluation.hunt import hunt_seat
+from pipeline.evaluation.hunt import fresh_loss, hunt_seat
 from pipeline.evaluation.tally import Figures
 from pipeline.evaluation.walk import Walk, owed_by_seat, walk_seat
 from pipeline.evaluation.witness import Witness
@@ -130,7 +130,9 @@ def certify_with_figures(
     if witness and not given.policy.traits.uses_chance:
         # With a memory, it may lose only when it is asked out of turn, which no game does.
         if line and not witness.plays_again(line, seat):
-            line = None
+            # A search's line is too long for a player of hidden chance ever to repeat.
+            owed = dict(owed_by_seat(game))[seat]
+            line = fresh_loss(player, line, seat, owed) if budget else None
         witness.cross_examine(scope.seed, scope.briefly or bool(line))
     traits = player.policy.traits  # read last: a user's function shows its chance by being asked
     wavered_on = witness.wavered_on if witness else None

@@ -28,7 +28,11 @@ def _pooled_players(folds: list[Outcome]) -> dict[str, Any]:
         name: {"test": _pooled([fold.figure("test", name) for fold in folds])}
         for name in folds[0].written["baselines"]
     }
-    return {"test": _pooled([fold.figure("test") for fold in folds]), "baselines": baselines}
+    test, exhaustive = (
+        _pooled([f.figure("test") for f in folds]),
+        folds[0].written.get("exhaustive"),
+    )
+    return {"test": test, "baselines": baselines, "exhaustive": exhaustive}
 
 
 def _pooled(tests: list[Figures]) -> Figures:

@@ -11,6 +11,7 @@ from pipeline.progress import bar
 from pipeline.search.oracle import oracle
 
 _STREAM = 5  # keeps these draws apart from others that use the same seed
+_FRESH_GAMES = 10
 _CHUNK = 64  # a slow player's first failure should not wait for a whole layer
 
 
@@ -36,7 +37,8 @@ def hunt_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: i
                 if (results < target).any():
                     row, cell = rows[results.argmin()], cells[results.argmin()]
                     line = line_along(trail, start + int(row), int(cell))
-                    return Walk(line + _played_out(player, play(part[[row]], cell[None])), asked)
+                    rest = _played_out(player, play(part[[row]], cell[None]))[0]
+                    return Walk(line + rest, asked)
             rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
             boards = play(boards[rows], cells)
             turns_left = max((game.cells - length) // 2, 1)
@@ -66,13 +68,31 @@ def _promising(
     return kept
 
 
-def _played_out(player: PolicyPlayer, board: Boards) -> list[int]:
-    """The rest of a game in which a perfect opponent is to move."""
+def fresh_loss(player: PolicyPlayer, line: list[int], seat: int, target: int) -> list[int] | None:
+    """For a player that does not repeat `line`: a game, played in one go, that gives it less than
+    `target`. The opponent follows the line for as long as the player does."""
+    game = player.policy.game
+    for _ in range(_FRESH_GAMES):
+        board, cells = empty_board(game), list[int]()
+        while cells == line[: len(cells)] and not is_finished(game, board)[0]:
+            is_its_turn, cell = len(cells) % 2 == seat, line[len(cells)]
+            if is_its_turn and not (possible := player.possible_moves(board))[0, cell]:
+                cell = int(possible.argmax())
+            board, cells = play(board, np.array([cell])), [*cells, cell]
+        rest, board = _played_out(player, board)
+        cells += rest
+        result = _results(game, board)[0] * (1 if len(cells) % 2 != seat else -1)
+        if result < target:
+            return cells
+    return None
+
+
+def _played_out(player: PolicyPlayer, board: Boards) -> tuple[list[int], Boards]:
+    """The rest of a game in which a perfect opponent is to move, and its last board."""
     game, cells = player.policy.game, list[int]()
     while not is_finished(game, board)[0]:
-        moves = (
-            player.possible_moves(board) if len(cells) % 2 else oracle(game).moves(board).fastest
-        )
+        is_its_turn = len(cells) % 2 == 1
+        moves = player.possible_moves(board) if is_its_turn else oracle(game).moves(board).fastest
         cells.append(int(moves.argmax()))
         board = play(board, np.array(cells[-1:]))
-    return cells
+    return cells, board

@@ -141,12 +141,18 @@ def evaluate_policy(
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
     if answers_at_once(dataset.game) and "mistakes" in accuracy.parts["all"]:
-        # A certificate counts in games of mixed skill just where there is no table.
-        fits = (dataset.positions.coverage == "games") != is_solvable(dataset.game)
-        certificate = certify(PolicyPlayer(policy), graded=accuracy.parts["all"] if fits else None)
+        certificate = certify(PolicyPlayer(policy), graded=_for_certificate(accuracy, dataset))
     trained_on = policy.traits.data_hash
     held_out = None if trained_on is None else trained_on == dataset.digest
     return Evaluation(policy, accuracy, certificate, held_out)
+
+
+def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Figures | None:
+    """Figures that save it counting: it counts in games just where there is no table."""
+    is_from_games = dataset.positions.coverage == "games"
+    if is_solvable(dataset.game):
+        return None if is_from_games else accuracy.parts["all"]
+    return accuracy.parts.get("test") if is_from_games else None
 
 
 def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: Evaluating) -> Results:

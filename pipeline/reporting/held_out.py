@@ -46,6 +46,8 @@ class HeldOut:
             "rotations and reflections. The game length is the number of marks on the board. "
             "Where there are several seeds, this is their mean."
         )
+        if pooled[0].written["exhaustive"] is False:
+            self.legend += " Of this sample, folds and lengths count by their numbers of rows."
 
     def _shares(self, player: str, name: str) -> list[float]:
         """At each length, and then over all of them."""

@@ -14,7 +14,7 @@ from pipeline.reporting import glossary
 from pipeline.reporting.held_out import BASELINE, HeldOut, accuracy_of
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
-from pipeline.reporting.summary import Table
+from pipeline.reporting.summary import DISTRIBUTIONS, Table
 from pipeline.reporting.text import PAGE_WIDTH, percent, table
 
 PAGE = "summary.html"
@@ -83,7 +83,8 @@ def job_title(choices: dict[str, str]) -> str:
 
 
 def _known_figures(study: Study, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
-    """Those that some job has. The default ones gain top-move accuracy, whatever its tolerance."""
+    """Those that some job has. The default ones gain top-move accuracy, whatever its tolerance,
+    and on a sample they lead with the decisive positions."""
     known = [name for name in study.figures if Spread.of([o.figure(name) for o in outcomes])]
     for name in sorted(set(study.figures) - set(known) - set(Study().figures)):
         note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
@@ -93,6 +94,9 @@ def _known_figures(study: Study, outcomes: Sequence[Outcome]) -> tuple[str, ...]
         )
         parts = [part for part in ("test", "all") if outcomes[0].figure(part)]
         known += [f"{part}.{name}" for name in loosest for part in (parts[:1] if known else parts)]
+    if study.figures == Study().figures and outcomes[0].written.get("exhaustive") is False:
+        decisive = [f"test.{name}_decisive" for name in ("optimal", "agreement")]
+        known = [name for name in decisive if outcomes[0].figure(name) is not None] + known
     return tuple(known)
 
 
@@ -150,7 +154,9 @@ def _table(study: Study, outcomes: Sequence[Outcome]) -> Table:
 
 def _legend(study: Study, outcomes: Sequence[Outcome]) -> str:
     sampled = any(o.written.get("exhaustive") is False for o in outcomes)
-    scope = "sampled; each job's report has the intervals" if sampled else "exhaustive"
+    kinds = {o.written.get("distribution") for o in outcomes}
+    source = "".join(f", {text}" for kind, text in DISTRIBUTIONS.items() if kind in kinds)
+    scope = f"sampled{source}; each job's report has the intervals" if sampled else "exhaustive"
     over = "the folds and seeds" if outcomes[0].folds else "the seeds"
     legend = "Each seed's value" if study.median else f"Mean ± standard deviation over {over}"
     return f"{legend}. Figures are {scope}."

@@ -19,7 +19,7 @@ from pipeline.reporting.text import (
 
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
-_DISTRIBUTIONS = {"sample": "uniform within each length", "games": "from games of mixed skill"}
+DISTRIBUTIONS = {"sample": "uniform within each length", "games": "from games of mixed skill"}
 _WEIGHTS = {
     "sample": "A share over all lengths estimates the whole game's, which late positions dominate.",
     "games": "In a share, a position counts as often as it was drawn from those games.",
@@ -149,7 +149,7 @@ def _positions(results: Results, briefly: bool = False) -> str:
     named = (
         f"all {kind}positions" if _judged_part(results) == "all" else f"the {kind}test positions"
     )
-    source = _DISTRIBUTIONS.get(results.dataset.positions.coverage)
+    source = DISTRIBUTIONS.get(results.dataset.positions.coverage)
     return named if briefly or source is None else f"{named} of a sample {source}"
 
 
@@ -160,7 +160,7 @@ def scope(results: Results) -> str:
     sentences = [f"Exhaustive: all {count}."]
     if positions.is_sample:
         sentences = [
-            f"Sampled: {count}, {_DISTRIBUTIONS[positions.coverage]}; shares have 95% intervals.",
+            f"Sampled: {count}, {DISTRIBUTIONS[positions.coverage]}; shares have 95% intervals.",
             _WEIGHTS[positions.coverage],
             *_limits(results),
         ]

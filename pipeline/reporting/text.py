@@ -116,7 +116,7 @@ def explain(certificate: Certificate) -> list[str]:
         made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
         made += " (exhaustive)."
-    walked = f"{certificate.walked:,} positions"
+    walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
         result = " ".join(["Beatable.", *_danger(certificate), _story(certificate, loss)])
     elif certificate.unbeatable:
@@ -126,7 +126,7 @@ def explain(certificate: Certificate) -> list[str]:
         )
     elif certificate.budget:
         result = (
-            f"No game that beats it was found in {walked}. This is no proof; a larger --budget "
+            f"No game that beats it was found in {walked}. This is no proof; `ttt certify` with a larger --budget "
             "searches further."
         )
     else:

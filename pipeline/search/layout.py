@@ -66,5 +66,5 @@ def require_solvable(game: Game) -> None:
         is_solvable(game),
         f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
         f"here is {gigabytes(memory_limit())} (half of what this job may use). Use a smaller "
-        f"board, or train without exact values: ttt run game={game} labels=mcts",
+        f"board, or train on a sample: ttt run game={game} labels=mcts",
     )

@@ -73,6 +73,7 @@ def test_the_experiment_runs_the_ordinary_stages(ttt):
     line = found["nets"]["line"]
     assert (found["distribution"], found["exact"], found["exhaustive"]) == ("games", True, False)
     assert line["train"]["positions"] == 100 and line["certificate"]["unbeatable"] is False
+    assert line["certificate"]["positions"] == line["test"]["positions"]
     assert "Optimal if decisive" in Path("reports/connect4_small/report.html").read_text()
 
     data = api.dataset("experiment=connect4_small", *toy, "split.exclude=held.txt")

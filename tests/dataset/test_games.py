@@ -87,7 +87,7 @@ def test_a_stopped_search_is_taken_up_and_shards_give_the_same_file(ttt, monkeyp
 
 
 def test_excluded_boards_take_their_twins_to_the_test(dataset):
-    write_files({"held/a.txt": "X........\nXXXOO....\n", "held/b.csv": "board\nXO.......\n"})
+    write_files({"held/a.txt": "X........\nXXXOO....\n", "held/more/b.csv": "board\nXO.......\n"})
     before = split_positions(dataset.positions, splitting())
     after = split_positions(dataset.positions, splitting(exclude=("held",)))
     moved = set(board_texts(dataset.boards[before.parts != after.parts]))
@@ -102,6 +102,7 @@ def test_excluded_boards_take_their_twins_to_the_test(dataset):
     ("overrides", "words"),
     [
         (["split.exclude=absent.txt"], "found no file"),
+        (["split=fold", "+split.exclude=bad.txt"], "Leave out split.exclude"),
         (["split=all", "split.exclude=[bad.txt]"], "bad.txt"),
         (["positions.per_length=[1,2]"], "positions.store=games"),
         (["positions.store=games", "positions.per_length=[1,2]"], "9 numbers"),

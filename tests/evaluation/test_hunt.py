@@ -1,12 +1,15 @@
 """Judging without a table, checked on games that have one."""
 
+from random import Random
+
 import numpy as np
 import pytest
 
 from pipeline import api
 from pipeline.dataset.bundle import make_dataset
+from pipeline.evaluation import witness
 from pipeline.evaluation.accuracy import measure_accuracy
-from pipeline.game.boards import is_finished
+from pipeline.game.boards import has_line, is_finished
 from pipeline.game.notation import cells_played, mover_view, replay
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
@@ -91,3 +94,17 @@ def test_a_sample_from_games_does_not_speak_for_all_positions():
     found = api.evaluate("win-or-block", data)
     assert found.parts["all"]["positions"] < 300
     assert (found.certificate.mistakes, found.certificate.positions) == (467, 4520)
+
+
+def test_a_bot_of_hidden_chance_is_beaten_although_it_repeats_no_game(monkeypatch):
+    monkeypatch.setattr(witness, "_MOST_REPLAYS", 1)
+    hidden = Random(0)
+
+    def bot(board):
+        return hidden.choice([column for column in range(5) if board[column] == "."]) + 1
+
+    with without_tables():
+        found = api.certify(bot, game=DRAWN, sample=1)
+    last = mover_view(replay(DRAWN, found.losing_line)[-1])
+    assert found.unbeatable is False and found.uses_chance
+    assert has_line(DRAWN, last, -1)[0] and len(found.losing_line) % 2 == (found.seat == "second")

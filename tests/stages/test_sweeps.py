@@ -139,3 +139,11 @@ def test_a_baseline_is_not_averaged_over_games():
     outcomes = [outcome(g, m, s) for g, s in (("a", 0.9), ("b", 0.5)) for m in ("mlp", "cnn")]
     lines = study_report._chart(Study(), outcomes, "test.optimal").series
     assert [line.y for line in lines if line.is_baseline] == [[0.9, 0.9], [0.5, 0.5]]
+
+
+@pytest.mark.slow
+def test_a_sweep_over_a_sample_names_it_and_leads_with_decisive_positions(ttt):
+    sample = ["positions.store=games", "positions.per_length=100", "split=fold", "split.folds=2"]
+    said = ttt("run", "-m", "split.fold=0,1", *sample, *TOY, *QUIET).out
+    assert said.index("test optimal if decisive") < said.index("all optimal")
+    assert "from games of mixed skill" in said and "numbers of rows" in " ".join(said.split())
