@@ -126,8 +126,8 @@ def explain(certificate: Certificate) -> list[str]:
         )
     elif certificate.budget:
         result = (
-            f"No game that beats it was found in {walked}. This is no proof; `ttt certify` with a larger --budget "
-            "searches further."
+            f"No game that beats it was found in {walked}. This is no proof; `ttt certify` with a "
+            "larger --budget searches further."
         )
     else:
         result = f"No losing line was met against any reply ({walked} walked). This is no proof."
