@@ -154,7 +154,8 @@ def certify(
 ) -> Certificate:
     """A proof that the player is unbeatable, or its shortest losing line, and its mistakes.
 
-    On a game without a table it searches `budget` positions for a losing line, and proves nothing.
+    On a game too large for memory it asks about `budget` positions in each seat, which seldom
+    makes a proof.
     """
     require_range("budget", budget, 1, 10**9)
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
         type=whole(1),
         default=BUDGET,
         metavar="N",
-        help="on a game without a table, the positions to search per seat (default: %(default)s)",
+        help="on a game too large for memory, the positions per seat (default: %(default)s)",
     )
     parser.add_seed()
     flags = parser.read(arguments)

@@ -6,12 +6,21 @@ from pipeline.commands.flags import Parser, print_json
 from pipeline.game.rules import Game
 from pipeline.reporting.text import table
 from pipeline.search.census import census
+from pipeline.search.disk_solver import solve_on_disk
 from pipeline.search.solver import solve
 
 
 def main(arguments: Sequence[str]) -> int:
-    flags = Parser("solve", "Print a game's value and count its positions.").read(arguments)
+    parser = Parser("solve", "Print a game's value and count its positions.")
+    parser.add_argument(
+        "--on-disk",
+        action="store_true",
+        help="keep the table on disk, for a game too large for memory; also resumes and mends it",
+    )
+    flags = parser.read(arguments)
     game = flags.game or Game()
+    if flags.on_disk:
+        solve_on_disk(game)
     counts = census(game)  # first, so that its memory is free again for the table
     value = solve(game).value
     pairs = enumerate(zip(counts.positions, counts.classes, strict=True))

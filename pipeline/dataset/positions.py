@@ -12,7 +12,7 @@ from pipeline.dataset.parquet import board_column, open_table, per_cell_column, 
 from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import Boards, board_keys, class_keys, first_of_each, lengths, twins
+from pipeline.game.boards import Boards, class_keys, distinct_twins, lengths
 from pipeline.game.counting import board_count
 from pipeline.game.rules import Game
 from pipeline.memory import gigabytes, memory_limit
@@ -128,10 +128,9 @@ def enumerate_positions(game: Game, settings: Enumeration, seed: int = 0) -> Pos
     boards, sizes = all_classes(game)
     if coverage == "classes":
         return Positions(game, coverage, boards, np.arange(len(boards)), sizes.astype(np.float64))
-    boards = twins(game, boards)
-    distinct = first_of_each(board_keys(boards))
+    boards, distinct = distinct_twins(game, boards)
     classes = distinct // len(game.symmetries)
-    return Positions(game, coverage, boards[distinct], classes, np.ones(len(distinct)))
+    return Positions(game, coverage, boards, classes, np.ones(len(distinct)))
 
 
 def save_positions(positions: Positions, path: Path, settings: Enumeration, seed: int) -> None:

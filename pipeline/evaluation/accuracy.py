@@ -21,7 +21,7 @@ from pipeline.evaluation.grading import (
 from pipeline.evaluation.mistakes import DISAGREEMENT, Errors, Example, Mistakes, kinds_of
 from pipeline.evaluation.settings import Tolerance
 from pipeline.evaluation.tally import Figures, Tally
-from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
+from pipeline.game.boards import Boards, distinct_twins, lengths, twins
 from pipeline.game.policy import Policy, top_moves
 from pipeline.game.values import assess
 from pipeline.progress import bar
@@ -100,10 +100,8 @@ def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
             weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
             progress.update(len(boards))
             if expand:
-                boards = twins(positions.game, boards)
-                distinct = first_of_each(board_keys(boards))
+                boards, distinct = distinct_twins(positions.game, boards)
                 labels = labels.mapped(partial(twins, positions.game)).take(distinct)
-                boards = boards[distinct]
                 weights = np.ones(len(distinct))
                 parts = parts[distinct // len(positions.game.symmetries)]
             yield _Chunk(boards, labels, weights, parts)

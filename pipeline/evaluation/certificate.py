@@ -1,6 +1,7 @@
 """The certificate: a proof that a player is unbeatable, or the shortest game that beats it.
 
-Past the table's limit nothing is proved: a search within a budget finds such a game, or does not.
+Where the walk is out of reach nothing is proved: a search within a budget finds such a game, or
+does not.
 """
 
 from contextlib import suppress
@@ -20,12 +21,12 @@ from pipeline.game.boards import empty_board, play
 from pipeline.game.policy import OpenToReadings, Policy, PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.memory import memory_limit
-from pipeline.search.layout import is_solvable
+from pipeline.search.layout import fits_in_memory, is_solvable
 from pipeline.search.oracle import game_value, oracle
 
 VERSION = 1
 SEATS = ("first", "second")
-BUDGET = 10_000  # positions per seat, on a game without a table
+BUDGET = 10_000  # positions per seat, on a game whose table is not in memory
 
 _MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
 _SAMPLE_PER_READING = 500
@@ -64,9 +65,10 @@ class Certificate:
     failure_chance: dict[str, float] | None = None  # per seat, of less than the game's value
     exploitability: float | None = None  # the mean over the seats of what the opponent gains
     likely_loss: Loss | None = None  # given if no loss is certain
-    # Given on a game without a table. The walk then asked about at most so many positions per seat,
-    # a losing line need not be the shortest, and mistakes were counted in games of mixed skill.
+    # Given if a search took the walk's place. That asked about at most so many positions per seat,
+    # and its losing line need not be the shortest.
     budget: int | None = None
+    from_games: bool = False  # mistakes were counted in games of mixed skill
 
     @property
     def perfect(self) -> bool:
@@ -121,8 +123,11 @@ def certify_with_figures(
     witness = Witness(player) if player.policy.traits.is_foreign else None
     player = replace(player, policy=witness) if witness else player
     sample = sample_size(game, scope.sample, scope.exhaustive)
-    budget = None if is_solvable(game) else scope.budget
-    line, seat, walked = _walk_both_seats(player, budget, scope.seed)
+    walk, seat = _walk_both_seats(player, scope.budget)
+    budget = None if walk.is_whole else scope.budget
+    if budget and not walk.line:
+        walk, seat = _search_both_seats(player, budget, scope.seed)
+    line = walk.line
     figures = graded or examine(player, sample, scope.seed, scope.values)
     danger: dict[str, Any] = {}
     if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
@@ -157,10 +162,11 @@ def certify_with_figures(
         optimal_interval=figures.get("optimal_interval"),
         sampled_positions="optimal_interval" in figures,
         uses_chance=uses_chance,
-        walked=walked,
+        walked=walk.asked,
         losing_move=loss.losing_move if loss else None,
         assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
         budget=budget,
+        from_games=not is_solvable(game),
         **danger,
     )
     if scope.other_readings and not found.perfect and isinstance(given.policy, OpenToReadings):
@@ -168,20 +174,31 @@ def certify_with_figures(
     return found, figures
 
 
-def _walk_both_seats(
-    player: PolicyPlayer, budget: int | None, seed: int
-) -> tuple[list[int] | None, int, int]:
-    """A losing line if one is met, the player's seat in it, and how many positions it was asked."""
-    game, line, seat, walked = player.policy.game, None, 0, 0
+def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
+    """Both walks as one, with the player's seat in any losing line. On a table on disk they could
+    take days, so there they keep to the budget."""
+    game, line, seat, asked = player.policy.game, None, 0, 0
+    if not is_solvable(game):
+        return Walk(None, 0, is_whole=False), seat
+    most = None if fits_in_memory(game) else budget
     for index, owed in owed_by_seat(game):
-        if budget is None:
-            walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells)
-        else:
-            walk = Walk(None, 0) if line else hunt_seat(player, index, owed, budget, seed)
-        walked += walk.asked
+        walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells, most)
+        asked += walk.asked
         if walk.line:
             line, seat = walk.line, index
-    return line, seat, walked
+        if not walk.is_whole:
+            return Walk(line, asked, is_whole=False), seat
+    return Walk(line, asked), seat
+
+
+def _search_both_seats(player: PolicyPlayer, budget: int, seed: int) -> tuple[Walk, int]:
+    asked = 0
+    for seat, owed in owed_by_seat(player.policy.game):
+        found = hunt_seat(player, seat, owed, budget, seed)
+        asked += found.asked
+        if found.line:
+            break
+    return Walk(found.line, asked, is_whole=False), seat
 
 
 def _against_the_best(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
@@ -240,7 +257,7 @@ def _better_reading(file: OpenToReadings, player: PolicyPlayer, found: Certifica
         if is_small:
             other = certify(PolicyPlayer(policy), briefly=True)
             return bool(other.unbeatable), other.optimal
-        sample = None if found.budget else _SAMPLE_PER_READING
+        sample = None if found.from_games else _SAMPLE_PER_READING
         sample = sample_size(policy.game, sample, False)
         return False, examine(PolicyPlayer(policy), sample, 0)["optimal"]
 

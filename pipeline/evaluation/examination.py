@@ -12,7 +12,7 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.grading import Measure, grade_values, per_row
 from pipeline.evaluation.tally import Figures, Tally
-from pipeline.game.boards import Boards, board_keys, first_of_each, lengths, twins
+from pipeline.game.boards import Boards, distinct_twins, lengths
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.game.values import Assessor, assess
@@ -106,6 +106,5 @@ def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[
             if sample or player.policy.traits.symmetric:
                 yield part, weights[start : start + _CHUNK].astype(np.float64)
             else:
-                part = twins(game, part)
-                part = part[first_of_each(board_keys(part))]
+                part = distinct_twins(game, part)[0]
                 yield part, np.ones(len(part))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import RunError
 from pipeline.game.boards import (
     Boards,
     board_keys,
@@ -15,18 +16,21 @@ from pipeline.game.boards import (
 )
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
+from pipeline.memory import memory_limit
 from pipeline.progress import bar
 from pipeline.search.oracle import game_value
 
 Trail = list[tuple[NDArray[np.int32], NDArray[np.int8]]]  # per length: each position's parent, move
 
 _CHUNK = 1 << 14
+_SURE_TO_FIT = 1 << 20  # positions of one length
 
 
 @dataclass(frozen=True)
 class Walk:
     line: list[int] | None  # a game that ends below the target, as cells from 0
     asked: int  # positions in which the player was asked to move
+    is_whole: bool = True  # else it stopped at its limit
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ def owed_by_seat(game: Game) -> list[tuple[int, int]]:
     return [(seat, owed) for seat, owed in enumerate((value, -value)) if owed >= 0]
 
 
-def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Walk:
+def walk_seat(
+    player: PolicyPlayer, seat: int, target: int, longest: int, most_asked: int | None = None
+) -> Walk:
     """Search, breadth first, for a game of at most `longest` moves that gives less than `target`.
 
     `seat` is 0 for the first mover. `target` is 1 if the player must win and 0 if it may draw.
@@ -54,7 +60,9 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
     trail: Trail = []
     for length in range(longest):
         players_turn = length % 2 == seat
-        pieces = []
+        if players_turn and most_asked is not None and asked + len(boards) > most_asked:
+            return Walk(None, asked, is_whole=False)
+        pieces, held = [], 0
         with bar(len(boards), f"certify, length {length}", "position") as progress:
             for start in range(0, len(boards), _CHUNK):
                 part = boards[start : start + _CHUNK]
@@ -71,12 +79,23 @@ def walk_seat(player: PolicyPlayer, seat: int, target: int, longest: int) -> Wal
                 parents, played = (start + rows).astype(np.int32), cells.astype(np.int8)
                 pieces.append(_distinct(player, [_Layer(play(part[rows], cells), parents, played)]))
                 progress.update(len(part))
+                held += len(pieces[-1].boards)
+                if held > _SURE_TO_FIT:
+                    _require_room(game, held, length)
         if not pieces:
             break
         layer = _distinct(player, pieces)
         boards = layer.boards
         trail.append((layer.parents, layer.moves))
     return Walk(None, asked)
+
+
+def _require_room(game: Game, positions: int, length: int) -> None:
+    if positions * game.cells > memory_limit():  # merging them takes over twice that
+        raise RunError(
+            f"The walk outgrew the memory here after {length + 1} moves, with over {positions:,} "
+            "positions. Use a smaller board or, where it applies, a smaller --budget."
+        )
 
 
 def keys_for(player: PolicyPlayer, boards: Boards) -> NDArray[np.int64]:

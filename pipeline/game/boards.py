@@ -148,3 +148,10 @@ def per_cell(game: Game, scores: NDArray[Any]) -> NDArray[Any]:
 def twins(game: Game, rows: NDArray[Any]) -> NDArray[Any]:
     """(n * symmetries, cells): each row under every symmetry, repeats included."""
     return rows[:, game.symmetries].reshape(-1, game.cells)
+
+
+def distinct_twins(game: Game, classes: Boards) -> tuple[Boards, NDArray[np.intp]]:
+    """Every position of these classes once, and which row of `twins` each one is."""
+    boards = twins(game, classes)
+    rows = first_of_each(board_keys(boards))
+    return boards[rows], rows

@@ -112,7 +112,7 @@ def explain(certificate: Certificate) -> list[str]:
     made = f"It makes {mistakes} in {certificate.positions:,} positions"
     if certificate.optimal_interval:
         low, high = certificate.optimal_interval
-        among = "those in games of mixed skill" if certificate.budget else "all positions"
+        among = "those in games of mixed skill" if certificate.from_games else "all positions"
         made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
         made += " (exhaustive)."

@@ -7,10 +7,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
+from pipeline.memory import gigabytes, memory_limit
 from pipeline.progress import bar
-from pipeline.search.layout import layout_of
+from pipeline.search import disk_table
+from pipeline.search.layout import Layout, layout_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,14 @@ class Census:
 
 @lru_cache(maxsize=4)
 def census(game: Game, threads: int | None = None) -> Census:
-    layout, layers = layout_of(game), []
+    if disk_table.is_on_disk(game):
+        positions, classes, finished = disk_table.load_counts(game)
+        return Census(tuple(positions), tuple(classes), finished)
+    return count_positions(game, layout_of(game), threads)
+
+
+def count_positions(game: Game, layout: Layout, threads: int | None) -> Census:
+    layers = []
     with bar(int(layout.offsets[-1]), f"count {game}", "board") as progress:
         for counts, size in zip(layout.count(threads), np.diff(layout.offsets), strict=True):
             layers.append(counts)
@@ -37,5 +47,11 @@ def class_blocks(game: Game) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
 
 
 def all_classes(game: Game) -> tuple[Boards, NDArray[np.int8]]:
+    needed = sum(census(game).classes) * game.cells
+    require(
+        needed <= memory_limit(),
+        f"This holds every class of {game}, which needs about {gigabytes(needed)} of memory, and "
+        f"the limit here is {gigabytes(memory_limit())}. Use a smaller board.",
+    )
     boards, sizes = zip(*class_blocks(game), strict=True)
     return np.concatenate(boards), np.concatenate(sizes)

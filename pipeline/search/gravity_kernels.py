@@ -253,8 +253,8 @@ def unpack(index: Index, code: int, length: int, places: Array, boards: Array) -
 
 
 @kernel
-def look_up_moves(index: Index, offsets: Array, table: Array, boards: Array, scores: Array) -> bool:
-    """Write each legal move's score. False if a stone floats or a board's counts are wrong."""
+def locate_moves(index: Index, offsets: Array, boards: Array, places: Array) -> bool:
+    """Write where each legal move leads. False if a stone floats or a board's counts are wrong."""
     stacks, steps, mirror, row_start = index.stacks, index.steps, index.mirror, index.row_start
     block_starts, first_block, low_rank = index.block_starts, index.first_block, index.low_rank
     columns, rows = stacks.shape
@@ -286,6 +286,6 @@ def look_up_moves(index: Index, offsets: Array, table: Array, boards: Array, sco
                     child = _insert(twin, length - place, bit)
                 block = block_starts[first_block[length + 1] + (child >> LOW)]
                 entry = row_start[after] + block + low_rank[child & _LOW_MASK]
-                scores[i, stacks[column, height]] = -table[offsets[length + 1] + entry]
+                places[i, stacks[column, height]] = offsets[length + 1] + entry
             place += height
     return True

@@ -6,9 +6,10 @@ column from the left. The stones of a column must have come in turn, so play rea
 these boards, and only a forward pass can tell which.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +32,21 @@ class GravityLayout:
     MAX_CELLS = 40  # beyond, the index of blocks alone takes gigabytes
 
     @staticmethod
-    def bytes_needed(game: Game) -> int:
+    def table_bytes(game: Game) -> int:
         boards = sum(board_count(game, length) for length in range(game.cells + 1))
+        return int(1.1 * boards / len(game.symmetries))
+
+    @staticmethod
+    def index_bytes(game: Game) -> int:
         index = (_INDEX_BYTES_PER_CODE + game.columns) * (game.rows + 1) ** game.columns
         mirrored_rows = thread_count() * comb(game.cells, game.cells // 2)
-        return int(1.1 * boards / len(game.symmetries) + index + mirrored_rows)
+        return int(index + mirrored_rows)
+
+    @staticmethod
+    def counting_bytes(game: Game) -> int:
+        """The forward pass holds two layers of flags."""
+        largest = max(board_count(game, length) for length in range(game.cells + 1))
+        return 2 * largest // len(game.symmetries)
 
     def __init__(self, game: Game) -> None:
         self.game, layers = game, range(game.cells + 1)
@@ -64,18 +75,25 @@ class GravityLayout:
             *_low_tables(),
         )
 
-    def solve_layer(self, length: int, table: Entries, threads: int | None) -> None:
-        layer, children = table[self.offsets[length] :], table[self.offsets[length + 1] :]
+    def solve_layer(
+        self,
+        length: int,
+        children: Entries,
+        layer: Entries,
+        threads: int | None,
+        done: Callable[[int], Any],
+    ) -> None:
         line_score = self.game.line_result * (self.game.cells + 1 - length)
 
         def work(start: int, stop: int) -> None:
             codes = self.codes[length][start:stop]
             gravity_kernels.solve_rows(self.index, length, codes, line_score, children, layer)
+            done(len(codes) * int(self.index.widths[length]))
 
         in_parallel(work, len(self.codes[length]), self._grain(length), threads)
 
-    def look_up(self, table: Entries, boards: Boards, scores: Entries) -> bool:
-        return bool(gravity_kernels.look_up_moves(self.index, self.offsets, table, boards, scores))
+    def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
+        return bool(gravity_kernels.locate_moves(self.index, self.offsets, boards, places))
 
     def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
         for length, (flags, counts) in enumerate(self._reached_layers(threads)):

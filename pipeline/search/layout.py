@@ -5,17 +5,18 @@ else plus or minus one more than the cells left empty when the game ends. Faster
 losses score higher, so a position's score is the best of its children's, negated.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import require
+from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.memory import gigabytes, memory_limit
+from pipeline.search.disk_table import is_on_disk
 from pipeline.search.gravity_layout import GravityLayout
 from pipeline.search.plain_layout import PlainLayout
 
@@ -25,12 +26,19 @@ Table = NDArray[np.int8]
 class Layout(Protocol):
     offsets: NDArray[np.int64]  # (cells + 2,): where each layer starts, and where the last ends
 
-    def solve_layer(self, length: int, table: Table, threads: int | None) -> None:
-        """Fill one layer of `table` from the next."""
+    def solve_layer(
+        self,
+        length: int,
+        children: Table,
+        layer: Table,
+        threads: int | None,
+        done: Callable[[int], Any],
+    ) -> None:
+        """Fill `layer` from the next one. `done` hears how many entries each piece had."""
         ...
 
-    def look_up(self, table: Table, boards: Boards, scores: Table) -> bool:
-        """Write each legal move's score into `scores` (n, cells). False if a board is none."""
+    def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
+        """Write where each legal move leads into `places` (n, cells). False if a board is none."""
         ...
 
     def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
@@ -42,29 +50,54 @@ class Layout(Protocol):
         ...
 
 
-def _kind(game: Game) -> type[GravityLayout] | type[PlainLayout]:
+def layout_kind(game: Game) -> type[GravityLayout] | type[PlainLayout]:
     return GravityLayout if game.gravity else PlainLayout
 
 
 @lru_cache(maxsize=4)
 def layout_of(game: Game) -> Layout:
     require_solvable(game)
-    return _kind(game)(game)
+    return layout_kind(game)(game)
 
 
 def solver_bytes(game: Game) -> int:
     """An estimate of the solver's peak memory: a byte per class of boards, and the index."""
-    return _kind(game).bytes_needed(game)
+    return layout_kind(game).table_bytes(game) + layout_kind(game).index_bytes(game)
+
+
+def fits_in_memory(game: Game) -> bool:
+    return game.cells <= layout_kind(game).MAX_CELLS and solver_bytes(game) <= memory_limit()
 
 
 def is_solvable(game: Game) -> bool:
-    return game.cells <= _kind(game).MAX_CELLS and solver_bytes(game) <= memory_limit()
+    """Whether it has a table, or gets one whenever that is needed."""
+    return fits_in_memory(game) or is_on_disk(game)
 
 
 def require_solvable(game: Game) -> None:
+    if not is_solvable(game):
+        once = f"Solve it once with `ttt solve --game {game} --on-disk`, use"
+        raise InputError(
+            f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
+            f"here is {gigabytes(memory_limit())} (half of what this job may use). "
+            f"{once if _index_fits(game) else 'Use'} a smaller board, or train on a sample: "
+            f"ttt run game={game} labels=mcts"
+        )
+
+
+def require_index_fits(game: Game) -> None:
+    kind = layout_kind(game)
     require(
-        is_solvable(game),
-        f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
-        f"here is {gigabytes(memory_limit())} (half of what this job may use). Use a smaller "
-        f"board, or train on a sample: ttt run game={game} labels=mcts",
+        _index_fits(game),
+        f"{game} is too large to solve, even on disk: its table would take about "
+        f"{gigabytes(kind.table_bytes(game))}, and {gigabytes(_beside_the_disk(game))} of memory "
+        f"beside that, where the limit is {gigabytes(memory_limit())}. Use a smaller board.",
     )
+
+
+def _index_fits(game: Game) -> bool:
+    return game.cells <= layout_kind(game).MAX_CELLS and _beside_the_disk(game) <= memory_limit()
+
+
+def _beside_the_disk(game: Game) -> int:
+    return layout_kind(game).index_bytes(game) + layout_kind(game).counting_bytes(game)

@@ -218,7 +218,7 @@ def unpack(masks: Array, patterns: Array, boards: Array) -> None:
 
 
 @kernel
-def look_up_moves(
+def locate_moves(
     boards: Array,
     symmetries: Array,
     row_of: Array,
@@ -226,10 +226,9 @@ def look_up_moves(
     rank: Array,
     offsets: Array,
     widths: Array,
-    table: Array,
-    scores: Array,
+    places: Array,
 ) -> bool:
-    """Write each legal move's score into `scores`. False if a board's counts are wrong."""
+    """Write where each legal move leads into `places`. False if a board's counts are wrong."""
     cells = boards.shape[1]
     for i in range(len(boards)):
         mask, theirs = np.int64(0), np.int64(0)
@@ -249,5 +248,5 @@ def look_up_moves(
                 pattern |= ((theirs >> source) & 1) << place
                 place += (after >> source) & 1
             start = offsets[length] + row_of[after] * widths[length]
-            scores[i, cell] = -table[start + rank[pattern]]
+            places[i, cell] = start + rank[pattern]
     return True

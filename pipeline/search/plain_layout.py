@@ -5,7 +5,8 @@ patterns: bit i of a pattern says whether the row's i-th occupied cell belongs t
 A *mask* is a set of cells, one bit each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +26,17 @@ class PlainLayout:
     MAX_CELLS = 30  # patterns are 32-bit integers
 
     @staticmethod
-    def bytes_needed(game: Game) -> int:
+    def table_bytes(game: Game) -> int:
         boards = sum(board_count(game, length) for length in range(game.cells + 1))
-        return int(1.05 * boards / len(game.symmetries)) + (_INDEX_BYTES_PER_MASK << game.cells)
+        return int(1.05 * boards / len(game.symmetries))
+
+    @staticmethod
+    def index_bytes(game: Game) -> int:
+        return _INDEX_BYTES_PER_MASK << game.cells
+
+    @staticmethod
+    def counting_bytes(game: Game) -> int:
+        return 0  # it goes block by block
 
     def __init__(self, game: Game) -> None:
         self.game, layers = game, range(game.cells + 1)
@@ -42,42 +51,50 @@ class PlainLayout:
         self.widths = np.array([len(layer) for layer in self.patterns], dtype=np.int64)
         self.offsets = np.cumsum([0, *map(len, self.rows)] * np.append(0, self.widths))
 
-    def solve_layer(self, length: int, table: NDArray[np.int8], threads: int | None) -> None:
-        layer = self._layer(table, length)
-        children = self._layer(table, length + 1) if length < self.game.cells else layer[:0]
+    def solve_layer(
+        self,
+        length: int,
+        children: NDArray[np.int8],
+        layer: NDArray[np.int8],
+        threads: int | None,
+        done: Callable[[int], Any],
+    ) -> None:
+        rows = layer.reshape(-1, self.widths[length])
+        later = children.reshape(-1, self.widths[min(length + 1, self.game.cells)])
         index = (self.images, self.line_masks, self.row_of, self.turn_of, self.rank)
         line_score = self.game.line_result * (self.game.cells + 1 - length)
 
         def work(start: int, stop: int) -> None:
             masks, patterns = self.rows[length][start:stop], self.patterns[length]
             plain_kernels.solve_rows(
-                length, masks, patterns, *index, line_score, children, layer[start:stop]
+                length, masks, patterns, *index, line_score, later, rows[start:stop]
             )
+            done(rows[start:stop].size)
 
-        in_parallel(work, len(layer), max(_ENTRIES_PER_PIECE // layer.shape[1], 16), threads)
+        in_parallel(work, len(rows), max(_ENTRIES_PER_PIECE // rows.shape[1], 16), threads)
 
-    def _layer(self, table: NDArray[np.int8], length: int) -> NDArray[np.int8]:
-        entries = table[self.offsets[length] : self.offsets[length + 1]]
-        return entries.reshape(-1, self.widths[length])
-
-    def look_up(self, table: NDArray[np.int8], boards: Boards, scores: NDArray[np.int8]) -> bool:
+    def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
         index = (self.row_of, self.turn_of, self.rank, self.offsets, self.widths)
-        return bool(
-            plain_kernels.look_up_moves(boards, self.game.symmetries, *index, table, scores)
-        )
+        return bool(plain_kernels.locate_moves(boards, self.game.symmetries, *index, places))
 
     def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
-        for length in range(self.game.cells + 1):
-            positions = classes = finished = 0
-            for _, sizes, ended in self._size_blocks(length):
-                positions += int(sizes.sum(dtype=np.int32))
-                classes += int(np.count_nonzero(sizes))
-                finished += ended
-            yield positions, classes, finished
+        return (self._count(length, threads) for length in range(self.game.cells + 1))
+
+    def _count(self, length: int, threads: int | None) -> tuple[int, int, int]:
+        counts = []
+
+        def work(start: int, stop: int) -> None:
+            for _, sizes, ended in self._size_blocks(length, self.rows[length][start:stop]):
+                counts.append((sizes.sum(dtype=np.int32), np.count_nonzero(sizes), ended))
+
+        grain = _ENTRIES_PER_BLOCK // len(self.patterns[length])
+        in_parallel(work, len(self.rows[length]), grain, threads)
+        positions, classes, finished = np.sum(counts, axis=0, dtype=np.int64).tolist()
+        return positions, classes, finished
 
     def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
         for length in range(self.game.cells):
-            for masks, sizes, _ in self._size_blocks(length):
+            for masks, sizes, _ in self._size_blocks(length, self.rows[length]):
                 rows, columns = np.nonzero(sizes)
                 if len(rows):
                     boards = np.zeros((len(rows), self.game.cells), dtype=np.int8)
@@ -85,13 +102,13 @@ class PlainLayout:
                     yield boards, sizes[rows, columns]
 
     def _size_blocks(
-        self, length: int
+        self, length: int, rows: NDArray[np.int32]
     ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int8], int]]:
         """Some rows' masks, their classes' sizes, and the finished boards among them."""
         patterns = self.patterns[length]
         step = max(_ENTRIES_PER_BLOCK // len(patterns), 1)
-        for start in range(0, len(self.rows[length]), step):
-            masks = self.rows[length][start : start + step]
+        for start in range(0, len(rows), step):
+            masks = rows[start : start + step]
             sizes = np.empty((len(masks), len(patterns)), dtype=np.int8)
             finished = plain_kernels.class_sizes(
                 length, masks, patterns, self.images, self.line_masks, sizes

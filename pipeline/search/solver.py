@@ -11,10 +11,13 @@ from pipeline.game.boards import Boards, Mask, empty_board, lengths
 from pipeline.game.rules import Game
 from pipeline.progress import bar
 from pipeline.search import table_cache
-from pipeline.search.kernels import in_parallel
+from pipeline.search.disk_table import DiskTable, is_on_disk
+from pipeline.search.kernels import in_parallel, kernel
 from pipeline.search.layout import Table, layout_of
 
 ILLEGAL = -128  # the score of a cell that cannot be played
+
+_CHUNK = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class ExactMoves:
 @dataclass(frozen=True)
 class Solution:
     game: Game
-    table: Table
+    table: Table | DiskTable
 
     @property
     def value(self) -> int:
@@ -103,20 +106,36 @@ class Solution:
         layout, batch = layout_of(self.game), np.require(boards, np.int8, ["C", "W"])
         scores = np.full_like(batch, ILLEGAL)
 
-        def look_up(start: int, stop: int) -> None:
-            require(
-                layout.look_up(self.table, batch[start:stop], scores[start:stop]),
-                "A board's marks cannot come from taking turns. Give +1 to the side to move, "
-                "which has as many marks as its opponent or one fewer.",
-            )
+        def look_up(first: int, stop: int) -> None:
+            for start in range(first * _CHUNK, stop * _CHUNK, _CHUNK):
+                part = slice(start, start + _CHUNK)
+                places = np.full(batch[part].shape, -1, dtype=np.int64)
+                require(
+                    layout.locate(batch[part], places),
+                    "A board's marks cannot come from taking turns. Give +1 to the side to move, "
+                    "which has as many marks as its opponent or one fewer.",
+                )
+                if isinstance(self.table, DiskTable):
+                    scores[part][places >= 0] = -self.table.read(places[places >= 0])
+                else:
+                    _gather(self.table, places.ravel(), scores[part].ravel())
 
-        in_parallel(look_up, len(batch), grain=8192)
+        in_parallel(look_up, -(-len(batch) // _CHUNK), grain=2)
         return ExactMoves(scores, batch)
+
+
+@kernel
+def _gather(table: Table, places: NDArray[np.int64], scores: NDArray[np.int8]) -> None:
+    for i in range(len(places)):
+        child = table[max(places[i], 0)]
+        scores[i] = ILLEGAL if places[i] < 0 else -child
 
 
 @lru_cache(maxsize=4)
 def solve(game: Game) -> Solution:
     """The game's solution, from the cache on disk when that holds a sound copy."""
+    if is_on_disk(game):
+        return Solution(game, DiskTable(game, layout_of(game).offsets))
     table = table_cache.load(game, int(layout_of(game).offsets[-1]))
     if table is None:
         table = compute_table(game)
@@ -127,8 +146,8 @@ def solve(game: Game) -> Solution:
 def compute_table(game: Game, threads: int | None = None) -> Table:
     layout = layout_of(game)
     table = np.empty(layout.offsets[-1], dtype=np.int8)
+    layers = np.split(table, layout.offsets[1:])  # with an empty one after the last
     with bar(len(table), f"solve {game}", "board") as progress:
         for length in range(game.cells, -1, -1):
-            layout.solve_layer(length, table, threads)
-            progress.update(int(layout.offsets[length + 1] - layout.offsets[length]))
+            layout.solve_layer(length, layers[length + 1], layers[length], threads, progress.update)
     return table
