@@ -14,6 +14,7 @@ stages:
       - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/files.py
+      - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
       - pipeline/memory.py
@@ -49,6 +50,7 @@ stages:
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/files.py
+      - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
       - pipeline/memory.py
@@ -86,6 +88,7 @@ stages:
       - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/files.py
+      - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
       - pipeline/memory.py
@@ -125,6 +128,7 @@ stages:
         - pipeline/dataset
         - pipeline/evaluation
         - pipeline/files.py
+      - pipeline/forks.py
         - pipeline/game
         - pipeline/generators.py
         - pipeline/memory.py
@@ -174,6 +178,7 @@ stages:
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/files.py
+      - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
       - pipeline/memory.py

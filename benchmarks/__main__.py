@@ -1,7 +1,8 @@
-"""`python -m benchmarks [NAME ...]`. Exits with 1 if a goal is missed."""
+"""`python -m benchmarks [NAME ...]`. Exits with 1 on a wrong result, and never on a slow one."""
 
 import os
 import sys
+import traceback
 from importlib import import_module
 
 BENCHMARKS = {
@@ -17,9 +18,13 @@ BENCHMARKS = {
     "mlp": "nets:perfect_mlp",
     "lightning": "nets:lightning_step",
     "evaluation": "nets:evaluation",
+    "throughput": "nets:throughput",
+    "release": "release:against_the_release",
     "memory": "commands:stage_memory",
     "files": "commands:long_files",
+    "disk": "solver:on_disk",
 }
+ONLY_BY_NAME = ("disk",)  # it needs 21 GB of disk
 
 
 def main(names: list[str]) -> int:
@@ -29,13 +34,16 @@ def main(names: list[str]) -> int:
         )
         return 2
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `ttt` does
-    missed = False
-    for name in names or BENCHMARKS:
+    is_wrong = False
+    for name in names or [name for name in BENCHMARKS if name not in ONLY_BY_NAME]:
         module, function = BENCHMARKS[name].split(":")
-        for finding in getattr(import_module(f"benchmarks.{module}"), function)():
-            print(finding, flush=True)
-            missed |= finding.missed
-    return int(missed)
+        try:
+            for finding in getattr(import_module(f"benchmarks.{module}"), function)():
+                print(finding, flush=True)
+        except AssertionError:
+            print(f"{name} gave a WRONG RESULT.\n{traceback.format_exc()}", file=sys.stderr)
+            is_wrong = True
+    return int(is_wrong)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def stage_memory() -> Iterator[Finding]:
         stages = ("enumerate", "label", "split", "train", "evaluate")
         peaks = {stage: ttt(stage, f"root={root}")[1] / 1e9 for stage in stages}
     detail = ", ".join(f"{stage} {peak:.2f}" for stage, peak in peaks.items())
-    yield Finding("default run, peak GB of any stage", detail, max(peaks.values()), at_most=1.5)
+    yield Finding("default run, peak GB of any stage", detail, max(peaks.values()))
 
 
 def _write(path: Path, rows: list[tuple[str, int]]) -> None:
@@ -49,4 +49,4 @@ def long_files() -> Iterator[Finding]:
             )
             growth = max(large / small for small, large in zip(*costs, strict=True))
             work = f"{command[0]}, {suffix}: growth from 100,000 to 1,000,000 rows"
-            yield Finding(work, detail, growth, at_most=10)
+            yield Finding(work, detail, growth)

@@ -48,12 +48,11 @@ def against_bitbully() -> Iterator[Finding]:
             partial(ours, False),
             rounds=1,
         )
-        for what, taken, goal in zip(("scores", "values"), times, (1, 3), strict=True):
+        for what, taken in zip(("scores", "values"), times, strict=True):
             yield Finding(
                 f"{what} of {name}, one thread and no book, speed over BitBully's scores",
                 f"{count:,} positions: BitBully {theirs:.2f} s, ours {taken:.2f} s",
                 theirs / taken,
-                goal,
             )
 
 

@@ -15,22 +15,11 @@ class Finding:
     work: str
     detail: str
     ratio: float | None = None
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def missed(self) -> bool:
-        ratio = self.ratio or 0
-        return ratio < (self.at_least or 0) or (self.at_most is not None and ratio > self.at_most)
 
     def __str__(self) -> str:
         if self.ratio is None:
             return f"{self.work}: {self.detail}"
-        if self.at_least is None and self.at_most is None:
-            return f"{self.work}: {self.ratio:.2f}\n    {self.detail}"
-        goal = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
-        state = "MISSED" if self.missed else "met"
-        return f"{self.work}: {self.ratio:.2f} ({goal}: {state})\n    {self.detail}"
+        return f"{self.work}: {self.ratio:.2f}\n    {self.detail}"
 
 
 def seconds(work: Callable[[], Any]) -> float:

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measure import Finding, seconds, side_by_side
 from pipeline import api
 from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.certificate import certify
 from pipeline.game.policy import PolicyPlayer
@@ -19,12 +21,16 @@ from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
+from pipeline.process import keep_freed_memory
+from pipeline.search.kernels import in_parallel, thread_count
 from pipeline.stages.compose import Request
 from pipeline.stages.settings import Settings
 from pipeline.training.batches import Batches, Examples
 from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
+
+_SIDE, _PRODUCTS = 768, 64
 
 
 def _prepare(*overrides: str) -> tuple[Settings, Dataset, Examples]:
@@ -62,9 +68,9 @@ def perfect_mlp() -> Iterator[Finding]:
     with torch_threads(1):
         theirs = seconds(partial(_article_loop, _prepare("experiment=article")[2]))
     detail = f"article {theirs:.1f} s; ours at most {max(times):.2f} s, with {mistakes} mistakes"
-    ratio = 0 if any(mistakes) else theirs / max(times)
+    assert not any(mistakes), detail
     yield Finding(
-        "MLP to 0 mistakes, speed over 25 epochs of the article's loop", detail, ratio, 10
+        "MLP to 0 mistakes, speed over 25 epochs of the article's loop", detail, theirs / max(times)
     )
 
 
@@ -98,19 +104,16 @@ def lightning_step() -> Iterator[Finding]:
         detail = (
             f"per step: bare {bare / 0.5:.2f} ms, through Lightning with curves {ours / 0.5:.2f} ms"
         )
-        yield Finding(f"training step, {title}, speed over a bare loop", detail, bare / ours, 0.8)
+        yield Finding(f"training step, {title}, speed over a bare loop", detail, bare / ours)
 
 
 def evaluation() -> Iterator[Finding]:
     settings, dataset, _ = _prepare("experiment=4x4")
     policy = load_player("pretrained", Game(4, 4, 4)).policy
     assert isinstance(policy, NetPolicy)
-    boards = torch.from_numpy(dataset.positions.boards.astype(np.float32))
 
     def bare() -> None:
-        with torch.no_grad(), torch_threads(1):
-            for batch in boards.split(policy.batch_size):  # type: ignore[no-untyped-call]
-                policy.module(batch)
+        policy.scores(dataset.positions.boards)
 
     def ours() -> None:
         figures = measure_accuracy(policy, dataset, settings.evaluate.tolerances, 400).parts["all"]
@@ -118,6 +121,30 @@ def evaluation() -> Iterator[Finding]:
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)
     detail = f"forward passes {bare_time:.1f} s; every figure and the certificate {our_time:.1f} s"
-    yield Finding(
-        "evaluating 4x4k4, speed over bare forward passes", detail, bare_time / our_time, 0.7
-    )
+    yield Finding("evaluating 4x4k4, speed over bare forward passes", detail, bare_time / our_time)
+
+
+def throughput() -> Iterator[Finding]:
+    """Both on all cores. A net's work is counted as that of its matrix products alone."""
+    keep_freed_memory()  # as `ttt` does
+    matrix = torch.randn(_SIDE, _SIDE)
+
+    def multiply() -> None:
+        with torch_threads(1):
+            in_parallel(lambda a, b: [matrix @ matrix for _ in range(a, b)], _PRODUCTS, grain=1)
+
+    for name, count in (("4x4k4", 100_000), ("connect4", 4000)):
+        game = Game.parse(name)
+        policy = load_player("pretrained", game).policy
+        assert isinstance(policy, NetPolicy)
+        boards = np.resize(sample_positions(game, 20, seed=0)[0], (count, game.cells))
+        with FlopCounterMode(display=False) as counter, torch.no_grad():
+            policy.module(torch.zeros(1, game.cells))
+        products, passes = side_by_side(multiply, partial(policy.scores, boards))
+        peak, each = 2 * _SIDE**3 * _PRODUCTS / products, counter.get_total_flops()
+        detail = (
+            f"{count / passes:,.0f} positions a second of {each / 1e6:.2f} MFLOP each, where "
+            f"{thread_count()} threads multiply large matrices at {peak / 1e9:.0f} GFLOP/s"
+        )
+        work = f"pretrained on {name}, share of what matrix multiplication allows"
+        yield Finding(work, detail, count * each / passes / peak)

@@ -1,6 +1,7 @@
 """The `ttt` command: dispatch, exit statuses and signals. A command is imported when called."""
 
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -11,8 +12,9 @@ from typing import Any, TextIO
 
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
+from pipeline.forks import allow_forks
 from pipeline.interruption import Interruption, end_children
-from pipeline.process import NO_CALLS_HOME, keep_freed_memory, set_defaults
+from pipeline.process import NO_CALLS_HOME, collect_seldom, keep_freed_memory, set_defaults
 from pipeline.progress import as_text, note
 
 STAGES = {
@@ -114,6 +116,8 @@ def main() -> int:
     # The products here are too small to gain from threads, which spin when cores are shared.
     set_defaults({"OPENBLAS_NUM_THREADS": "1"} | NO_CALLS_HOME)
     keep_freed_memory()
+    collect_seldom()
+    allow_forks()
     try:
         status = run(sys.argv[1:])
     except BaseException as error:
@@ -128,6 +132,7 @@ def main() -> int:
             stream.flush()
         except OSError:  # or Python would try again as it ends, and change the status
             _discard(stream)
+    gc.freeze()  # or Python would search all that was imported once more as it ends
     return 128 + interruption.number if interruption.number else status
 
 

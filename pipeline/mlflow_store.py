@@ -72,8 +72,7 @@ class Store:
         waiting = threading.Timer(_SILENT_SECONDS, note, [f"Waiting for MLflow at {self}."])
         waiting.daemon = True
         with environment(_ENVIRONMENT | (settings or {})), quiet(errors_too=True):
-            import mlflow  # late: it takes seconds, and reads its environment as it loads
-
+            mlflow = import_mlflow()
             if self.file is None:
                 waiting.start()
             try:
@@ -89,6 +88,14 @@ class Store:
                 ) from None
             finally:
                 waiting.cancel()
+
+
+def import_mlflow() -> Any:
+    """Late, since it takes seconds, and reads its environment as it loads."""
+    with environment(_ENVIRONMENT), quiet(errors_too=True):
+        import mlflow.store.tracking.sqlalchemy_store
+
+    return mlflow
 
 
 def store_uri(root: Path) -> str:

@@ -2,6 +2,7 @@
 process as it found it."""
 
 import ctypes
+import gc
 import logging
 import os
 import sys
@@ -27,6 +28,12 @@ def keep_freed_memory() -> None:
         with suppress(AttributeError, OSError):  # another C library
             for option, size in _MALLOC_OPTIONS.items():
                 ctypes.CDLL(None).mallopt(option, size)
+
+
+def collect_seldom() -> None:
+    """Importing torch and its kin makes millions of lasting objects, which Python would otherwise
+    search for garbage again and again."""
+    gc.set_threshold(50_000)
 
 
 def set_defaults(variables: Mapping[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
 
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_line: int | None = None  # of a process that shares the terminal with others
 
 
 def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
@@ -24,7 +27,17 @@ def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
         disable=None,
         leave=False,
         delay=0.5,
+        position=_line,
     )
+
+
+def draw_on(line: int) -> None:
+    """For a forked process. It needs a lock of its own, since the copied one may be held."""
+    from tqdm import tqdm
+
+    global _line
+    _line = line
+    tqdm.set_lock(threading.RLock())
 
 
 def as_text(text: str) -> str:

@@ -12,10 +12,11 @@ import pytest
 from hypothesis import settings
 
 from pipeline import cli
-from pipeline.process import NO_CALLS_HOME
+from pipeline.process import NO_CALLS_HOME, collect_seldom
 from tests.support import REPO, make_dataset
 
 os.environ |= NO_CALLS_HOME
+collect_seldom()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -52,15 +52,22 @@ class Enumeration:
         )
         return self.per_length
 
-    def coverage(self, game: Game) -> str:
-        """What will be stored for this game. Refuses what does not fit in memory."""
-        store = coverage_by_size(game) if self.store == "auto" else self.store
+    def bytes_needed(self, game: Game) -> int:
+        """By the hungriest stage."""
+        store = self._store(game)
         rows = {
             "positions": open_board_bound(game),
             "classes": open_board_bound(game) // len(game.symmetries),
             **dict.fromkeys(SAMPLES, min(open_board_bound(game), sum(self.draws(game)))),
         }
-        needed = rows[store] * game.cells * _BYTES_PER_CELL[store]
+        return rows[store] * game.cells * _BYTES_PER_CELL[store]
+
+    def _store(self, game: Game) -> str:
+        return coverage_by_size(game) if self.store == "auto" else self.store
+
+    def coverage(self, game: Game) -> str:
+        """What will be stored for this game. Refuses what does not fit in memory."""
+        store, needed = self._store(game), self.bytes_needed(game)
         require(
             needed <= memory_limit(),
             f"Storing the {store} of {game} needs about {gigabytes(needed)} of memory, and the "

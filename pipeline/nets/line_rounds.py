@@ -24,9 +24,9 @@ class Round(nn.Module):
         self.dropout = ChannelDropout()
 
     def forward(self, cells: Tensor, incidence: Tensor) -> Tensor:
-        lines = self.dropout(self.line(_mix(incidence, cells)).relu(), cells.shape[1:])
-        update = self.from_cell(cells) + _mix(incidence.T, self.from_lines(lines))
-        result: Tensor = cells + (update + self.from_board(lines.amax(0))).relu()
+        lines = self.dropout(self.line(_mix(incidence, cells)).relu_(), cells.shape[1:])
+        update = self.from_cell(cells).add_(_mix(incidence.T, self.from_lines(lines)))
+        result: Tensor = cells + update.add_(self.from_board(lines.amax(0))).relu_()
         return result
 
 

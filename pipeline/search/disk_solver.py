@@ -36,7 +36,10 @@ def solve_on_disk(game: Game, threads: int | None = None) -> None:
 def _require_room(game: Game) -> None:
     folder, whole = disk_table.folder_of(game), layout_kind(game).table_bytes(game)
     held = sum(path.stat().st_size for path in folder.glob("*.layer"))
-    needed, free = 0 if disk_table.is_on_disk(game) else whole - held, shutil.disk_usage(folder).free
+    needed, free = (
+        0 if disk_table.is_on_disk(game) else whole - held,
+        shutil.disk_usage(folder).free,
+    )
     there = f", of which {gigabytes(held)} is there" if held else ""
     size = (
         f"The table of {game} takes about {gigabytes(whole)} of disk in {folder}{there}, "

@@ -272,10 +272,13 @@ def _values(override: Override) -> list[Any]:
 
 def _as_hydra_takes_it(override: str) -> str:
     """Its grammar refuses many characters that a path may hold. And people write `+experiment=`,
-    which it refuses for a group that the defaults list already names."""
+    which it refuses for a group that the defaults list already names. It also refuses `+GROUP.KEY=`
+    once a later release has that key in its files."""
     key, _, value = override.partition("=")
     if key == "+experiment":
         return override[1:]
+    if re.fullmatch(r"\+(?!hydra\.)\w+\.[\w.]+", key):
+        return _forced(override)
     if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
         return override
     if key == "split.exclude" and value[0] == "[":

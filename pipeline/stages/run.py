@@ -1,28 +1,62 @@
 """Run one stage, or all of them, by name. Each stage is imported only when it is needed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 
-from pipeline.mlflow_store import open_store
+from pipeline.forks import Fork, can_fork, side_by_side
+from pipeline.memory import memory_limit
+from pipeline.mlflow_store import import_mlflow, open_store
+from pipeline.search.kernels import thread_count
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace
 
 DATA_STAGES = ("enumerate", "label", "split")
 
+_BYTES_PER_TRAINING = 500_000_000  # beside its data
+
 
 def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> Iterator[str]:
     """Do the work, and yield what each stage has to say. `each` has one entry per model."""
-    require_store(command, each[0])
-    for stage in (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,):
-        work = getattr(import_module(f"pipeline.stages.{stage}"), f"{stage}_stage")
+    stages = (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,)
+    with _checking_the_store(command, each[0]):
+        works = {s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages}
+    for stage, work in works.items():
         if stage == "evaluate":
             yield work(each, workspace)
+        elif stage == "train":
+            yield from side_by_side([partial(work, one, workspace) for one in each], _at_once(each))
         else:
-            for settings in each if stage == "train" else each[:1]:
-                yield work(settings, workspace)
+            yield work(each[0], workspace)
 
 
 def require_store(command: str, settings: Settings) -> None:
     """A store that cannot be reached stops a command before its work, and not after."""
     if settings.tracking_root and command not in DATA_STAGES:
         open_store(settings.tracking_root)
+
+
+@contextmanager
+def _checking_the_store(command: str, settings: Settings) -> Iterator[None]:
+    """Making a store takes as long as the imports for training, so the two go side by side. That
+    also leaves no open database here for later forks to share."""
+    if command in ("run", "train") and settings.tracking_root and can_fork():
+        import_mlflow()
+        with Fork(partial(require_store, command, settings)) as fork:
+            yield
+            fork.result()
+    else:
+        require_store(command, settings)
+        yield
+
+
+def _at_once(each: Sequence[Settings]) -> int:
+    """How many nets can train side by side. A user's class may not survive a fork, nor a GPU."""
+    from pipeline.training.trainer import uses_gpu
+
+    first, recipe = each[0], each[0].train
+    if any(one.model.target for one in each) or recipe.devices * recipe.threads > 1:
+        return 1
+    room = memory_limit() // (_BYTES_PER_TRAINING + first.positions.bytes_needed(first.rules))
+    return 1 if uses_gpu(recipe) else min(thread_count() // recipe.workers, room)

@@ -170,7 +170,7 @@ def test_bad_data_files_stop_training_before_it_starts(
 ):
     shutil.copytree(data_folder, "data")
     damage(tmp_path / "data" / f"{name}.parquet")
-    assert message in ttt("train", "model=mlp", "model=mlp", status=2).err
+    assert message in ttt("train", "model=mlp", "tracking=false", status=2).err
     assert not (tmp_path / "checkpoints").exists()
 
 
@@ -211,5 +211,6 @@ def test_the_articles_labels_are_audited_and_trained_on(ttt, tmp_path):
 )
 def test_a_label_file_runs_no_code(content, message, ttt, tmp_path):
     (tmp_path / "x.pkl").write_bytes(content)
-    assert message in ttt("run", "model=mlp", "labels=file", "labels.path=x.pkl", status=2).err
+    run = ("run", "model=mlp", "labels=file", "labels.path=x.pkl", "tracking=false")
+    assert message in ttt(*run, status=2).err
     assert not (tmp_path / "planted").exists()

@@ -91,6 +91,7 @@ def test_a_users_file_wins_over_ours_of_the_same_name():
         ("model=line model.kind=mlp", "mlp"),
         ("models=cnn", "cnn"),
         ("models=[]", "mlp"),
+        ("+split.exclude=null +train.workers=1 +model.value=false", "mlp"),  # keys that came later
         ("split=all +split.quota=false +labels.shards=2 ~train.lr", "mlp cnn line"),
     ],
 )
