@@ -19,8 +19,7 @@ from pipeline.stages.sweep import checked_jobs
 from tests.support import REPO, TOY, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-GUIDE = REPO / "docs/extending.md"
-NEEDS_THE_READERS_BOT = "py:mybot"
+GUIDES = [REPO / "docs/extending.md", REPO / "docs/walkthrough.md"]
 PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
 
@@ -97,18 +96,19 @@ def test_every_config_gives_checked_settings(path, mine, monkeypatch):
 
 @pytest.mark.slow
 def test_the_guide_runs_at_toy_size(ttt):
-    write_the_pages_files(GUIDE)
-    for line in commands(GUIDE):
+    write_the_pages_files(GUIDES[0])
+    for line in commands(GUIDES[0]):
         _, command, *rest = shlex.split(line, comments=True)
         ttt(command, *rest, *(TOY if command in cli.STAGES else []))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p != GUIDE], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if p not in GUIDES], ids=lambda page: page.name)
 def test_tool_examples_run(page, ttt):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    write_the_pages_files(page)
     for line in commands(page):
         program, command, *rest = [*shlex.split(line, comments=True), ""]
-        if NEEDS_THE_READERS_BOT in line or "--game 4x" in line:
+        if "--game 4x" in line:
             continue
         if program in ("echo", "printf"):
             subprocess.run(line, shell=True, check=True, env=environment, capture_output=True)

@@ -60,10 +60,13 @@ class Teacher:
             return self.teach("grow", np.zeros(1, dtype=np.int64))
         room = min(syllabus.max_classes or len(pool), len(pool))
         best = lesson = self.teach("grow", self.rng.permutation(pool)[: syllabus.start])
-        while len(lesson.wrong) and len(lesson.classes) < room and self._may_go_on():
+        while len(lesson.wrong) and len(lesson.classes) < len(pool) and self._may_go_on():
             size = len(lesson.classes)
-            count = min(max(syllabus.add, ceil(syllabus.growth * size)), room - size)
-            lesson = self.teach("grow", np.append(lesson.classes, self._hardest(lesson, count)))
+            count = min(max(syllabus.add, ceil(syllabus.growth * size)), len(pool) - size, room)
+            # A full set makes room by letting go of the classes that the net finds easiest.
+            by_margin = lesson.classes[np.argsort(lesson.margins[lesson.classes], kind="stable")]
+            classes = np.append(by_margin[: room - count], self._hardest(lesson, count))
+            lesson = self.teach("grow", classes)
             best = min(best, lesson, key=lambda each: len(each.wrong))
         return best
 
