@@ -81,15 +81,16 @@ class PlainLayout:
         return (self._count(length, threads) for length in range(self.game.cells + 1))
 
     def _count(self, length: int, threads: int | None) -> tuple[int, int, int]:
-        counts = []
+        counts: list[tuple[int, int, int]] = []
 
         def work(start: int, stop: int) -> None:
             for _, sizes, ended in self._size_blocks(length, self.rows[length][start:stop]):
-                counts.append((sizes.sum(dtype=np.int32), np.count_nonzero(sizes), ended))
+                positions = int(sizes.sum(dtype=np.int32))
+                counts.append((positions, int(np.count_nonzero(sizes)), ended))
 
         grain = _ENTRIES_PER_BLOCK // len(self.patterns[length])
         in_parallel(work, len(self.rows[length]), grain, threads)
-        positions, classes, finished = np.sum(counts, axis=0, dtype=np.int64).tolist()
+        positions, classes, finished = map(sum, zip(*counts, strict=True))
         return positions, classes, finished
 
     def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
