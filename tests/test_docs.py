@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import doctest
+import json
 import os
 import re
 import shlex
@@ -100,6 +101,14 @@ def test_the_guide_runs_at_toy_size(ttt):
     for line in commands(GUIDES[0]):
         _, command, *rest = shlex.split(line, comments=True)
         ttt(command, *rest, *(TOY if command in cli.STAGES else []))
+
+
+@pytest.mark.slow
+def test_the_walk_through_ends_with_a_perfect_net(ttt):
+    write_the_pages_files(GUIDES[1])
+    for line in commands(GUIDES[1]):
+        ttt(*shlex.split(line)[1:])
+    assert json.loads(Path("net/certificate.json").read_text())["perfect"]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in GUIDES], ids=lambda page: page.name)
