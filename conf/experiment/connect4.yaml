@@ -28,7 +28,7 @@ model:
   outcomes: true
   message_scale: 0.125
 train:
-  epochs: 30
+  epochs: 20
   steps_per_epoch: 500
   batch_size: 512
   loss: optimal_set
