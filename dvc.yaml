@@ -128,7 +128,7 @@ stages:
         - pipeline/dataset
         - pipeline/evaluation
         - pipeline/files.py
-      - pipeline/forks.py
+        - pipeline/forks.py
         - pipeline/game
         - pipeline/generators.py
         - pipeline/memory.py
