@@ -35,7 +35,7 @@ class Splitting:
     weights: bool
     folds: int | None
     fold: int | None
-    exclude: tuple[str, ...]
+    exclude: tuple[str, ...] | None
 
     def __post_init__(self) -> None:
         require_choice("split.by", self.by, ("class", "position"))
@@ -60,7 +60,7 @@ class Splitting:
     def excluded_files(self) -> list[Path]:
         """A folder stands for the files in it, at any depth."""
         files = []
-        for path in map(Path, self.exclude):
+        for path in map(Path, self.exclude or ()):
             found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
             require(
                 any(each.is_file() for each in found),
