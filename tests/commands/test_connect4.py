@@ -28,9 +28,8 @@ def replayed(line):
     "player", ["win-or-block", pytest.param("pretrained", marks=pytest.mark.slow)]
 )
 def test_certify_shows_a_game_that_openspiel_confirms(player, ttt):
-    found = ttt(
-        "certify", player, *ON, "--json", "--sample", 2, "--require", "unbeatable", status=1
-    ).json
+    flags = ("--sample", 2, "--budget", 40_000, "--require", "unbeatable")
+    found = ttt("certify", player, *ON, "--json", *flags, status=1).json
     state = replayed(found["losing_line"])
     assert state.is_terminal() and state.returns()[0] < 1
     assert (found["seat"], found["unbeatable"], found["value"]) == ("first", False, 1)
@@ -53,13 +52,13 @@ def test_a_kaggle_agent_gets_its_mistakes_by_length_and_a_losing_game(ttt):
 
 @needs_inputs
 @pytest.mark.slow
-def test_the_shipped_net_errs_on_ponss_positions_as_seldom_as_the_manual_says(ttt):
+def test_the_shipped_net_errs_on_ponss_positions_at_most_one_and_a_half_times_in_a_hundred(ttt):
     grades = [
         ttt("grade", "pretrained", *ON, "--positions", file, "--json").json
         for file in sorted(SETS.glob("Test_*"))
     ]
     assert [each["positions"] for each in grades] == [1000] * 6
-    assert sum(each["mistakes"] for each in grades) <= 103  # 101, and room for rounding
+    assert sum(each["mistakes"] for each in grades) <= 90
     assert api.load("pretrained", game="connect4").policy.traits.parameters <= 400_000
 
 
