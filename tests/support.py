@@ -51,6 +51,7 @@ WITH_JAVASCRIPT = [
     built_in("line", 5, 2, shared=False),
     built_in("line", 4, 3, "signed", shared=True),
 ]
+LIVE = Architecture("live", {"width": 6, "depth": 3})  # for the plain rules only
 ARCHITECTURES = [
     *WITH_JAVASCRIPT,
     built_in("resnet", 4, 1),

@@ -19,7 +19,7 @@ from pipeline.nets.line_rounds import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn", "line": "line"}
+_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn", "line": "line", "live": "live"}
 
 
 def has_javascript(net: Net) -> bool:

@@ -99,7 +99,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
     architecture = _with_users_consent(architecture, target, path)
     require(
         game in (None, trained_on) or (outline is not None and outline.fits_any_board),
-        f"{path} plays {trained_on}, not {game}; only a line net can change boards. "
+        f"{path} plays {trained_on}, not {game}; only a line net or a live net can change boards. "
         f"Choose the game {trained_on}.",
     )
     require(

@@ -24,10 +24,28 @@ class Round(nn.Module):
         self.dropout = ChannelDropout()
 
     def forward(self, cells: Tensor, incidence: Tensor) -> Tensor:
-        lines = self.dropout(self.line(_mix(incidence, cells)).relu_(), cells.shape[1:])
-        update = self.from_cell(cells).add_(_mix(incidence.T, self.from_lines(lines)))
+        lines = self.dropout(self.line(mix(incidence, cells)).relu_(), cells.shape[1:])
+        update = self.from_cell(cells).add_(mix(incidence.T, self.from_lines(lines)))
         result: Tensor = cells + update.add_(self.from_board(lines.amax(0))).relu_()
         return result
+
+
+class LiveRound(nn.Module):
+    """A `Round` among the empty cells, in which a line also hears what it lacks."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.line = nn.Linear(width, width, bias=False)
+        self.from_cell = nn.Linear(width, width, bias=False)
+        self.from_lines = nn.Linear(width, width, bias=False)
+        self.from_board = nn.Linear(width, width)
+        self.dropout = ChannelDropout()
+
+    def forward(self, cells: Tensor, incidence: Tensor, facts: Tensor, empty: Tensor) -> Tensor:
+        lines = _add_linear(facts, self.line, mix(incidence, cells)).relu_()
+        lines = self.dropout(lines, cells.shape[1:])
+        update = _add_linear(mix(incidence.T, self.from_lines(lines)), self.from_cell, cells)
+        return torch.addcmul(cells, update.add_(self.from_board(lines.amax(0))).relu_(), empty)
 
 
 class GravityRound(nn.Module):
@@ -100,14 +118,20 @@ class GravityFacts(nn.Module):
         playable = self.legal(boards).T.to(boards.dtype)
         changing = torch.stack([playable, turn, turn * places[..., 0]], 2)
         held = torch.stack([incidence @ marks.relu(), incidence @ (-marks).relu()], 2)
-        # For a line that one side can still complete: how many stones it lacks.
-        missing = (self.k - held).clamp(max=_MOST_MISSING) * (held.flip(2) == 0) * (held > 0)
-        lacks = [(missing == n + 1).to(boards.dtype) for n in range(_MOST_MISSING)]
+        lacks = lacking(held, self.k, _MOST_MISSING) * (held.sum(2, keepdim=True) > 0)
         directions = self.directions[:, None].expand(-1, count, -1)
         return (
             self.cell(torch.cat([changing, places], 2)),
-            self.line(torch.cat([*lacks, directions], 2)),
+            self.line(torch.cat([lacks, directions], 2)),
         )
+
+
+def lacking(held: Tensor, k: int, most: int) -> Tensor:
+    """From each side's stones in each line, (lines, n, 2), to (lines, n, 2 * most): for a side
+    that can still complete the line, whether it lacks one stone, two, and so on to `most` or more.
+    """
+    missing = (k - held).clamp(max=most) * (held.flip(2) == 0)
+    return torch.cat([missing == n + 1 for n in range(most)], 2).to(held.dtype)
 
 
 def gravity_tables(game: Game) -> dict[str, np.ndarray]:
@@ -129,5 +153,5 @@ def normalised(state: Tensor) -> Tensor:
     return state * (state.square().mean(2, keepdim=True) + _EPSILON).rsqrt()
 
 
-def _mix(matrix: Tensor, state: Tensor) -> Tensor:
+def mix(matrix: Tensor, state: Tensor) -> Tensor:
     return (matrix @ state.flatten(1)).reshape(matrix.shape[0], -1, state.shape[2])

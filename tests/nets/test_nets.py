@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum
 from pipeline.players.spec import load_player
-from tests.support import ARCHITECTURES, Planted, built_in
+from tests.naive import NAIVE, as_boards
+from tests.support import ARCHITECTURES, LIVE, Planted, built_in
 
 
 def random_boards(game, seed=0):
@@ -33,7 +35,37 @@ def test_the_line_net_is_symmetric(rows, columns, k, seed, shared):
     )
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@given(st.integers(1, 6), st.integers(5, 6), st.integers(2, 5), st.integers(0, 999))
+def test_the_live_net_is_symmetric(rows, columns, k, seed):
+    game = Game(rows, columns, k)
+    policy, boards = NetPolicy(build_net(game, LIVE, seed)), random_boards(game, seed)
+    assert np.allclose(
+        policy.scores(twins(game, boards)), twins(game, policy.scores(boards)), atol=1e-3
+    )
+
+
+def test_the_live_net_tells_positions_apart_by_what_is_left_to_play_for():
+    game, texts = Game(), NAIVE.positions()
+    boards, alike = as_boards(texts), defaultdict(list)
+    for board, scores in zip(boards, NetPolicy(build_net(game, LIVE)).scores(boards), strict=True):
+        left = tuple(
+            tuple(side * (board[line] == 0) * (-side not in board[line]))
+            for line in game.lines
+            for side in (1, -1)
+        )
+        alike[left, tuple(board == 0)].append(scores)
+    assert len(alike) < 0.8 * len(texts)
+    assert all(np.allclose(group, group[0], atol=1e-5) for group in alike.values())
+    assert len({group[0].round(4).tobytes() for group in alike.values()}) > 0.95 * len(alike)
+
+
+@pytest.mark.parametrize("name", ["3x3k3-misere", "4x4k4-gravity"])
+def test_the_live_net_refuses_games_in_which_dead_cells_matter(name):
+    with pytest.raises(InputError, match="model=line"):
+        build_net(Game.parse(name), LIVE)
+
+
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES, LIVE])
 def test_the_file_alone_gives_the_net_back(architecture, tmp_path):
     game = Game(3, 4, 3)
     net, boards = build_net(game, architecture, 3), random_boards(game)
