@@ -1,5 +1,5 @@
 goal: perfect      # no mistake anywhere, from few classes; or unbeatable, from its own walks
-rounds: 200        # trainings that growing, or walking, may use
+rounds: 200        # trainings that growing, drilling or walking may use
 # For goal=perfect:
 start: 4           # classes drawn at random to begin with
 add: 1             # counterexamples added per round, at least
@@ -7,6 +7,7 @@ growth: 0.1        # and at least this share of the set
 max_classes: null
 prune_rounds: 400  # trainings that shrinking may use
 set: null          # skip the search and train on this file's boards
+sample: null       # seek no small set, but drill on fresh samples of this many per length
 # For goal=unbeatable:
 games: 20000       # of mixed skill, whose positions the first training uses
-steps: 500         # of training after each walk
+steps: 500         # of training after each walk, or each sample

@@ -1,26 +1,25 @@
 """`ttt teach`: find a small set of classes that teaches a net perfect play."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.evaluation.certificate import certify
-from pipeline.files import write_csv, write_json
+from pipeline.files import write_csv
 from pipeline.game.boards import class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
-from pipeline.nets.file import save_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
 from pipeline.reporting.plots import boards_figure, save_png
 from pipeline.reporting.text import certificate_text
 from pipeline.stages.coach import coach_stage
-from pipeline.stages.settings import TAUGHT, Settings
-from pipeline.stages.tracking import Run, open_run
+from pipeline.stages.drill import drill_stage
+from pipeline.stages.settings import Settings
+from pipeline.stages.taught import SET_FILES, Teaching
+from pipeline.stages.tracking import Run
 from pipeline.stages.workspace import Workspace, shown
 from pipeline.training.classroom import Classroom, Lesson
 from pipeline.training.teaching import Round, Teacher
@@ -32,39 +31,31 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     game, syllabus = settings.rules, settings.teach
     if syllabus.goal == "unbeatable":
         return coach_stage(settings, workspace)
+    if syllabus.sample:
+        return drill_stage(settings, workspace)
     given = read_positions(Path(syllabus.set), game) if syllabus.set else None
     classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
-    net_path = workspace.net(TAUGHT + settings.model_name)
-    title, tags = settings.title(net_path.stem), workspace.tags(settings)
-    with open_run(settings.tracking_root, title, settings.parameters(), tags) as run:
+    teaching = Teaching(settings, workspace)
+    with teaching.tracked() as run:
         lesson, rounds = _find_lesson(settings, classroom, given, run)
         certificate = certify(PolicyPlayer(NetPolicy(lesson.net)))
-        training = {"seed": settings.seed, **asdict(settings.train)}
-        with workspace.replacing(net_path) as scratch:
-            save_net(lesson.net, scratch, {"training": json.dumps(training, sort_keys=True)})
         files = _write_set(classroom, lesson, workspace.reports)
-        outcome = {
-            "format_version": 1,
+        counts = {
             "classes": len(lesson.classes),
             "game_classes": len(classroom.boards),
             "wrong_classes": len(lesson.wrong),
-            "rounds": len(rounds),
-            "certificate": certificate.as_json(),
         }
-        write_csv(workspace.reports / "teaching_rounds.csv", [asdict(each) for each in rounds])
         run.log_metrics(
             [("classes", len(lesson.classes), 0), ("mistakes", certificate.mistakes, 0)]
         )
-        run.log_json("certificate.json", certificate.as_json())
-        run.log_net(net_path)
         for path in files:
             run.log_file(path)
-        write_json(workspace.reports / "teaching.json", outcome)  # marks the job as done
+        teaching.finish(run, lesson.net, certificate, rounds, **counts)
     return (
         f"{_headline(settings, lesson, len(classroom.boards), len(rounds))}\n"
         f"{certificate_text(certificate)}\n"
         "This is a teaching-set result, not a held-out one: the solver chose the set.\n"
-        f"Net: {shown(net_path)}\nSet: {', '.join(map(shown, files))}"
+        f"Net: {shown(teaching.net_path)}\nSet: {', '.join(map(shown, files))}"
     )
 
 
@@ -89,13 +80,14 @@ def _find_lesson(
 
 def _write_set(classroom: Classroom, lesson: Lesson, folder: Path) -> list[Path]:
     boards = board_texts(classroom.boards[lesson.classes])
-    write_csv(folder / "teaching_set.csv", [{"board": board} for board in boards])
+    listing, image = (folder / name for name in SET_FILES)
+    write_csv(listing, [{"board": board} for board in boards])
     count = min(len(boards), _MOST_DRAWN)
     drawn = np.arange(count) * len(boards) // count
     right = [np.flatnonzero(moves).tolist() for moves in classroom.right[lesson.classes[drawn]]]
     picture = boards_figure(classroom.game, [boards[index] for index in drawn], right)
-    save_png(picture, folder / "teaching_set.png")
-    return [folder / "teaching_set.csv", folder / "teaching_set.png"]
+    save_png(picture, image)
+    return [listing, image]
 
 
 def _headline(settings: Settings, lesson: Lesson, classes: int, rounds: int) -> str:

@@ -20,6 +20,7 @@ class Syllabus:
     rounds: int
     prune_rounds: int
     set: str | None
+    sample: int | None
 
     def __post_init__(self) -> None:
         for name in ("start", "add", "rounds", "games"):
@@ -30,6 +31,12 @@ class Syllabus:
             self.set is None or self.goal == "perfect",
             "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
         )
+        if self.sample is not None:
+            require_range("teach.sample", self.sample, 1, 10_000_000)
+            require(
+                self.set is None and self.goal == "perfect",
+                "teach.sample goes with neither teach.set nor teach.goal=unbeatable. Drop one.",
+            )
         require_range("teach.prune_rounds", self.prune_rounds, 0, 10_000_000)
         require_range("teach.growth", self.growth, 0, 10)
         require(

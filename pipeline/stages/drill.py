@@ -1,0 +1,64 @@
+"""`ttt teach teach.sample=N`: train a net until a pass over all positions finds no mistake."""
+
+from dataclasses import asdict
+
+from pipeline.evaluation.certificate import certify
+from pipeline.game.policy import PolicyPlayer
+from pipeline.nets.policy import NetPolicy
+from pipeline.progress import note
+from pipeline.reporting.text import certificate_text, counted
+from pipeline.stages.settings import Settings
+from pipeline.stages.taught import Teaching
+from pipeline.stages.workspace import Workspace, shown
+from pipeline.training.drilling import Drill, Drilled, DrillRound
+from pipeline.training.resume import ResumeFile
+
+
+def drill_stage(settings: Settings, workspace: Workspace) -> str:
+    teaching = Teaching(settings, workspace)
+    resume = ResumeFile(teaching.resume_path("drill"), teaching.fingerprint)
+    with teaching.tracked() as run:
+
+        def on_round(done: DrillRound) -> None:
+            figures = {k: n for k, n in asdict(done).items() if k != "number" and n is not None}
+            run.log_metrics((f"round/{name}", n, done.number) for name, n in figures.items())
+            note(_round_text(done))
+
+        lesson = (settings.model, settings.train, settings.teach, settings.seed)
+        drilled = Drill(settings.rules, *lesson, resume, on_round).drill()
+        player, exhaustive = PolicyPlayer(NetPolicy(drilled.net)), drilled.rounds[-1].full_mistakes
+        certificate = certify(
+            player, graded=drilled.figures, seed=settings.seed, exhaustive=exhaustive is not None
+        )
+        run.log_metrics([("mistakes", certificate.mistakes, 0)])
+        teaching.forget_the_set()
+        teaching.finish(run, drilled.net, certificate, drilled.rounds)
+    if certificate.perfect:
+        resume.path.unlink()
+    return (
+        f"{_headline(settings, drilled)}\n{certificate_text(certificate)}\n"
+        "No figure here is held out: the net learned from its own mistakes.\n"
+        f"Net: {shown(teaching.net_path)}"
+    )
+
+
+def _round_text(done: DrillRound) -> str:
+    text = (
+        f"Round {done.number}: {counted(done.sample_mistakes, 'mistake')} in the sample, "
+        f"{done.watched_mistakes:,} in {done.watched:,} watched positions"
+    )
+    return text + ("." if done.full_mistakes is None else f", and {done.full_mistakes:,} in all.")
+
+
+def _headline(settings: Settings, drilled: Drilled) -> str:
+    rounds = counted(len(drilled.rounds), "round")
+    if not drilled.rounds[-1].is_perfect:
+        return (
+            f"The budget ran out after {rounds}. Raise teach.rounds, which goes on from here; or "
+            "raise teach.steps, or use a larger model."
+        )
+    passes = sum(each.full_mistakes is not None for each in drilled.rounds)
+    return (
+        f"Taught {settings.model_name}, {drilled.net.parameter_count:,} parameters, in {rounds}, "
+        f"{passes:,} of them with a full pass."
+    )

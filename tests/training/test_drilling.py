@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+
+from pipeline.players.spec import load_player
+from pipeline.training import drilling
+from tests.naive import NAIVE, as_boards
+from tests.support import read
+
+DRILL = ["teach", "teach.sample=6", "teach.steps=60", "train.batch_size=64", "tracking=false"]
+
+
+def test_full_passes_mend_what_the_samples_missed(ttt):
+    ttt(*DRILL, "model=live", "model.width=16", "model.depth=3", "train.steps_per_epoch=60")
+    passes = pandas.read_csv("reports/teaching_rounds.csv").dropna()
+    assert passes.full_mistakes.iloc[0] > 0 == passes.full_mistakes.iloc[-1]
+    assert not passes.sample_mistakes.any() and not passes.watched_mistakes.any()
+    found = read("reports/teaching.json")["certificate"]
+    assert found["perfect"] and found["positions"] == 4520
+    texts = NAIVE.positions()
+    chances = load_player("checkpoints/taught-live.safetensors").probabilities(as_boards(texts))
+    for text, row in zip(texts, chances, strict=True):
+        assert set(np.flatnonzero(row)) <= set(NAIVE.optimal(text))
+    assert not list(Path("checkpoints").rglob("*.state"))
+
+
+def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):
+    monkeypatch.setattr(drilling, "_MOST_WATCHED", 20)
+    weak = [*DRILL, "model=mlp", "train.steps_per_epoch=2", "teach.steps=2"]
+    assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
+    assert not read("reports/teaching.json")["certificate"]["perfect"]
+    assert "Resuming after round 2" in ttt(*weak, "teach.rounds=4").err
+    ttt(*weak, "teach.rounds=4", "name=whole")
+    resumed, whole = (Path(f"checkpoints/{n}taught-mlp.safetensors") for n in ("", "whole/"))
+    assert resumed.read_bytes() == whole.read_bytes()
+    assert list(pandas.read_csv("reports/teaching_rounds.csv").watched) == [0, 20, 20, 20]
+
+
+def test_a_sweep_of_drills_is_summed_up(ttt):
+    weak = ["train.steps_per_epoch=2", "teach.rounds=1", "seed=0,1"]
+    assert "mistakes" in ttt(*DRILL, "-m", *weak).out
+
+
+@pytest.mark.parametrize("key", ["teach.goal=unbeatable", "labels.moves=fastest", "teach.sample=0"])
+def test_keys_that_do_not_go_with_a_sample_are_refused(ttt, key):
+    assert "teach.sample" in ttt(*DRILL, key, status=2).err
