@@ -32,10 +32,8 @@ def coach_stage(settings: Settings, workspace: Workspace) -> str:
         certificate = certify(PolicyPlayer(NetPolicy(coached.net)), seed=settings.seed)
         run.log_metrics([("unbeatable", int(bool(certificate.unbeatable)), 0)])
         fewest = min(each.failures for each in coached.rounds)
-        teaching.forget_the_set()
-        teaching.finish(
-            run, coached.net, certificate, coached.rounds, classes=coached.classes, failures=fewest
-        )
+        teaching.save(coached.net)
+        teaching.finish(run, certificate, coached.rounds, classes=coached.classes, failures=fewest)
     for each in coached.rounds if certificate.unbeatable else ():
         teaching.resume_path(each.number).unlink(missing_ok=True)
     return (

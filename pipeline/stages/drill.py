@@ -31,8 +31,8 @@ def drill_stage(settings: Settings, workspace: Workspace) -> str:
             player, graded=drilled.figures, seed=settings.seed, exhaustive=exhaustive is not None
         )
         run.log_metrics([("mistakes", certificate.mistakes, 0)])
-        teaching.forget_the_set()
-        teaching.finish(run, drilled.net, certificate, drilled.rounds)
+        teaching.save(drilled.net)
+        teaching.finish(run, certificate, drilled.rounds)
     if certificate.perfect:
         resume.path.unlink()
     return (

@@ -40,16 +40,14 @@ class Teaching:
     def resume_path(self, part: object) -> Path:
         return self.workspace.checkpoints / "resume" / f"{self.net_path.stem}-{part}.state"
 
-    def forget_the_set(self) -> None:
-        """An earlier net's, which this one was not taught from."""
+    def save(self, net: Net) -> None:
+        """An earlier net's set goes, so this net's is written afterwards."""
+        with self.workspace.replacing(self.net_path) as scratch:
+            save_net(net, scratch, {"training": json.dumps(self.training, sort_keys=True)})
         for name in SET_FILES:
             (self.workspace.reports / name).unlink(missing_ok=True)
 
-    def finish(
-        self, run: Run, net: Net, certificate: Certificate, rounds: list[Any], **counts: int
-    ) -> None:
-        with self.workspace.replacing(self.net_path) as scratch:
-            save_net(net, scratch, {"training": json.dumps(self.training, sort_keys=True)})
+    def finish(self, run: Run, certificate: Certificate, rounds: list[Any], **counts: int) -> None:
         write_csv(self.workspace.reports / "teaching_rounds.csv", list(map(asdict, rounds)))
         run.log_json("certificate.json", certificate.as_json())
         run.log_net(self.net_path)

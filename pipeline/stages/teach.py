@@ -14,7 +14,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
 from pipeline.reporting.plots import boards_figure, save_png
-from pipeline.reporting.text import certificate_text
+from pipeline.reporting.text import certificate_text, counted
 from pipeline.stages.coach import coach_stage
 from pipeline.stages.drill import drill_stage
 from pipeline.stages.settings import Settings
@@ -39,6 +39,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     with teaching.tracked() as run:
         lesson, rounds = _find_lesson(settings, classroom, given, run)
         certificate = certify(PolicyPlayer(NetPolicy(lesson.net)))
+        teaching.save(lesson.net)
         files = _write_set(classroom, lesson, workspace.reports)
         counts = {
             "classes": len(lesson.classes),
@@ -50,7 +51,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         )
         for path in files:
             run.log_file(path)
-        teaching.finish(run, lesson.net, certificate, rounds, **counts)
+        teaching.finish(run, certificate, rounds, **counts)
     return (
         f"{_headline(settings, lesson, len(classroom.boards), len(rounds))}\n"
         f"{certificate_text(certificate)}\n"
@@ -93,11 +94,12 @@ def _write_set(classroom: Classroom, lesson: Lesson, folder: Path) -> list[Path]
 def _headline(settings: Settings, lesson: Lesson, classes: int, rounds: int) -> str:
     taught = f"{len(lesson.classes):,} of {classes:,} classes"
     if not len(lesson.wrong):
-        return f"Taught {settings.model_name} from {taught} in {rounds:,} rounds."
+        return f"Taught {settings.model_name} from {taught} in {counted(rounds, 'round')}."
     left = f"still errs in {len(lesson.wrong):,} classes"
     if settings.teach.set:
         return f"The net from these {taught} {left}. A set fits one seed, model and recipe."
     return (
-        f"The budget ran out after {rounds:,} rounds. The best net, from {taught}, {left}. "
-        "Raise teach.rounds, teach.max_classes or train.steps_per_epoch, or use a larger model."
+        f"The budget ran out after {counted(rounds, 'round')}. The best net, from {taught}, "
+        f"{left}. Raise teach.rounds, teach.max_classes or train.steps_per_epoch, or use a "
+        "larger model."
     )

@@ -11,7 +11,9 @@ from pipeline.training.classroom import Classroom, Lesson
 from pipeline.training.syllabus import Syllabus
 
 _STREAM = 3  # keeps these draws apart from others that use the same seed
-_PATIENCE = 1.0  # a swap that adds this many wrong classes is kept about one time in three
+_LENIENCE = 1.0  # a swap that adds this many wrong classes is kept about one time in three
+_KEPT = 2 / 3  # of a perfect set, when the search for a smaller one begins
+_SWAPS = 14  # at one size, before the set may grow
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Teacher:
         best = self._grow()
         self.last_round = len(self.rounds) + self.syllabus.prune_rounds
         while self._may_go_on() and not len(best.wrong) and len(best.classes) > 1:
-            smaller = self._swap(self._drop_one(best))
+            smaller = self._shrink(best)
             if len(smaller.wrong):
                 break
             best = smaller
@@ -77,22 +79,27 @@ class Teacher:
         urgency[lesson.classes] = np.inf
         return np.argsort(urgency, kind="stable")[:count]
 
-    def _drop_one(self, lesson: Lesson) -> Lesson:
-        """The first perfect lesson with one class fewer, else the least wrong of them."""
-        tried = []
-        for index in self.rng.permutation(len(lesson.classes)):
-            tried.append(self.teach("drop", np.delete(lesson.classes, index)))
-            tried = [min(tried, key=lambda each: len(each.wrong))]
-            if not len(tried[0].wrong) or not self._may_go_on():
-                break
-        return tried[0]
+    def _shrink(self, perfect: Lesson) -> Lesson:
+        """A smaller perfect lesson, unless the rounds run out. It is sought from below: dropping
+        one class at a time keeps whichever sets are lucky, which get no better, and so stalls."""
+        most = len(perfect.classes) - 1
+        kept = self.rng.permutation(perfect.classes)[: int(_KEPT * len(perfect.classes))]
+        lesson = self._swap(self.teach("drop", kept))
+        while len(lesson.wrong) and self._may_go_on():
+            size = len(lesson.classes)
+            if count := min(max(size // 10, 1), most - size):
+                lesson = self.teach("add", np.append(lesson.classes, self._hardest(lesson, count)))
+            lesson = self._swap(lesson)
+        return lesson
 
     def _swap(self, lesson: Lesson) -> Lesson:
-        """Exchange members for counterexamples, one at a time, until the net is perfect again."""
-        while len(lesson.wrong) and self._may_go_on():
+        """Exchange a few members for counterexamples, one at a time, until the net is perfect."""
+        for _ in range(_SWAPS):
+            if not len(lesson.wrong) or not self._may_go_on():
+                break
             kept = np.delete(lesson.classes, self.rng.integers(len(lesson.classes)))
             trial = self.teach("swap", np.append(kept, self._hardest(lesson, 1)))
             worsening = max(len(trial.wrong) - len(lesson.wrong), 0)
-            if self.rng.random() < exp(-worsening / _PATIENCE):
+            if self.rng.random() < exp(-worsening / _LENIENCE):
                 lesson = trial
         return lesson

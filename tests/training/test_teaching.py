@@ -10,6 +10,8 @@ from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.stages.compose import Request
+from pipeline.training.classroom import Lesson
+from pipeline.training.teaching import Teacher
 from tests.naive import as_boards
 from tests.peer import tree
 from tests.support import read, tracked_runs
@@ -23,7 +25,7 @@ def outcome():
 
 @pytest.mark.slow
 def test_the_set_alone_gives_the_same_perfect_net_again(ttt, tmp_path):
-    ttt("teach", *SMALL, "teach.start=12", "teach.prune_rounds=12")
+    ttt("teach", *SMALL, "teach.start=12", "teach.prune_rounds=30")
     net, found = Path("checkpoints/taught-line.safetensors"), outcome()
     ttt("certify", net, "--require", "perfect")
     boards = pandas.read_csv("reports/teaching_set.csv").board
@@ -53,6 +55,7 @@ def test_a_net_without_symmetry_is_taught_too(ttt):
         "tracking=false",
     )
     ttt("certify", "checkpoints/taught-mlp.safetensors", "--require", "perfect")
+    assert len(pandas.read_csv("reports/teaching_set.csv")) == outcome()["classes"]
 
 
 @pytest.mark.slow
@@ -105,3 +108,40 @@ def test_more_rounds_go_on_where_the_budget_ran_out(ttt):
     ttt(*weak, "teach.rounds=3", "name=whole")
     resumed, whole = (Path(f"checkpoints/{n}taught-line.safetensors") for n in ("", "whole/"))
     assert resumed.read_bytes() == whole.read_bytes()
+
+
+class Quiz:
+    """A classroom without a net. A perfect lesson needs all of classes 0 to 7."""
+
+    seed, decisive = 0, np.arange(200)
+
+    def __init__(self, is_perfect):
+        self.is_perfect = is_perfect
+
+    def teach(self, classes):
+        classes = np.unique(classes)
+        wrong = np.setdiff1d(np.arange(8), classes)
+        if not len(wrong) and not self.is_perfect(classes):
+            wrong = np.setdiff1d(self.decisive, classes)[:1]
+        margins = np.where(np.isin(self.decisive, wrong), -1, 1 + self.decisive)
+        return Lesson(classes, None, wrong, margins.astype(np.float32))
+
+
+def taught(quiz, *keys):
+    (settings,) = Request(list(keys), "teaching").settings()
+    teacher = Teacher(quiz, settings.teach, lambda done: None)
+    return teacher.search(), teacher.rounds
+
+
+def test_the_search_gets_past_sizes_at_which_no_set_is_perfect():
+    quiz = Quiz(lambda classes: not 24 <= len(classes) < 30)
+    lesson, rounds = taught(quiz, "teach.start=30", "teach.growth=0")
+    grown = [each for each in rounds if each.phase == "grow"]
+    assert grown[-1].classes >= 30 and len(rounds) == len(grown) + 400
+    assert len(lesson.classes) < 15 and not len(lesson.wrong)
+
+
+def test_a_full_set_lets_go_of_its_easiest_classes():
+    keys = ("teach.start=10", "teach.max_classes=10", "teach.prune_rounds=0")
+    lesson, rounds = taught(Quiz(lambda classes: True), *keys)
+    assert {each.classes for each in rounds} == {10} and not len(lesson.wrong)

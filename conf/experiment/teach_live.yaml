@@ -1,0 +1,15 @@
+# @package _global_
+# For `ttt teach`: perfect play on 3x3k3 from very few classes. One round of the live net, under
+# strong weight decay, has few ways to fit a set, so few classes pin it down.
+defaults:
+  - override /model: live
+
+name: teach_live
+model:
+  width: 16
+  depth: 1
+train:
+  steps_per_epoch: 100
+  loss: ranking
+  lr: 0.05
+  weight_decay: 1.0
