@@ -54,7 +54,7 @@ def test_the_live_net_tells_positions_apart_by_what_is_left_to_play_for():
             for side in (1, -1)
         )
         alike[left, tuple(board == 0)].append(scores)
-    assert len(alike) < 0.8 * len(texts)
+    assert sum(len(each) > 1 for each in alike.values()) > 50
     assert all(np.allclose(group, group[0], atol=1e-5) for group in alike.values())
     assert len({group[0].round(4).tobytes() for group in alike.values()}) > 0.95 * len(alike)
 
