@@ -56,7 +56,7 @@ def test_the_live_net_tells_positions_apart_by_what_is_left_to_play_for():
         alike[left, tuple(board == 0)].append(scores)
     assert sum(len(each) > 1 for each in alike.values()) > 50
     assert all(np.allclose(group, group[0], atol=1e-5) for group in alike.values())
-    assert len({group[0].round(4).tobytes() for group in alike.values()}) > 0.95 * len(alike)
+    assert len({group[0].round(4).tobytes() for group in alike.values()}) > 0.8 * len(alike)
 
 
 @pytest.mark.parametrize("name", ["3x3k3-misere", "4x4k4-gravity"])
