@@ -117,13 +117,18 @@ class GravityFacts(nn.Module):
         turn = (1 + 2 * marks.sum(0)).expand_as(marks)  # 1 for the first player, else -1
         playable = self.legal(boards).T.to(boards.dtype)
         changing = torch.stack([playable, turn, turn * places[..., 0]], 2)
-        held = torch.stack([incidence @ marks.relu(), incidence @ (-marks).relu()], 2)
+        held = stones_held(incidence, marks)
         lacks = lacking(held, self.k, _MOST_MISSING) * (held.sum(2, keepdim=True) > 0)
         directions = self.directions[:, None].expand(-1, count, -1)
         return (
             self.cell(torch.cat([changing, places], 2)),
             self.line(torch.cat([lacks, directions], 2)),
         )
+
+
+def stones_held(incidence: Tensor, marks: Tensor) -> Tensor:
+    """From marks (cells, n) to each side's stones in each line, (lines, n, 2)."""
+    return torch.stack([incidence @ marks.relu(), incidence @ (-marks).relu()], 2)
 
 
 def lacking(held: Tensor, k: int, most: int) -> Tensor:

@@ -26,9 +26,10 @@ def drill_stage(settings: Settings, workspace: Workspace) -> str:
 
         lesson = (settings.model, settings.train, settings.teach, settings.seed)
         drilled = Drill(settings.rules, *lesson, resume, on_round).drill()
-        player, exhaustive = PolicyPlayer(NetPolicy(drilled.net)), drilled.rounds[-1].full_mistakes
+        player = PolicyPlayer(NetPolicy(drilled.net))
+        exhaustive = drilled.rounds[-1].full_mistakes is not None
         certificate = certify(
-            player, graded=drilled.figures, seed=settings.seed, exhaustive=exhaustive is not None
+            player, graded=drilled.figures, seed=settings.seed, exhaustive=exhaustive
         )
         run.log_metrics([("mistakes", certificate.mistakes, 0)])
         teaching.save(drilled.net)

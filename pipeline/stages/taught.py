@@ -13,9 +13,7 @@ from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.tracking import Run, open_run
-from pipeline.stages.workspace import Workspace, code_digest
-
-SET_FILES = ("teaching_set.csv", "teaching_set.png")
+from pipeline.stages.workspace import SET_FILES, Workspace, code_digest
 
 
 class Teaching:

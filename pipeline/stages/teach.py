@@ -18,9 +18,9 @@ from pipeline.reporting.text import certificate_text, counted
 from pipeline.stages.coach import coach_stage
 from pipeline.stages.drill import drill_stage
 from pipeline.stages.settings import Settings
-from pipeline.stages.taught import SET_FILES, Teaching
+from pipeline.stages.taught import Teaching
 from pipeline.stages.tracking import Run
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import SET_FILES, Workspace, shown
 from pipeline.training.classroom import Classroom, Lesson
 from pipeline.training.teaching import Round, Teacher
 

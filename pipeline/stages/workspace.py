@@ -37,7 +37,8 @@ _EVALUATION_FILES = (
     "plots/accuracy.csv",
     "plots/loss.csv",
 )
-_TEACHING_FILES = ("teaching.json", "teaching_set.csv", "teaching_set.png", "teaching_rounds.csv")
+SET_FILES = ("teaching_set.csv", "teaching_set.png")
+_TEACHING_FILES = ("teaching.json", *SET_FILES, "teaching_rounds.csv")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.nets.line_rounds import LiveRound, lacking, mix
+from pipeline.nets.line_rounds import LiveRound, lacking, mix, stones_held
 from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 _MOST_MISSING = 4  # a line that lacks more stones than this counts as lacking this many
@@ -38,7 +38,7 @@ class Model(BuiltInNet):
     def forward(self, boards: Tensor) -> Answer:
         marks = boards.T
         empty = (marks == 0).to(boards.dtype).unsqueeze(2)
-        held = torch.stack([self.incidence @ marks.relu(), self.incidence @ (-marks).relu()], 2)
+        held = stones_held(self.incidence, marks)
         lacks = lacking(held, self.game.k, _MOST_MISSING)
         facts = self.facts(lacks) + _SILENT * (held.amin(2, keepdim=True) > 0)
         cells = self.embed(mix(self.incidence.T, lacks)) * empty
