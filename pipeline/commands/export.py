@@ -26,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
     written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in certificates else [ONNX, CERTIFICATE]
     if MODULE not in certificates:
         print(
-            "No JavaScript: only logistic, mlp, cnn, line and live nets have it. In a browser, "
+            "No JavaScript: only logistic, mlp, cnn, line, live and graph nets have it. In a browser, "
             f"run {ONNX} with onnxruntime-web."
         )
     print(f"Wrote {', '.join(written)} to {flags.out}")

@@ -15,11 +15,19 @@ from pipeline.game.boards import Boards
 from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.nets.kinds.graph import POOLED, places
 from pipeline.nets.line_rounds import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn", "line": "line", "live": "live"}
+_FORWARD = {
+    "logistic": ["mlp"],
+    "mlp": ["mlp"],
+    "cnn": ["cnn"],
+    "line": ["line"],
+    "live": ["live_lines", "live"],
+    "graph": ["live_lines", "graph"],
+}
 
 
 def has_javascript(net: Net) -> bool:
@@ -39,16 +47,19 @@ def module_source(net: Net) -> str:
         "lineResult": game.line_result,
         "rules": describe_rules(game),
     }
-    forward, keys = _FORWARD[net.architecture.kind], {"depth": 0} | net.architecture.keys()
-    if forward == "line" and game.gravity:
-        forward = "gravity_line"
+    kind, keys = net.architecture.kind, {"depth": 0} | net.architecture.keys()
+    forward = _FORWARD[kind]
+    if kind == "graph":
+        keys |= {"places": places(game).tolist(), "pooled": POOLED}
+    if kind == "line" and game.gravity:
+        forward = ["gravity_line"]
         keys |= {name: table.tolist() for name, table in gravity_tables(game).items()}
     constants = {
         "export const GAME": asdict(game) | rules,
         "const NET": keys,
         "const WEIGHTS": weights,
     }
-    code = [(_TEMPLATES / f"{name}.js").read_text() for name in ("policy", forward)]
+    code = [(_TEMPLATES / f"{name}.js").read_text() for name in ("policy", *forward)]
     data = [
         f"{name} = {json.dumps(value, separators=(',', ':'))};" for name, value in constants.items()
     ]

@@ -111,6 +111,12 @@ def completing_moves(game: Game, boards: Boards, side: int = 1) -> Mask:
     return moves
 
 
+def has_threat(game: Game, boards: Boards) -> Mask:
+    """(n,): whether either side is one mark short of a line that it can still complete."""
+    found: Mask = (np.abs(_line_sums(game, boards)) == game.k - 1).any(axis=1)
+    return found
+
+
 def _line_sums(game: Game, boards: Boards) -> NDArray[np.float32]:
     return boards.astype(np.float32) @ game.incidence.T
 

@@ -5,11 +5,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.nets.parts import ChannelDropout, LegalMoves
 
 _MOST_MISSING = 3  # a line that lacks more stones than this counts as lacking this many
 _EPSILON = 1e-6
+LIVE_FACTS = 8  # for each side, whether a line lacks one stone, two, three, or more
 
 
 class Round(nn.Module):
@@ -137,6 +139,17 @@ def lacking(held: Tensor, k: int, most: int) -> Tensor:
     """
     missing = (k - held).clamp(max=most) * (held.flip(2) == 0)
     return torch.cat([missing == n + 1 for n in range(most)], 2).to(held.dtype)
+
+
+def live_facts(held: Tensor, k: int) -> Tensor:
+    return lacking(held, k, LIVE_FACTS // 2)
+
+
+def require_plain(game: Game, kind: str) -> None:
+    require(
+        not (game.gravity or game.misere),
+        f"model={kind} leaves out cells that still matter in {game}. Use model=line.",
+    )
 
 
 def gravity_tables(game: Game) -> dict[str, np.ndarray]:

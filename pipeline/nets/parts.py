@@ -56,6 +56,7 @@ class BuiltInNet(nn.Module):
     symmetric = False  # twins get twin scores, by construction
     fits_any_board = False  # no weight belongs to a place on the board
     keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
+    rows_kept = 1.0  # about the share of the cells that it does so for
     takes_workers = True  # a training pass changes nothing in it, so several can run at once
     value_head: nn.Module | None  # made last, so that it changes no other first weight
 

@@ -62,5 +62,6 @@ class NetPolicy(ModulePolicy):
     def batch_size(self) -> int:
         module = self.net.built_in
         assert module is not None
-        numbers = module.width * (self.game.cells if module.keeps_cells else 1)
+        rows = ceil(self.game.cells * module.rows_kept) if module.keeps_cells else 1
+        numbers = module.width * rows
         return max(_NUMBERS_PER_BATCH // numbers, 64 if module.keeps_cells else 256)

@@ -46,12 +46,16 @@ def class_blocks(game: Game) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
     return layout_of(game).class_blocks()
 
 
-def all_classes(game: Game) -> tuple[Boards, NDArray[np.int8]]:
+def require_room_for_classes(game: Game) -> None:
     needed = sum(census(game).classes) * game.cells
     require(
         needed <= memory_limit(),
         f"This holds every class of {game}, which needs about {gigabytes(needed)} of memory, and "
         f"the limit here is {gigabytes(memory_limit())}. Use a smaller board.",
     )
+
+
+def all_classes(game: Game) -> tuple[Boards, NDArray[np.int8]]:
+    require_room_for_classes(game)
     boards, sizes = zip(*class_blocks(game), strict=True)
     return np.concatenate(boards), np.concatenate(sizes)

@@ -41,13 +41,9 @@ def require_runnable(command: str, settings: Settings) -> None:
         require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
         is_drill = settings.teach.sample is not None
         require(
-            not is_drill or settings.labels.moves == "optimal",
-            "teach.sample teaches the optimal moves. Leave out labels.moves.",
-        )
-        require(
             coverage not in SAMPLES or settings.teach.goal == "unbeatable" or is_drill,
             f"Teaching examines every class, and {game} has too many to hold by default. "
-            "Use teach.sample=50000, teach.goal=unbeatable, or positions.store=classes if the "
+            "Use teach.sample=100000, teach.goal=unbeatable, or positions.store=classes if the "
             "memory is there.",
         )
     if command in ("run", "train", "teach"):

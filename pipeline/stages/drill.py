@@ -24,7 +24,7 @@ def drill_stage(settings: Settings, workspace: Workspace) -> str:
             run.log_metrics((f"round/{name}", n, done.number) for name, n in figures.items())
             note(_round_text(done))
 
-        lesson = (settings.model, settings.train, settings.teach, settings.seed)
+        lesson = (settings.model, settings.train, settings.labels, settings.teach, settings.seed)
         drilled = Drill(settings.rules, *lesson, resume, on_round).drill()
         player = PolicyPlayer(NetPolicy(drilled.net))
         exhaustive = drilled.rounds[-1].full_mistakes is not None
@@ -48,7 +48,9 @@ def _round_text(done: DrillRound) -> str:
         f"Round {done.number}: {counted(done.sample_mistakes, 'mistake')} in the sample, "
         f"{done.watched_mistakes:,} in {done.watched:,} watched positions"
     )
-    return text + ("." if done.full_mistakes is None else f", and {done.full_mistakes:,} in all.")
+    for count, where in ((done.deck_mistakes, "the deck"), (done.full_mistakes, "all positions")):
+        text += "" if count is None else f", {count:,} in {where}"
+    return f"{text}."
 
 
 def _headline(settings: Settings, drilled: Drilled) -> str:

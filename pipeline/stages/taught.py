@@ -32,6 +32,7 @@ class Teaching:
         """Without teach.rounds, so that a run whose rounds ran out can be given more."""
         settings, syllabus = self.settings, self.settings.teach
         keys = [settings.labels.moves, syllabus.games, syllabus.sample, syllabus.steps]
+        keys.append(syllabus.decay)
         model = [str(settings.rules), settings.model.identity()]
         return value_digest([*model, *keys, self.training, code_digest()])
 

@@ -5,7 +5,7 @@ carries on past every failure with a right move, and trains on at a falling rate
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ from pipeline.training.syllabus import Syllabus
 
 _NEAR = 2.0  # a right move that leads the best failing one by less than this is a near miss
 _DRAWS = (0.25, 0.5, 0.25)  # the shares of the games, the latest walk, and all near misses so far
-_FIRST_RATE, _RATE_DECAY, _LEAST_RATE = 0.3, 0.7, 0.02  # as shares of train.lr
+_FIRST_RATE = 0.3  # after a walk, as a share of train.lr
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,7 @@ class Coach:
     def _recipes(self) -> Iterator[Recipe]:
         yield self.recipe
         for later in range(self.syllabus.rounds - 1):
-            rate = self.recipe.lr * max(_FIRST_RATE * _RATE_DECAY**later, _LEAST_RATE)
-            yield replace(self.recipe, epochs=1, steps_per_epoch=self.syllabus.steps, lr=rate)
+            yield self.syllabus.later(self.recipe, later, _FIRST_RATE)
 
     def _examples(self, parts: list[tuple[Boards, float]]) -> Examples:
         boards = np.concatenate([part for part, _ in parts])

@@ -6,32 +6,34 @@ rate, and each position that it has come close to missing stays on a watch list.
 
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
-from pipeline.dataset.sampling import sample_positions
+from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labels import make_labels
 from pipeline.evaluation.examination import examine
 from pipeline.evaluation.tally import Figures
-from pipeline.game.boards import Boards, board_keys, first_of_each
-from pipeline.game.policy import Policy, PolicyPlayer, Scores, margins, top_moves, uniform_over
+from pipeline.game.boards import Boards, has_threat
+from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import note
+from pipeline.progress import bar, note
+from pipeline.search.census import census, class_blocks, require_room_for_classes
 from pipeline.search.solver import solve
 from pipeline.training.batches import Examples
 from pipeline.training.fit import fit
 from pipeline.training.recipe import Recipe
 from pipeline.training.resume import ResumeFile, TrainingState
 from pipeline.training.syllabus import Syllabus
+from pipeline.training.watch_list import Watcher, WatchList
 
 _STREAM = 7  # keeps these draws apart from others that use the same seed
-_NEAR = 4.0  # a right move that leads the best wrong one by less than this is a near miss
-_MOST_WATCHED = 2_000_000
-_FRESH_SHARE = 0.3  # of the draws; the rest are from the watch list
-_RATE_DECAY, _LEAST_RATE = 0.8, 0.02  # as shares of train.lr
+_FRESH_SHARE = 0.15  # of the draws; the rest are from the watch list
+_EASY_SHARE, _LEAST_EASY = 0.06, 1000  # of a block's classes with a threat, the deck keeps these
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class DrillRound:
     sample_mistakes: int
     watched: int
     watched_mistakes: int
-    full_mistakes: int | None = None  # in all positions, if the round came to a full pass
+    deck_mistakes: int | None = None  # if the round came to a pass over the deck
+    full_mistakes: int | None = None  # in all positions, if it came to a full pass
 
     @property
     def is_perfect(self) -> bool:
@@ -54,50 +57,19 @@ class Drilled:
     figures: Figures | None  # of this net in all positions, if they were counted
 
 
-@dataclass(frozen=True)
-class _Graded:
-    boards: Boards
-    leads: Scores  # of the best right move over the best wrong one; 0 or less for a mistake
-
-    @classmethod
-    def of(cls, game: Game, boards: Boards, scores: Scores) -> "_Graded":
-        right = solve(game).moves(boards).optimal
-        leads = margins(game, boards, scores, right)
-        close = np.flatnonzero((leads > 0) & (leads < _NEAR))
-        tied = (top_moves(game, boards[close], scores[close]) & ~right[close]).any(axis=1)
-        leads[close[tied]] = 0
-        return cls(boards, leads)
-
-    @property
-    def mistakes(self) -> int:
-        return int((self.leads <= 0).sum())
-
-    def near_misses(self) -> "_Graded":
-        return _Graded(self.boards[self.leads < _NEAR], self.leads[self.leads < _NEAR])
-
-
-def _narrowest(parts: list[_Graded]) -> _Graded:
-    """Each board once, and no more than can be watched."""
-    boards, leads = np.concatenate([p.boards for p in parts]), np.hstack([p.leads for p in parts])
-    rows = first_of_each(board_keys(boards))
-    rows = rows[np.argsort(leads[rows], kind="stable")[:_MOST_WATCHED]]
-    return _Graded(boards[rows], leads[rows])
-
-
-class _Watching:
-    """A policy that keeps its near misses while it is examined."""
-
-    def __init__(self, policy: Policy, watched: _Graded) -> None:
-        self.policy, self.game, self.traits = policy, policy.game, policy.traits
-        self.parts, self.count = [watched], len(watched.boards)
-
-    def scores(self, boards: Boards) -> Scores:
-        scores = self.policy.scores(boards)
-        self.parts.append(_Graded.of(self.game, boards, scores).near_misses())
-        self.count += len(self.parts[-1].boards)
-        if self.count > 2 * _MOST_WATCHED:
-            self.parts, self.count = [_narrowest(self.parts)], _MOST_WATCHED
-        return scores
+def shuffled_deck(game: Game, seed: int) -> Boards:
+    """The decisive classes, but few of those with a line to complete or block: they are most of a
+    game, and the first thing that a net learns. The empty board keeps the deck from being empty."""
+    require_room_for_classes(game)
+    rng, parts = np.random.default_rng([seed, _STREAM]), [np.zeros((1, game.cells), np.int8)]
+    with bar(sum(census(game).classes), "list classes", "class") as progress:
+        for boards, _ in class_blocks(game):
+            share = max(_EASY_SHARE, _LEAST_EASY / len(boards))
+            kept = boards[~has_threat(game, boards) | (rng.random(len(boards)) < share)]
+            parts.append(kept[solve(game).moves(kept).decisive])
+            progress.update(len(boards))
+    deck = np.concatenate(parts)
+    return deck[rng.permutation(len(deck))]
 
 
 @dataclass(frozen=True)
@@ -105,6 +77,7 @@ class Drill:
     game: Game
     architecture: Architecture
     recipe: Recipe
+    labelling: Labelling
     syllabus: Syllabus
     seed: int
     resume: ResumeFile
@@ -112,69 +85,70 @@ class Drill:
 
     def drill(self) -> Drilled:
         """The first net to get through a full pass or, if the rounds run out, the last net."""
-        net, watched, rounds = self._restored()
-        sample, figures = self._sample(len(rounds)), None
+        (net, watched, rounds), figures = self._restored(), None
         for number in range(len(rounds) + 1, self.syllabus.rounds + 1):
             if rounds and rounds[-1].is_perfect:
                 break
-            net = self._trained(net, sample, watched, number)
-            policy, sample, figures = NetPolicy(net), self._sample(number), None
-            fresh, known = (
-                _Graded.of(self.game, boards, policy.scores(boards))
-                for boards in (sample, watched.boards)
-            )
-            done = DrillRound(number, fresh.mistakes, len(known.boards), known.mistakes)
-            watched = _narrowest([known, fresh.near_misses()])
-            if not watched.mistakes:
-                watching = _Watching(policy, watched)
-                figures = examine(PolicyPlayer(watching), None, self.seed)
-                watched = _narrowest(watching.parts)
-                done = replace(done, full_mistakes=figures["mistakes"])
+            net = self._trained(net, watched, number)
+            done, watched, figures = self._examined(net, watched, number)
             rounds.append(done)
             self._save(net, watched, rounds)
             self.on_round(done)
         assert net is not None
         return Drilled(net, rounds, figures)
 
-    def _sample(self, number: int) -> Boards:
-        """The decisive positions of a fresh sample, or all of it if it has none."""
-        assert self.syllabus.sample
-        seed = int(np.random.default_rng([self.seed, _STREAM, number]).integers(2**32))
-        boards = sample_positions(self.game, self.syllabus.sample, seed)[0]
-        decisive = solve(self.game).moves(boards).decisive
-        return boards[decisive] if decisive.any() else boards
+    @cached_property
+    def _deck(self) -> Boards:
+        return shuffled_deck(self.game, self.seed)
 
-    def _trained(self, net: Net | None, sample: Boards, watched: _Graded, number: int) -> Net:
+    def _sample(self, number: int) -> Boards:
+        """Dealt in turn, so that no class comes twice before all have come once."""
+        assert self.syllabus.sample
+        size = min(self.syllabus.sample, len(self._deck))
+        return self._deck[(number * size + np.arange(size)) % len(self._deck)]
+
+    def _trained(self, net: Net | None, watched: WatchList, number: int) -> Net:
+        sample, urgency = self._sample(number - 1), watched.urgency
         boards = np.concatenate([sample, watched.boards])
-        urgency = 1 / (1 + np.exp(np.clip(watched.leads, 0, _NEAR), dtype=np.float64))
         weights = np.append(
             np.full(len(sample), _FRESH_SHARE / len(sample)),
             urgency * (1 - _FRESH_SHARE) / (urgency.sum() or 1),
         )
-        exact = solve(self.game).moves(boards)
-        labels = uniform_over(exact.optimal).astype(np.float32)
-        recipe, seed = self.recipe, (self.seed + number - 1) % 2**32
-        if net:
-            rate = recipe.lr * max(_RATE_DECAY ** (number - 1), _LEAST_RATE)
-            recipe = replace(recipe, epochs=1, steps_per_epoch=self.syllabus.steps, lr=rate)
-        examples = Examples(boards, labels, weights, exact.values)
+        examples = Examples.of(boards, make_labels(self.game, boards, self.labelling), weights)
+        recipe = self.syllabus.later(self.recipe, number - 1) if net else self.recipe
+        seed = (self.seed + number - 1) % 2**32
         return fit(self.game, self.architecture, examples, recipe, seed, start=net).net
 
-    def _save(self, net: Net, watched: _Graded, rounds: list[DrillRound]) -> None:
+    def _examined(
+        self, net: Net, watched: WatchList, number: int
+    ) -> tuple[DrillRound, WatchList, Figures | None]:
+        """Each examination is dearer than the one before, and comes only if that found nothing."""
+        policy, figures = NetPolicy(net), None
+        watched = watched.regraded(policy)
+        watcher = Watcher(policy, watched)
+        sample_mistakes = watcher.mistakes_in(self._sample(number))
+        done = DrillRound(number, sample_mistakes, len(watched), watched.mistakes)
+        if not (done.sample_mistakes or done.watched_mistakes):
+            done = replace(done, deck_mistakes=watcher.mistakes_in(self._deck))
+        if done.deck_mistakes == 0:
+            figures = examine(PolicyPlayer(watcher), None, self.seed)
+            done = replace(done, full_mistakes=figures["mistakes"])
+        return done, watcher.watched, figures
+
+    def _save(self, net: Net, watched: WatchList, rounds: list[DrillRound]) -> None:
         table = torch.tensor([[-1 if n is None else n for n in astuple(each)] for each in rounds])
         kept = {name: torch.from_numpy(array) for name, array in vars(watched).items()}
         self.resume.save(TrainingState(len(rounds), net.module.state_dict(), {0: kept}, table))
 
-    def _restored(self) -> tuple[Net | None, _Graded, list[DrillRound]]:
+    def _restored(self) -> tuple[Net | None, WatchList, list[DrillRound]]:
         if not (state := self.resume.load()):
-            nothing = np.empty((0, self.game.cells), np.int8), np.empty(0, np.float32)
-            return None, _Graded(*nothing), []
+            return None, WatchList.empty(self.game), []
         note(f"Resuming after round {state.epochs}.")
         net = build_net(self.game, self.architecture, self.seed)
         net.module.load_state_dict(state.weights)
-        watched = _Graded(*(state.moments[0][name].numpy() for name in ("boards", "leads")))
+        watched = WatchList(*(state.moments[0][name].numpy() for name in ("boards", "leads")))
         rounds = [
-            replace(DrillRound(*counts), full_mistakes=None if full < 0 else full)
-            for *counts, full in state.curves.tolist()
+            DrillRound(*(None if n < 0 else n for n in row))  # type: ignore[arg-type]
+            for row in state.curves.tolist()
         ]
         return replace(net, output=self.recipe.output), watched, rounds

@@ -1,9 +1,12 @@
 """The goal and the limits of teaching. Importing this needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.errors import require, require_choice, require_range
+from pipeline.training.recipe import Recipe
+
+_LEAST_RATE = 0.02  # as a share of train.lr
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class Syllabus:
     goal: str
     games: int
     steps: int
+    decay: float
     start: int
     add: int
     growth: float
@@ -27,6 +31,7 @@ class Syllabus:
             require_range(f"teach.{name}", getattr(self, name), 1, 10_000_000)
         require_choice("teach.goal", self.goal, ("perfect", "unbeatable"))
         require_range("teach.steps", self.steps, 1, 1_000_000)
+        require_range("teach.decay", self.decay, 0, 1)
         require(
             self.set is None or self.goal == "perfect",
             "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
@@ -47,3 +52,8 @@ class Syllabus:
             self.set is None or Path(self.set).is_file(),
             f"There is no file {self.set}. Give teach.set a file of boards.",
         )
+
+    def later(self, recipe: Recipe, rounds: int, first: float = 1.0) -> Recipe:
+        """For training on, `rounds` after the rate was `first` times the recipe's."""
+        rate = recipe.lr * max(first * self.decay**rounds, _LEAST_RATE)
+        return replace(recipe, epochs=1, steps_per_epoch=self.steps, lr=rate)

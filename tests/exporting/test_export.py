@@ -16,7 +16,7 @@ from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.players.spec import load_player
 from tests.naive import NAIVE, Naive, as_boards
-from tests.support import ARCHITECTURES, LIVE, REPO, WITH_JAVASCRIPT, read
+from tests.support import ARCHITECTURES, GRAPH, LIVE, REPO, WITH_JAVASCRIPT, read
 
 SCRIPT = """
 import { readFileSync } from "node:fs";
@@ -28,7 +28,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map((board) => move(board
 @pytest.mark.parametrize(
     ("source", "game"),
     [
-        *((a, Game()) for a in (*WITH_JAVASCRIPT, LIVE)),
+        *((a, Game()) for a in (*WITH_JAVASCRIPT, LIVE, GRAPH)),
         (ARCHITECTURES[2], Game(2, 4, 3)),
         ("logistic:games=50", Game()),
     ],

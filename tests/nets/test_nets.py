@@ -18,7 +18,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum
 from pipeline.players.spec import load_player
 from tests.naive import NAIVE, as_boards
-from tests.support import ARCHITECTURES, LIVE, Planted, built_in
+from tests.support import ARCHITECTURES, GRAPH, LIVE, Planted, built_in
 
 
 def random_boards(game, seed=0):
@@ -60,12 +60,13 @@ def test_the_live_net_tells_positions_apart_by_what_is_left_to_play_for():
 
 
 @pytest.mark.parametrize("name", ["3x3k3-misere", "4x4k4-gravity"])
-def test_the_live_net_refuses_games_in_which_dead_cells_matter(name):
+@pytest.mark.parametrize("architecture", [LIVE, GRAPH])
+def test_nets_of_live_lines_refuse_games_in_which_dead_cells_matter(name, architecture):
     with pytest.raises(InputError, match="model=line"):
-        build_net(Game.parse(name), LIVE)
+        build_net(Game.parse(name), architecture)
 
 
-@pytest.mark.parametrize("architecture", [*ARCHITECTURES, LIVE])
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES, LIVE, GRAPH])
 def test_the_file_alone_gives_the_net_back(architecture, tmp_path):
     game = Game(3, 4, 3)
     net, boards = build_net(game, architecture, 3), random_boards(game)

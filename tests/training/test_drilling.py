@@ -4,30 +4,41 @@ import numpy as np
 import pandas
 import pytest
 
+from pipeline.game.boards import class_keys
+from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
-from pipeline.training import drilling
+from pipeline.training import drilling, watch_list
 from tests.naive import NAIVE, as_boards
 from tests.support import read
 
-DRILL = ["teach", "teach.sample=6", "teach.steps=60", "train.batch_size=64", "tracking=false"]
+DRILL = ["teach", "teach.sample=40", "teach.steps=60", "train.batch_size=64", "tracking=false"]
 
 
-def test_full_passes_mend_what_the_samples_missed(ttt):
-    ttt(*DRILL, "model=live", "model.width=16", "model.depth=3", "train.steps_per_epoch=60")
+def test_the_deck_has_each_decisive_class_once():
+    game = Game()
+    decisive = [text for text in NAIVE.positions() if len(NAIVE.optimal(text)) < text.count(".")]
+    expected = {0, *class_keys(game, as_boards(decisive))}
+    assert sorted(class_keys(game, drilling.shuffled_deck(game, 0))) == sorted(expected)
+
+
+def test_full_passes_mend_what_the_samples_missed(ttt, monkeypatch):
+    deck = drilling.shuffled_deck(Game(), 0)[:10]
+    monkeypatch.setattr(drilling, "shuffled_deck", lambda *_: deck)
+    ttt(*DRILL, "model=graph", "model.width=16", "model.depth=3", "train.steps_per_epoch=60")
     passes = pandas.read_csv("reports/teaching_rounds.csv").dropna()
     assert passes.full_mistakes.iloc[0] > 0 == passes.full_mistakes.iloc[-1]
-    assert not passes.sample_mistakes.any() and not passes.watched_mistakes.any()
+    assert not passes[["sample_mistakes", "watched_mistakes", "deck_mistakes"]].any(axis=None)
     found = read("reports/teaching.json")["certificate"]
     assert found["perfect"] and found["positions"] == 4520
     texts = NAIVE.positions()
-    chances = load_player("checkpoints/taught-live.safetensors").probabilities(as_boards(texts))
+    chances = load_player("checkpoints/taught-graph.safetensors").probabilities(as_boards(texts))
     for text, row in zip(texts, chances, strict=True):
         assert set(np.flatnonzero(row)) <= set(NAIVE.optimal(text))
     assert not list(Path("checkpoints").rglob("*.state"))
 
 
 def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):
-    monkeypatch.setattr(drilling, "_MOST_WATCHED", 20)
+    monkeypatch.setattr(watch_list, "_MOST_WATCHED", 20)
     weak = [*DRILL, "model=mlp", "train.steps_per_epoch=2", "teach.steps=2"]
     assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
     assert not read("reports/teaching.json")["certificate"]["perfect"]
@@ -43,6 +54,6 @@ def test_a_sweep_of_drills_is_summed_up(ttt):
     assert "mistakes" in ttt(*DRILL, "-m", *weak).out
 
 
-@pytest.mark.parametrize("key", ["teach.goal=unbeatable", "labels.moves=fastest", "teach.sample=0"])
+@pytest.mark.parametrize("key", ["teach.goal=unbeatable", "teach.sample=0"])
 def test_keys_that_do_not_go_with_a_sample_are_refused(ttt, key):
     assert "teach.sample" in ttt(*DRILL, key, status=2).err

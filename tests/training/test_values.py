@@ -23,7 +23,7 @@ from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
 from tests.naive import NAIVE, as_boards
 from tests.peer import open_nodes, tree
-from tests.support import ARCHITECTURES, FIXTURES, LIVE, QUIET, TOY, read, recipe
+from tests.support import ARCHITECTURES, FIXTURES, GRAPH, LIVE, QUIET, TOY, read, recipe
 
 
 def test_labels_carry_exact_values_last(ttt):
@@ -52,7 +52,7 @@ def test_values_need_the_solver(ttt):
 
 
 @pytest.mark.parametrize(
-    "architecture", [*ARCHITECTURES[:4], *ARCHITECTURES[5:], LIVE], ids=lambda a: a.kind
+    "architecture", [*ARCHITECTURES[:4], *ARCHITECTURES[5:], LIVE, GRAPH], ids=lambda a: a.kind
 )
 def test_any_built_in_net_learns_values(architecture, dataset):
     valued = replace(architecture, options=architecture.options | {"value": True})

@@ -1,4 +1,3 @@
-const add = (a, b) => a.map((value, i) => value + b[i]);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function normalised(state) {

@@ -1,6 +1,3 @@
-const add = (a, b) => a.map((value, i) => value + b[i]);
-const larger = (a, b) => a.map((value, i) => Math.max(value, b[i]));
-
 function forward(planes) {
   let cells = planes.map((cell) => dense("embed", cell));
   for (let index = 0; index < NET.depth; index++) {

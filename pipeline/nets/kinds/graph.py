@@ -1,0 +1,106 @@
+"""The live net for large games: it spends no work on stones and dead lines.
+
+Messages alone cannot tell some rings of lines from others (the Weisfeiler-Leman limit), and on
+4x5k4 that would force mistakes. So a cell also knows its place on the board, up to symmetry.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipeline.game.rules import Game
+from pipeline.nets.line_rounds import LIVE_FACTS, live_facts, require_plain, stones_held
+from pipeline.nets.links import Links, Rows, passed
+from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
+
+POOLED = 0.25  # keeps the sum over all lines about as large as that over a cell's
+
+
+class _Graph(NamedTuple):
+    cells: Rows
+    lines: Rows
+    to_lines: Links
+    to_cells: Links
+
+
+class _Round(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.line = nn.Linear(width, width, bias=False)
+        self.from_cell = nn.Linear(width, width, bias=False)
+        self.from_lines = nn.Linear(width, width, bias=False)
+        self.from_board = nn.Linear(width, width)
+        self.out = nn.Linear(width, width, bias=False)
+        self.dropout = ChannelDropout()
+
+    def forward(self, state: Tensor, graph: _Graph, facts: Tensor) -> Tensor:
+        cells, lines, to_lines, to_cells = graph
+        told = torch.addmm(facts, passed(state, to_lines, to_cells), self.line.weight.T).relu_()
+        told = self.dropout(told, told.shape)
+        board = self.from_board(POOLED * passed(told, lines.to_boards, lines.from_boards))
+        update = passed(self.from_lines(told), to_cells, to_lines)
+        update = update.add_(passed(board, cells.from_boards, cells.to_boards))
+        update = torch.addmm(update, state, self.from_cell.weight.T).relu_()
+        return torch.addmm(state, update, self.out.weight.T)
+
+
+class Model(BuiltInNet):
+    symmetric = True
+    rows_kept = 0.25
+
+    incidence: Tensor
+    cells_of_line: Tensor
+    lines_of_cell: Tensor
+    places: Tensor
+
+    def __init__(self, game: Game, width: int, depth: int, value: bool = False) -> None:
+        super().__init__(game, width, depth)
+        require_plain(game, "graph")
+        tables = {
+            "incidence": game.incidence,
+            "cells_of_line": game.lines,
+            "lines_of_cell": _lines_of_cells(game),
+            "places": places(game),
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+        self.embed = nn.Linear(LIVE_FACTS + self.places.shape[1], width, bias=False)
+        self.facts = nn.Linear(LIVE_FACTS, width, bias=False)
+        self.rounds = nn.ModuleList(_Round(width) for _ in range(depth))
+        self.head = nn.Linear(width, 1, bias=False)
+        self.value_head = value_head(width, width) if value else None
+        with torch.no_grad():  # places start alike, and come to differ only where they must
+            self.embed.weight[:, LIVE_FACTS:] = self.embed.weight[:, -1:].clone()
+
+    def forward(self, boards: Tensor) -> Answer:
+        held = stones_held(self.incidence, boards.T)
+        is_live = nn.functional.pad((held[..., 0] * held[..., 1]).T == 0, (0, 1))
+        cells, lines = Rows(boards == 0), Rows(is_live)
+        to_cells = cells.hearing(lines, self.lines_of_cell)
+        graph = _Graph(cells, lines, lines.hearing(cells, self.cells_of_line), to_cells)
+        held = held.flatten(0, 1).index_select(0, lines.place * boards.shape[0] + lines.board)
+        lacks = live_facts(held[None], self.game.k)[0]
+        place = self.places.index_select(0, cells.place)
+        state, facts = self.embed(torch.cat([to_cells.summed(lacks), place], 1)), self.facts(lacks)
+        for each in self.rounds:
+            state = each(state, graph, facts)
+        spread = nn.functional.pad(self.head(state).squeeze(1), (0, 1))[cells.to_boards.rows]
+        scores = spread * cells.to_boards.weights
+        if self.value_head is None:
+            return scores
+        return scores, self.value_head(POOLED * passed(state, cells.to_boards, cells.from_boards))
+
+
+def places(game: Game) -> np.ndarray:
+    """(cells, places), one-hot: cells share a place if a symmetry maps one to the other."""
+    least = game.symmetries.min(axis=0)
+    return np.asarray(least[:, None] == np.unique(least), dtype=np.float32)
+
+
+def _lines_of_cells(game: Game) -> np.ndarray:
+    """(cells, most lines through one), padded with a line after the last, which is never live."""
+    count = len(game.lines)
+    numbers = np.where(game.incidence.T > 0, np.arange(count), count)
+    return np.sort(numbers, axis=1)[:, : int(game.incidence.sum(axis=0).max())]
