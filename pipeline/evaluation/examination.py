@@ -25,6 +25,7 @@ Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board
 
 _STREAM = 6  # not the games that a dataset with the same seed has
 _CHUNK = 1 << 12
+_CLASSES_AT_ONCE = 1 << 15  # for a symmetric net: enough batches to keep all cores busy
 _SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
 _SEARCHED_PER_LENGTH = 100  # where it has no table
 
@@ -100,11 +101,13 @@ def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[s
 def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
     game = player.policy.game
     blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
+    symmetric = player.policy.traits.symmetric
+    size = _CLASSES_AT_ONCE if symmetric and not sample else _CHUNK
     for boards, weights in blocks:
-        for start in range(0, len(boards), _CHUNK):
-            part = boards[start : start + _CHUNK]
-            if sample or player.policy.traits.symmetric:
-                yield part, weights[start : start + _CHUNK].astype(np.float64)
+        for start in range(0, len(boards), size):
+            part = boards[start : start + size]
+            if sample or symmetric:
+                yield part, weights[start : start + size].astype(np.float64)
             else:
                 part = distinct_twins(game, part)[0]
                 yield part, np.ones(len(part))

@@ -122,13 +122,14 @@ class Drill:
     def _examined(
         self, net: Net, watched: WatchList, number: int
     ) -> tuple[DrillRound, WatchList, Figures | None]:
-        """Each examination is dearer than the one before, and comes only if that found nothing."""
+        """A dearer examination waits until the cheaper ones have nothing more to show."""
         policy, figures = NetPolicy(net), None
         watched = watched.regraded(policy)
         watcher = Watcher(policy, watched)
-        sample_mistakes = watcher.mistakes_in(self._sample(number))
-        done = DrillRound(number, sample_mistakes, len(watched), watched.mistakes)
-        if not (done.sample_mistakes or done.watched_mistakes):
+        sample = self._sample(number)
+        done = DrillRound(number, watcher.mistakes_in(sample), len(watched), watched.mistakes)
+        are_dry = not done.sample_mistakes or number * len(sample) >= len(self._deck)
+        if are_dry and not done.watched_mistakes:
             done = replace(done, deck_mistakes=watcher.mistakes_in(self._deck))
         if done.deck_mistakes == 0:
             figures = examine(PolicyPlayer(watcher), None, self.seed)
