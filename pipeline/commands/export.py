@@ -26,8 +26,8 @@ def main(arguments: Sequence[str]) -> int:
     written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in certificates else [ONNX, CERTIFICATE]
     if MODULE not in certificates:
         print(
-            "No JavaScript: only logistic, mlp, cnn, line, live and graph nets have it. In a browser, "
-            f"run {ONNX} with onnxruntime-web."
+            "No JavaScript: only logistic, mlp, cnn, line, live and graph nets have it. "
+            f"In a browser, run {ONNX} with onnxruntime-web."
         )
     print(f"Wrote {', '.join(written)} to {flags.out}")
     return 0

@@ -12,7 +12,7 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.grading import Measure, grade_values, per_row
 from pipeline.evaluation.tally import Figures, Tally
-from pipeline.game.boards import Boards, distinct_twins, lengths
+from pipeline.game.boards import Boards, distinct_twins, lengths, line_class_keys
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.game.values import Assessor, assess
@@ -100,8 +100,11 @@ def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[s
 
 def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
     game = player.policy.game
+    blocks: Iterable[tuple[Boards, NDArray[Any]]]
     blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
     symmetric = player.policy.traits.symmetric
+    if symmetric and player.policy.traits.knows_lines_only and not sample:
+        blocks = (_merged(game, *block) for block in blocks)
     size = _CLASSES_AT_ONCE if symmetric and not sample else _CHUNK
     for boards, weights in blocks:
         for start in range(0, len(boards), size):
@@ -111,3 +114,12 @@ def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[
             else:
                 part = distinct_twins(game, part)[0]
                 yield part, np.ones(len(part))
+
+
+def _merged(game: Game, classes: Boards, sizes: NDArray[Any]) -> tuple[Boards, NDArray[Any]]:
+    """One class speaks for those that a symmetry of the lines maps it to: on 4x4k4, up to four."""
+    if len(game.line_symmetries) == len(game.symmetries):
+        return classes, sizes
+    keys = line_class_keys(game, classes)
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return classes[first], np.bincount(groups, sizes)

@@ -13,6 +13,7 @@ Boards = NDArray[np.int8]
 Mask = NDArray[np.bool_]
 
 _CHUNK = 1 << 16
+_EXACT_IN_FLOATS = 33  # cells: 3 to this power is below 2 to the 53rd
 
 
 def empty_board(game: Game) -> Boards:
@@ -131,13 +132,20 @@ def class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     return _least_keys(boards, game.symmetries)
 
 
+def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
+    """(n,): one number per board, shared by its images under `line_symmetries`."""
+    return _least_keys(boards, game.line_symmetries)
+
+
 def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
     # Base 3 is exact up to 40 cells. Beyond, it wraps around and serves as a 64-bit hash.
-    powers = np.int64(3) ** np.argsort(orders, axis=1).T
+    powers: NDArray[Any] = np.int64(3) ** np.argsort(orders, axis=1).T
+    if boards.shape[1] <= _EXACT_IN_FLOATS:  # whose products are many times faster
+        powers = powers.astype(np.float64)
     keys = np.empty(len(boards), dtype=np.int64)
     for start in range(0, len(boards), _CHUNK):
         part = slice(start, start + _CHUNK)
-        keys[part] = (boards[part].astype(np.int64) @ powers).min(axis=1)
+        keys[part] = (powers.T @ boards[part].astype(powers.dtype).T).min(axis=0)
     return keys
 
 

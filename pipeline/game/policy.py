@@ -26,6 +26,7 @@ class Traits:
     """What a judge may assume about a policy."""
 
     symmetric: bool = False  # twins get twin scores, so one position speaks for its class
+    knows_lines_only: bool = False  # if symmetric, it is so under `Game.line_symmetries` too
     uses_chance: bool = False  # asked again, it may score differently
     parameters: int | None = None
     # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a

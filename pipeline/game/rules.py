@@ -6,6 +6,7 @@ They stand here alone. Kernels, nets and JavaScript are given these tables.
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -171,3 +172,17 @@ class Game:
             images += [image[::-1] for image in images]
             images += [image.T for image in images if self.rows == self.columns]
         return np.unique([image.ravel() for image in images], axis=0)
+
+    @cached_property
+    def line_symmetries(self) -> NDArray[np.int64]:
+        """`symmetries`, and those that keep the lines but tear the board: where a line spans a
+        square, rows and columns may be reordered alike, if opposite ones stay opposite."""
+        if self.gravity or not self.rows == self.columns == self.k:
+            return self.symmetries
+        orders = [
+            order
+            for order in permutations(range(self.k))
+            if all(a + b == self.k - 1 for a, b in zip(order, order[::-1], strict=True))
+        ]
+        images = [self.symmetries[:, self._grid[np.ix_(order, order)].ravel()] for order in orders]
+        return np.unique(np.concatenate(images), axis=0)

@@ -1,4 +1,4 @@
-"""A batch of boards as one graph, with a row per empty cell and per live line and none for the rest.
+"""A batch of boards as one graph, with rows for the empty cells and the live lines alone.
 
 Each row has a fixed number of links, of which the unused weigh nothing. torch sums such bags three
 times as fast as bags of mixed sizes.

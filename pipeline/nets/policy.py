@@ -25,7 +25,11 @@ class NetPolicy(ModulePolicy):
         super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
         self.net = net
         self.traits = replace(
-            self.traits, symmetric=net.symmetric, data_hash=data_hash, is_foreign=not net.built_in
+            self.traits,
+            symmetric=net.symmetric,
+            knows_lines_only=net.built_in is not None and net.built_in.knows_lines_only,
+            data_hash=data_hash,
+            is_foreign=not net.built_in,
         )
 
     def assess(self, boards: Boards) -> Assessment:

@@ -34,6 +34,7 @@ class Model(BuiltInNet):
         require(
             game.gravity or message_scale == 1, "model.message_scale is for games under gravity."
         )
+        self.knows_lines_only = not game.gravity
         self.embed = nn.Linear(self.planes, width, bias=False)
         self.facts = GravityFacts(game, width) if game.gravity else None
         self.rounds = nn.ModuleList(
