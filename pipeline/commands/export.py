@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands.flags import Parser
-from pipeline.exporting.bundle import CERTIFICATE, MODULE, ONNX, PAGE, export_player
+from pipeline.exporting.bundle import (
+    CERTIFICATE,
+    MODULE,
+    ONNX,
+    PAGE,
+    export_player,
+    why_uncertified,
+)
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import explain
 
@@ -17,9 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     flags = parser.read(arguments)
     certificates = export_player(load_player(flags.player, flags.game), flags.out)
-    lacking = (
-        "Node is not installed" if certificates[ONNX] else "the game is past the solver's limit"
-    )
+    lacking = why_uncertified(certificates[ONNX])
     for name, certificate in certificates.items():
         verdict = " ".join(explain(certificate)) if certificate else f"Not certified: {lacking}."
         print(f"{name}: {verdict}")

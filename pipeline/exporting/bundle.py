@@ -28,10 +28,11 @@ ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "
 
 _MOST_CELLS_COUNTED_UNDER_NODE = 12
 _SAMPLE_PER_LENGTH = 2000
+_MOST_WALKED_UNDER_NODE = 5_000_000  # no walk on 4x4k4 is longer
 
 
 def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
-    """The certificate of each export that this net has: None without Node or the solver."""
+    """The certificate of each export that this net has: None where `why_uncertified` says."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     net = _net_of(player)
@@ -93,11 +94,21 @@ def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
     exported = OnnxPolicy(folder / ONNX, net.game, {})
     exported.traits = replace(exported.traits, symmetric=traits.symmetric)
     certificates[ONNX] = certify(PolicyPlayer(exported))
-    if MODULE in certificates and (node := shutil.which("node")):
+    node = shutil.which("node")
+    if node and MODULE in certificates and not why_uncertified(certificates[ONNX]):
         sample = None if net.game.cells <= _MOST_CELLS_COUNTED_UNDER_NODE else _SAMPLE_PER_LENGTH
         with under_node(node, folder / MODULE, net.game, traits) as policy:
             certificates[MODULE] = certify(PolicyPlayer(policy), sample)
     return certificates
+
+
+def why_uncertified(onnx: Certificate | None) -> str | None:
+    """What keeps the module from a certificate, given the ONNX file's."""
+    if onnx is None:
+        return "the game is past the solver's limit"
+    if onnx.walked > _MOST_WALKED_UNDER_NODE:
+        return "the walk would take hours under Node"
+    return None if shutil.which("node") else "Node is not installed"
 
 
 def _record(certificates: dict[str, Certificate | None], folder: Path) -> dict[str, Any]:

@@ -73,6 +73,14 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     assert written["javascript"]["mistakes"] == pytest.approx(original.mistakes, abs=8)
 
 
+@pytest.mark.slow
+def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
+    monkeypatch.setattr("pipeline.exporting.bundle._MOST_WALKED_UNDER_NODE", 10)
+    assert "would take hours" in ttt("export", "pretrained", "--out", "out").out
+    written = read("out/certificate.json")
+    assert written["unbeatable"] and written["javascript"]["unbeatable"] is None
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES[-2:], ids=lambda each: each.kind)
 @pytest.mark.slow
 def test_a_net_without_javascript_exports_to_onnx_alone(architecture, ttt, dataset):
