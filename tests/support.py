@@ -52,7 +52,7 @@ WITH_JAVASCRIPT = [
     built_in("line", 4, 3, "signed", shared=True),
 ]
 LIVE = Architecture("live", {"width": 6, "depth": 3})  # for the plain rules only
-GRAPH = Architecture("graph", {"width": 6, "depth": 3})  # likewise
+GRAPH = Architecture("graph", {"width": 6, "depth": 3, "neighbours": True})  # likewise
 ARCHITECTURES = [
     *WITH_JAVASCRIPT,
     built_in("resnet", 4, 1),

@@ -21,6 +21,7 @@ from tests.support import REPO, TOY, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
 GUIDES = [REPO / "docs/extending.md", REPO / "docs/walkthrough.md"]
+FIRST_4X5_NET = "checkpoints/4x5_teach/taught-graph.safetensors"
 PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
 
@@ -71,7 +72,7 @@ def test_the_check_can_fail(line, monkeypatch):
 @pytest.mark.slow
 def test_every_command_gives_checked_settings(page, monkeypatch):
     write_the_pages_files(page)
-    write_files({"FILE.pkl": "", "reports/teaching_set.csv": ""})
+    write_files({"FILE.pkl": "", "reports/teaching_set.csv": "", FIRST_4X5_NET: ""})
     inline = re.findall(r"`(ttt \w+ [^`]*=[^`]*)`", page.read_text())
     for line in [*commands(page, "sh|text"), *inline]:
         program, *words = shlex.split(line, comments=True) if line.startswith("ttt ") else [""]
@@ -91,6 +92,7 @@ def test_every_config_gives_checked_settings(path, mine, monkeypatch):
         ("labels", "custom"): ["labels._target_=mine.lowest_cells"],
         ("model", "custom"): ["model._target_=mine.Plain"],
     }
+    write_files({FIRST_4X5_NET: ""})
     command = "teach" if "teach" in name else "run"
     check(command, [f"{group}={name}", "seed=0", *needed.get((group, name), [])], monkeypatch)
 

@@ -1,10 +1,12 @@
 # @package _global_
-# For `ttt teach`: a graph net with no mistake on 4x5k4.
+# For `ttt teach`: a graph net that is nearly perfect on 4x5k4. 4x5_teach_on finishes it.
 defaults:
   - override /model: graph
 
 name: 4x5_teach
 game: 4x5k4
+model:
+  neighbours: false
 train:
   epochs: 1
   steps_per_epoch: 700
@@ -16,6 +18,7 @@ train:
   weight_decay: 0.15
   clip: 1.0
 teach:
+  rounds: 27
   sample: 1300000
   steps: 700
   decay: 0.91

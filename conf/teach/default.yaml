@@ -8,6 +8,7 @@ max_classes: null
 prune_rounds: 400  # trainings that shrinking may use
 set: null          # skip the search and train on this file's boards
 sample: null       # seek no small set, but drill on samples of this many classes
+net: null          # and start from this file's weights
 # For goal=unbeatable:
 games: 20000       # of mixed skill, whose positions the first training uses
 steps: 500         # of training after each walk, or each sample

@@ -12,8 +12,8 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.grading import Measure, grade_values, per_row
 from pipeline.evaluation.tally import Figures, Tally
-from pipeline.game.boards import Boards, distinct_twins, lengths, line_class_keys
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.boards import Boards, distinct_twins, lengths, line_class_keys, live_keys
+from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.game.values import Assessor, assess
 from pipeline.progress import bar
@@ -103,8 +103,8 @@ def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[
     blocks: Iterable[tuple[Boards, NDArray[Any]]]
     blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
     symmetric = player.policy.traits.symmetric
-    if symmetric and player.policy.traits.knows_lines_only and not sample:
-        blocks = (_merged(game, *block) for block in blocks)
+    if symmetric and not sample:
+        blocks = (_merged(game, player.policy.traits, *block) for block in blocks)
     size = _CLASSES_AT_ONCE if symmetric and not sample else _CHUNK
     for boards, weights in blocks:
         for start in range(0, len(boards), size):
@@ -116,10 +116,17 @@ def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[
                 yield part, np.ones(len(part))
 
 
-def _merged(game: Game, classes: Boards, sizes: NDArray[Any]) -> tuple[Boards, NDArray[Any]]:
-    """One class speaks for those that a symmetry of the lines maps it to: on 4x4k4, up to four."""
-    if len(game.line_symmetries) == len(game.symmetries):
-        return classes, sizes
-    keys = line_class_keys(game, classes)
-    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-    return classes[first], np.bincount(groups, sizes)
+def _merged(
+    game: Game, traits: Traits, classes: Boards, sizes: NDArray[Any]
+) -> tuple[Boards, NDArray[Any]]:
+    """One class speaks for all that neither the player nor the rules can tell from it."""
+    has_more_symmetries = len(game.line_symmetries) > len(game.symmetries)
+    for applies, keys_of in (
+        (traits.knows_lines_only and has_more_symmetries, line_class_keys),
+        (traits.knows_live_lines_only, live_keys),
+    ):
+        if applies:
+            keys = keys_of(game, classes)
+            _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+            classes, sizes = classes[first], np.bincount(groups, sizes)
+    return classes, sizes

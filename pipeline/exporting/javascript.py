@@ -15,7 +15,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.nets.kinds.graph import POOLED, places
+from pipeline.nets.kinds.graph import POOLED, adjacency, places
 from pipeline.nets.line_rounds import gravity_tables
 from pipeline.nets.net import Net
 
@@ -50,7 +50,8 @@ def module_source(net: Net) -> str:
     kind, keys = net.architecture.kind, {"depth": 0} | net.architecture.keys()
     forward = _FORWARD[kind]
     if kind == "graph":
-        keys |= {"places": places(game).tolist(), "pooled": POOLED}
+        keys |= {"places": places(game).tolist(), "adjacency": adjacency(game).tolist()}
+        keys |= {"pooled": POOLED}
     if kind == "line" and game.gravity:
         forward = ["gravity_line"]
         keys |= {name: table.tolist() for name, table in gravity_tables(game).items()}

@@ -137,6 +137,16 @@ def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     return _least_keys(boards, game.line_symmetries)
 
 
+def live_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
+    """(n,): equal only for boards with the same empty cells and the same sides in each line.
+    They have the same future. Where 63 bits cannot say that, each board has its own key."""
+    if game.cells + 2 * len(game.lines) > 63:
+        return np.arange(len(boards))
+    held = [(boards == side).astype(np.float32) @ game.incidence.T > 0 for side in (1, -1)]
+    bits = np.concatenate([boards == 0, *held], axis=1)
+    return np.asarray(bits @ (1 << np.arange(bits.shape[1])))
+
+
 def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
     # Base 3 is exact up to 40 cells. Beyond, it wraps around and serves as a 64-bit hash.
     powers: NDArray[Any] = np.int64(3) ** np.argsort(orders, axis=1).T

@@ -27,6 +27,7 @@ class Traits:
 
     symmetric: bool = False  # twins get twin scores, so one position speaks for its class
     knows_lines_only: bool = False  # if symmetric, it is so under `Game.line_symmetries` too
+    knows_live_lines_only: bool = False  # if symmetric, it is the same for equal `live_keys`
     uses_chance: bool = False  # asked again, it may score differently
     parameters: int | None = None
     # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a

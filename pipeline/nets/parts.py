@@ -55,6 +55,7 @@ class BuiltInNet(nn.Module):
 
     symmetric = False  # twins get twin scores, by construction
     knows_lines_only = False  # of the board's shape, so it has all of `Game.line_symmetries`
+    knows_live_lines_only = False  # of the marks; see `live_keys`
     fits_any_board = False  # no weight belongs to a place on the board
     keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
     rows_kept = 1.0  # about the share of the cells that it does so for

@@ -28,6 +28,7 @@ class NetPolicy(ModulePolicy):
             self.traits,
             symmetric=net.symmetric,
             knows_lines_only=net.built_in is not None and net.built_in.knows_lines_only,
+            knows_live_lines_only=net.built_in is not None and net.built_in.knows_live_lines_only,
             data_hash=data_hash,
             is_foreign=not net.built_in,
         )

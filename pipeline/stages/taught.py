@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.evaluation.certificate import Certificate
-from pipeline.files import value_digest, write_csv, write_json
+from pipeline.files import file_digest, value_digest, write_csv, write_json
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.stages.settings import TAUGHT, Settings
@@ -32,7 +32,7 @@ class Teaching:
         """Without teach.rounds, so that a run whose rounds ran out can be given more."""
         settings, syllabus = self.settings, self.settings.teach
         keys = [settings.labels.moves, syllabus.games, syllabus.sample, syllabus.steps]
-        keys.append(syllabus.decay)
+        keys += [syllabus.decay, syllabus.net and file_digest(Path(syllabus.net))]
         model = [str(settings.rules), settings.model.identity()]
         return value_digest([*model, *keys, self.training, code_digest()])
 

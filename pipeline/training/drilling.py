@@ -7,18 +7,21 @@ rate, and each position that it has come close to missing stays on a watch list.
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from pipeline.dataset.labellers import Labelling
 from pipeline.dataset.labels import make_labels
+from pipeline.errors import require
 from pipeline.evaluation.examination import examine
 from pipeline.evaluation.tally import Figures
 from pipeline.game.boards import Boards, has_threat
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
+from pipeline.nets.file import load_net
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.progress import bar, note
@@ -89,8 +92,9 @@ class Drill:
         for number in range(len(rounds) + 1, self.syllabus.rounds + 1):
             if rounds and rounds[-1].is_perfect:
                 break
-            net = self._trained(net, watched, number)
-            done, watched, figures = self._examined(net, watched, number)
+            is_given = net is None and self.syllabus.net is not None
+            net = self._given() if is_given else self._trained(net, watched, number)
+            done, watched, figures = self._examined(net, watched, number, is_given)
             rounds.append(done)
             self._save(net, watched, rounds)
             self.on_round(done)
@@ -107,6 +111,22 @@ class Drill:
         size = min(self.syllabus.sample, len(self._deck))
         return self._deck[(number * size + np.arange(size)) % len(self._deck)]
 
+    def _given(self) -> Net:
+        """Weights that the model has and the file lacks are fresh."""
+        path, net = Path(str(self.syllabus.net)), build_net(self.game, self.architecture, self.seed)
+        given = load_net(path, self.game, self.architecture.class_path)
+        weights, shapes = given.module.state_dict(), net.module.state_dict()
+        require(
+            given.architecture.kind == self.architecture.kind
+            and all(
+                name in shapes and shapes[name].shape == t.shape for name, t in weights.items()
+            ),
+            f"The weights in {path} do not fit this model. Give the `model` keys that it was "
+            f"trained with: {given.architecture.keys()}.",
+        )
+        net.module.load_state_dict(weights, strict=False)
+        return replace(net, output=self.recipe.output)
+
     def _trained(self, net: Net | None, watched: WatchList, number: int) -> Net:
         sample, urgency = self._sample(number - 1), watched.urgency
         boards = np.concatenate([sample, watched.boards])
@@ -120,7 +140,7 @@ class Drill:
         return fit(self.game, self.architecture, examples, recipe, seed, start=net).net
 
     def _examined(
-        self, net: Net, watched: WatchList, number: int
+        self, net: Net, watched: WatchList, number: int, in_full: bool
     ) -> tuple[DrillRound, WatchList, Figures | None]:
         """A dearer examination waits until the cheaper ones have nothing more to show."""
         policy, figures = NetPolicy(net), None
@@ -129,9 +149,9 @@ class Drill:
         sample = self._sample(number)
         done = DrillRound(number, watcher.mistakes_in(sample), len(watched), watched.mistakes)
         are_dry = not done.sample_mistakes or number * len(sample) >= len(self._deck)
-        if are_dry and not done.watched_mistakes:
+        if are_dry and not (done.watched_mistakes or in_full):
             done = replace(done, deck_mistakes=watcher.mistakes_in(self._deck))
-        if done.deck_mistakes == 0:
+        if done.deck_mistakes == 0 or in_full:
             figures = examine(PolicyPlayer(watcher), None, self.seed)
             done = replace(done, full_mistakes=figures["mistakes"])
         return done, watcher.watched, figures

@@ -25,6 +25,7 @@ class Syllabus:
     prune_rounds: int
     set: str | None
     sample: int | None
+    net: str | None
 
     def __post_init__(self) -> None:
         for name in ("start", "add", "rounds", "games"):
@@ -42,6 +43,14 @@ class Syllabus:
                 self.set is None and self.goal == "perfect",
                 "teach.sample goes with neither teach.set nor teach.goal=unbeatable. Drop one.",
             )
+        require(
+            self.net is None or self.sample is not None,
+            "teach.net is a net to go on drilling. Add teach.sample.",
+        )
+        require(
+            self.net is None or Path(self.net).is_file(),
+            f"There is no file {self.net}. Give teach.net the file of a net.",
+        )
         require_range("teach.prune_rounds", self.prune_rounds, 0, 10_000_000)
         require_range("teach.growth", self.growth, 0, 10)
         require(

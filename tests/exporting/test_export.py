@@ -35,7 +35,11 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map((board) => move(board
 )
 def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     if not isinstance(source, str):
-        save_net(build_net(game, source, 5), Path("net.safetensors"))
+        net = build_net(game, source, 5)
+        if source is GRAPH:  # its places start alike, and its neighbours count for nothing
+            net.module.room.data += net.module.embed.weight.data[:, 0]
+            net.module.embed.weight.data += net.module.embed.weight.data.flip(1)
+        save_net(net, Path("net.safetensors"))
         source = "net.safetensors"
     assert ttt("export", source, "--out", "out").err == ""
     assert sorted(p.name for p in Path("out").iterdir()) == [

@@ -8,13 +8,15 @@ from pipeline.game.boards import twins
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
+from pipeline.search.solver import solve
 from tests.support import GRAPH
 
 
 def with_distinct_places(game, seed):
     net = build_net(game, GRAPH, seed)
     with torch.no_grad():
-        net.module.embed.weight.normal_(generator=torch.Generator().manual_seed(seed))
+        for weights in (net.module.embed.weight, net.module.room):
+            weights.normal_(generator=torch.Generator().manual_seed(seed))
     return net
 
 
@@ -36,6 +38,9 @@ def one_by_one(net, board):
     on = torch.tensor([[cell in line for cell in empty] for line in lines]).double()
     on = on.reshape(len(lines), len(empty))
     state = module.embed(torch.cat([on.T @ lacks, module.places[empty]], 1))
+    spots = [divmod(cell, game.columns) for cell in empty]
+    room = [sum(max(abs(r - s), abs(c - d)) == 1 for s, d in spots) / 4 for r, c in spots]
+    state = state + torch.tensor(room)[:, None] * module.room
     for each in module.rounds:
         told = (each.line(on @ state) + module.facts(lacks)).relu()
         heard = each.from_lines(on.T @ told) + each.from_board(told.sum(0) / 4)
@@ -61,6 +66,22 @@ def test_it_is_symmetric(rows, columns, k, seed):
     policy, boards = NetPolicy(with_distinct_places(game, seed)), some_boards(game, seed)
     expected = twins(game, policy.scores(boards))
     assert np.allclose(policy.scores(twins(game, boards)), expected, atol=1e-2, rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_only_the_neighbours_tell_some_right_moves_from_wrong_ones():
+    game = Game(4, 5, 4)
+    board = np.array([[{"X": 1, "O": -1, ".": 0}[c] for c in ".O.XX..O....O..XX.O."]], np.int8)
+    right = solve(game).moves(board).optimal
+    net = with_distinct_places(game, 0)
+
+    def gaps():
+        scores = NetPolicy(net).refined().scores(board)
+        return np.abs(scores[right][:, None] - scores[(board == 0) & ~right]).min(axis=1)
+
+    assert gaps().min() > 1e-3
+    net.module.room.data.zero_()
+    assert gaps().max() < 1e-6
 
 
 def test_a_batch_may_have_no_live_line():

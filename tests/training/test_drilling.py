@@ -49,6 +49,20 @@ def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):
     assert list(pandas.read_csv("reports/teaching_rounds.csv").watched) == [0, 20, 20, 20]
 
 
+def test_a_given_net_is_examined_in_full_and_drilled_on(ttt):
+    graph = [*DRILL, "model=graph", "model.width=16", "model.depth=3", "train.steps_per_epoch=2"]
+    ttt(*graph, "model.neighbours=false", "teach.rounds=1", "name=first")
+    given = "checkpoints/first/taught-graph.safetensors"
+    ttt(*graph, f"teach.net={given}")
+    counts = pandas.read_csv("reports/teaching_rounds.csv").full_mistakes
+    assert counts.iloc[0] == ttt("certify", given, "--json").json["mistakes"] > 0
+    assert read("reports/teaching.json")["certificate"]["perfect"]
+    for other in ("model.width=8", "model.depth=2"):
+        assert "do not fit" in ttt(*graph, other, f"teach.net={given}", status=2).err
+    assert "teach.sample" in ttt("teach", f"teach.net={given}", status=2).err
+    assert "no file" in ttt(*DRILL, "teach.net=absent", status=2).err
+
+
 def test_a_sweep_of_drills_is_summed_up(ttt):
     weak = ["train.steps_per_epoch=2", "teach.rounds=1", "seed=0,1"]
     assert "mistakes" in ttt(*DRILL, "-m", *weak).out

@@ -1,7 +1,10 @@
 function forward(_, marks) {
   const nothing = Array(NET.width).fill(0);
   const { heard, told, lacksAround } = liveLines(marks);
-  let cells = marks.map((mark, cell) => (mark ? nothing : dense("embed", [...lacksAround(cell), ...NET.places[cell]])));
+  const room = (cell) => NET.adjacency[cell].reduce((sum, weight, other) => sum + (marks[other] ? 0 : weight), 0);
+  const start = (cell) =>
+    add(dense("embed", [...lacksAround(cell), ...NET.places[cell]]), (WEIGHTS.room ?? nothing).map((weight) => weight * room(cell)));
+  let cells = marks.map((mark, cell) => (mark ? nothing : start(cell)));
   for (let index = 0; index < NET.depth; index++) {
     const round = `rounds.${index}`;
     const lines = told(round, cells);

@@ -1,7 +1,8 @@
 """The live net for large games: it spends no work on stones and dead lines.
 
 Messages alone cannot tell some rings of lines from others (the Weisfeiler-Leman limit), and on
-4x5k4 that would force mistakes. So a cell also knows its place on the board, up to symmetry.
+4x5k4 that would force mistakes. So a cell also knows its place on the board, up to symmetry, and
+how many of its neighbours are empty.
 """
 
 from typing import NamedTuple
@@ -42,20 +43,29 @@ class _Round(nn.Module):
         board = self.from_board(POOLED * passed(told, lines.to_boards, lines.from_boards))
         update = passed(self.from_lines(told), to_cells, to_lines)
         update = update.add_(passed(board, cells.from_boards, cells.to_boards))
-        update = torch.addmm(update, state, self.from_cell.weight.T).relu_()
-        return torch.addmm(state, update, self.out.weight.T)
+        return _added(state, self.out, _added(update, self.from_cell, state).relu_())
+
+
+def _added(total: Tensor, layer: nn.Linear, state: Tensor) -> Tensor:
+    """In play `total` is overwritten, which saves a copy."""
+    add = Tensor.addmm if layer.training or torch.is_grad_enabled() else Tensor.addmm_
+    return add(total, state, layer.weight.T)
 
 
 class Model(BuiltInNet):
     symmetric = True
+    knows_live_lines_only = True
     rows_kept = 0.25
 
     incidence: Tensor
     cells_of_line: Tensor
     lines_of_cell: Tensor
     places: Tensor
+    adjacency: Tensor
 
-    def __init__(self, game: Game, width: int, depth: int, value: bool = False) -> None:
+    def __init__(
+        self, game: Game, width: int, depth: int, neighbours: bool, value: bool = False
+    ) -> None:
         super().__init__(game, width, depth)
         require_plain(game, "graph")
         tables = {
@@ -63,6 +73,7 @@ class Model(BuiltInNet):
             "cells_of_line": game.lines,
             "lines_of_cell": _lines_of_cells(game),
             "places": places(game),
+            "adjacency": adjacency(game),
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
@@ -70,6 +81,7 @@ class Model(BuiltInNet):
         self.facts = nn.Linear(LIVE_FACTS, width, bias=False)
         self.rounds = nn.ModuleList(_Round(width) for _ in range(depth))
         self.head = nn.Linear(width, 1, bias=False)
+        self.room = nn.Parameter(torch.zeros(width)) if neighbours else None
         self.value_head = value_head(width, width) if value else None
         with torch.no_grad():  # places start alike, and come to differ only where they must
             self.embed.weight[:, LIVE_FACTS:] = self.embed.weight[:, -1:].clone()
@@ -84,6 +96,9 @@ class Model(BuiltInNet):
         lacks = live_facts(held[None], self.game.k)[0]
         place = self.places.index_select(0, cells.place)
         state, facts = self.embed(torch.cat([to_cells.summed(lacks), place], 1)), self.facts(lacks)
+        if self.room is not None:
+            room = (boards == 0).to(boards.dtype) @ self.adjacency
+            state = state + room[cells.board, cells.place].unsqueeze(1) * self.room
         for each in self.rounds:
             state = each(state, graph, facts)
         spread = nn.functional.pad(self.head(state).squeeze(1), (0, 1))[cells.to_boards.rows]
@@ -97,6 +112,12 @@ def places(game: Game) -> np.ndarray:
     """(cells, places), one-hot: cells share a place if a symmetry maps one to the other."""
     least = game.symmetries.min(axis=0)
     return np.asarray(least[:, None] == np.unique(least), dtype=np.float32)
+
+
+def adjacency(game: Game) -> np.ndarray:
+    """(cells, cells): a quarter for each pair that touch, also at a corner."""
+    spots = np.stack(np.divmod(np.arange(game.cells), game.columns), 1)
+    return np.asarray((np.abs(spots[:, None] - spots).max(axis=2) == 1) / 4, dtype=np.float32)
 
 
 def _lines_of_cells(game: Game) -> np.ndarray:

@@ -24,6 +24,7 @@ _SILENT = -1e4  # before a ReLU
 class Model(BuiltInNet):
     symmetric = True
     knows_lines_only = True
+    knows_live_lines_only = True
     fits_any_board = True
 
     incidence: Tensor

@@ -1,4 +1,4 @@
-"""Nets that know only the lines are asked about fewer classes, with the same result."""
+"""Classes that a net cannot tell apart are asked about once, with the same result."""
 
 from dataclasses import replace
 
@@ -49,6 +49,18 @@ def test_the_figures_are_those_of_every_class(name):
     policy.traits = replace(policy.traits, knows_lines_only=False)
     assert merged == examine(PolicyPlayer(policy), None, 0)
     assert merged["positions"] == 9_062_619 and merged["mistakes"] > 100_000
+
+
+@pytest.mark.parametrize("architecture", [LIVE, GRAPH], ids=lambda a: a.kind)
+@pytest.mark.parametrize("name", ["3x3k3", "3x4k3"])
+def test_boards_with_the_same_live_lines_are_asked_about_once(name, architecture, monkeypatch):
+    policy, asked = NetPolicy(build_net(Game.parse(name), architecture)).refined(), []
+    assess = policy.assess
+    monkeypatch.setattr(policy, "assess", lambda b: asked.append(len(b)) or assess(b))
+    merged, few = examine(PolicyPlayer(policy), None, 0), sum(asked)
+    policy.traits = replace(policy.traits, knows_live_lines_only=False)
+    assert merged == examine(PolicyPlayer(policy), None, 0) and merged["mistakes"]
+    assert name == "3x3k3" or few < sum(asked) - few
 
 
 @pytest.mark.parametrize("cells", [9, 33, 34, 40])
