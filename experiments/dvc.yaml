@@ -68,6 +68,24 @@ stages:
       - pipeline/players/pretrained/4x4k4.safetensors: {cache: false}
       - reports/4x4_teach/teaching_set.csv: {cache: false}
 
+  pretrained_4x5:
+    wdir: ..
+    cmd:
+      - python -m pipeline teach experiment=4x5_teach
+      - python -m pipeline teach experiment=4x5_teach_on
+      - cp checkpoints/4x5_teach_on/taught-graph.safetensors pipeline/players/pretrained/4x5k4.safetensors
+    params:
+      - conf/common.yaml: [seed]
+      - conf/experiment/4x5_teach.yaml:
+      - conf/experiment/4x5_teach_on.yaml:
+      - conf/labels/minimax.yaml:
+      - conf/model/graph.yaml:
+      - conf/teach/default.yaml:
+      - conf/train/default.yaml:
+      - conf/train/teach.yaml:
+    outs:
+      - pipeline/players/pretrained/4x5k4.safetensors: {cache: false}
+
   pretrained_misere:
     wdir: ..
     cmd:

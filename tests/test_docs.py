@@ -126,7 +126,7 @@ def test_tool_examples_run(page, ttt):
         elif program == "make":
             assert re.search(rf"^{command}:", (REPO / "Makefile").read_text(), re.MULTILINE)
         elif program == "ttt" and command not in (*cli.STAGES, "play", "serve"):
-            ttt(command, *(REPO / w if w.startswith("pipeline/") else w for w in rest[:-1]))
+            ttt(command, *rest[:-1])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

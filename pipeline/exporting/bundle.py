@@ -28,7 +28,7 @@ ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "
 
 _MOST_CELLS_COUNTED_UNDER_NODE = 12
 _SAMPLE_PER_LENGTH = 2000
-_MOST_WALKED_UNDER_NODE = 5_000_000  # no walk on 4x4k4 is longer
+_MOST_WALKED_UNDER_NODE = 500_000  # on a game whose mistakes are counted in a sample
 
 
 def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
@@ -106,8 +106,8 @@ def why_uncertified(onnx: Certificate | None) -> str | None:
     """What keeps the module from a certificate, given the ONNX file's."""
     if onnx is None:
         return "the game is past the solver's limit"
-    if onnx.walked > _MOST_WALKED_UNDER_NODE:
-        return "the walk would take hours under Node"
+    if onnx.sampled_positions and onnx.walked > _MOST_WALKED_UNDER_NODE:
+        return "the walk would take too long under Node"
     return None if shutil.which("node") else "Node is not installed"
 
 

@@ -21,6 +21,11 @@ class NetOptions:
     target: str | None = None  # MODULE.CLASS, for a net of a user's class
 
 
+@dataclass(frozen=True)
+class PretrainedOptions:
+    trained_on: str | None = None  # another game, whose net is to play this one
+
+
 def net_policy(path: Path, game: Game | None, target: str | None = None) -> Policy:
     from pipeline.nets.file import load_net, read_metadata
     from pipeline.nets.policy import NetPolicy
@@ -66,14 +71,15 @@ def has_pretrained(game: Game) -> bool:
 
 
 def load_pretrained(given: PlayerArguments) -> Policy:
-    given.require_no_options()
-    game, shipped = given.game, sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
+    trained_on = build(PretrainedOptions, given.options).trained_on
+    game = Game.parse(trained_on) if trained_on else given.game
+    shipped = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
     require(
         has_pretrained(game),
         f"There is a pretrained net for each of {', '.join(shipped)}, but not for {game}. "
         f"Train one with `ttt run game={game}`, or choose another player, such as mcts.",
     )
-    return net_policy(PRETRAINED / f"{game}.safetensors", game)
+    return net_policy(PRETRAINED / f"{game}.safetensors", given.game)
 
 
 def has_traps(game: Game) -> bool:

@@ -80,7 +80,8 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
 @pytest.mark.slow
 def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
     monkeypatch.setattr("pipeline.exporting.bundle._MOST_WALKED_UNDER_NODE", 10)
-    assert "would take hours" in ttt("export", "pretrained", "--out", "out").out
+    monkeypatch.setattr("pipeline.evaluation.certificate.sample_size", lambda *_: 20)
+    assert "would take too long" in ttt("export", "pretrained", "--out", "out").out
     written = read("out/certificate.json")
     assert written["unbeatable"] and written["javascript"]["unbeatable"] is None
 

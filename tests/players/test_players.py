@@ -4,6 +4,7 @@ import pytest
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
 from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.examination import examine, examine_boards
 from pipeline.game.boards import twins
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
@@ -59,6 +60,24 @@ def test_pretrained_makes_no_mistake_on_4x4():
     found = certify(load_player("pretrained", Game(4, 4, 4)))
     assert (found.positions, found.mistakes, found.unbeatable) == (9_062_619, 0, True)
     assert found.parameters <= 20_000
+
+
+@pytest.mark.slow
+def test_pretrained_makes_no_mistake_in_a_sample_of_4x5():
+    """The proof takes too long for a test. The rings are what only `neighbours` can get right."""
+    player = load_player("pretrained", Game(4, 5, 4))
+    found = examine(player, 50_000, seed=1)
+    assert found["positions"] > 500_000 and found["mistakes"] == 0
+    assert player.policy.traits.parameters <= 50_000
+    rings = [".O.XX..O....O..XX.O.", ".OXXX..O....O..XXOO."]
+    boards = np.array([["O.X".index(mark) - 1 for mark in ring] for ring in rings], np.int8)
+    assert examine_boards(player, boards)["mistakes"] == 0
+
+
+def test_a_shipped_net_plays_on_another_board():
+    game, path = Game(3, 4, 3), REPO / "pipeline/players/pretrained/3x3k3.safetensors"
+    named, from_file = (load_player(spec, game) for spec in ("pretrained:trained_on=3x3k3", path))
+    assert np.array_equal(named.scores([[0] * 12]), from_file.scores([[0] * 12]))
 
 
 def test_the_committed_teaching_sets_net_is_perfect():
