@@ -116,6 +116,7 @@ def test_globs_sweep_over_ours_and_the_users(ttt):
     jobs = request("model=glob(*,exclude=[l*,m*])").jobs()
     assert [job.choices["model"] for job in jobs] == [
         "cnn",
+        "graph",
         "plain",
         "resnet",
         "transformer",
