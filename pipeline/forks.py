@@ -5,13 +5,14 @@ survive a fork. Otherwise the same work is done here, in turn.
 """
 
 import ctypes
+import gc
 import multiprocessing
 import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +32,22 @@ def allow_forks() -> None:
 
 def can_fork() -> bool:
     return _is_allowed
+
+
+@contextmanager
+def importing_for_forks() -> Iterator[None]:
+    """What a block imports lasts, so neither this process nor a fork searches it for garbage."""
+    if not (can_fork() and gc.isenabled()):
+        yield
+        return
+    modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:  # else each job of a sweep would keep the last one's garbage
+            gc.freeze()
+        gc.enable()
 
 
 class Fork(Generic[T]):

@@ -1,9 +1,11 @@
 """A net file as an MLflow `pyfunc` model, without pickle. Logged models name this module."""
 
 import tempfile
+from contextlib import AbstractContextManager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import mlflow.pyfunc
 import numpy as np
@@ -31,12 +33,18 @@ def log_model(client: MlflowClient, run_id: str, path: Path) -> None:
     )
     identity = logged.model_id
     described = Model(logged.artifact_location, run_id, model_uuid=identity, model_id=identity)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _trusting_the_requirements():
         mlflow.pyfunc.save_model(folder, mlflow_model=described, **_arguments(path))
         client.log_model_artifacts(identity, folder)
         client.log_artifacts(run_id, folder, "model")  # for `runs:/RUN_ID/model`
     client.log_outputs(run_id, [LoggedModelOutput(identity, step=0)])
     client.finalize_logged_model(identity, "READY")
+
+
+def _trusting_the_requirements() -> AbstractContextManager[Any]:
+    """They name the installed versions. MLflow would list every installed file to confirm that."""
+    check = "mlflow.utils.environment.warn_dependency_requirement_mismatches"
+    return patch(check, lambda *_, **__: None, create=True)
 
 
 def _arguments(path: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
-from pipeline.forks import Fork, can_fork, side_by_side
+from pipeline.forks import Fork, can_fork, importing_for_forks, side_by_side
 from pipeline.memory import memory_limit
 from pipeline.mlflow_store import import_mlflow, open_store
 from pipeline.search.kernels import thread_count
@@ -20,7 +20,7 @@ _BYTES_PER_TRAINING = 500_000_000  # beside its data
 def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> Iterator[str]:
     """Do the work, and yield what each stage has to say. `each` has one entry per model."""
     stages = (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,)
-    with _checking_the_store(command, each[0]):
+    with importing_for_forks(), _checking_the_store(command, each[0]):
         works = {s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages}
     for stage, work in works.items():
         if stage == "evaluate":

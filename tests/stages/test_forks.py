@@ -52,6 +52,20 @@ def test_a_killed_process_is_an_error_and_no_wait():
     assert "was killed" in printed("[lambda: os.kill(os.getpid(), 9), int]").stderr
 
 
+def test_only_a_block_that_imports_spares_objects_from_collection():
+    code = f"""{SETUP}
+import gc
+from pipeline.forks import importing_for_forks
+for _ in range(2):
+    gc.unfreeze()
+    with importing_for_forks():
+        import colorsys
+    print(gc.get_freeze_count() > 0, gc.isenabled())
+"""
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert said.splitlines() == ["True True", "False True"]
+
+
 def test_a_caller_of_the_library_is_never_forked():
     assert not can_fork()
 
