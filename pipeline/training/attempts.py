@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
+from pipeline.nets.policy import NetPolicy
 from pipeline.progress import note
 from pipeline.training.batches import Examples
 from pipeline.training.callbacks import misses
@@ -32,7 +33,7 @@ def best_attempt(
     for attempt in range(recipe.attempts):
         start = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
         fitted = fit(game, architecture, examples, recipe, start, monitoring_of(attempt))
-        count = misses(fitted.net, checked, with_values=True)
+        count = misses(NetPolicy(fitted.net), checked, with_values=True)
         if not missed or count < min(missed):
             best = fitted
         missed.append(count)

@@ -19,6 +19,7 @@ from pipeline.training.batches import Batches, Block, Examples
 from pipeline.training.certify_callback import CertifyCallback
 from pipeline.training.losses import LOSSES
 from pipeline.training.module import PolicyModule
+from pipeline.training.remembering import RememberingPolicy
 from pipeline.training.resume import ResumeFile, TrainingState
 
 EpochListener = Callable[[int, dict[str, float]], None]
@@ -34,14 +35,18 @@ _CURVES = (
 _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
 
 
-def misses(net: Net, examples: Examples, with_values: bool = False) -> int:
+def misses(policy: NetPolicy, examples: Examples, with_values: bool = False) -> int:
     """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
-    scores, values = NetPolicy(net).assess(examples.boards)
-    chosen = top_moves(net.game, examples.boards, scores)
-    missed = (chosen & ~top_moves(net.game, examples.boards, examples.labels)).any(axis=1)
+    scores, values = policy.assess(examples.boards)
+    chosen = top_moves(policy.game, examples.boards, scores)
+    missed = (chosen & ~top_moves(policy.game, examples.boards, examples.labels)).any(axis=1)
     if with_values and values is not None and examples.move_values is not None:
         missed |= ~is_right(values, examples.values())
     return int(missed.sum())
+
+
+def _accuracy(policy: NetPolicy, examples: Examples) -> float:
+    return 1 - misses(policy, examples) / len(examples)
 
 
 class CertifyNet(CertifyCallback):
@@ -50,9 +55,11 @@ class CertifyNet(CertifyCallback):
     def __init__(self, net: Net) -> None:
         super().__init__()
         self.trained = net
+        self.latest: NetPolicy | None = None
 
     def policy(self, pl_module: LightningModule) -> Policy:
-        return NetPolicy(self.trained)
+        self.latest = RememberingPolicy(self.trained)
+        return self.latest
 
 
 class Curves(Callback):
@@ -88,18 +95,16 @@ class Curves(Callback):
             self.table[self.batches.epoch] = torch.tensor([figures.get(n, np.nan) for n in _CURVES])
 
     def _measure(self) -> dict[str, float]:
-        figures = {"train_accuracy": self._accuracy(self.training)}
+        policy = (self.certifier and self.certifier.latest) or NetPolicy(self.net)
+        figures = {"train_accuracy": _accuracy(policy, self.training)}
         if held_out := self.validation:
             illegal = ~self.net.game.legal_moves(held_out.boards)
             targets = held_out.targets(self.batches.recipe)
-            arrays = (NetPolicy(self.net).scores(held_out.boards), illegal, targets)
+            arrays = (policy.scores(held_out.boards), illegal, targets)
             losses = LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays))
             figures["validation_loss"] = losses.mean().item()
-            figures["validation_accuracy"] = self._accuracy(held_out)
+            figures["validation_accuracy"] = _accuracy(policy, held_out)
         return figures | (self.certifier.figures() if self.certifier else {})
-
-    def _accuracy(self, examples: Examples) -> float:
-        return 1 - misses(self.net, examples) / len(examples)
 
     @property
     def losses(self) -> torch.Tensor:

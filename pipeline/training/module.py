@@ -14,7 +14,7 @@ from pipeline.nets.net import net_outputs, scores_and_values
 from pipeline.nets.parts import BuiltInNet
 from pipeline.training.batches import Batches, Block
 from pipeline.training.losses import LOSSES, outcome_loss, value_loss
-from pipeline.training.optimizers import make_optimizer
+from pipeline.training.optimizers import make_optimizer, take_step
 from pipeline.training.workers import Backward, in_workers
 
 
@@ -61,7 +61,7 @@ class PolicyModule(LightningModule):
                 losses.append(backward(batch))
                 if self.recipe.clip:
                     torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)
-                optimizer.step()
+                take_step(optimizer)
         return torch.stack(losses).sum()
 
     def _differentiating(self, weights: list[nn.Parameter]) -> AbstractContextManager[Backward]:

@@ -23,6 +23,27 @@ def make_optimizer(net: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     return torch.optim.AdamW(net.parameters(), betas=_BETAS, **shared)
 
 
+def take_step(optimizer: torch.optim.Optimizer) -> None:
+    """`optimizer.step()`. AdamW's checks cost a small net more than its arithmetic does, so in the
+    plain case its kernel is called without them."""
+    group = optimizer.param_groups[0]
+    weights = group["params"]
+    is_plain = type(optimizer) is torch.optim.AdamW and len(optimizer.state) == len(weights)
+    if is_plain and all(w.is_cpu and w.dtype == torch.float32 for w in weights):
+        gradients = [w.grad for w in weights]
+        if all(gradient is not None for gradient in gradients):
+            return _adamw_step(group, gradients, [optimizer.state[w] for w in weights])
+    optimizer.step()
+
+
+def _adamw_step(group: dict[str, Any], gradients: list[Any], states: list[dict[str, Any]]) -> None:
+    means, squares, steps = ([s[key] for s in states] for key in ("exp_avg", "exp_avg_sq", "step"))
+    options = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+    options["beta1"], options["beta2"] = group["betas"]
+    torch._foreach_add_(steps, 1)
+    torch._fused_adamw_(group["params"], gradients, means, squares, [], steps, **options)
+
+
 def inner_matrices(net: nn.Module) -> list[Tensor]:
     """The weights of all layers but embeddings and the first and last that the net declares."""
     layers = [layer for layer in net.modules() if isinstance(layer, _LAYERS)]

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
@@ -15,12 +16,13 @@ class Model(BuiltInNet):
         super().__init__(game, width, depth, encoding)
         sizes = [self.planes, *[width] * depth]
         self.hidden = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(sizes))
+        self.hidden.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.head = nn.Linear(width * game.cells, game.cells)
         self.value_head = value_head(width * game.cells, width) if value else None
 
     def forward(self, boards: Tensor) -> Answer:
         state = self.grid(boards)
         for layer in self.hidden:
-            state = self.dropout(layer(state).relu(), (boards.shape[0], self.width, 1, 1))
+            state = self.dropout(layer(state).relu_(), (boards.shape[0], self.width, 1, 1))
         state = state.permute(0, 2, 3, 1).flatten(1)
         return self.answer(self.head(state), state)

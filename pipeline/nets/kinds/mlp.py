@@ -24,5 +24,5 @@ class Model(BuiltInNet):
     def forward(self, boards: Tensor) -> Answer:
         state = self.encode(boards, 1).flatten(1)
         for layer in self.hidden:
-            state = self.dropout(layer(state).relu(), (boards.shape[0], self.width))
+            state = self.dropout(layer(state).relu_(), (boards.shape[0], self.width))
         return self.answer(self.head(state), state)
