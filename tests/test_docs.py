@@ -113,6 +113,7 @@ def test_the_walk_through_ends_with_a_perfect_net(ttt):
     assert json.loads(Path("net/certificate.json").read_text())["perfect"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in GUIDES], ids=lambda page: page.name)
 def test_tool_examples_run(page, ttt):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

@@ -24,9 +24,8 @@ def replayed(line):
     return state
 
 
-@pytest.mark.parametrize(
-    "player", ["win-or-block", pytest.param("pretrained", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("player", ["win-or-block", "pretrained"])
 def test_certify_shows_a_game_that_openspiel_confirms(player, ttt):
     flags = ("--sample", 2, "--budget", 40_000, "--require", "unbeatable")
     found = ttt("certify", player, *ON, "--json", *flags, status=1).json

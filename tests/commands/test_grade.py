@@ -31,6 +31,7 @@ def first_empty_errs(text):
     return text.index(".") not in NAIVE.optimal(text)
 
 
+@pytest.mark.slow
 def test_a_class_is_graded_in_spite_of_its_bad_bots(ttt):
     write_files(CLASS)
     lines = ttt("grade", "class:timeout=1", "minimax", "--json", "--out", "out").lines

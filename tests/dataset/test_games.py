@@ -62,6 +62,7 @@ def test_labels_by_search_are_the_tables_on_any_number_of_threads(moves, monkeyp
     assert np.array_equal(exact.scores, solve(SMALL).moves(boards).scores) == (moves == "fastest")
 
 
+@pytest.mark.slow
 def test_a_stopped_search_is_taken_up_and_shards_give_the_same_file(ttt, monkeypatch):
     file, made = Path("data/labels.parquet"), []
 

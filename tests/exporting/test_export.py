@@ -28,7 +28,11 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map((board) => move(board
 @pytest.mark.parametrize(
     ("source", "game"),
     [
-        *((a, Game()) for a in (*WITH_JAVASCRIPT, LIVE, GRAPH)),
+        *((a, Game()) for a in WITH_JAVASCRIPT[:3]),
+        *(
+            pytest.param(a, Game(), marks=pytest.mark.slow)
+            for a in (*WITH_JAVASCRIPT[3:], LIVE, GRAPH)
+        ),
         (ARCHITECTURES[2], Game(2, 4, 3)),
         ("logistic:games=50", Game()),
     ],

@@ -49,6 +49,7 @@ def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):
     assert list(pandas.read_csv("reports/teaching_rounds.csv").watched) == [0, 20, 20, 20]
 
 
+@pytest.mark.slow
 def test_a_given_net_is_examined_in_full_and_drilled_on(ttt):
     graph = [*DRILL, "model=graph", "model.width=16", "model.depth=3", "train.steps_per_epoch=2"]
     ttt(*graph, "model.neighbours=false", "teach.rounds=1", "name=first")

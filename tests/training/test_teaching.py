@@ -82,6 +82,7 @@ COACHING = ["teach.goal=unbeatable", "teach.games=8", "teach.steps=60", "trackin
 
 
 @pytest.mark.parametrize("name", ["3x4k3-gravity", "3x3k3-misere"])
+@pytest.mark.slow
 def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
     ttt("teach", f"game={name}", *COACHING, "train.steps_per_epoch=20", "train.lr=0.03")
     outcome, game = read("reports/teaching.json"), Game.parse(name)
