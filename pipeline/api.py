@@ -20,7 +20,7 @@ from pipeline.evaluation.results import Evaluation, evaluate_policy
 from pipeline.evaluation.settings import Evaluating, Tolerance, require_tolerances
 from pipeline.game.notation import note_turned_board
 from pipeline.game.policy import PolicyPlayer
-from pipeline.game.rules import Game
+from pipeline.game.rules import Game, standard_game
 from pipeline.options import build
 from pipeline.players.spec import PlayerLike, load_player, load_players
 from pipeline.progress import note
@@ -75,6 +75,7 @@ def dataset(
     config_dir: Folder | None = None,
 ) -> Dataset:
     """The positions, labels and split that `ttt run` makes from these overrides, in memory."""
+    game = standard_game(game) if isinstance(game, Game) else game
     named = [f"{k}={value}" for k, value in (("game", game), ("seed", seed)) if value is not None]
     settings = _settings("dataset", [*overrides, *named], config_dir)
     return make_dataset(
@@ -203,7 +204,7 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
 
 
 def _rules(game: str | Game | None) -> Game | None:
-    rules = None if game is None else Game.parse(str(game))
+    rules = None if game is None else standard_game(game)
     note_turned_board(rules if isinstance(game, str) else None)
     return rules
 

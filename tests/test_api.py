@@ -14,7 +14,7 @@ from torch import nn
 from pipeline import api
 from pipeline.game.notation import board_texts
 from tests.naive import NAIVE, as_boards
-from tests.support import QUIET, REPO, TOY, read
+from tests.support import QUIET, REPO, TOY, Scripted, read
 
 
 class Oracle(nn.Module):
@@ -226,3 +226,47 @@ def test_the_callers_process_is_left_as_found(mine):
 def test_importing_the_api_loads_no_heavy_library():
     code = "import sys, pipeline.api; print({'torch', 'hydra', 'mlflow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=REPO) == "set()\n"
+
+
+class NoDiagonals(api.Game):
+    @property
+    def lines(self):
+        return super().lines[:6]
+
+
+class NoCentre(api.Game):
+    def legal_moves(self, boards):
+        return super().legal_moves(boards) & (np.arange(9) != 4)
+
+
+def _module_of(game):
+    module = torch.nn.Linear(9, 9)
+    module.game = game
+    return module
+
+
+@pytest.mark.parametrize("rules", [NoDiagonals, NoCentre])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda game: api.certify("minimax", game=game),
+        lambda game: api.certify(_module_of(game)),
+        lambda game: api.certify(api.PolicyPlayer(Scripted(game, lambda text: 0))),
+        lambda game: api.dataset(game=game),
+        lambda game: api.evaluate("random", game=game),
+        lambda game: api.analyze("X........", game=game),
+        lambda game: api.match("random", "random", game=game),
+        lambda game: api.CertifyCallback(game=game),
+    ],
+)
+def test_a_game_with_rules_of_its_own_is_refused(rules, call):
+    with pytest.raises(api.InputError, match=f"{rules.__name__} changes `l"):
+        call(rules())
+
+
+def test_a_subclass_that_keeps_the_rules_is_its_game():
+    class Named(api.Game):
+        def __str__(self):
+            return "the small one"
+
+    assert api.certify("minimax", game=Named(2, 3)).game == "2x3k3"

@@ -4,7 +4,7 @@ They stand here alone. Kernels, nets and JavaScript are given these tables.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -186,3 +186,30 @@ class Game:
         ]
         images = [self.symmetries[:, self._grid[np.ix_(order, order)].ravel()] for order in orders]
         return np.unique(np.concatenate(images), axis=0)
+
+
+def standard_game(game: Game | str) -> Game:
+    """A caller's game or its name, as a plain `Game`. One with rules of its own is refused.
+
+    Solved tables, nets and data files know a game by its name alone, so a verdict on other rules
+    would be about the standard game of that name.
+    """
+    if not isinstance(game, Game):
+        return Game.parse(str(game))
+    values = {each.name: getattr(game, each.name) for each in fields(Game)}
+    standard = Game(**values)
+    for name, member in vars(Game).items():
+        if name.startswith("_") or name in values or isinstance(member, classmethod):
+            continue
+        own = getattr(game, name)
+        if callable(member):
+            is_same = getattr(own, "__func__", None) is member
+        else:
+            usual = getattr(standard, name)
+            is_same = np.array_equal(own, usual) if isinstance(usual, np.ndarray) else own == usual
+        require(
+            is_same,
+            f"{type(game).__name__} changes `{name}`, so it is not {standard}. Only the m,n,k "
+            "rules with gravity and misère can be judged. Give a plain Game, or its name.",
+        )
+    return standard

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Traits
-from pipeline.game.rules import Game
+from pipeline.game.rules import Game, standard_game
 from pipeline.game.values import Assessment
 from pipeline.nets.torch_state import evaluating
 
@@ -40,7 +40,7 @@ class ModulePolicy(BatchPolicy):
 def game_of(module: nn.Module) -> Game | None:
     """The game that a module kept from its constructor, if it did."""
     game = getattr(module, "game", None)
-    return game if isinstance(game, Game) else None
+    return standard_game(game) if isinstance(game, Game) else None
 
 
 def input_for(module: nn.Module, boards: Boards) -> Tensor:

@@ -8,7 +8,7 @@ from torch import nn
 from pipeline.errors import require_range
 from pipeline.evaluation.certificate import Certificate, certify
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
-from pipeline.game.rules import Game
+from pipeline.game.rules import Game, standard_game
 from pipeline.generators import seeded
 from pipeline.nets.modules import ModulePolicy, game_of
 from pipeline.search.layout import require_solvable
@@ -34,7 +34,7 @@ class CertifyCallback(Callback):
         require_range("every", every, 1, 1_000_000)
         require_range("sample", 1 if sample is None else sample, 1, 10_000_000)
         self.net, self.every, self.sample = net, every, sample
-        self.game = None if game is None else Game.parse(str(game))
+        self.game = None if game is None else standard_game(game)
         if self.game:
             require_solvable(self.game)
         self.certificate: Certificate | None = None  # the latest; None while scores are not finite
@@ -59,7 +59,8 @@ class CertifyCallback(Callback):
 
     def policy(self, pl_module: LightningModule) -> Policy:
         net = pl_module if self.net is None else self.net
-        return ModulePolicy(net, self.game or game_of(net) or Game())
+        own_game = game_of(net)  # asked in any case, since it refuses other rules
+        return ModulePolicy(net, self.game or own_game or Game())
 
     def figures(self) -> dict[str, float]:
         found = self.certificate
