@@ -17,6 +17,7 @@ stages:
       - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
+      - pipeline/inputs.py
       - pipeline/memory.py
       - pipeline/options.py
       - pipeline/reading
@@ -30,6 +31,7 @@ stages:
       - pipeline/stages/hydra_errors.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
+      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
@@ -53,6 +55,7 @@ stages:
       - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
+      - pipeline/inputs.py
       - pipeline/memory.py
       - pipeline/options.py
       - pipeline/players/baselines.py
@@ -68,6 +71,7 @@ stages:
       - pipeline/stages/label.py
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
+      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
@@ -91,6 +95,7 @@ stages:
       - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
+      - pipeline/inputs.py
       - pipeline/memory.py
       - pipeline/options.py
       - pipeline/reading
@@ -104,6 +109,7 @@ stages:
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/split.py
+      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:
@@ -131,6 +137,7 @@ stages:
         - pipeline/forks.py
         - pipeline/game
         - pipeline/generators.py
+        - pipeline/inputs.py
         - pipeline/memory.py
         - pipeline/mlflow_store.py
         - pipeline/nets
@@ -150,6 +157,7 @@ stages:
         - pipeline/stages/settings.py
         - pipeline/stages/tracking.py
         - pipeline/stages/train.py
+        - pipeline/stages/stale.py
         - pipeline/stages/workspace.py
         - pipeline/training
         - pipeline/usercode.py
@@ -181,6 +189,7 @@ stages:
       - pipeline/forks.py
       - pipeline/game
       - pipeline/generators.py
+      - pipeline/inputs.py
       - pipeline/memory.py
       - pipeline/mlflow_store.py
       - pipeline/nets
@@ -202,6 +211,7 @@ stages:
       - pipeline/stages/run.py
       - pipeline/stages/settings.py
       - pipeline/stages/tracking.py
+      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
       - pipeline/usercode.py
     params:

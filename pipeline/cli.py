@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
 from pipeline.forks import allow_forks
-from pipeline.interruption import Interruption, end_children
+from pipeline.interruption import Interruption
 from pipeline.process import NO_CALLS_HOME, collect_seldom, keep_freed_memory, set_defaults
 from pipeline.progress import as_text, note
 
@@ -123,8 +123,7 @@ def main() -> int:
     except BaseException as error:
         # A library may have turned the interruption into an error of its own.
         if interruption.number or isinstance(error, KeyboardInterrupt):
-            end_children()
-            return interruption.report()
+            return interruption.finish()
         is_help = isinstance(error, SystemExit) and not error.code
         status = 0 if is_help else _unexpected(error)
     for stream in (sys.stdout, sys.stderr):

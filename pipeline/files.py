@@ -7,23 +7,21 @@ import json
 import os
 import re
 import shutil
-import socket
+import tempfile
 import time
 import uuid
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from pipeline.errors import InputError, WriteError, require
+from pipeline.process import has_ended, is_on_this_host, process_name
 from pipeline.progress import note
 
-_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
-_PARTIAL = re.compile(r"\..+\.(?:(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-)?[0-9a-f]{8}\.partial")
+_PARTIAL = re.compile(r"\..+\.(?:(?P<process>[0-9a-f]{8}-\d{1,9})-)?[0-9a-f]{8}\.partial")
 _LONGEST_WRITE = 24 * 3600  # seconds
+_COLON = re.compile(r"(?<!^[A-Za-z])(?<![:=][A-Za-z]):|:(?![\\/])")
 
 
 @contextmanager
@@ -37,10 +35,28 @@ def writing(path: Path) -> Iterator[None]:
         raise WriteError(path, os.strerror(error.errno) if error.errno else str(error)) from None
 
 
+def require_writable(folder: Path) -> None:
+    """Fail before the work, if its results could not be written to `folder`. Nothing is left."""
+    with writing(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+
+
+def remove(path: Path) -> None:
+    """A file or a whole folder, if it is there."""
+    with writing(path), suppress(FileNotFoundError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def split_at_colons(text: str, most: int = 0) -> list[str]:
+    """Split a spec at most so many times, or everywhere. A Windows drive keeps its colon."""
+    return _COLON.split(text, most)
+
+
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A free name next to `path`, for a file or a folder that is gone after the block."""
-    scratch = path.with_name(f".{path.name}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
+    scratch = path.with_name(f".{path.name}.{process_name()}-{uuid.uuid4().hex[:8]}.partial")
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,21 +79,21 @@ def atomic(path: Path) -> Iterator[Path]:
 def clear_partials(folder: Path) -> None:
     """Remove the scratch files of processes that were killed."""
     for path in folder.glob(".*.partial"):
-        if (named := _PARTIAL.fullmatch(path.name)) and not _is_in_use(path, named):
+        if (named := _PARTIAL.fullmatch(path.name)) and not _is_in_use(path, named["process"]):
             _remove(path)
 
 
-def _is_in_use(path: Path, named: re.Match[str]) -> bool:
-    if named["host"] in (None, _HOST):
-        return bool(named["pid"]) and psutil.pid_exists(int(named["pid"]))
+def _is_in_use(path: Path, process: str | None) -> bool:
+    if process is None or is_on_this_host(process):
+        return process is not None and not has_ended(process)
     with suppress(OSError):  # another machine's process cannot be asked
         return time.time() - path.stat().st_mtime < _LONGEST_WRITE
     return False
 
 
 def _remove(path: Path) -> None:
-    with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with suppress(WriteError):
+        remove(path)
 
 
 @contextmanager

@@ -5,8 +5,10 @@ import ctypes
 import gc
 import logging
 import os
+import socket
 import sys
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -20,6 +22,28 @@ NO_CALLS_HOME = {
 
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes.
 _MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+
+
+def process_name() -> str:
+    """HOST-PID, with a hash for the host, so that `has_ended` can be asked about it later."""
+    return f"{zlib.crc32(socket.gethostname().encode()):08x}-{os.getpid()}"
+
+
+def is_on_this_host(name: str) -> bool:
+    return name.partition("-")[0] == process_name().partition("-")[0]
+
+
+def has_ended(name: str) -> bool:
+    """Whether that process is known to be gone. Another machine's cannot be asked."""
+    import psutil  # late, so that `ttt --help` starts at once
+
+    pid = name.partition("-")[2]
+    if not (is_on_this_host(name) and pid.isdecimal()):
+        return False
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
 def keep_freed_memory() -> None:

@@ -1,6 +1,5 @@
-"""Code that a user names, such as a net's class or a bot: importing, calling and hashing it."""
+"""Code that a user names, such as a net's class or a bot: importing and calling it."""
 
-import ast
 import importlib
 import importlib.util
 import os
@@ -12,11 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from pipeline.errors import InputError, is_out_of_memory, require
-from pipeline.files import file_digest, value_digest
 
 TARGET = "_target_"
 CUSTOM = "custom"  # in a config group, the file that only has a blank for TARGET
@@ -49,18 +46,22 @@ class Target:
     def keys(self) -> dict[str, Any]:
         return {TARGET: self.path, **self.options}
 
+    @property
+    def module(self) -> str:
+        return self.path.rpartition(".")[0]
+
     def resolve(self) -> Callable[..., Any]:
         return import_callable(*self.path.rsplit(".", 1))
 
-    def source_files(self) -> list[Path]:
-        """Its own, and the user's other files that it imports. A notebook's cell has none."""
+    def file(self) -> Path | None:
+        """Its module's file. A notebook's cell has none."""
         self.resolve()
-        return sorted(_source_files(sys.modules[self.path.rpartition(".")[0]], set()))
+        path = Path(getattr(sys.modules[self.module], "__file__", None) or "")
+        return path if path.is_file() else None
 
-    def digest(self) -> str:
-        """Changes with the source, or when a notebook's cell is run again."""
-        digests = sorted(map(file_digest, self.source_files()))
-        return value_digest(digests or [_THIS_PROCESS, id(self.resolve())])
+    def session_id(self) -> str:
+        """Stands in for a file's hash: it changes when a notebook's cell is run again."""
+        return f"{_THIS_PROCESS}-{id(self.resolve())}"
 
 
 def require_dotted(path: Any, name: str) -> None:
@@ -108,7 +109,7 @@ def describe(error: BaseException) -> str:
     own = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<") and not _is_library(Path(frame.filename))
+        if not frame.filename.startswith("<") and not is_library(Path(frame.filename))
     ]
     return f"{type(error).__name__}: {text}{own[-1] if own else ''}"
 
@@ -122,34 +123,5 @@ def import_callable(module: str, name: str) -> Callable[..., Any]:
     return found
 
 
-def _is_library(path: Path) -> bool:
+def is_library(path: Path) -> bool:
     return any(map(path.is_relative_to, _LIBRARY_FOLDERS))
-
-
-def _file_of(module: ModuleType | None) -> Path | None:
-    path = Path(getattr(module, "__file__", None) or "")
-    return path if path.is_file() else None
-
-
-def _source_files(module: ModuleType, found: set[Path]) -> set[Path]:
-    """The module's file, and those of what it imports from its own package or outside libraries."""
-    path = _file_of(module)
-    if path is None or path in found:
-        return found
-    found.add(path)
-    for name in _imported_names(module, path) if path.suffix == ".py" else ():
-        file = _file_of(sys.modules.get(name))
-        same_package = name.partition(".")[0] == module.__name__.partition(".")[0]
-        if file and (same_package or not _is_library(file)):
-            _source_files(sys.modules[name], found)
-    return found
-
-
-def _imported_names(module: ModuleType, path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (module.__package__ or not node.level):
-            relative = "." * node.level + (node.module or "")
-            yield (base := importlib.util.resolve_name(relative, module.__package__))
-            yield from (f"{base}.{alias.name}" for alias in node.names)

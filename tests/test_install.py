@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support import REPO, TOY, child
 
@@ -65,3 +67,9 @@ def test_nothing_calls_home_by_default():
     assert output.endswith("\ntrue 1\n")
     config = (REPO / ".dvc/config").read_text()
     assert "analytics = false" in config and "check_update = false" in config
+
+
+def test_no_mlflow_is_allowed_that_fails_beside_sqlalchemy_2_1():
+    listed = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]
+    allowed = {each.name: each.specifier for each in map(Requirement, listed)}
+    assert "2.1.0" in allowed["sqlalchemy"] and "3.8.1" not in allowed["mlflow"]

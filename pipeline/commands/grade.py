@@ -11,6 +11,7 @@ from pipeline.errors import require
 from pipeline.evaluation.certificate import Scope
 from pipeline.evaluation.examination import sample_size
 from pipeline.evaluation.grades import Grade, grade
+from pipeline.files import require_writable
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.players.roster import entrants, load_each
@@ -75,6 +76,8 @@ def _read(arguments: Sequence[str]) -> Namespace:
     parser.add_seed()
     flags = parser.read(arguments)
     require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
+    if flags.out:
+        require_writable(flags.out)
     if flags.game:
         _require_answers(flags.game, flags)
     return flags

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.errors import require
+from pipeline.files import require_writable
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner, save_learner
 from pipeline.players.learners.games import SEATS, train_learner
@@ -34,6 +35,7 @@ def main(arguments: Sequence[str]) -> int:
     spec, rng = Spec.parse(flags.learner), Random(flags.seed)
     out = flags.out or flags.root / "checkpoints" / f"{spec.name}.json"
     require(out.suffix == ".json" and not out.is_dir(), f"--out is {out}; name a .json file.")
+    require_writable(out.parent)
     opponent = (
         None if flags.opponent == "self" else load_player(flags.opponent, flags.game, flags.seed)
     )

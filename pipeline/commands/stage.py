@@ -18,6 +18,7 @@ from pipeline.stages.checks import (
 from pipeline.stages.compose import Request
 from pipeline.stages.run import run_stages
 from pipeline.stages.settings import Settings
+from pipeline.stages.stale import discard_partial_work
 from pipeline.stages.workspace import Workspace
 
 _INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -31,6 +32,7 @@ class _Parser(argparse.ArgumentParser):
         add("overrides", nargs="*", help=argparse.SUPPRESS)
         add("-h", "--help", action="store_true", help="show the keys, with this command's values")
         add("-m", "--multirun", action="store_true", help="sweep (run, teach; label in shards)")
+        add("--force", action="store_true", help="reuse no finished job, shard or resume file")
         add("-r", "--run", action="store_true", help=argparse.SUPPRESS)
         add(
             *("-cd", "--config-dir", "-cp", "--config-path"),
@@ -82,14 +84,14 @@ def main(command: str, arguments: Sequence[str]) -> int:
     elif flags.multirun:
         from pipeline.stages.sweep import sweep
 
-        for message in sweep(command, request):
+        for message in sweep(command, request, flags.force):
             print(message, flush=True)
     else:
-        _run_alone(command, request, flags.dvc)
+        _run_alone(command, request, flags.dvc, flags.force)
     return 0
 
 
-def _run_alone(command: str, request: Request, under_dvc: bool) -> None:
+def _run_alone(command: str, request: Request, under_dvc: bool, force: bool) -> None:
     each = checked_settings(command, request)
     if under_dvc or command == "run":
         each = [replace(settings, required=True) for settings in each]
@@ -100,6 +102,8 @@ def _run_alone(command: str, request: Request, under_dvc: bool) -> None:
         require_matching_data(command, request.keys, each[0])
         for settings in each:
             require_matching_net(command, request.keys, settings)
+        for settings in each if force else ():
+            discard_partial_work(command, settings, workspace)
         for message in run_stages(command, each, workspace):
             is_summary = under_dvc and command == "evaluate"  # which `make repro` prints itself
             print("Wrote reports/summary.txt" if is_summary else message, flush=True)

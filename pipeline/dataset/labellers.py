@@ -1,6 +1,5 @@
 """The sources of labels: the solver, MCTS, traps, the article's file, or a user's function."""
 
-import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,12 +15,13 @@ from pipeline.dataset.article_labels import article_labels
 from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.traps import Traps
 from pipeline.errors import InputError, require, require_choice, require_range
-from pipeline.files import file_digest, value_digest
+from pipeline.files import file_digest
 from pipeline.game.boards import Boards, as_array
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import uniform_over
 from pipeline.game.rules import Game
 from pipeline.generators import seeded
+from pipeline.inputs import ConfigWithInputs
 from pipeline.options import build
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts import Search, root_visits
@@ -37,7 +37,7 @@ _BOARDS_PER_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Labelling:
+class Labelling(ConfigWithInputs):
     """The keys of `conf/labels/`, which holds their defaults and meanings."""
 
     kind: str
@@ -89,11 +89,8 @@ class Labelling:
         """Other labels than minimax are not kept waiting for a search without a book."""
         return self.kind == "minimax" or answers_at_once(game)
 
-    def opponents_files(self) -> list[Path]:
-        """The files and local modules that the opponent's spec names."""
-        words = re.split("[:,=]", self.opponent)
-        names = (name for word in words for name in (word, f"{word.replace('.', '/')}.py"))
-        return [Path(name) for name in names if Path(name).is_file()]
+    def inputs(self) -> list[Any]:
+        return [{"file": self.path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
 
     def identity(self, seed: int) -> dict[str, Any]:
         """All that decides the labels, and nothing that does not."""
@@ -141,7 +138,8 @@ def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any)
 
 def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
     assert settings.target
-    return settings.target.keys() | {"source": settings.target.digest(), "seed": seed}
+    keys, ours = settings.target.keys(), {"source": settings.input_digest, "seed": seed}
+    return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
 
 
 def _as_shares(game: Game, weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:
@@ -168,12 +166,8 @@ def _traps_for(game: Game, opponent: str, source: str) -> Traps:
     return Traps(import_module("pipeline.players.spec").load_player(opponent, game))
 
 
-def _opponents_source(settings: Labelling) -> str:
-    return value_digest(list(map(file_digest, settings.opponents_files())))
-
-
 def _traps(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
-    traps = _traps_for(game, settings.opponent, _opponents_source(settings))
+    traps = _traps_for(game, settings.opponent, settings.input_digest)
     return uniform_over(traps.best_moves(boards))
 
 
@@ -184,9 +178,7 @@ LABELLERS = {
         _mcts_identity,
         lambda s: _PLAYOUTS_PER_CHUNK // (s.iterations * s.playouts) + thread_count(),
     ),
-    "traps": Labeller(
-        _traps, lambda s, seed: {"opponent": s.opponent, "source": _opponents_source(s)}
-    ),
+    "traps": Labeller(_traps, lambda s, seed: {"opponent": s.opponent, "source": s.input_digest}),
     "file": Labeller(
         _file,
         lambda settings, seed: {"sha256": file_digest(Path(settings.path or ""))},

@@ -70,11 +70,12 @@ def make_labels(game: Game, boards: Boards, settings: Labelling, seed: int = 0) 
     given = None if settings.kind == "minimax" else label_boards(game, boards, settings, seed)
     if given and not settings.gives_values(game):
         return given
+    made_with = given.settings if given else settings.identity(seed)
 
     def piece(rows: slice) -> Labels:
         exact = oracle(game).moves(boards[rows], settings.needs_distances)
         shares = given.probabilities[rows] if given else settings.exact_shares(exact)
-        return _valued(Labels(shares.astype(np.float32), settings.identity(seed)), exact)
+        return _valued(Labels(shares.astype(np.float32), made_with), exact)
 
     return Labels.gathered(len(boards), ((rows, piece(rows)) for rows in _chunks(len(boards))))
 
@@ -106,7 +107,7 @@ def label_boards(
     game: Game, boards: Boards, settings: Labelling, seed: int = 0, threads: int | None = None
 ) -> Labels:
     labeller = LABELLERS[settings.kind]
-    step = labeller.chunk(settings)
+    step, made_with = labeller.chunk(settings), settings.identity(seed)
     probabilities = np.empty(boards.shape, dtype=np.float32)
     with bar(len(boards), "label", "position") as progress:
         for start in range(0, len(boards), step):
@@ -115,7 +116,7 @@ def label_boards(
                 game, part, settings, seed, threads
             )
             progress.update(len(part))
-    return Labels(probabilities, settings.identity(seed))
+    return Labels(probabilities, made_with)
 
 
 def save_labels(

@@ -16,7 +16,7 @@ _PIECES_OF_A_SEARCH = 32
 
 @dataclass(frozen=True)
 class Shards:
-    folder: Path
+    folder: Path  # of these labels alone; it holds a subfolder per set of positions
     positions: Positions
     settings: Labelling
     seed: int
@@ -29,7 +29,7 @@ class Shards:
 
     def path(self, shard: int) -> Path:
         with_values = self.settings.gives_values(self.positions.game)
-        name = value_digest([self.positions.digest, self.settings.identity(self.seed), with_values])
+        name = value_digest([self.positions.digest, with_values])
         return self.folder / name / f"{shard}-of-{self.settings.shards}.parquet"
 
     def missing(self) -> list[int]:

@@ -15,6 +15,7 @@ from pipeline.errors import require, require_choice, require_range
 from pipeline.files import file_digest
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
+from pipeline.inputs import ConfigWithInputs
 from pipeline.reading.board_files import read_positions
 
 PARTS = ("train", "validation", "test")
@@ -24,7 +25,7 @@ _STREAM = 1  # keeps these draws apart from others that use the same seed
 
 
 @dataclass(frozen=True)
-class Splitting:
+class Splitting(ConfigWithInputs):
     """The keys of `conf/split/`, which holds their defaults and meanings."""
 
     by: str
@@ -57,8 +58,8 @@ class Splitting:
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
             require(not self.exclude, "A fold trains on all the others. Leave out split.exclude.")
 
-    def excluded_files(self) -> list[Path]:
-        """A folder stands for the files in it, at any depth."""
+    def inputs(self) -> list[Any]:
+        """The excluded files. A folder stands for those in it, at any depth."""
         files = []
         for path in map(Path, self.exclude or ()):
             found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
@@ -71,13 +72,13 @@ class Splitting:
 
     def excluded_classes(self, game: Game) -> NDArray[np.int64]:
         """As `class_keys`."""
-        keys = (_classes_in(path, file_digest(path), game) for path in self.excluded_files())
+        keys = (_classes_in(path, file_digest(path), game) for path in self.input_files())
         return np.concatenate([np.empty(0, dtype=np.int64), *keys])
 
     def identity(self) -> dict[str, Any]:
         """All that decides the split, besides the positions and the seed."""
         keys = {key: value for key, value in asdict(self).items() if key != "exclude"}
-        digests = sorted(map(file_digest, self.excluded_files()))
+        digests = sorted(map(file_digest, self.input_files()))
         return keys | ({"exclude": digests} if digests else {})
 
     def sizes(self, total: int, coverage: str) -> tuple[int, int]:

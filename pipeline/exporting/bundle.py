@@ -12,7 +12,7 @@ from pipeline.errors import InputError, require, require_extra
 from pipeline.evaluation.certificate import Certificate, certify
 from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
-from pipeline.files import file_digest, scratch_beside, write_json, write_text
+from pipeline.files import file_digest, require_writable, scratch_beside, write_json, write_text
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
 from pipeline.game.policy import PolicyPlayer
@@ -35,6 +35,7 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
     """The certificate of each export that this net has: None where `why_uncertified` says."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
+    require_writable(folder)
     net = _net_of(player)
     with scratch_beside(folder / ONNX) as scratch:
         scratch.mkdir()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import require, require_choice
+from pipeline.inputs import ConfigWithInputs
 from pipeline.options import require_group
 from pipeline.usercode import CUSTOM, TARGET, Target
 
@@ -14,7 +15,7 @@ KINDS = tuple(each.name for each in pkgutil.iter_modules([str(Path(__file__).par
 
 
 @dataclass(frozen=True)
-class Architecture:
+class Architecture(ConfigWithInputs):
     kind: str  # a module in `kinds/`, or CUSTOM
     options: dict[str, Any]  # the class's arguments, besides `game`
     class_path: str | None = None  # of a user's net
@@ -35,12 +36,11 @@ class Architecture:
     def target(self) -> Target | None:
         return Target(self.class_path, self.options) if self.class_path else None
 
+    def inputs(self) -> list[Any]:
+        return [self.target]
+
     def keys(self) -> dict[str, Any]:
         return self.target.keys() if self.target else {"kind": self.kind, **self.options}
-
-    def identity(self) -> list[Any]:
-        """All that decides what the net computes, apart from this package's own code."""
-        return [self.keys(), self.target.digest() if self.target else None]
 
 
 def _is_idle(keys: Mapping[str, Any], key: str) -> bool:

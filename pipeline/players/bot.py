@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ import numpy as np
 import psutil
 
 from pipeline.errors import InputError
+from pipeline.files import split_at_colons
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
@@ -44,8 +46,13 @@ class _Stopped(Exception):
 
 class _Worker:
     def __init__(self) -> None:
-        command = [sys.executable, "-u", "-c", _WORKER, str(Path(__file__).parents[2])]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        worker = [sys.executable, "-u", "-c", _WORKER, str(Path(__file__).parents[2])]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("bot_supervisor.py")), *worker],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # a signal to the command's group must leave it to clean up
+        )
         self.end = weakref.finalize(self, _end, self.process)
         self.inbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self.lines, self.board = deque[bytes](), ""
@@ -79,8 +86,8 @@ class _Worker:
             # Not at the end of its output alone: a process that the bot forked keeps that open.
             if (status := self.process.poll()) is not None and self.inbox.empty():
                 how = (
-                    f"was killed by signal {-status}"
-                    if status < 0
+                    f"was killed by signal {status - 128}"
+                    if status - 128 in signal.valid_signals()
                     else f"exited with status {status}"
                 )
                 raise _Stopped(how)
@@ -96,16 +103,16 @@ def _forward(stream: IO[bytes], inbox: "queue.SimpleQueue[list[bytes] | None]") 
     inbox.put(None)
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            for engine in psutil.Process(process.pid).children(recursive=True):
-                engine.kill()
-        process.kill()
-        process.wait()
+def _end(supervisor: "subprocess.Popen[bytes]") -> None:
+    if supervisor.poll() is None:
+        with suppress(psutil.Error):  # on Windows the supervisor gets no time to do this
+            for child in psutil.Process(supervisor.pid).children(recursive=True):
+                child.kill()
+        supervisor.terminate()
     with suppress(OSError):
-        assert process.stdin
-        process.stdin.close()
+        assert supervisor.stdin
+        supervisor.stdin.close()
+    supervisor.wait()
 
 
 class BotPolicy:
@@ -134,7 +141,7 @@ class BotPolicy:
         return np.array(result["scores"], dtype=np.float32).reshape(boards.shape), values
 
     def _start(self) -> _Worker:
-        _, source, function = self.name.split(":")
+        _, source, function = split_at_colons(self.name)
         worker, path = _Worker(), [os.getcwd(), *map(str, sys.path)]
         orders = {"source": source, "function": function, "name": self.name, "path": path}
         worker.send(orders | {"game": str(self.game), "options": asdict(self.options)})
@@ -191,7 +198,8 @@ class BotPolicy:
 
 
 def load_bot(given: PlayerArguments) -> Policy:
-    options, (_, source, function) = FunctionOptions.of(given.options), given.name.split(":")
+    options = FunctionOptions.of(given.options)
+    _, source, function = split_at_colons(given.name)
     loaded = sys.modules.get(source)
     if source == "__main__" or (loaded and not getattr(loaded, "__file__", None)):
         # A notebook's or a script's own function cannot be imported elsewhere.

@@ -1,4 +1,4 @@
-"""The process in which a `py:` bot runs. `bot.py` starts it and holds the other end.
+"""The process in which a `py:` bot runs. `bot.py` has it supervised, and holds the other end.
 
 It reads JSON lines: its orders, and then batches of boards. It writes a line `?BOARD` before each
 call of the bot, and a JSON line for each result.
@@ -7,14 +7,11 @@ call of the bot, and a JSON line for each result.
 import importlib.util
 import json
 import os
-import queue
-import signal
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +25,7 @@ from pipeline.usercode import calling
 def find_bot(source: str, name: str) -> Callable[..., Any]:
     """`source` is a module or a file, and `name` a function or `CLASS.METHOD`."""
     require(
-        not source.endswith(".py") or "/" not in source or Path(source).is_file(),
+        not (source.endswith(".py") and {"/", "\\"} & set(source)) or Path(source).is_file(),
         f"There is no file {source}. Check the path.",
     )
     is_file = source.endswith(".py") and Path(source).is_file()
@@ -59,20 +56,11 @@ def _run_file(path: Path) -> Any:
     return module
 
 
-def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
-    for line in requests:
-        inbox.put(json.loads(line))
-    os._exit(0)  # the command is gone, and the bot may never return
-
-
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command ends this process itself
     # The bot gets no input, and whatever it or its engine prints goes to standard error.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
 
     def send(line: str) -> None:
         replies.write(f"{line}\n")
@@ -81,7 +69,7 @@ def main() -> None:
     def reply(**result: Any) -> None:
         send(json.dumps(result))
 
-    orders = inbox.get()
+    orders = json.loads(requests.readline())
     sys.path[:], sys.argv[:] = orders["path"], [orders["source"]]
     game, options = Game.parse(orders["game"]), FunctionOptions(**orders["options"])
     for stream in () if options.prints else (1, 2):
@@ -92,8 +80,8 @@ def main() -> None:
     except InputError as error:
         return reply(error=str(error))
     reply(traits=asdict(policy.traits))
-    while True:
-        boards = np.array(inbox.get(), dtype=np.int8).reshape(-1, game.cells)
+    for request in requests:
+        boards = np.array(json.loads(request), dtype=np.int8).reshape(-1, game.cells)
         try:
             scores, values = policy.assess_without_advice(boards)
             listed = None if values is None else values.tolist()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from pipeline.errors import InputError, require
+from pipeline.files import split_at_colons
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.bot_files import Candidate, candidate
@@ -59,10 +60,10 @@ def natural_order(path: Path) -> list[tuple[int, str]]:
 
 
 def _expand(word: str) -> list[Entrant]:
-    spec, parts = Spec.parse(word) if not Path(word).exists() else None, word.split(":", 3)
+    spec, parts = Spec.parse(word) if not Path(word).exists() else None, split_at_colons(word, 3)
     if spec and spec.name == "puct" and "net" in spec.options:
         net = str(spec.options["net"])
-        place = net.partition(":")[0]
+        place = split_at_colons(net)[0]
         if Spec.parse(net).built_in or not Path(place).is_dir():
             require_present(net)
             return [Entrant(word, word)]
@@ -72,7 +73,7 @@ def _expand(word: str) -> list[Entrant]:
         return [replace(each, name=f"puct:net={each.name}", spec=text) for each, text in specs]
     if parts[0] == "py" and len(parts) > 2 and _is_folder_of_bots(parts[1]):
         return _folder(Path(parts[1]), "".join(parts[3:]), parts[2])
-    place, _, options = word.partition(":") if spec else (word, "", "")
+    place, options = (parts[0], ":".join(parts[1:])) if spec else (word, "")
     path = Path(place).expanduser()
     if path.suffix == ".py" and path.is_file():
         return [_bot(candidate(path, None, _style(options)), options)]
@@ -84,7 +85,8 @@ def _expand(word: str) -> list[Entrant]:
 
 def _is_folder_of_bots(place: str) -> bool:
     """Rather than a package, whose name is a module's."""
-    return Path(place).is_dir() and ("/" in place or not Path(place, "__init__.py").exists())
+    is_package = Path(place, "__init__.py").exists()
+    return Path(place).is_dir() and not (place.isidentifier() and is_package)
 
 
 def _style(options: str) -> str | None:
@@ -149,7 +151,7 @@ def _bot(bot: Candidate, options: str) -> Entrant:
     problem = None
     if bot.file.is_dir():
         problem = f"{bot.file} holds no Python file. Add the bot."
-    elif ":" in str(bot.file) or bot.file.suffix != ".py":
+    elif split_at_colons(str(bot.file))[1:] or bot.file.suffix != ".py":
         problem = f"{bot.file} must end in .py and have no colon in its name. Rename it."
     elif bot.function is None:
         problem = (
@@ -157,5 +159,5 @@ def _bot(bot: Candidate, options: str) -> Entrant:
             "py:FOLDER:FUNCTION."
         )
     quiet = "" if "prints=" in options else "prints=false,"  # a class would flood the terminal
-    spec = f"py:{str(bot.file).replace(':', '_')}:{bot.function}:{quiet}{options}"
+    spec = f"py:{'_'.join(split_at_colons(str(bot.file)))}:{bot.function}:{quiet}{options}"
     return Entrant(str(bot.file), spec, problem=problem)

@@ -47,7 +47,7 @@ class MinimaxPolicy:
 
     def scores(self, boards: Boards) -> Scores:
         exact = self.judge(boards)
-        discount = _COST_PER_MOVE * (exact.distances - 1) * (self.options.moves == "fastest")
+        discount = _COST_PER_MOVE * (exact.distances - 1) if self.options.moves == "fastest" else 0
         scores: Scores = (exact.values * (1 - discount)).astype(np.float32)
         return scores
 

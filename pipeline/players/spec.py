@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, suggestion
+from pipeline.files import split_at_colons
 from pipeline.game.policy import Policy, PolicyPlayer
-from pipeline.game.rules import Game
+from pipeline.game.rules import Game, standard_game
 from pipeline.game.values import Reread, ValueReading
 from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
@@ -33,17 +34,16 @@ class Spec:
 
     @classmethod
     def parse(cls, text: str) -> "Spec":
-        prefix, colon, _ = text.partition(":")
-        if colon and prefix in PREFIXED:
-            count = PREFIXED[prefix].count(":") + 1
-            parts = text.split(":", count)
+        parts = split_at_colons(text)
+        if parts[1:] and parts[0] in PREFIXED:
+            count = PREFIXED[parts[0]].count(":") + 1
             complete = len(parts) >= count and all(parts[:count])
-            require(complete, f"Write {PREFIXED[prefix]}, not {text}.")
-            return cls(":".join(parts[:count]), _options("".join(parts[count:])))
-        # A search's net may have colons of its own.
-        name, colon, options = text.partition(":") if prefix == _SEARCH else text.rpartition(":")
-        if colon and (name in (*NAMED, HUMAN) or name.lower().endswith(tuple(FILES))):
-            return cls(name, _options(options))
+            require(complete, f"Write {PREFIXED[parts[0]]}, not {text}.")
+            return cls(":".join(parts[:count]), _options(":".join(parts[count:])))
+        count = 1 if parts[0] == _SEARCH else len(parts) - 1  # a search's net may have colons
+        name = ":".join(parts[:count])
+        if parts[1:] and (name in (*NAMED, HUMAN) or name.lower().endswith(tuple(FILES))):
+            return cls(name, _options(":".join(parts[count:])))
         return cls(text, {})
 
     @property
@@ -94,7 +94,7 @@ def load_player(
 ) -> PolicyPlayer:
     """Without `game`, a file plays the game that it was made for, and the others play 3x3k3."""
     if isinstance(player, PolicyPlayer):
-        own = player.policy.game
+        own = standard_game(player.policy.game)
         require(game in (None, own), f"This player plays {own}, not {game}. Load it for {game}.")
         require(not options, "A loaded player takes no options. Give them when you load it.")
         return player
@@ -180,4 +180,5 @@ def _of_callable(player: Any, given: PlayerArguments) -> Policy:
     from pipeline.nets.modules import ModulePolicy, game_of
 
     outputs = build(_ModuleOptions, given.options).outputs
-    return ModulePolicy(player, given.chosen_game or game_of(player) or Game(), outputs=outputs)
+    own_game = game_of(player)  # asked in any case, since it refuses other rules
+    return ModulePolicy(player, given.chosen_game or own_game or Game(), outputs=outputs)

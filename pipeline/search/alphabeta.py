@@ -12,13 +12,14 @@ from pipeline.game.boards import Boards, completing_moves, lengths, play
 from pipeline.game.rules import Game
 from pipeline.progress import bar, note
 from pipeline.search.alphabeta_kernels import Shape, solve_positions
-from pipeline.search.book import NO_BOOK, Book, book_for, remedy_for
+from pipeline.search.book import NO_BOOK, Book, book_for, has_book, remedy_for
 from pipeline.search.kernels import in_parallel
 from pipeline.search.solver import ILLEGAL, ExactMoves
 
 _TABLE_BITS = 23  # 64 MB
 _PIECES = 1000  # of a batch; few positions take most of the time, so threads take small pieces
 _PIECE_SIZES = (4, 256)
+_SLOW_SECONDS = 3.0  # for one piece
 
 
 def is_searchable(game: Game) -> bool:
@@ -91,14 +92,21 @@ class Searcher:
         cancelled = np.zeros(1, dtype=np.uint8)
         size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
         waiting = iter(range(0, len(boards), size))
-        stop = partial(cancelled.fill, 1)
+        stop, warn = partial(cancelled.fill, 1), partial(self._warn, int(empty.max(initial=0)))
+        # The count of empty cells misses what else makes a search slow, such as a wide board.
+        patience = None if has_book(self.game) or self.has_warned else _SLOW_SECONDS
+        if patience:  # compile first, so that the time is the search's
+            solve_positions(
+                self.shape, positions[:0], distances, self.table, *book, marks, cancelled
+            )
         with bar(len(boards), f"search {self.game}", "position") as progress, _alarm(seconds, stop):
 
             def work(*_: int) -> None:
                 for first in waiting:
                     part = slice(first, first + size)
                     given = (positions[part], distances, self.table, *book)
-                    solve_positions(self.shape, *given, marks[part], cancelled)
+                    with _alarm(patience, warn):
+                        solve_positions(self.shape, *given, marks[part], cancelled)
                     if cancelled[0]:
                         raise TimeoutError
                     progress.update(len(marks[part]))
@@ -113,13 +121,17 @@ class Searcher:
 
     def _book(self, most_empty: int) -> Book:
         book = book_for(self.game, most_empty) if self.use_book else NO_BOOK
-        if book is NO_BOOK and most_empty > most_empty_if_quick(self.game) and not self.has_warned:
+        if book is NO_BOOK and most_empty > most_empty_if_quick(self.game):
+            self._warn(most_empty)
+        return book
+
+    def _warn(self, most_empty: int) -> None:
+        if not self.has_warned:
             self.has_warned = True
             note(
                 f"A position with {most_empty} empty cells can take minutes or far longer to "
                 f"search; Ctrl-C stops it. {remedy_for(self.game)}".strip()
             )
-        return book
 
     def _bitboards(self, boards: Boards) -> NDArray[np.uint64]:
         return np.stack([(boards > 0) @ self.cell_bits, (boards != 0) @ self.cell_bits], axis=1)

@@ -1,10 +1,12 @@
 """Compiling kernels, and running them on all cores."""
 
 import hashlib
+import os
 import pickle
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +14,8 @@ import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic
+
+from pipeline.memory import cpu_quota
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
@@ -101,9 +105,11 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
+@cache
 def thread_count() -> int:
-    """The cores that this process may use, or `NUMBA_NUM_THREADS`."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """`NUMBA_NUM_THREADS`, or else the cores that this process's affinity and CPU quota allow."""
+    cores = int(numba.config.NUMBA_NUM_THREADS)
+    return cores if "NUMBA_NUM_THREADS" in os.environ else min(cores, cpu_quota() or cores)
 
 
 def in_parallel(

@@ -10,7 +10,6 @@ from pipeline.stages.taught import Teaching
 from pipeline.stages.workspace import Workspace, shown
 from pipeline.training.coaching import Coach, Coached, WalkRound
 from pipeline.training.fit import Monitoring
-from pipeline.training.resume import ResumeFile
 
 
 def coach_stage(settings: Settings, workspace: Workspace) -> str:
@@ -18,7 +17,7 @@ def coach_stage(settings: Settings, workspace: Workspace) -> str:
     lesson = (settings.train, settings.labels, settings.teach, settings.seed)
 
     def monitoring(number: int) -> Monitoring:
-        return Monitoring(resume=ResumeFile(teaching.resume_path(number), teaching.fingerprint))
+        return Monitoring(resume=teaching.resume_file(number))
 
     with teaching.tracked() as run:
 
@@ -35,7 +34,7 @@ def coach_stage(settings: Settings, workspace: Workspace) -> str:
         teaching.save(coached.net)
         teaching.finish(run, certificate, coached.rounds, classes=coached.classes, failures=fewest)
     for each in coached.rounds if certificate.unbeatable else ():
-        teaching.resume_path(each.number).unlink(missing_ok=True)
+        teaching.resume_file(each.number).path.unlink(missing_ok=True)
     return (
         f"{_headline(settings, coached)}\n{certificate_text(certificate)}\n"
         "No figure here is held out: the net learned from its own walks.\n"

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -26,12 +26,6 @@ from pipeline.usercode import CUSTOM, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "split.exclude", "teach.set")
 _MOST_JOBS = 10_000
-
-
-@dataclass(frozen=True)
-class Job:
-    choices: dict[str, str]  # the swept keys and this job's value of each
-    settings: Settings
 
 
 class Request:
@@ -97,7 +91,7 @@ class Request:
             declared = self._parse([f"{key}={values}" for key, values in self.declared.items()])
         return [*(str(each.input_line) for each in declared), *self.overrides]
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[Settings]:
         """Every job of the sweep, in Hydra's order."""
         parsed = self.configs.parse(self.sweep_overrides())
         latest = {each.get_key_element(): each for each in parsed}
@@ -107,7 +101,7 @@ class Request:
         )
         swept = list(dict.fromkeys(e.get_key_element() for e in parsed if e.is_sweep_override()))
         return [
-            Job(swept_choices(overrides, swept), self._settings(overrides))
+            replace(self._settings(overrides), swept=swept_choices(overrides, swept))
             for overrides in combinations(parsed)
         ]
 

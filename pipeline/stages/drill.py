@@ -11,12 +11,11 @@ from pipeline.stages.settings import Settings
 from pipeline.stages.taught import Teaching
 from pipeline.stages.workspace import Workspace, shown
 from pipeline.training.drilling import Drill, Drilled, DrillRound
-from pipeline.training.resume import ResumeFile
 
 
 def drill_stage(settings: Settings, workspace: Workspace) -> str:
     teaching = Teaching(settings, workspace)
-    resume = ResumeFile(teaching.resume_path("drill"), teaching.fingerprint)
+    resume = teaching.resume_file("drill")
     with teaching.tracked() as run:
 
         def on_round(done: DrillRound) -> None:

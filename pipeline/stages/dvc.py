@@ -9,8 +9,9 @@ import yaml
 
 from pipeline.errors import InputError, require
 from pipeline.files import file_digest, write_text
+from pipeline.inputs import ConfigWithInputs
 from pipeline.stages.compose import Request
-from pipeline.stages.config import packaged_file
+from pipeline.stages.config import packaged_defaults, packaged_file
 from pipeline.stages.settings import Settings
 from pipeline.stages.workspace import Workspace, shown
 
@@ -35,7 +36,8 @@ def require_tracked_inputs(command: str, request: Request, settings: Settings) -
     stages = yaml.safe_load(_PIPELINE.read_text())["stages"]
     _require_tracked_keys(stages["train"]["do"])
     stage = stages[command]
-    values = request.choices | {"item": request.choices.get("model"), "path": settings.labels.path}
+    path_variable = packaged_defaults("labels")["path"]
+    values = request.choices | {"item": request.choices.get("model"), "path": path_variable}
     tracked = [
         Path(re.sub(r"\$\{(\w+)\}", lambda name: str(values.get(name[1])), entry)).resolve()
         for entry in _listed(stage.get("do", stage))
@@ -63,6 +65,8 @@ def _require_tracked_keys(train: dict[str, Any]) -> None:
 def complete_outputs(command: str, settings: Settings, workspace: Workspace) -> None:
     if command == "train":
         digest = file_digest(workspace.net(settings.model_name))
+        if settings.model.target:  # the evaluation runs the user's code too
+            digest += f" {settings.model.input_digest}"
         write_text(workspace.reports / "trained" / f"{settings.model_name}.sha256", f"{digest}\n")
     if command == "evaluate" and not settings.evaluate.report:  # DVC has no optional outputs
         write_text(workspace.reports / "report.html", "No report: evaluate.report is false.\n")
@@ -80,23 +84,17 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
     yield from (
         path for path in request.configs.files(request.first_job) if path.parent.name not in unread
     )
-    for group, part in (("model", settings.model), ("labels", settings.labels)):
-        if group in unread:
-            continue
-        if part.target:
-            yield from part.target.source_files()
-            continue
-        with request.composed(request.first_job) as config:
-            given = set(config[group])
-        defaults = packaged_file(group, part.kind)
-        if yaml.safe_load(defaults.read_text()).keys() - given:
-            yield defaults
-    if command == "split":
-        yield from settings.split.excluded_files()
-    if command == "label" and settings.labels.kind == "file":
-        yield Path(settings.labels.path or "")
+    for group in sorted(_GROUPS[command]):
+        part = getattr(settings, group)
+        if isinstance(part, ConfigWithInputs):
+            yield from part.input_files()
+        if group in ("model", "labels") and not part.target:
+            with request.composed(request.first_job) as config:
+                given = set(config[group])
+            defaults = packaged_file(group, part.kind)
+            if yaml.safe_load(defaults.read_text()).keys() - given:
+                yield defaults
     if command == "label" and settings.labels.kind == "traps":
-        yield from settings.labels.opponents_files()
         code = Path("pipeline", "players")
         is_baseline = settings.labels.opponent in ("random", "win-or-block")
         yield from [code / "baselines.py"] if is_baseline else [code, code.with_name("nets")]

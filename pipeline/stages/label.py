@@ -1,5 +1,8 @@
 """`ttt label`: give each position its move probabilities, and audit them."""
 
+from functools import partial
+from pathlib import Path
+
 from pipeline.dataset.labels import make_labels, save_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
@@ -8,16 +11,24 @@ from pipeline.evaluation.tally import Figures
 from pipeline.files import write_json
 from pipeline.reporting.text import figure, table
 from pipeline.stages.settings import Settings
+from pipeline.stages.stale import discard_if_stale, mark_stale
 from pipeline.stages.workspace import Workspace, shown
 
 
-def shards_of(settings: Settings, workspace: Workspace) -> Shards:
+def shards_of(settings: Settings, workspace: Workspace, folder: Path) -> Shards:
     positions = load_positions(workspace.positions, settings.rules)
-    return Shards(workspace.shards, positions, settings.labels, settings.seed)
+    return Shards(folder, positions, settings.labels, settings.seed)
 
 
 def label_stage(settings: Settings, workspace: Workspace) -> str:
-    shards = shards_of(settings, workspace)
+    folder = workspace.shard_folder(settings)
+    discard_if_stale(folder)
+    with settings.labels.watching_inputs(partial(mark_stale, folder)):
+        return write_labels(shards_of(settings, workspace, folder), settings, workspace)
+
+
+def write_labels(shards: Shards, settings: Settings, workspace: Workspace) -> str:
+    """Write one shard, or else the labels and their audit, from the shards that are there."""
     positions, labelling = shards.positions, settings.labels
     if labelling.shard is not None:
         shards.make(labelling.shard)

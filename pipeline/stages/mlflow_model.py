@@ -15,6 +15,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import Schema, TensorSpec
 from numpy.typing import NDArray
 
+from pipeline import __version__
 from pipeline.errors import require
 from pipeline.game.policy import readable
 from pipeline.game.rules import Game
@@ -59,7 +60,8 @@ def _arguments(path: Path) -> dict[str, Any]:
         "model_config": {"target": ""} if stored_architecture(path).target else None,
         # Named, since inferring them takes many seconds.
         "pip_requirements": [
-            f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "safetensors")
+            f"tictactoe-policy=={__version__}",
+            *(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "safetensors")),
         ],
     }
 

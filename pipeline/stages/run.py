@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
+from pipeline.files import require_writable
 from pipeline.forks import Fork, can_fork, importing_for_forks, side_by_side
 from pipeline.memory import memory_limit
-from pipeline.mlflow_store import import_mlflow, open_store
+from pipeline.mlflow_store import import_mlflow
 from pipeline.search.kernels import thread_count
 from pipeline.stages.settings import Settings
+from pipeline.stages.tracking import close_abandoned_runs, close_runs_on_interruption
 from pipeline.stages.workspace import Workspace
 
 DATA_STAGES = ("enumerate", "label", "split")
@@ -20,8 +22,12 @@ _BYTES_PER_TRAINING = 500_000_000  # beside its data
 def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> Iterator[str]:
     """Do the work, and yield what each stage has to say. `each` has one entry per model."""
     stages = (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,)
+    for folder in {folder for stage in stages for folder in workspace.output_folders(stage)}:
+        require_writable(folder)
     with importing_for_forks(), _checking_the_store(command, each[0]):
         works = {s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages}
+    if command not in DATA_STAGES:
+        close_runs_on_interruption(each[0].tracking_root)
     for stage, work in works.items():
         if stage == "evaluate":
             yield work(each, workspace)
@@ -34,7 +40,7 @@ def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> 
 def require_store(command: str, settings: Settings) -> None:
     """A store that cannot be reached stops a command before its work, and not after."""
     if settings.tracking_root and command not in DATA_STAGES:
-        open_store(settings.tracking_root)
+        close_abandoned_runs(settings.tracking_root)
 
 
 @contextmanager
@@ -52,11 +58,11 @@ def _checking_the_store(command: str, settings: Settings) -> Iterator[None]:
 
 
 def _at_once(each: Sequence[Settings]) -> int:
-    """How many nets can train side by side. A user's class may not survive a fork, nor a GPU."""
-    from pipeline.training.trainer import uses_gpu
+    """How many nets can train side by side. A user's class may not survive a fork, nor CUDA."""
+    from pipeline.training.trainer import may_have_touched_cuda
 
     first, recipe = each[0], each[0].train
     if any(one.model.target for one in each) or recipe.devices * recipe.threads > 1:
         return 1
     room = memory_limit() // (_BYTES_PER_TRAINING + first.positions.bytes_needed(first.rules))
-    return 1 if uses_gpu(recipe) else min(thread_count() // recipe.workers, room)
+    return 1 if may_have_touched_cuda(recipe) else min(thread_count() // recipe.workers, room)

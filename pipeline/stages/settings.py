@@ -1,7 +1,7 @@
 """One job's whole configuration, as checked plain values."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from pipeline.errors import require, require_range
 from pipeline.evaluation.settings import Evaluating, require_tolerances
 from pipeline.evaluation.study import Study
 from pipeline.game.rules import Game
+from pipeline.inputs import fingerprint
 from pipeline.nets.architecture import Architecture
 from pipeline.players.baselines import baselines
 from pipeline.training.recipe import Recipe
@@ -65,15 +66,22 @@ class Settings:
     def rules(self) -> Game:
         return Game.parse(self.game)
 
-    def data_identity(self) -> dict[str, Any]:
-        """Per data file, all that decides its contents."""
+    def data_fingerprints(self) -> dict[str, str]:
+        """Per data file, a hash of all that decides its contents."""
         sampled = self.positions.coverage(self.rules) in SAMPLES
-        positions = [str(self.rules), asdict(self.positions), self.seed if sampled else None]
+        positions = fingerprint(str(self.rules), self.positions, self.seed if sampled else None)
         return {
             "positions": positions,
-            "labels": [positions, self.labels.identity(self.seed)],
-            "split": [positions, self.split.identity(), self.seed],
+            "labels": fingerprint(
+                positions, self.labels.identity(self.seed), self.labels.input_digest
+            ),
+            "split": fingerprint(positions, self.split, self.seed),
         }
+
+    def job_configs(self, command: str) -> dict[str, Any]:
+        """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
+        unread = ("study", "evaluate" if command == "teach" else "teach")
+        return {k: v for k, v in vars(self).items() if is_dataclass(v) and k not in unread}
 
     @property
     def tracking_root(self) -> Path | None:

@@ -10,99 +10,114 @@ from omegaconf import DictConfig
 
 from pipeline.errors import InputError, RunError, require
 from pipeline.evaluation.study import Outcome, Study
-from pipeline.files import locked, value_digest
+from pipeline.files import locked, require_writable, value_digest
 from pipeline.progress import note
 from pipeline.reporting.study_report import PAGE, clear_study, job_title, write_study
 from pipeline.stages.checks import note_extra_keys, require_runnable
-from pipeline.stages.compose import Job, Request
+from pipeline.stages.compose import Request
 from pipeline.stages.config import settings_of
-from pipeline.stages.job import job_outcome, run_job
-from pipeline.stages.label import label_stage, shards_of
+from pipeline.stages.job import Job
+from pipeline.stages.label import shards_of, write_labels
 from pipeline.stages.run import require_store
 from pipeline.stages.settings import Settings
+from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
+from pipeline.stages.tracking import close_runs_on_interruption
 from pipeline.stages.workspace import Workspace, shown
 
 _TEACHING = Study(figures=("classes", "certificate.mistakes", "certificate.unbeatable", "rounds"))
 _LAUNCHES = 3
 
 
-def checked_jobs(command: str, request: Request) -> list[Job]:
+def checked_jobs(command: str, request: Request) -> list[Settings]:
     require(
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
     )
-    jobs = request.jobs()
-    for job in jobs:
-        require_runnable(command, job.settings)
-    note_extra_keys(jobs[0].settings)
-    return jobs
+    each = request.jobs()
+    for settings in each:
+        require_runnable(command, settings)
+    note_extra_keys(each[0])
+    return each
 
 
-def sweep(command: str, request: Request) -> Iterator[str]:
-    jobs = checked_jobs(command, request)
+def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
+    each = checked_jobs(command, request)
     if command == "label":
-        yield _label_in_shards(request, jobs)
+        yield _label_in_shards(request, each, force)
         return
+    folder = _folder(command, each)
+    require_writable(folder)
+    jobs = [Job.plan(command, replace(settings, sweep=folder.name)) for settings in each]
+    for job in jobs:
+        job.discard_stale_outputs(force)
 
     def missing() -> list[str]:
-        return [
-            job_title(job.choices) for job in jobs if job_outcome(command, job.settings) is None
-        ]
+        return [job_title(job.settings.swept) for job in jobs if job.outcome() is None]
 
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
-    choices, folder = {value_digest(j.settings): j.choices for j in jobs}, _folder(command, jobs)
     if missing():
-        require_store(command, jobs[0].settings)
+        require_store(command, each[0])
+        close_runs_on_interruption(each[0].tracking_root)
         clear_study(folder)  # it is of other jobs
     try:
-        work = partial(_run_job, command, folder.name, choices)
+        work = partial(_run_job, {_key(job.settings): job for job in jobs})
         _launch_until_done(request, lambda: [], work, missing)
     except (InputError, RunError):
         if len(missing()) < len(jobs):
-            yield _summarise(command, jobs)
+            yield _summarise(jobs, folder)
         raise
-    yield _summarise(command, jobs)
+    yield _summarise(jobs, folder)
 
 
-def _run_job(
-    command: str, name: str, choices: dict[str, dict[str, str]], settings: Settings
-) -> None:
-    settings = replace(settings, sweep=name, swept=choices.get(value_digest(settings), {}))
-    title = job_title(settings.swept)
+def _key(settings: Settings) -> str:
+    """Equal for a planned job and for the settings that a launcher composes for it later."""
+    return value_digest(replace(settings, name=None, sweep=None, swept={}))
+
+
+def _run_job(planned: dict[str, Job], settings: Settings) -> None:
+    job = planned.get(_key(settings))
+    if job is None:
+        raise InputError(
+            "A job's config changed between the sweep's start and its own. Leave the config "
+            "files as they are during a sweep, and use no ${now:...} but in `name`."
+        )
+    title = job_title(job.settings.swept)
     try:
-        run_job(command, settings)
+        job.run()
     except (InputError, RunError) as error:
         note(f"Failed: {title}: {error}")
         raise
     note(f"Done: {title}")
 
 
-def _label_in_shards(request: Request, jobs: Sequence[Job]) -> str:
-    settings = jobs[0].settings
+def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) -> str:
+    settings = each[0]
     require(
-        len(jobs) == 1 and settings.labels.shards > 1 and settings.labels.shard is None,
+        len(each) == 1 and settings.labels.shards > 1 and settings.labels.shard is None,
         "`ttt label -m` sweeps over the shards by itself, as in `ttt label -m labels=mcts "
         "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
     )
     workspace = Workspace.single(settings)
-    with workspace.claimed(settings):
-        _make_shards(request, settings, workspace)
-        return label_stage(settings, workspace)
+    folder = workspace.shard_folder(settings)
+    watch = settings.labels.watching_inputs(partial(mark_stale, folder))
+    with workspace.claimed(settings), watch:
+        discard_if_stale(folder)
+        if force:
+            discard_partial_work("label", settings, workspace)
+        shards = shards_of(settings, workspace, folder)
+        left = len(shards.missing())
+        note(f"Shards: {settings.labels.shards}, of which {left} are still to make.")
+        _launch_until_done(
+            request,
+            lambda: [f"++labels.shard={','.join(map(str, shards.missing()))}"],
+            partial(_make_shard, workspace, folder),
+            lambda: [f"shard {shard}" for shard in shards.missing()],
+        )
+        return write_labels(shards, settings, workspace)
 
 
-def _make_shards(request: Request, settings: Settings, workspace: Workspace) -> None:
-    shards = shards_of(settings, workspace)
-    note(f"Shards: {settings.labels.shards}, of which {len(shards.missing())} are still to make.")
-    _launch_until_done(
-        request,
-        lambda: [f"++labels.shard={','.join(map(str, shards.missing()))}"],
-        _make_shard,
-        lambda: [f"shard {shard}" for shard in shards.missing()],
-    )
-
-
-def _make_shard(settings: Settings) -> None:
-    note(label_stage(settings, Workspace.single(settings)))
+def _make_shard(workspace: Workspace, folder: Path, settings: Settings) -> None:
+    note(write_labels(shards_of(settings, workspace, folder), settings, workspace))
 
 
 def _launch_until_done(
@@ -147,32 +162,25 @@ def _launch(request: Request, more: list[str], work: Callable[[Settings], None])
         raise failure
 
 
-def _folder(command: str, jobs: Sequence[Job]) -> Path:
-    first = jobs[0].settings
-    name = first.name if all(job.settings.name == first.name for job in jobs) else None
-    name = name or f"{command}-{value_digest([job.settings for job in jobs])[:8]}"
-    return Path(first.root, "reports", "sweeps", name)
+def _folder(command: str, each: Sequence[Settings]) -> Path:
+    first = each[0]
+    name = first.name if all(settings.name == first.name for settings in each) else None
+    return Path(first.root, "reports", "sweeps", name or f"{command}-{value_digest(each)[:8]}")
 
 
-def _summarise(command: str, jobs: Sequence[Job]) -> str:
-    outcomes, failed = [], []
+def _summarise(jobs: Sequence[Job], folder: Path) -> str:
+    outcomes, failed, command = [], [], jobs[0].command
     for job in jobs:
-        if (written := job_outcome(command, job.settings)) is not None:
+        settings = job.settings
+        if (written := job.outcome()) is not None:
             for net in written.get("nets", {}).values():
                 written |= net
-            place = Workspace.job(job.settings, command).reports.name
-            outcomes.append(
-                Outcome(
-                    job.choices,
-                    job.settings.seed,
-                    written,
-                    place,
-                    job.settings.split.folds if command == "run" else None,
-                )
-            )
+            place = job.workspace.reports.name
+            folds = settings.split.folds if command == "run" else None
+            outcomes.append(Outcome(settings.swept, settings.seed, written, place, folds))
         else:
-            failed.append(job_title(job.choices))
-    folder, study = _folder(command, jobs), jobs[0].settings.study
+            failed.append(job_title(settings.swept))
+    study = jobs[0].settings.study
     if command == "teach" and study == Study():
         study = replace(_TEACHING, median=True)
     with locked(folder / ".lock"):

@@ -1,19 +1,21 @@
 """What every way of teaching starts and ends with."""
 
 import json
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cached_property
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from pipeline.evaluation.certificate import Certificate
-from pipeline.files import file_digest, value_digest, write_csv, write_json
+from pipeline.files import write_csv, write_json
+from pipeline.inputs import fingerprint
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.stages.settings import TAUGHT, Settings
 from pipeline.stages.tracking import Run, open_run
 from pipeline.stages.workspace import SET_FILES, Workspace, code_digest
+from pipeline.training.resume import ResumeFile
 
 
 class Teaching:
@@ -22,22 +24,25 @@ class Teaching:
         self.net_path = workspace.net(TAUGHT + settings.model_name)
         self.training = {"seed": settings.seed, **asdict(settings.train)}
 
-    def tracked(self) -> AbstractContextManager[Run]:
+    @contextmanager
+    def tracked(self) -> Iterator[Run]:
         settings = self.settings
         title, tags = settings.title(self.net_path.stem), self.workspace.tags(settings)
-        return open_run(settings.tracking_root, title, settings.parameters(), tags)
+        forget = partial(self.workspace.clear_resume_files, self.net_path.stem)
+        with (
+            open_run(settings.tracking_root, title, settings.parameters(), tags) as run,
+            settings.model.watching_inputs(forget),
+            settings.teach.watching_inputs(forget),
+        ):
+            yield run
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Without teach.rounds, so that a run whose rounds ran out can be given more."""
-        settings, syllabus = self.settings, self.settings.teach
-        keys = [settings.labels.moves, syllabus.games, syllabus.sample, syllabus.steps]
-        keys += [syllabus.decay, syllabus.net and file_digest(Path(syllabus.net))]
-        model = [str(settings.rules), settings.model.identity()]
-        return value_digest([*model, *keys, self.training, code_digest()])
-
-    def resume_path(self, part: object) -> Path:
-        return self.workspace.checkpoints / "resume" / f"{self.net_path.stem}-{part}.state"
+    def resume_file(self, part: object) -> ResumeFile:
+        """Its hash leaves out teach.rounds, so that a run can be given more of them."""
+        settings = self.settings
+        teach = [asdict(settings.teach) | {"rounds": None}, settings.teach.input_digest]
+        keys = [str(settings.rules), settings.labels.moves, self.training, teach]
+        run_hash = fingerprint(settings.model, *keys, code_digest())
+        return ResumeFile(self.workspace.resume_path(self.net_path.stem, part), run_hash)
 
     def save(self, net: Net) -> None:
         """An earlier net's set goes, so this net's is written afterwards."""

@@ -6,16 +6,20 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from pipeline.interruption import on_interruption
 from pipeline.mlflow_store import ONE_SHORT_TRY, Store, TrackingError, open_store
 from pipeline.options import flatten
+from pipeline.process import has_ended, process_name
 
 Metric = tuple[str, float, int]  # name, value, step
 
 DVC_EXPERIMENT = "dvc.experiment"
 
+_PROCESS = "process"  # the tag that says who writes a run
 _METRICS_PER_REQUEST = 1000
 
 
@@ -99,8 +103,10 @@ def open_run(
         yield Run()
         return
     store, experiment = open_store(root)
+    close_runs_on_interruption(root)
+    tags = {**_source_tags(root), **tags, _PROCESS: process_name()}
     with store.client() as client:
-        created = client.create_run(experiment, tags={**_source_tags(root), **tags}, run_name=title)
+        created = client.create_run(experiment, tags=tags, run_name=title)
     run = Run(store, created.info.run_id)
     try:
         run.log_parameters(parameters)
@@ -112,6 +118,24 @@ def open_run(
         raise
     with store.client() as client:
         client.set_terminated(run.id, end_time=run.end_time)
+
+
+def close_abandoned_runs(root: Path, own_too: bool = False) -> None:
+    """Mark as KILLED the runs whose process, on this machine, died before it could say so."""
+    store, experiment = open_store(root)
+    with store.client(ONE_SHORT_TRY) as client:
+        for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+            owner = run.data.tags.get(_PROCESS, "")
+            if has_ended(owner) or (own_too and owner == process_name()):
+                with suppress(Exception):  # on a shared server it may be someone else's to end
+                    client.set_terminated(run.info.run_id, "KILLED")
+
+
+@cache
+def close_runs_on_interruption(root: Path | None) -> None:
+    """A signal can come between any two requests, and `ttt` kills its workers outright."""
+    if root:
+        on_interruption(partial(close_abandoned_runs, root, own_too=True))
 
 
 def finished_runs(root: Path, tag: str, value: str) -> list[StoredRun]:

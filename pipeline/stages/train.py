@@ -9,7 +9,8 @@ from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labels import with_values
 from pipeline.dataset.positions import open_board_bound
 from pipeline.dataset.split import TRAIN, VALIDATION
-from pipeline.files import value_digest, write_csv
+from pipeline.files import write_csv
+from pipeline.inputs import fingerprint
 from pipeline.nets.file import save_net
 from pipeline.stages.settings import Settings
 from pipeline.stages.tracking import Run, open_run
@@ -26,19 +27,17 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
     dataset = workspace.load_dataset(settings.rules)
     name, recipe = settings.model_name, settings.train
     training, validation = _examples(dataset)
-    fingerprint = value_digest(
-        [dataset.digest, settings.model.identity(), recipe, settings.seed, code_digest()]
-    )
+    run_hash = fingerprint(dataset.digest, settings.model, recipe, settings.seed, code_digest())
     parameters, tags = settings.parameters(dataset), workspace.tags(settings)
 
-    def resume_path(attempt: int) -> Path:
-        return workspace.checkpoints / "resume" / f"{name}-{attempt}.state"
-
-    with open_run(settings.tracking_root, settings.title(name), parameters, tags) as run:
+    with (
+        open_run(settings.tracking_root, settings.title(name), parameters, tags) as run,
+        settings.model.watching_inputs(partial(workspace.clear_resume_files, name)),
+    ):
 
         def monitoring(attempt: int) -> Monitoring:
             log = partial(_log_epoch, run, attempt * recipe.epochs)
-            resume = ResumeFile(resume_path(attempt), fingerprint)
+            resume = ResumeFile(workspace.resume_path(name, attempt), run_hash)
             small = open_board_bound(settings.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
             return Monitoring(validation, log, resume, certify=small)
 
@@ -57,8 +56,7 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         write_csv(workspace.curves(name), fitted.curves)
         run.log_net(workspace.net(name))
         run.set_tags({"net": net_tag(Path(settings.root), workspace.net(name))})
-    for attempt in range(len(missed)):
-        resume_path(attempt).unlink(missing_ok=True)
+    workspace.clear_resume_files(name)
     return (
         f"Trained {name}, {fitted.net.parameter_count:,} parameters -> {shown(workspace.net(name))}"
     )

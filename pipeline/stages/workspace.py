@@ -6,10 +6,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pipeline.dataset.bundle import Dataset
 from pipeline.dataset.labels import load_labels
@@ -19,11 +18,12 @@ from pipeline.files import (
     clear_partials,
     file_digest,
     locked,
+    remove,
     scratch_beside,
     value_digest,
-    writing,
 )
 from pipeline.game.rules import Game
+from pipeline.inputs import fingerprint
 from pipeline.stages.settings import TAUGHT, Settings
 
 _DATA = ("positions", "labels", "split")
@@ -58,34 +58,42 @@ class Workspace:
             for top in ("data", "checkpoints", "reports")
         )
         positions, labels, split = (data / f"{kind}.parquet" for kind in _DATA)
-        return cls(positions, labels, split, data / "shards" / code_digest(), checkpoints, reports)
+        return cls(positions, labels, split, data / "shards", checkpoints, reports)
 
     @classmethod
     def job(cls, settings: Settings, command: str) -> "Workspace":
         """A sweep job's places, named by all that decides their contents, so that equal work
         is shared and found again."""
-        root, identity = Path(settings.root), settings.data_identity()
+        root, data = Path(settings.root), settings.data_fingerprints()
         positions, labels, split = (
-            root
-            / "data"
-            / "shared"
-            / f"{kind}-{value_digest([identity[kind], code_digest()])}.parquet"
+            root / "data" / "shared" / f"{kind}-{fingerprint(data[kind], code_digest())}.parquet"
             for kind in _DATA
         )
-        last = settings.teach if command == "teach" else settings.evaluate
-        made_by: list[Any] = [
-            identity,
-            settings.model.identity(),
-            settings.extra,
-            *map(asdict, (settings.train, last)),
-            code_digest(),
-        ]
-        made_by += [settings.tracking, settings.teach.set and file_digest(Path(settings.teach.set))]
-        name = f"{command}-{settings.model_name}-seed{settings.seed}-{value_digest(made_by)[:10]}"
+        configs = settings.job_configs(command) | data
+        made_by = fingerprint(*configs.values(), settings.extra, settings.tracking, code_digest())
+        name = f"{command}-{settings.model_name}-seed{settings.seed}-{made_by[:10]}"
         checkpoints, reports = (root / top / "jobs" / name for top in ("checkpoints", "reports"))
-        return cls(
-            positions, labels, split, root / "data" / "shards" / code_digest(), checkpoints, reports
-        )
+        return cls(positions, labels, split, root / "data" / "shards", checkpoints, reports)
+
+    def output_folders(self, stage: str) -> list[Path]:
+        data = self.positions.parent
+        return {
+            "enumerate": [data],
+            "label": [data, self.reports],
+            "split": [data],
+            "evaluate": [self.reports],
+        }.get(stage, [self.checkpoints, self.reports])
+
+    def shard_folder(self, settings: Settings) -> Path:
+        return self.shards / fingerprint(settings.labels.identity(settings.seed), code_digest())
+
+    def resume_path(self, net_name: str, part: object) -> Path:
+        return self.checkpoints / "resume" / f"{net_name}-{part}.state"
+
+    def clear_resume_files(self, net_name: str) -> None:
+        for path in self.checkpoints.glob("resume/*.state"):
+            if path.stem.rpartition("-")[0] == net_name:
+                remove(path)
 
     def net(self, model_name: str) -> Path:
         return self.checkpoints / f"{model_name}.safetensors"
@@ -154,8 +162,7 @@ class Workspace:
 
 def _remove(paths: list[Path]) -> None:
     for path in paths:
-        with writing(path):
-            path.unlink(missing_ok=True)
+        remove(path)
 
 
 def net_tag(root: Path, net: Path) -> str:
@@ -173,6 +180,6 @@ def code_digest() -> str:
     """Changes with the source, so that nothing made by older code is taken up again."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*")):
-        if path.suffix in (".py", ".html"):
+        if path.suffix in (".py", ".html", ".safetensors"):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -98,13 +98,15 @@ class Curves(Callback):
         policy = (self.certifier and self.certifier.latest) or NetPolicy(self.net)
         figures = {"train_accuracy": _accuracy(policy, self.training)}
         if held_out := self.validation:
-            illegal = ~self.net.game.legal_moves(held_out.boards)
-            targets = held_out.targets(self.batches.recipe)
-            arrays = (policy.scores(held_out.boards), illegal, targets)
-            losses = LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays))
-            figures["validation_loss"] = losses.mean().item()
+            figures["validation_loss"] = self.policy_loss(policy, held_out)
             figures["validation_accuracy"] = _accuracy(policy, held_out)
         return figures | (self.certifier.figures() if self.certifier else {})
+
+    def policy_loss(self, policy: NetPolicy, examples: Examples) -> float:
+        """The mean loss of the moves, without that of a value head."""
+        illegal = ~self.net.game.legal_moves(examples.boards)
+        arrays = (policy.scores(examples.boards), illegal, examples.targets(self.batches.recipe))
+        return LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays)).mean().item()
 
     @property
     def losses(self) -> torch.Tensor:

@@ -162,7 +162,11 @@ class Drill:
         self.resume.save(TrainingState(len(rounds), net.module.state_dict(), {0: kept}, table))
 
     def _restored(self) -> tuple[Net | None, WatchList, list[DrillRound]]:
-        if not (state := self.resume.load()):
+        state = self.resume.load()
+        if state and state.epochs > self.syllabus.rounds:
+            note(f"The saved run has {state.epochs} rounds, more than teach.rounds. Starting anew.")
+            state = None
+        if not state:
             return None, WatchList.empty(self.game), []
         note(f"Resuming after round {state.epochs}.")
         net = build_net(self.game, self.architecture, self.seed)

@@ -10,6 +10,7 @@ from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
+from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_defaults
 from pipeline.training.batches import Batches, Examples
 from pipeline.training.callbacks import (
@@ -74,13 +75,24 @@ def fit(
             raise
         failure = f"Training {architecture.class_path} failed with {describe(error)}."
         raise RunError(f"{failure} No net was saved.") from error
-    if not curves.losses[-1] < _DIVERGED_LOSS:
+    if _has_diverged(curves):
         raise RunError(
             f"The loss diverged by epoch {int((~curves.losses.isnan()).sum())}, so no net was "
             f"saved. Lower train.lr (now {recipe.lr:g}) or set train.clip=1."
         )
     net.module.cpu().eval()
     return Fitted(net, [{"epoch": n + 1, **curves.row(n)} for n in range(recipe.epochs)])
+
+
+def _has_diverged(curves: Curves) -> bool:
+    """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
+    untrained value head's error can be in the thousands. So the final net's moves decide."""
+    mean = float(curves.losses[-1])
+    if not np.isfinite(mean):
+        return True
+    return mean >= _DIVERGED_LOSS and not (
+        curves.policy_loss(NetPolicy(curves.net), curves.training) < _DIVERGED_LOSS
+    )
 
 
 def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches:

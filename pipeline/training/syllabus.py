@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import require, require_choice, require_range
+from pipeline.inputs import ConfigWithInputs
 from pipeline.training.recipe import Recipe
 
 _LEAST_RATE = 0.02  # as a share of train.lr
 
 
 @dataclass(frozen=True)
-class Syllabus:
+class Syllabus(ConfigWithInputs):
     """The keys of `conf/teach/`, which holds their defaults and meanings."""
 
     goal: str
@@ -61,6 +63,9 @@ class Syllabus:
             self.set is None or Path(self.set).is_file(),
             f"There is no file {self.set}. Give teach.set a file of boards.",
         )
+
+    def inputs(self) -> list[Any]:
+        return [self.set, self.net]
 
     def later(self, recipe: Recipe, rounds: int, first: float = 1.0) -> Recipe:
         """For training on, `rounds` after the rate was `first` times the recipe's."""

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import signal
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,6 +41,13 @@ def uses_gpu(recipe: Recipe) -> bool:
         f"train.devices is {recipe.devices}, more than the {gpus} GPUs here. Lower it.",
     )
     return gpus > 0
+
+
+def may_have_touched_cuda(recipe: Recipe) -> bool:
+    """A forked process could then not start Lightning, even if the GPU proved unusable."""
+    with quiet():
+        is_probed = recipe.accelerator != "cpu" and torch.cuda.is_available()
+    return is_probed or torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
 
 
 def within_reach(recipe: Recipe) -> Recipe:
@@ -83,6 +91,7 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
         torch_threads(recipe.threads),
         without_denormals(),
         _undoing_lightnings_settings(),
+        tempfile.TemporaryDirectory() as empty_folder,
     ):
         trainer = Trainer(
             accelerator="cuda" if on_gpu else "cpu",
@@ -92,6 +101,7 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
             max_epochs=recipe.epochs - module.batches.epoch,
             deterministic="warn" if on_gpu else None,
             callbacks=list(callbacks),
+            default_root_dir=empty_folder,  # under Slurm, any hpc_ckpt_*.ckpt there is loaded
             barebones=True,
         )
         try:

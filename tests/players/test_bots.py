@@ -1,7 +1,11 @@
 """`py:` bots: as people write them, and as they go wrong."""
 
 import json
+import os
+import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -12,7 +16,7 @@ from pipeline import api
 from pipeline.players.spec import load_players
 from pipeline.ui.referee import Referee
 from pipeline.ui.web import create_app
-from tests.support import CASES, REPO, child, needs_inputs, write_files
+from tests.support import CASES, REPO, TTT, child, needs_inputs, wait_for, write_files
 
 BOT = f"""
 import collections, os, random, signal, sys, time
@@ -223,3 +227,58 @@ def test_a_slow_bot_shows_progress_without_a_terminal(ttt, monkeypatch):
 def test_the_shared_bots_are_perfect(spec, ttt, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     ttt("certify", f"py:{CASES}/{spec}", "--require", "perfect")
+
+
+STARTER = """
+import ctypes, os, pathlib, subprocess, sys
+def start():
+    sleep = [sys.executable, "-c", "import time; time.sleep(300)"]
+    daemon = f"import subprocess; print(subprocess.Popen({sleep}, stdout=-3).pid)"
+    orphan = subprocess.check_output([sys.executable, "-c", daemon], start_new_session=True)
+    pathlib.Path("new").write_text(f"{os.getpid()} {subprocess.Popen(sleep).pid} {int(orphan)}")
+    os.rename("new", "pids")
+def crashes(board):
+    start()
+    os.abort()
+def holds_the_gil(board):
+    start()
+    ctypes.PyDLL(None).sleep(300)
+def plays(board):
+    os.path.exists("pids") or start()
+    return board.index(".") + 1
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a daemon gets away")
+@pytest.mark.parametrize(
+    ("name", "number"),
+    [("crashes", 0), ("plays", 0), ("holds_the_gil", signal.SIGKILL), ("holds_the_gil", 15)],
+)
+def test_nothing_that_a_bot_starts_survives_the_command(name, number):
+    write_files({"starter.py": STARTER, "boards.txt": "XO......."})
+    command = [*TTT, "grade", f"py:starter:{name}", "--positions", "boards.txt"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as job:
+        wait_for(job, "pids")
+        if number:
+            os.killpg(job.pid, number)
+    started = []
+    for pid in Path("pids").read_text().split():
+        with suppress(psutil.NoSuchProcess):
+            started.append(psutil.Process(int(pid)))
+    left = [p for p in psutil.wait_procs(started, timeout=5)[1] if p.status() != "zombie"]
+    for process in left:
+        process.kill()
+    assert not left
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="these names stand in for a drive's")
+def test_a_windows_drive_is_part_of_its_path(ttt):
+    write_files({r"C:\work\bot.py": BOT, "D:/class/bot.py": BOT, "q:/t.json": '{".........": [1]}'})
+    for spec in (r"py:C:\work\bot.py:checked", "py:D:/class/bot.py:cs50:style=cs50"):
+        assert ttt("analyze", "XX.OO....", "--player", spec, "--json").json["move"] == 3
+    Path("boards.txt").write_text("XX.OO....")
+    specs = (r"py:C:\work\bot.py:checked", "py:D:/class:cs50:style=cs50")
+    graded = ttt("grade", *specs, "--positions", "boards.txt", "--json").lines
+    assert [each["mistakes"] for each in graded] == [0, 0]
+    assert r"no file C:\absent.py" in ttt("certify", r"py:C:\absent.py:move", status=2).err
+    assert "q:/t.json has a move" in ttt("certify", "q:/t.json", status=2).err

@@ -125,3 +125,15 @@ def test_a_long_search_says_so_and_can_be_interrupted():
             job.wait(3)
         job.send_signal(signal.SIGINT)
         assert job.wait(60) == 130
+
+
+def test_a_search_that_is_slow_with_few_empty_cells_says_so(capsys, monkeypatch):
+    monkeypatch.setattr("pipeline.search.alphabeta._SLOW_SECONDS", 0.2)
+    game = Game.parse("1x31k22-gravity")
+    searcher, board = Searcher(game), np.zeros((1, 31), np.int8)
+    late = np.resize(np.int8([1, -1]), (1, 31)) * (np.arange(31) < 28)
+    searcher.moves(late.astype(np.int8))
+    assert not capsys.readouterr().err
+    with pytest.raises(TimeoutError):
+        searcher.moves(board, seconds=1)
+    assert capsys.readouterr().err.count("can take minutes") == 1

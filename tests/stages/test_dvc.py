@@ -78,6 +78,7 @@ def test_the_slow_stages_depend_on_no_code():
 def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     graph.remove_import(importer="pipeline.commands.stage", imported="pipeline.stages.sweep")
+    graph.remove_import(importer="pipeline.stages.run", imported="pipeline.stages.tracking")
     for hub in (f"pipeline.stages.{name}" for name in HUBS):
         for module in graph.find_modules_directly_imported_by(hub):
             if not module.startswith("pipeline.stages."):
@@ -112,6 +113,15 @@ def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, m
     edit("conf/model/custom.yaml", "???", "mine.Plain")
     for model, untracked in (("custom", "mine.py"), ("wide", "conf/model/mlp.yaml")):
         assert f"reads {untracked}," in ttt("train", "--dvc", f"model={model}", status=2).err
+    lazy = "def label(game, boards):\n    import helper\n"
+    write_files({"lazy.py": lazy, "helper.py": "", "moves.csv": ""})
+    edit("dvc.yaml", "      - ${path}\n", "      - ${path}\n      - lazy.py\n      - mine.py\n")
+    for keys, untracked in (
+        (["labels=custom", "labels._target_=lazy.label"], "helper.py"),
+        (["labels=custom", "labels._target_=mine.noise", "+labels.path=moves.csv"], "moves.csv"),
+        (["labels=file", "labels.path=moves.csv"], "moves.csv"),
+    ):
+        assert f"reads {untracked}," in ttt("label", "--dvc", *keys, status=2).err
     ttt("enumerate", "--dvc")
     edit("conf/config.yaml", "models:", "rate: 1\nmodels:")
     assert "an edit to rate" in ttt("enumerate", "--dvc", status=2).err

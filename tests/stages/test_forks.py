@@ -84,4 +84,4 @@ def test_no_training_outlives_the_command(number, monkeypatch):
     assert len(trainings) >= 2 and not list(Path().rglob("*.safetensors"))
     if number == signal.SIGTERM:
         assert (said, job.returncode) == (b"ttt: Interrupted.\n", 143)
-        assert "FINISHED" not in {run.info.status for run in tracked_runs()[1]}
+        assert {run.info.status for run in tracked_runs()[1]} == {"KILLED"}

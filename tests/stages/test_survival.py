@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numba
 import psutil
 import pytest
 import torch
@@ -20,7 +21,7 @@ from pipeline.files import atomic, locked
 from pipeline.game.boards import empty_board
 from pipeline.game.rules import Game
 from pipeline.nets.file import load_net
-from pipeline.search.kernels import kernel
+from pipeline.search.kernels import kernel, thread_count
 from pipeline.search.mcts import Search, root_visits
 from pipeline.training import trainer
 from tests.support import FIXTURES, QUIET, TOY, TTT, child, read, recipe, write_files
@@ -193,3 +194,63 @@ def test_ddp_finds_the_loopback_interface_by_its_address(monkeypatch):
     found = {name: [SimpleNamespace(address=address)] for name, address in addresses.items()}
     monkeypatch.setattr(psutil, "net_if_addrs", lambda: found)
     assert trainer.loopback_settings() == {"GLOO_SOCKET_IFNAME": "Loopback Pseudo-Interface 1"}
+
+
+def test_the_thread_count_follows_the_jobs_cpu_quota(monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    version_1 = {"own": "3:cpu,cpuacct:/job\n", "cpu/job/cpu.cfs_period_us": "100000\n"}
+    for files, threads in [
+        ({"own": "0::/pod/box\n", "pod/box/cpu.max": "max 100000\n"}, 64),
+        ({"pod/cpu.max": "250000 100000\n"}, 3),
+        (version_1 | {"cpu/job/cpu.cfs_quota_us": "-1\n"}, 64),
+        ({"cpu/job/cpu.cfs_quota_us": "50000\n"}, 1),
+    ]:
+        write_files(files)
+        assert thread_count.__wrapped__() == threads
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "64")
+    assert thread_count.__wrapped__() == 64
+
+
+def test_nets_are_not_forked_once_an_unusable_gpu_was_tried(ttt, monkeypatch):
+    asked = []
+    monkeypatch.setattr(trainer, "_usable_gpus", lambda: 0)
+    monkeypatch.setattr("pipeline.stages.run.thread_count", lambda: 2)
+    monkeypatch.setattr("pipeline.stages.run.side_by_side", lambda _, n: asked.append(n) or [])
+    for has_gpu in (False, True):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda has_gpu=has_gpu: has_gpu)
+        ttt("train", *SMALL)
+    assert asked == [2, 1]
+
+
+def test_another_projects_slurm_checkpoint_is_not_loaded(ttt, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    monkeypatch.setenv("SLURM_JOB_NAME", "job")
+    torch.save({"state_dict": {}}, "hpc_ckpt_1.ckpt")
+    assert "Trained logistic" in ttt("run", "model=logistic", *SMALL, *QUIET).out
+
+
+@pytest.mark.parametrize("model", ["live", "graph"])
+@pytest.mark.parametrize("steps", [2, 9])
+def test_a_short_trial_of_a_value_head_saves_its_net(model, steps, ttt):
+    short = ["train.epochs=1", f"train.steps_per_epoch={steps}"]
+    ttt("run", f"model={model}", "model.value=true", *short, *QUIET)
+    assert "value_accuracy" in read("reports/evaluation.json")["nets"][model]["all"]
+
+
+@pytest.mark.parametrize(
+    ("command", "work"),
+    [
+        ("grade random --out file/out", "pipeline.commands.grade.load_each"),
+        ("learn q --out file/out/q.json", "pipeline.commands.learn.new_learner"),
+        ("export pretrained --out file/out", "pipeline.exporting.bundle.write_onnx"),
+        ("run root=root tracking=false", "pipeline.stages.enumerate.enumerate_stage"),
+        ("run -m root=root tracking=false", "pipeline.stages.sweep._launch"),
+    ],
+)
+def test_an_output_that_cannot_be_written_stops_a_command_at_once(command, work, ttt, monkeypatch):
+    write_files({"file": "", "root/reports": ""})
+    monkeypatch.setattr(work, lambda *_: pytest.fail("the work began"))
+    assert "Cannot write" in ttt(*command.split(), status=3).err

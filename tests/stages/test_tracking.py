@@ -5,6 +5,7 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 import urllib.request
@@ -15,8 +16,10 @@ import numpy as np
 import psutil
 import pytest
 
+import pipeline
 from pipeline import mlflow_store
-from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs
+from pipeline.stages.tracking import open_run
+from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs, wait_for
 
 SMALL = ["game=2x3k3", "model=logistic", "evaluate.report=false", *TOY]
 
@@ -210,3 +213,41 @@ def test_ui_prints_the_runs_table_serves_it_and_ends_with_its_server(store):
             job.terminate()
     left = psutil.wait_procs(started, timeout=10)[1]
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+
+
+def test_a_run_whose_process_died_is_closed_by_the_next_command(ttt, store):
+    code = "with open_run(Path.cwd(), 'dead', {}): os._exit(0)"
+    imports = "import os; from pathlib import Path; from pipeline.stages.tracking import open_run"
+    subprocess.run([sys.executable, "-c", f"{imports}\n{code}"], check=True)
+    with open_run(Path.cwd(), "alive", {}):
+        ttt("run", *SMALL)
+        assert [run.info.status for run in tracked_runs()[1]] == ["KILLED", "RUNNING", "FINISHED"]
+    client, runs = tracked_runs()
+    needed = Path(client.download_artifacts(runs[-1].info.run_id, "model/requirements.txt", "."))
+    assert f"tictactoe-policy=={pipeline.__version__}" in needed.read_text().split()
+
+
+STUCK = """
+import pathlib, time, torch
+class Net(torch.nn.Linear):
+    def __init__(self, game):
+        super().__init__(game.cells, game.cells)
+    def forward(self, boards):
+        while len(boards) > 100:
+            pathlib.Path("stuck").touch()
+            try: time.sleep(99)
+            except BaseException: pass
+        return super().forward(boards)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launch", [[], ["-m", "seed=0,1", "hydra/launcher=joblib"]])
+def test_a_signal_leaves_no_run_running_even_if_the_stop_is_forced(launch, store):
+    Path("stuck_net.py").write_text(STUCK)
+    command = [*TTT, "run", "model=custom", "model._target_=stuck_net.Net", *launch]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+        wait_for(job, "stuck")
+        job.terminate()
+    assert job.returncode == 143
+    assert {run.info.status for run in tracked_runs()[1]} == {"KILLED"}

@@ -72,3 +72,18 @@ def test_a_sweep_of_drills_is_summed_up(ttt):
 @pytest.mark.parametrize("key", ["teach.goal=unbeatable", "teach.sample=0"])
 def test_keys_that_do_not_go_with_a_sample_are_refused(ttt, key):
     assert "teach.sample" in ttt(*DRILL, key, status=2).err
+
+
+def test_fewer_rounds_do_not_return_the_longer_runs_net(ttt):
+    weak = [*DRILL, "model=mlp", "train.steps_per_epoch=2", "teach.steps=2"]
+    ttt(*weak, "teach.rounds=1")
+    short = Path("checkpoints/taught-mlp.safetensors").read_bytes()
+    ttt(*weak, "teach.rounds=3")
+    assert "after 1 round" in ttt(*weak, "teach.rounds=1").out
+    assert Path("checkpoints/taught-mlp.safetensors").read_bytes() == short
+
+
+def test_a_net_with_no_near_miss_is_saved(ttt):
+    keys = ["game=3x3k2", "teach.sample=1000", "train.loss=optimal_set", "train.lr=0.05"]
+    ttt("teach", *keys, "tracking=false")
+    ttt("certify", "checkpoints/taught-line.safetensors", "--require", "perfect")
