@@ -13,27 +13,27 @@ stages:
       - pipeline/cli.py
       - pipeline/commands/stage.py
       - pipeline/dataset
-      - pipeline/files.py
-      - pipeline/forks.py
+      - pipeline/runtime/files.py
+      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/generators.py
-      - pipeline/inputs.py
-      - pipeline/memory.py
-      - pipeline/options.py
+      - pipeline/runtime/rng.py
+      - pipeline/runtime/inputs.py
+      - pipeline/runtime/resources.py
+      - pipeline/runtime/validation.py
       - pipeline/reading
       - pipeline/search
-      - pipeline/stages/checks.py
-      - pipeline/stages/compose.py
-      - pipeline/stages/config.py
+      - pipeline/config/checks.py
+      - pipeline/config/compose.py
+      - pipeline/config/resolve.py
       - pipeline/stages/dvc.py
       - pipeline/stages/enumerate.py
-      - pipeline/stages/hydra_adapter.py
-      - pipeline/stages/hydra_errors.py
+      - pipeline/config/hydra_adapter.py
+      - pipeline/config/hydra_errors.py
       - pipeline/stages/run.py
-      - pipeline/stages/settings.py
+      - pipeline/config/settings.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/usercode.py
+      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -51,29 +51,29 @@ stages:
       - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/evaluation
-      - pipeline/files.py
-      - pipeline/forks.py
+      - pipeline/runtime/files.py
+      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/generators.py
-      - pipeline/inputs.py
-      - pipeline/memory.py
-      - pipeline/options.py
+      - pipeline/runtime/rng.py
+      - pipeline/runtime/inputs.py
+      - pipeline/runtime/resources.py
+      - pipeline/runtime/validation.py
       - pipeline/players/baselines.py
       - pipeline/reading
       - pipeline/search
-      - pipeline/stages/checks.py
-      - pipeline/stages/compose.py
-      - pipeline/stages/config.py
+      - pipeline/config/checks.py
+      - pipeline/config/compose.py
+      - pipeline/config/resolve.py
       - pipeline/stages/dvc.py
-      - pipeline/stages/hydra_adapter.py
-      - pipeline/stages/hydra_errors.py
+      - pipeline/config/hydra_adapter.py
+      - pipeline/config/hydra_errors.py
       - pipeline/reporting/text.py
       - pipeline/stages/label.py
       - pipeline/stages/run.py
-      - pipeline/stages/settings.py
+      - pipeline/config/settings.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/usercode.py
+      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -91,27 +91,27 @@ stages:
       - pipeline/cli.py
       - pipeline/commands/stage.py
       - pipeline/dataset
-      - pipeline/files.py
-      - pipeline/forks.py
+      - pipeline/runtime/files.py
+      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/generators.py
-      - pipeline/inputs.py
-      - pipeline/memory.py
-      - pipeline/options.py
+      - pipeline/runtime/rng.py
+      - pipeline/runtime/inputs.py
+      - pipeline/runtime/resources.py
+      - pipeline/runtime/validation.py
       - pipeline/reading
       - pipeline/search
-      - pipeline/stages/checks.py
-      - pipeline/stages/compose.py
-      - pipeline/stages/config.py
+      - pipeline/config/checks.py
+      - pipeline/config/compose.py
+      - pipeline/config/resolve.py
       - pipeline/stages/dvc.py
-      - pipeline/stages/hydra_adapter.py
-      - pipeline/stages/hydra_errors.py
+      - pipeline/config/hydra_adapter.py
+      - pipeline/config/hydra_errors.py
       - pipeline/stages/run.py
-      - pipeline/stages/settings.py
+      - pipeline/config/settings.py
       - pipeline/stages/split.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/usercode.py
+      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -133,34 +133,34 @@ stages:
         - pipeline/commands/stage.py
         - pipeline/dataset
         - pipeline/evaluation
-        - pipeline/files.py
-        - pipeline/forks.py
+        - pipeline/runtime/files.py
+        - pipeline/runtime/forks.py
         - pipeline/game
-        - pipeline/generators.py
-        - pipeline/inputs.py
-        - pipeline/memory.py
-        - pipeline/mlflow_store.py
+        - pipeline/runtime/rng.py
+        - pipeline/runtime/inputs.py
+        - pipeline/runtime/resources.py
+        - pipeline/tracking/store.py
         - pipeline/nets
-        - pipeline/options.py
+        - pipeline/runtime/validation.py
         - pipeline/players/arguments.py
         - pipeline/players/baselines.py
         - pipeline/reading
         - pipeline/search
-        - pipeline/stages/checks.py
-        - pipeline/stages/compose.py
-        - pipeline/stages/config.py
+        - pipeline/config/checks.py
+        - pipeline/config/compose.py
+        - pipeline/config/resolve.py
         - pipeline/stages/dvc.py
-        - pipeline/stages/hydra_adapter.py
-        - pipeline/stages/hydra_errors.py
-        - pipeline/stages/mlflow_model.py
+        - pipeline/config/hydra_adapter.py
+        - pipeline/config/hydra_errors.py
+        - pipeline/tracking/logged_model.py
         - pipeline/stages/run.py
-        - pipeline/stages/settings.py
-        - pipeline/stages/tracking.py
+        - pipeline/config/settings.py
+        - pipeline/tracking/runs.py
         - pipeline/stages/train.py
         - pipeline/stages/stale.py
         - pipeline/stages/workspace.py
         - pipeline/training
-        - pipeline/usercode.py
+        - pipeline/runtime/usercode.py
       params:
         - conf/common.yaml:
         - conf/config.yaml: [defaults]
@@ -185,35 +185,35 @@ stages:
       - pipeline/commands/stage.py
       - pipeline/dataset
       - pipeline/evaluation
-      - pipeline/files.py
-      - pipeline/forks.py
+      - pipeline/runtime/files.py
+      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/generators.py
-      - pipeline/inputs.py
-      - pipeline/memory.py
-      - pipeline/mlflow_store.py
+      - pipeline/runtime/rng.py
+      - pipeline/runtime/inputs.py
+      - pipeline/runtime/resources.py
+      - pipeline/tracking/store.py
       - pipeline/nets
-      - pipeline/options.py
+      - pipeline/runtime/validation.py
       - pipeline/players/arguments.py
       - pipeline/players/baselines.py
       - pipeline/reading
       - pipeline/search
-      - pipeline/stages/checks.py
-      - pipeline/stages/compose.py
-      - pipeline/stages/config.py
+      - pipeline/config/checks.py
+      - pipeline/config/compose.py
+      - pipeline/config/resolve.py
       - pipeline/stages/dvc.py
       - pipeline/reporting
       - pipeline/stages/evaluate.py
       - pipeline/stages/evaluation_log.py
-      - pipeline/stages/hydra_adapter.py
-      - pipeline/stages/hydra_errors.py
-      - pipeline/stages/mlflow_model.py
+      - pipeline/config/hydra_adapter.py
+      - pipeline/config/hydra_errors.py
+      - pipeline/tracking/logged_model.py
       - pipeline/stages/run.py
-      - pipeline/stages/settings.py
-      - pipeline/stages/tracking.py
+      - pipeline/config/settings.py
+      - pipeline/tracking/runs.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/usercode.py
+      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:

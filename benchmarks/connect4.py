@@ -13,7 +13,7 @@ from benchmarks.measure import Finding, seconds, side_by_side
 from pipeline.game.boards import Boards
 from pipeline.game.notation import mover_view, replay
 from pipeline.game.rules import Game
-from pipeline.search.alphabeta import Searcher
+from pipeline.search.alphabeta.searcher import Searcher
 
 _GAME = Game.parse("connect4")
 _SETS = Path(os.environ.get("PONS_SETS", Path(__file__).parents[2] / "shared/inputs/connect4"))

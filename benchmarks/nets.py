@@ -11,21 +11,21 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measure import Finding, seconds, side_by_side
 from pipeline import api
-from pipeline.dataset.bundle import Dataset
+from pipeline.config.compose import Request
+from pipeline.config.settings import Settings
+from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.accuracy import measure_accuracy
-from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
-from pipeline.process import keep_freed_memory
+from pipeline.runtime.process import keep_freed_memory
 from pipeline.search.kernels import in_parallel, thread_count
-from pipeline.stages.compose import Request
-from pipeline.stages.settings import Settings
-from pipeline.training.batches import Batches, Examples
+from pipeline.training.data import Batches, Examples
 from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
@@ -75,18 +75,18 @@ def perfect_mlp() -> Iterator[Finding]:
 
 
 def _bare_steps(settings: Settings, examples: Examples) -> None:
-    net, recipe = build_net(settings.rules, settings.model).module, settings.train
-    optimizer, batches = make_optimizer(net, recipe), Batches(settings.rules, examples, recipe, 0)
-    total = recipe.epochs * batches.steps
+    net, config = build_net(settings.rules, settings.model).module, settings.train
+    optimizer, batches = make_optimizer(net, config), Batches(settings.rules, examples, config, 0)
+    total = config.epochs * batches.steps
     torch.set_flush_denormal(True)
-    for batches.epoch in range(recipe.epochs):
+    for batches.epoch in range(config.epochs):
         for first, *block in batches:
             for step, (boards, illegal, labels, _, shares) in enumerate(
                 zip(*block, strict=True), first
             ):
-                optimizer.param_groups[0]["lr"] = recipe.rate(step, total)
+                optimizer.param_groups[0]["lr"] = config.rate(step, total)
                 optimizer.zero_grad()
-                (LOSSES[recipe.loss](net(boards), illegal, labels) @ shares).backward()
+                (LOSSES[config.loss](net(boards), illegal, labels) @ shares).backward()
                 optimizer.step()
     torch.set_flush_denormal(False)
 

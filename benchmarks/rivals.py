@@ -12,6 +12,7 @@ from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import random_agent, tabular_qlearner
 
 from benchmarks.measure import Finding, side_by_side
+from pipeline.config.compose import Request
 from pipeline.dataset.labels import label_boards
 from pipeline.dataset.positions import enumerate_positions
 from pipeline.game.boards import Boards, empty_board, play
@@ -21,8 +22,7 @@ from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
 from pipeline.players.spec import load_player
-from pipeline.search.solver import solve
-from pipeline.stages.compose import Request
+from pipeline.search.tables.solver import solve
 
 _SEEDS = range(5)
 _GAMES = 10_000

@@ -18,11 +18,11 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.game.boards import lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
-from pipeline.process import environment
-from pipeline.search.census import census
+from pipeline.runtime.process import environment
 from pipeline.search.kernels import thread_count
-from pipeline.search.layout import layout_of
-from pipeline.search.solver import Solution, compute_table, solve
+from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import layout_of
+from pipeline.search.tables.solver import Solution, compute_table, solve
 
 _TROMPS_COUNT = 2_818_972_642
 _MOST_EMPTY_IF_NAIVE = 9
@@ -31,8 +31,10 @@ _MOST_EMPTY_IF_NAIVE = 9
 def solve_afresh(game: Game, threads: int | None = None) -> tuple[int, int]:
     """The value and the count, with nothing cached but the compiled kernels."""
     layout_of.cache_clear()
-    census.cache_clear()
-    return Solution(game, compute_table(game, threads)).value, sum(census(game, threads).positions)
+    position_counts.cache_clear()
+    return Solution(game, compute_table(game, threads)).value, sum(
+        position_counts(game, threads).positions
+    )
 
 
 def against_c() -> Iterator[Finding]:
@@ -70,7 +72,7 @@ def largest_under_gravity() -> Iterator[Finding]:
     with tempfile.TemporaryDirectory() as cache:
         command = ("solve", "--game", "5x6k4-gravity", "--json")
         taken, peak = ttt(*command, TTT_CACHE_DIR=cache)
-    counts = census(Game.parse(command[2]))
+    counts = position_counts(Game.parse(command[2]))
     assert sum(counts.positions) + counts.finished == _TROMPS_COUNT
     detail = f"{taken:.0f} s for {_TROMPS_COUNT:,} boards, as John Tromp counts them"
     yield Finding("ttt solve --game 5x6k4-gravity, peak GB", detail, peak / 1e9)
@@ -82,7 +84,10 @@ def on_disk() -> Iterator[Finding]:
         os.environ["TTT_CACHE_DIR"] = cache
         taken, peak = ttt("solve", "--game", str(game), "--on-disk")
         size = sum(path.stat().st_size for path in Path(cache).rglob("*.layer"))
-        count, later = sum(census(game).positions), ttt("analyze", "13 7", "--game", str(game))
+        count, later = (
+            sum(position_counts(game).positions),
+            ttt("analyze", "13 7", "--game", str(game)),
+        )
         assert solve(game).value == 0  # a published draw
         checked = _check_late_positions(game)
     detail = (

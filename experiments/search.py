@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 from pipeline import api
-from pipeline.evaluation.examination import examine
-from pipeline.evaluation.study import Spread
+from pipeline.evaluation.exact import exact_metrics
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
 from pipeline.reporting.text import table
+from pipeline.sweeps.study import Spread
 
 # Each is an MLP that saw this share of the classes.
 NETS = {
@@ -23,7 +23,7 @@ MCTS = "plain MCTS"
 
 
 def mistakes(player: api.PolicyPlayer) -> int:
-    return int(examine(player, None, 0)["mistakes"])
+    return int(exact_metrics(player, None, 0)["mistakes"])
 
 
 def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[Spread]]:
@@ -32,8 +32,8 @@ def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[Sprea
     for seed in range(seeds):
         for name, keys in NETS.items():
             with tempfile.TemporaryDirectory() as root:
-                recipe = ["model=mlp", f"seed={seed}", f"train.epochs={epochs}", *BLIND, *QUIET]
-                net = api.train(*recipe, *keys, root=root)
+                config = ["model=mlp", f"seed={seed}", f"train.epochs={epochs}", *BLIND, *QUIET]
+                net = api.train(*config, *keys, root=root)
             found[name].append(
                 [mistakes(api.load("puct", net=net, simulations=n)) for n in budgets]
             )

@@ -10,25 +10,25 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.dataset.bundle import Dataset, make_dataset
+from pipeline.dataset.dataset import Dataset, make_dataset
 from pipeline.errors import InputError, RunError, require, require_range
-from pipeline.evaluation import certificate
 from pipeline.evaluation.analysis import Analysis, analyze_boards
-from pipeline.evaluation.arena import Match, play_match
-from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.certify import certificate
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
+from pipeline.evaluation.matches.match import Match, play_match
 from pipeline.evaluation.results import Evaluation, evaluate_policy
-from pipeline.evaluation.settings import Evaluating, Tolerance, require_tolerances
 from pipeline.game.notation import note_turned_board
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game, standard_game
-from pipeline.options import build
 from pipeline.players.spec import PlayerLike, load_player, load_players
-from pipeline.progress import note
 from pipeline.reading.boards import BoardReader, read_side
 from pipeline.reading.legality import Board
+from pipeline.runtime.progress import note
+from pipeline.runtime.validation import build
 
 if TYPE_CHECKING:
-    from pipeline.stages.settings import Settings
+    from pipeline.config.settings import Settings
     from pipeline.training.certify_callback import CertifyCallback
 
 __all__ = [
@@ -108,7 +108,7 @@ def evaluate(
 
     Without `data`, it is `dataset()` for the player's game and this seed.
     """
-    from pipeline.stages.config import packaged_defaults
+    from pipeline.config.resolve import packaged_defaults
 
     require(data is None or isinstance(data, Dataset), "data must come from api.dataset().")
     require(
@@ -121,7 +121,7 @@ def evaluate(
     )
     data = dataset(game=loaded.policy.game, seed=seed) if data is None else data
     chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
-    settings = build(Evaluating, packaged_defaults("evaluate") | chosen)
+    settings = build(EvalConfig, packaged_defaults("evaluate") | chosen)
     require_tolerances(data.game, settings.tolerances)
     found = evaluate_policy(loaded.policy, data, settings.tolerances)
     if found.held_out is False:
@@ -192,8 +192,8 @@ def __getattr__(name: str) -> Any:
 
 
 def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None) -> "Settings":
-    from pipeline.stages.checks import require_runnable
-    from pipeline.stages.compose import Request
+    from pipeline.config.checks import require_runnable
+    from pipeline.config.compose import Request
 
     require(all(isinstance(o, str) for o in overrides), 'Give each override as text: "KEY=VALUE".')
     request = Request(overrides, folders=[] if config_dir is None else [Path(config_dir)])

@@ -12,10 +12,10 @@ from typing import Any, TextIO
 
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
-from pipeline.forks import allow_forks
-from pipeline.interruption import Interruption
-from pipeline.process import NO_CALLS_HOME, collect_seldom, keep_freed_memory, set_defaults
-from pipeline.progress import as_text, note
+from pipeline.runtime.forks import allow_forks
+from pipeline.runtime.process import NO_CALLS_HOME, collect_seldom, keep_freed_memory, set_defaults
+from pipeline.runtime.progress import escape_controls, note
+from pipeline.runtime.signals import Interruption
 
 STAGES = {
     "run": "enumerate, label, split, train and evaluate; -m sweeps",
@@ -51,7 +51,7 @@ class _TextOnly:
         self.stream = stream
 
     def write(self, text: str) -> int:
-        return self.stream.write(as_text(text))
+        return self.stream.write(escape_controls(text))
 
     def flush(self) -> None:
         self.stream.flush()

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from pipeline import cli
-from pipeline.process import NO_CALLS_HOME, collect_seldom
+from pipeline.runtime.process import NO_CALLS_HOME, collect_seldom
 from tests.support import REPO, make_dataset
 
 os.environ |= NO_CALLS_HOME

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.dataset import bundle
+from pipeline.config.compose import Request
+from pipeline.dataset import dataset as bundle
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
-from pipeline.mlflow_store import store_uri
 from pipeline.nets.architecture import Architecture
-from pipeline.search import layout
-from pipeline.stages.compose import Request
+from pipeline.search.tables import layout
+from pipeline.tracking.store import store_uri
 
 REPO = Path(__file__).parents[1]
 FIXTURES = REPO / "tests" / "fixtures"
@@ -34,7 +34,7 @@ DEFAULTS = Request([]).settings()[0]
 TOLERANCES = DEFAULTS.evaluate.tolerances
 
 # Each gives the default settings of one group, with the named changes.
-enumeration, labelling, splitting, recipe = (
+positions_config, label_config, split_config, train_config = (
     partial(replace, getattr(DEFAULTS, group))
     for group in ("positions", "labels", "split", "train")
 )
@@ -61,7 +61,7 @@ ARCHITECTURES = [
 
 
 def make_dataset(game=Game(), store="auto", labels=DEFAULTS.labels, seed=0):
-    positions = enumeration(store=store, per_length=150)
+    positions = positions_config(store=store, per_length=150)
     return bundle.make_dataset(game, positions, labels, DEFAULTS.split, seed)
 
 

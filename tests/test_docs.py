@@ -14,9 +14,9 @@ import pytest
 from pipeline import cli
 from pipeline.commands import stage
 from pipeline.commands.flags import Parser
+from pipeline.config.resolve import conf_folder
 from pipeline.errors import InputError
-from pipeline.stages.config import conf_folder
-from pipeline.stages.sweep import checked_jobs
+from pipeline.sweeps.sweep import checked_jobs
 from tests.support import REPO, TOY, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]

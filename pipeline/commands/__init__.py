@@ -1,1 +1,1 @@
-"""The tool commands of `ttt`: flags in, text or JSON out."""
+"""The commands of `ttt`: flags in, text or JSON out."""

@@ -12,11 +12,11 @@ from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
-from pipeline.progress import note
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.legality import Board
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
+from pipeline.runtime.progress import note
 from pipeline.search.oracle import require_oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, print_json, whole
-from pipeline.evaluation.certificate import BUDGET, certify
+from pipeline.evaluation.certify.certificate import BUDGET, certify
 from pipeline.players.spec import load_player
-from pipeline.progress import note
 from pipeline.reporting.text import certificate_text
+from pipeline.runtime.progress import note
 from pipeline.search.oracle import require_oracle
 
 

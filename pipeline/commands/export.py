@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands.flags import Parser
-from pipeline.exporting.bundle import (
+from pipeline.exporting.export import (
     CERTIFICATE,
     MODULE,
     ONNX,

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 from pipeline.errors import InputError, require_range
 from pipeline.game.notation import note_turned_board
 from pipeline.game.rules import Game
-from pipeline.players.table import players_help
+from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.layout import FileHints
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from pipeline.commands.flags import Parser, board_reader, file_hints, print_json
 from pipeline.errors import require
-from pipeline.evaluation.certificate import Scope
-from pipeline.evaluation.examination import sample_size
+from pipeline.evaluation.certify.certificate import Scope
+from pipeline.evaluation.exact import sample_size
 from pipeline.evaluation.grades import Grade, grade
-from pipeline.files import require_writable
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.players.roster import entrants, load_each
-from pipeline.progress import bar, note
 from pipeline.reading.board_files import read_rows
 from pipeline.reporting.grades import GradeReport
 from pipeline.reporting.text import counted
-from pipeline.search.layout import is_solvable
+from pipeline.runtime.files import require_writable
+from pipeline.runtime.progress import bar, note
 from pipeline.search.oracle import require_oracle
+from pipeline.search.tables.layout import is_solvable
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
             # One checkpoint shows how all are read, and the last shows it best.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
             is_early = bool(entrant.series) and has_next
-            scope = Scope(flags.sample, flags.exhaustive, flags.seed, other_readings=not is_early)
+            scope = Scope(flags.sample, flags.exhaustive, flags.seed, alternatives=not is_early)
             grades[index] = grade(entrant, player, scope, boards)
             progress.update()
     ordered = [grades[index] for index in range(len(listed))]

@@ -9,12 +9,12 @@ import numpy as np
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.errors import require
-from pipeline.files import require_writable
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner, save_learner
 from pipeline.players.learners.games import SEATS, train_learner
 from pipeline.players.spec import Spec, load_player
-from pipeline.stages.tracking import Metric, open_run
+from pipeline.runtime.files import require_writable
+from pipeline.tracking.runs import Metric, open_run
 
 _CURVE_POINTS = 100
 

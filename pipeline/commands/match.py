@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from pipeline.commands.flags import Parser, board_reader, print_json, whole
-from pipeline.evaluation.arena import RESULTS, play_match
+from pipeline.evaluation.matches.match import RESULTS, play_match
 from pipeline.players.spec import load_players
 from pipeline.reporting.text import exact_chance, table
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pipeline.commands.flags import Parser, board_reader, chunks, file_hints, print_json
 from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
-from pipeline.progress import bar, note
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.layout import FORMS
 from pipeline.reporting.answers import score_text
+from pipeline.runtime.progress import bar, note
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
 from pipeline.errors import require_extra
 from pipeline.game.rules import Game
+from pipeline.players.registry import built_in_players
 from pipeline.players.spec import load_players
-from pipeline.players.table import built_in_players
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pipeline.commands.flags import Parser, print_json
 from pipeline.game.rules import Game
 from pipeline.reporting.text import table
-from pipeline.search.census import census
-from pipeline.search.disk_solver import solve_on_disk
-from pipeline.search.solver import solve
+from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.disk_solver import solve_on_disk
+from pipeline.search.tables.solver import solve
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     game = flags.game or Game()
     if flags.on_disk:
         solve_on_disk(game)
-    counts = census(game)  # first, so that its memory is free again for the table
+    counts = position_counts(game)  # first, so that its memory is free again for the table
     value = solve(game).value
     pairs = enumerate(zip(counts.positions, counts.classes, strict=True))
     by_length = [{"length": n, "positions": p, "classes": c} for n, (p, c) in pairs if p]

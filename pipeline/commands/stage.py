@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from pipeline.errors import InputError, require
-from pipeline.game.notation import note_turned_board
-from pipeline.stages import dvc
-from pipeline.stages.checks import (
+from pipeline.config.checks import (
     note_extra_keys,
     require_matching_data,
     require_matching_net,
     require_runnable,
 )
-from pipeline.stages.compose import Request
+from pipeline.config.compose import Request
+from pipeline.config.settings import Settings
+from pipeline.errors import InputError, require
+from pipeline.game.notation import note_turned_board
+from pipeline.stages import dvc
 from pipeline.stages.run import run_stages
-from pipeline.stages.settings import Settings
 from pipeline.stages.stale import discard_partial_work
 from pipeline.stages.workspace import Workspace
 
@@ -82,7 +82,7 @@ def main(command: str, arguments: Sequence[str]) -> int:
     elif flags.info:
         request.configs.show_info(flags.info, request.first_job)
     elif flags.multirun:
-        from pipeline.stages.sweep import sweep
+        from pipeline.sweeps.sweep import sweep
 
         for message in sweep(command, request, flags.force):
             print(message, flush=True)

@@ -5,10 +5,10 @@ from typing import Any
 
 from pipeline.commands.flags import Parser, print_json, whole
 from pipeline.errors import require
-from pipeline.evaluation.tournament import Standings, play_tournament
+from pipeline.evaluation.matches.tournament import Standings, play_tournament
 from pipeline.game.rules import Game
+from pipeline.players.registry import built_in_players
 from pipeline.players.roster import entrants, load_each
-from pipeline.players.table import built_in_players
 from pipeline.reporting.text import table, verdict
 
 

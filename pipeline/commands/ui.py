@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
 from pipeline.errors import RunError
-from pipeline.mlflow_store import open_store
-from pipeline.process import NO_CALLS_HOME
+from pipeline.runtime.process import NO_CALLS_HOME
+from pipeline.tracking.store import open_store
 
 _VIEW = "headline"
 _COLUMNS = (

@@ -15,21 +15,21 @@ from pipeline.dataset.article_labels import article_labels
 from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.traps import Traps
 from pipeline.errors import InputError, require, require_choice, require_range
-from pipeline.files import file_digest
 from pipeline.game.boards import Boards, as_array
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import uniform_over
 from pipeline.game.rules import Game
-from pipeline.generators import seeded
-from pipeline.inputs import ConfigWithInputs
-from pipeline.options import build
+from pipeline.runtime.files import file_digest
+from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.rng import seeded
+from pipeline.runtime.usercode import CUSTOM, TARGET, Target, calling
+from pipeline.runtime.validation import build
 from pipeline.search.kernels import thread_count
-from pipeline.search.mcts import Search, root_visits
+from pipeline.search.mcts.uct import Search, root_visits
 from pipeline.search.oracle import answers_at_once, oracle
-from pipeline.search.solver import ExactMoves
-from pipeline.usercode import CUSTOM, TARGET, Target, calling
+from pipeline.search.tables.solver import ExactMoves
 
-Shares = NDArray[np.float64]
+Probabilities = NDArray[np.float64]
 
 _NO_PATH = "conf/labels/file.yaml"  # the default, since DVC needs a path that exists
 _PLAYOUTS_PER_CHUNK = 10_000_000
@@ -37,7 +37,7 @@ _BOARDS_PER_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Labelling(ConfigWithInputs):
+class LabelConfig(ConfigWithInputs):
     """The keys of `conf/labels/`, which holds their defaults and meanings."""
 
     kind: str
@@ -52,7 +52,7 @@ class Labelling(ConfigWithInputs):
     target: Target | None = None
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> "Labelling":
+    def from_keys(cls, keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> "LabelConfig":
         """Beside a `_target_`, all keys but those of the shards are the function's."""
         if TARGET in keys:
             ours = {key: keys[key] for key in ("shards", "shard") if key in keys}
@@ -82,7 +82,7 @@ class Labelling(ConfigWithInputs):
     def needs_distances(self) -> bool:
         return self.kind == "minimax" and self.moves == "fastest"
 
-    def exact_shares(self, exact: ExactMoves) -> Shares:
+    def exact_probabilities(self, exact: ExactMoves) -> Probabilities:
         return uniform_over(exact.fastest if self.needs_distances else exact.optimal)
 
     def gives_values(self, game: Game) -> bool:
@@ -100,32 +100,32 @@ class Labelling(ConfigWithInputs):
 @dataclass(frozen=True)
 class Labeller:
     # From the game, the boards, the settings, the seed and the threads: shares (n, cells).
-    label: Callable[[Game, Boards, Labelling, int, int | None], Shares]
-    identity: Callable[[Labelling, int], dict[str, Any]]
-    chunk: Callable[[Labelling], int] = lambda settings: _BOARDS_PER_CHUNK  # boards per call
+    label: Callable[[Game, Boards, LabelConfig, int, int | None], Probabilities]
+    identity: Callable[[LabelConfig, int], dict[str, Any]]
+    chunk: Callable[[LabelConfig], int] = lambda settings: _BOARDS_PER_CHUNK  # boards per call
 
 
-def _minimax(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
-    return settings.exact_shares(oracle(game).moves(boards, settings.needs_distances))
+def _minimax(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
+    return settings.exact_probabilities(oracle(game).moves(boards, settings.needs_distances))
 
 
 def _mcts(
-    game: Game, boards: Boards, settings: Labelling, seed: int, threads: int | None
-) -> Shares:
+    game: Game, boards: Boards, settings: LabelConfig, seed: int, threads: int | None
+) -> Probabilities:
     return root_visits(game, boards, settings.search(), seed, threads) / settings.iterations
 
 
-def _mcts_identity(settings: Labelling, seed: int) -> dict[str, Any]:
+def _mcts_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
     names = ("iterations", "playouts", "exploration")
     return {name: getattr(settings, name) for name in names} | {"seed": seed}
 
 
-def _file(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+def _file(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
     path = Path(settings.path or "")
     return _as_shares(game, article_labels(path, game, boards), boards, str(path))
 
 
-def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any) -> Shares:
+def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: Any) -> Probabilities:
     assert settings.target
     name, function = settings.target.path, settings.target.resolve()
     contract = f"It takes game= and boards=, and returns a weight per move: (n, {game.cells})."
@@ -136,13 +136,15 @@ def _custom(game: Game, boards: Boards, settings: Labelling, seed: int, *_: Any)
     return _as_shares(game, weights, boards, name)
 
 
-def _custom_identity(settings: Labelling, seed: int) -> dict[str, Any]:
+def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
     assert settings.target
     keys, ours = settings.target.keys(), {"source": settings.input_digest, "seed": seed}
     return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
 
 
-def _as_shares(game: Game, weights: NDArray[np.float64], boards: Boards, source: str) -> Shares:
+def _as_shares(
+    game: Game, weights: NDArray[np.float64], boards: Boards, source: str
+) -> Probabilities:
     legal = np.where(game.legal_moves(boards), weights, 0)
     totals = legal.sum(axis=1, keepdims=True)
     faulty = ~((legal >= 0).all(axis=1) & (totals[:, 0] > 0) & np.isfinite(totals[:, 0]))
@@ -151,7 +153,7 @@ def _as_shares(game: Game, weights: NDArray[np.float64], boards: Boards, source:
             f"{source} has a label that is negative, not finite or zero on every legal move, on "
             f"{board_texts(boards[faulty][:1])[0]}. Give some legal move a weight above 0."
         )
-    shares: Shares = legal / totals
+    shares: Probabilities = legal / totals
     return shares
 
 
@@ -166,7 +168,7 @@ def _traps_for(game: Game, opponent: str, source: str) -> Traps:
     return Traps(import_module("pipeline.players.spec").load_player(opponent, game))
 
 
-def _traps(game: Game, boards: Boards, settings: Labelling, *_: Any) -> Shares:
+def _traps(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
     traps = _traps_for(game, settings.opponent, settings.input_digest)
     return uniform_over(traps.best_moves(boards))
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.labellers import LABELLERS, Labelling
+from pipeline.dataset.labellers import LABELLERS, LabelConfig
 from pipeline.dataset.parquet import board_column, open_table, per_cell_column, write_table
 from pipeline.dataset.positions import Positions
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
-from pipeline.progress import bar
-from pipeline.search.layout import is_solvable
+from pipeline.runtime.progress import bar
 from pipeline.search.oracle import oracle
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search.tables.layout import is_solvable
+from pipeline.search.tables.solver import ExactMoves, solve
 
 Rows = slice | NDArray[np.intp]
 
@@ -65,7 +65,7 @@ class Labels:
         return ExactMoves.from_values(boards, self.move_values, self.move_distances)
 
 
-def make_labels(game: Game, boards: Boards, settings: Labelling, seed: int = 0) -> Labels:
+def make_labels(game: Game, boards: Boards, settings: LabelConfig, seed: int = 0) -> Labels:
     """Probabilities, with exact values where those can be had."""
     given = None if settings.kind == "minimax" else label_boards(game, boards, settings, seed)
     if given and not settings.gives_values(game):
@@ -74,7 +74,7 @@ def make_labels(game: Game, boards: Boards, settings: Labelling, seed: int = 0) 
 
     def piece(rows: slice) -> Labels:
         exact = oracle(game).moves(boards[rows], settings.needs_distances)
-        shares = given.probabilities[rows] if given else settings.exact_shares(exact)
+        shares = given.probabilities[rows] if given else settings.exact_probabilities(exact)
         return _valued(Labels(shares.astype(np.float32), made_with), exact)
 
     return Labels.gathered(len(boards), ((rows, piece(rows)) for rows in _chunks(len(boards))))
@@ -104,7 +104,7 @@ def _chunks(count: int) -> Iterator[slice]:
 
 
 def label_boards(
-    game: Game, boards: Boards, settings: Labelling, seed: int = 0, threads: int | None = None
+    game: Game, boards: Boards, settings: LabelConfig, seed: int = 0, threads: int | None = None
 ) -> Labels:
     labeller = LABELLERS[settings.kind]
     step, made_with = labeller.chunk(settings), settings.identity(seed)

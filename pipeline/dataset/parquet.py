@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
-from pipeline.files import atomic, require_version
 from pipeline.game.boards import Boards
 from pipeline.game.notation import letters
 from pipeline.game.rules import Game
+from pipeline.runtime.files import atomic, require_version
 
 VERSION = 1
 

@@ -9,9 +9,9 @@ from pipeline.errors import require
 from pipeline.game.boards import Boards, Mask, class_keys, first_of_each, is_finished, play
 from pipeline.game.policy import draw_moves, uniform_over
 from pipeline.game.rules import Game
-from pipeline.progress import bar
+from pipeline.runtime.progress import bar
 from pipeline.search.lookahead import look_ahead
-from pipeline.search.mcts import Search, root_visits
+from pipeline.search.mcts.uct import Search, root_visits
 from pipeline.search.oracle import is_quick_at, oracle, require_book
 
 _STREAM = 4  # keeps these draws apart from others that use the same seed

@@ -12,12 +12,12 @@ from pipeline.dataset.parquet import board_column, open_table, per_cell_column, 
 from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import Boards, class_keys, distinct_twins, lengths
+from pipeline.game.boards import Boards, class_keys, expand_classes, lengths
 from pipeline.game.counting import board_count
 from pipeline.game.rules import Game
-from pipeline.memory import gigabytes, memory_limit
-from pipeline.search.census import all_classes
-from pipeline.search.layout import is_solvable, require_solvable
+from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.layout import is_solvable, require_solvable
 
 SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
 COVERAGES = ("positions", "classes", *SAMPLES)
@@ -29,7 +29,7 @@ _BYTES_PER_CELL = {"positions": 40, "classes": 40, "sample": 40, "games": 16}
 
 
 @dataclass(frozen=True)
-class Enumeration:
+class PositionsConfig:
     """The keys of `conf/positions/`, which holds their defaults and meanings."""
 
     store: str
@@ -121,7 +121,7 @@ class Positions:
         return np.ones(len(self)) if self.is_sample else self.weights
 
 
-def enumerate_positions(game: Game, settings: Enumeration, seed: int = 0) -> Positions:
+def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) -> Positions:
     coverage = settings.coverage(game)
     if coverage in SAMPLES:
         draws = settings.draws(game)
@@ -135,12 +135,12 @@ def enumerate_positions(game: Game, settings: Enumeration, seed: int = 0) -> Pos
     boards, sizes = all_classes(game)
     if coverage == "classes":
         return Positions(game, coverage, boards, np.arange(len(boards)), sizes.astype(np.float64))
-    boards, distinct = distinct_twins(game, boards)
+    boards, distinct = expand_classes(game, boards)
     classes = distinct // len(game.symmetries)
     return Positions(game, coverage, boards, classes, np.ones(len(distinct)))
 
 
-def save_positions(positions: Positions, path: Path, settings: Enumeration, seed: int) -> None:
+def save_positions(positions: Positions, path: Path, settings: PositionsConfig, seed: int) -> None:
     columns = {
         "board": board_column(positions.boards),
         "cells": per_cell_column(positions.boards),

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pipeline.game.boards import Boards, board_keys, first_of_each, is_finished
 from pipeline.game.counting import board_count, fillings
 from pipeline.game.rules import Game
-from pipeline.progress import bar
-from pipeline.search.census import census
-from pipeline.search.layout import is_solvable
+from pipeline.runtime.progress import bar
 from pipeline.search.stone_order import has_an_order
+from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import is_solvable
 
 _DRAW = 1 << 15
 _MAX_DRAWS_PER_POSITION = 500  # late in a game with short lines, nearly every board is finished
@@ -30,7 +30,7 @@ def sample_positions(game: Game, per_length: int, seed: int) -> tuple[Boards, ND
                 continue
             population = board_count(game, length) * open_share
             if is_solvable(game):
-                population = census(game).positions[length]
+                population = position_counts(game).positions[length]
             boards.append(drawn)
             weights.append(np.full(len(drawn), population / len(drawn)))
     return np.concatenate(boards), np.concatenate(weights)

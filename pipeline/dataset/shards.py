@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import Labels, load_labels, make_labels, save_labels
 from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
-from pipeline.files import value_digest
-from pipeline.progress import bar
-from pipeline.search.layout import is_solvable
+from pipeline.runtime.files import value_digest
+from pipeline.runtime.progress import bar
+from pipeline.search.tables.layout import is_solvable
 
 _PIECES_OF_A_SEARCH = 32
 
@@ -18,7 +18,7 @@ _PIECES_OF_A_SEARCH = 32
 class Shards:
     folder: Path  # of these labels alone; it holds a subfolder per set of positions
     positions: Positions
-    settings: Labelling
+    settings: LabelConfig
     seed: int
 
     def __post_init__(self) -> None:

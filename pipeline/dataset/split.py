@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from pipeline.dataset.parquet import board_column, open_table, write_table
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
-from pipeline.files import file_digest
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
-from pipeline.inputs import ConfigWithInputs
 from pipeline.reading.board_files import read_positions
+from pipeline.runtime.files import file_digest
+from pipeline.runtime.inputs import ConfigWithInputs
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -25,7 +25,7 @@ _STREAM = 1  # keeps these draws apart from others that use the same seed
 
 
 @dataclass(frozen=True)
-class Splitting(ConfigWithInputs):
+class SplitConfig(ConfigWithInputs):
     """The keys of `conf/split/`, which holds their defaults and meanings."""
 
     by: str
@@ -101,7 +101,7 @@ class Split:
     settings: dict[str, Any]
 
 
-def split_positions(positions: Positions, settings: Splitting, seed: int = 0) -> Split:
+def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) -> Split:
     units = positions.classes if settings.by == "class" else np.arange(len(positions))
     unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
     unit_lengths[units] = positions.lengths
@@ -131,7 +131,7 @@ def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
 
 
 def _assign(
-    lengths: NDArray[np.int64], settings: Splitting, coverage: str, rng: np.random.Generator
+    lengths: NDArray[np.int64], settings: SplitConfig, coverage: str, rng: np.random.Generator
 ) -> NDArray[np.int8]:
     total = len(lengths)
     wanted, reserved = settings.sizes(total, coverage)

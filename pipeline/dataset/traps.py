@@ -14,12 +14,12 @@ from pipeline.game.boards import (
     completing_moves,
     lengths,
     play,
-    twins,
+    symmetric_copies,
 )
 from pipeline.game.policy import PolicyPlayer
-from pipeline.progress import bar
-from pipeline.search.census import all_classes
-from pipeline.search.solver import solve
+from pipeline.runtime.progress import bar
+from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.solver import solve
 
 Chances = NDArray[np.float64]
 
@@ -60,7 +60,7 @@ class Traps:
         return best
 
     def _layer(self, classes: Boards) -> _Layer:
-        boards = classes if self.is_symmetric else twins(self.game, classes)
+        boards = classes if self.is_symmetric else symmetric_copies(self.game, classes)
         keys, first = np.unique(self._keys(boards), return_index=True)
         trapper, opponent = np.empty(len(keys)), np.empty(len(keys))
         for start in range(0, len(keys), _CHUNK):

@@ -1,1 +1,1 @@
-"""Judging: accuracy, mistakes, the certificate and the arena. Nothing here draws."""
+"""Metrics, certificates and matches. Nothing here draws."""

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labels import Labels
 from pipeline.dataset.split import PARTS
-from pipeline.evaluation.grading import (
+from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
+from pipeline.evaluation.config import Tolerance
+from pipeline.evaluation.metrics import (
     Measure,
     accepted_moves,
     grade_by_labels,
@@ -19,19 +21,17 @@ from pipeline.evaluation.grading import (
     per_row,
 )
 from pipeline.evaluation.mistakes import DISAGREEMENT, Errors, Example, Mistakes, kinds_of
-from pipeline.evaluation.settings import Tolerance
-from pipeline.evaluation.tally import Figures, Tally
-from pipeline.game.boards import Boards, distinct_twins, lengths, twins
+from pipeline.game.boards import Boards, expand_classes, lengths, symmetric_copies
 from pipeline.game.policy import Policy, top_moves
-from pipeline.game.values import assess
-from pipeline.progress import bar
+from pipeline.game.values import predict
+from pipeline.runtime.progress import bar
 
 _CHUNK = 1 << 13
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    parts: dict[str, Figures]  # `all`, then each part that has positions
+    parts: dict[str, Metrics]  # `all`, then each part that has positions
     kinds: dict[str, dict[str, int]]  # of its mistakes, with their positions and classes
     examples: list[Example]
 
@@ -52,11 +52,14 @@ def measure_accuracy(
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
     sampled = dataset.positions.is_sample
-    tally, mistakes = Tally(game.cells, len(PARTS), sampled), Mistakes(game, keep_mistakes)
+    accumulator, mistakes = (
+        MetricAccumulator(game.cells, len(PARTS), sampled),
+        Mistakes(game, keep_mistakes),
+    )
     for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
         boards, labels = chunk.boards, chunk.labels.probabilities
         exact = chunk.labels.exact(game, boards)
-        scores, values = assess(policy, boards)
+        scores, values = predict(policy, boards)
         top = top_moves(game, boards, scores)
         measures = grade_by_labels(game, boards, top, labels, tolerances)
         if coverage != "classes":  # the first of several tied labels differs between twins
@@ -75,7 +78,7 @@ def measure_accuracy(
             decisive = per_row(game.legal_moves(boards) & ~right) > 0
             agreement = Measure(per_row(top & right) / per_row(top), decisive)
             measures = {"agreement_decisive": agreement} | measures
-        tally.add(measures, lengths(boards), chunk.weights, chunk.parts)
+        accumulator.add(measures, lengths(boards), chunk.weights, chunk.parts)
         if len(rows := np.flatnonzero(per_row(top & ~right))):
             wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
             if exact:
@@ -85,7 +88,9 @@ def measure_accuracy(
             mistakes.add(
                 Errors(boards[rows], kinds, wrong, right[rows], labels[rows], names, counts)
             )
-    found = {"all": tally.figures()} | {name: tally.figures(i) for i, name in enumerate(PARTS)}
+    found = {"all": accumulator.figures()} | {
+        name: accumulator.figures(i) for i, name in enumerate(PARTS)
+    }
     parts = {name: figures for name, figures in found.items() if figures}
     return Accuracy(parts, mistakes.by_kind(), mistakes.examples())
 
@@ -100,8 +105,8 @@ def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
             weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
             progress.update(len(boards))
             if expand:
-                boards, distinct = distinct_twins(positions.game, boards)
-                labels = labels.mapped(partial(twins, positions.game)).take(distinct)
+                boards, distinct = expand_classes(positions.game, boards)
+                labels = labels.mapped(partial(symmetric_copies, positions.game)).take(distinct)
                 weights = np.ones(len(distinct))
                 parts = parts[distinct // len(positions.game.symmetries)]
             yield _Chunk(boards, labels, weights, parts)

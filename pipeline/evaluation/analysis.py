@@ -12,7 +12,7 @@ from pipeline.game.policy import PolicyPlayer, readable
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board
 from pipeline.search.oracle import oracle
-from pipeline.search.solver import ExactMoves
+from pipeline.search.tables.solver import ExactMoves
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,22 +6,22 @@ import numpy as np
 
 from pipeline.dataset.labels import Labels
 from pipeline.dataset.positions import Positions
-from pipeline.evaluation.grading import (
+from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
+from pipeline.evaluation.config import Tolerance
+from pipeline.evaluation.metrics import (
     Measure,
     accepted_moves,
     per_row,
 )
-from pipeline.evaluation.settings import Tolerance
-from pipeline.evaluation.tally import Figures, Tally
 from pipeline.game.policy import top_moves
-from pipeline.search.layout import is_solvable
+from pipeline.search.tables.layout import is_solvable
 
 _CHUNK = 1 << 14
 
 
 def audit_labels(
     positions: Positions, labels: Labels, tolerances: Sequence[Tolerance]
-) -> Figures | None:
+) -> Metrics | None:
     """Counts of positions, overall and by length; None without exact values.
 
     `pile` is the share of the optimal moves' probability that the favourite takes, where there
@@ -30,7 +30,7 @@ def audit_labels(
     game = positions.game
     if labels.move_values is None and not is_solvable(game):
         return None
-    tally = Tally(game.cells, sampled=positions.is_sample)
+    accumulator = MetricAccumulator(game.cells, sampled=positions.is_sample)
     for start in range(0, len(positions), _CHUNK):
         rows = slice(start, start + _CHUNK)
         boards, shares = positions.boards[rows], labels.probabilities[rows]
@@ -46,5 +46,5 @@ def audit_labels(
         several = (choices > 1) & (per_row(on_optimal) > 0)
         pile = on_optimal.max(axis=1) / np.where(several, per_row(on_optimal), 1)
         measures |= {"pile": Measure(pile, several), "even_pile": Measure(1 / choices, several)}
-        tally.add(measures, positions.lengths[rows], positions.weights[rows])
-    return tally.figures()
+        accumulator.add(measures, positions.lengths[rows], positions.weights[rows])
+    return accumulator.figures()

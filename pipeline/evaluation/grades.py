@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError
-from pipeline.evaluation.certificate import Certificate, Scope, certify_with_figures
-from pipeline.evaluation.examination import examine_boards, sample_of
-from pipeline.evaluation.tally import Figures
+from pipeline.evaluation.accumulator import Metrics
+from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
+from pipeline.evaluation.exact import exact_metrics_on, sample_of
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer
-from pipeline.game.values import ValueReading, assess, is_right
+from pipeline.game.values import ValueConvention, is_right, predict
 from pipeline.players.puct import NO_VALUES, PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
@@ -26,7 +26,7 @@ _SAMPLE_PER_READING = 100
 @dataclass(frozen=True)
 class Grade:
     entrant: Entrant
-    figures: Figures = field(default_factory=dict)
+    figures: Metrics = field(default_factory=dict)
     certificate: Certificate | None = None  # not on a user's own positions
     error: str | None = None
     remarks: tuple[str, ...] = ()
@@ -48,9 +48,9 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     """On `boards`, or else on the whole game. A player's fault is its grade."""
     try:
         if boards is None:
-            certificate, figures = certify_with_figures(player, replace(scope, values=True))
+            certificate, figures = certify_with_metrics(player, replace(scope, values=True))
         else:
-            certificate, figures = None, examine_boards(player, boards)
+            certificate, figures = None, exact_metrics_on(player, boards)
     except InputError as error:
         return Grade(entrant, error=str(error))
     net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
@@ -61,18 +61,18 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
 
 def _on_values(policy: Policy, boards: Boards | None) -> list[str]:
     """A hint if a stranger's values make under half as many errors when read another way."""
-    if not policy.traits.is_foreign or policy.traits.is_sequential:
+    if not policy.traits.is_external or policy.traits.is_sequential:
         return []
     if boards is None:
         boards = sample_of(policy.game, _SAMPLE_PER_READING, 0)[0]
     with suppress(InputError):
-        if (values := assess(policy, boards)[1]) is not None:
+        if (values := predict(policy, boards)[1]) is not None:
             exact = oracle(policy.game).moves(boards, distances=False).value
             wrong = {
                 reading: int(np.count_nonzero(~is_right(reading.read(boards, values), exact)))
-                for reading in (ValueReading(*each) for each in product(("mover", "x"), (-1, 0)))
+                for reading in (ValueConvention(*each) for each in product(("mover", "x"), (-1, 0)))
             }
-            if 2 * wrong[best := min(wrong, key=wrong.__getitem__)] < wrong[ValueReading()]:
+            if 2 * wrong[best := min(wrong, key=wrong.__getitem__)] < wrong[ValueConvention()]:
                 return [
                     f"Its values fit far better with value_for={best.value_for},value_of_loss="
                     f"{best.value_of_loss}. Add those options if that is what they mean."

@@ -11,7 +11,7 @@ from pipeline.game.boards import Boards, Mask, class_keys, completing_moves, len
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.search.lookahead import look_ahead
-from pipeline.search.solver import ExactMoves
+from pipeline.search.tables.solver import ExactMoves
 
 _LONGEST_FORK = 4  # moves
 DISAGREEMENT = "disagreement"  # with the label, where there are no exact values

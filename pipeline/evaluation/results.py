@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.dataset.bundle import Dataset
+from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.split import describe_split
 from pipeline.errors import require_choice
+from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.accuracy import Accuracy, measure_accuracy
 from pipeline.evaluation.audit import audit_labels
-from pipeline.evaluation.certificate import Certificate, certify
-from pipeline.evaluation.odds import Chance, exact_odds
-from pipeline.evaluation.settings import Evaluating, Tolerance, tolerance_name
-from pipeline.evaluation.tally import Figures
+from pipeline.evaluation.certify.certificate import Certificate, certify
+from pipeline.evaluation.config import EvalConfig, Tolerance, tolerance_name
+from pipeline.evaluation.matches.odds import Chance, exact_odds
 from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
-from pipeline.search.layout import is_solvable
 from pipeline.search.oracle import answers_at_once
+from pipeline.search.tables.layout import is_solvable
 
 VERSION = 1
 
@@ -32,7 +32,7 @@ class Evaluation:
     held_out: bool | None = None  # whether it trained on this very split; None if that is unknown
 
     @property
-    def parts(self) -> dict[str, Figures]:
+    def parts(self) -> dict[str, Metrics]:
         """The figures of `all`, and of `train`, `validation` and `test` where they have rows."""
         return self.accuracy.parts
 
@@ -41,7 +41,7 @@ class Evaluation:
         """For each kind of mistake that it makes, in how many positions and classes."""
         return self.accuracy.kinds
 
-    def by_length(self, part: str = "all") -> list[Figures]:
+    def by_length(self, part: str = "all") -> list[Metrics]:
         """A row of figures per game length, as `pandas.DataFrame` takes them."""
         require_choice("part", part, self.parts)
         return list(self.parts[part]["by_length"])
@@ -63,10 +63,10 @@ class Evaluation:
 @dataclass(frozen=True)
 class Results:
     dataset: Dataset
-    settings: Evaluating
+    settings: EvalConfig
     nets: dict[str, Evaluation]
     baselines: dict[str, Evaluation]
-    audit: Figures | None
+    audit: Metrics | None
     split: dict[str, Any]
     # Per net, with labels that set traps: its chance of beating that opponent from each seat.
     wins: dict[str, tuple[Chance, Chance]] = field(default_factory=dict)
@@ -85,19 +85,19 @@ class Results:
         return {n: net for n, net in self.nets.items() if "value_accuracy" in net.parts["all"]}
 
     @property
-    def accuracy_figure(self) -> str:
+    def accuracy_metric(self) -> str:
         """Top-move accuracy within the last tolerance, which is the pipeline's own measure."""
         return f"accuracy_{tolerance_name(self.settings.tolerances[-1])}"
 
     @property
-    def main_figure(self) -> str:
-        return "optimal" if self.exact else self.accuracy_figure
+    def main_metric(self) -> str:
+        return "optimal" if self.exact else self.accuracy_metric
 
     @property
-    def lead_figure(self) -> str:
+    def lead_metric(self) -> str:
         """Most positions of a large game are trivial, so a sample leads with the others."""
         if not self.dataset.positions.is_sample:
-            return self.main_figure
+            return self.main_metric
         return "optimal_decisive" if self.exact else "agreement_decisive"
 
     def as_json(self) -> dict[str, Any]:
@@ -115,10 +115,10 @@ class Results:
             "baselines": {name: result.as_json() for name, result in self.baselines.items()},
         }
 
-    def headlines(self) -> dict[str, Figures]:
+    def headlines(self) -> dict[str, Metrics]:
         """The few figures per player that `dvc metrics show` has room for."""
-        headlines: dict[str, Figures] = {}
-        figures = (self.lead_figure, self.main_figure, self.accuracy_figure, "value_accuracy")
+        headlines: dict[str, Metrics] = {}
+        figures = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
         for name, result in self.players.items():
             parts = result.accuracy.parts
             headlines[name] = {
@@ -147,7 +147,7 @@ def evaluate_policy(
     return Evaluation(policy, accuracy, certificate, held_out)
 
 
-def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Figures | None:
+def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
     """Figures that save it counting: it counts in games just where there is no table."""
     is_from_games = dataset.positions.coverage == "games"
     if is_solvable(dataset.game):
@@ -155,7 +155,7 @@ def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Figures | None:
     return accuracy.parts.get("test") if is_from_games else None
 
 
-def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: Evaluating) -> Results:
+def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: EvalConfig) -> Results:
     tolerances, drawn = settings.tolerances, settings.max_drawn if settings.report else 0
     graded = dataset.with_training_rows(settings.training_rows)
     return Results(

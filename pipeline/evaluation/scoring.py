@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import require
+from pipeline.evaluation.accumulator import MetricAccumulator
 from pipeline.evaluation.analysis import positions_of
-from pipeline.evaluation.grading import grade_exactly
+from pipeline.evaluation.metrics import grade_exactly
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
-from pipeline.evaluation.tally import Tally
 from pipeline.game.boards import lengths
 from pipeline.game.notation import is_playable
 from pipeline.game.policy import top_moves
@@ -39,7 +39,9 @@ class Scorecard:
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
         self.by_length = Counter[tuple[int, str]]()
         self.examples: list[dict[str, Any]] = []
-        self.tallies = {name: Tally(game.cells) for name in ("answers", *baselines(game))}
+        self.accumulators = {
+            name: MetricAccumulator(game.cells) for name in ("answers", *baselines(game))
+        }
         self.illegal_from_zero = self.zeros = self.misfits = 0
         self.wrong_from = [0, 0]  # under gravity: answers that are not optimal, by base
         self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
@@ -99,7 +101,9 @@ class Scorecard:
             for name, p in baselines(self.game).items()
         }
         for name, top in ({"answers": played} | tops).items():
-            self.tallies[name].add(grade_exactly(self.game, boards, top, exact), lengths(boards))
+            self.accumulators[name].add(
+                grade_exactly(self.game, boards, top, exact), lengths(boards)
+            )
         wrong = played & ~exact.optimal
         verdicts = (
             np.any(wrong, axis=1).ravel().tolist(),
@@ -158,7 +162,7 @@ class Scorecard:
     def as_json(self) -> dict[str, Any]:
         kinds = ("optimal", "mistakes", "illegal", "unreadable")
         seen = sorted({length for length, _ in self.by_length})
-        figures = {name: tally.figures() for name, tally in self.tallies.items()}
+        figures = {name: accumulator.figures() for name, accumulator in self.accumulators.items()}
         return {
             "rows": self.rows,
             **{kind: self.counts[kind] for kind in (*kinds, "bad_rows")},

@@ -16,7 +16,7 @@ from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.nets.kinds.graph import POOLED, adjacency, places
-from pipeline.nets.line_rounds import gravity_tables
+from pipeline.nets.line_layers import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"

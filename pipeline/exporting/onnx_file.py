@@ -11,8 +11,8 @@ from pipeline.errors import InputError
 from pipeline.game.boards import example_boards
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.parts import LegalMoves
-from pipeline.process import quiet
-from pipeline.usercode import describe
+from pipeline.runtime.process import quiet
+from pipeline.runtime.usercode import describe
 
 _ILLEGAL = -1e30  # finite, since some runtimes and JSON have no infinity
 

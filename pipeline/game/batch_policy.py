@@ -10,9 +10,9 @@ from pipeline.errors import InputError, require, require_choice
 from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.game.values import Assessment, Values
-from pipeline.generators import generator_states, torch_generator_state
-from pipeline.usercode import calling
+from pipeline.game.values import Prediction, Values
+from pipeline.runtime.rng import rng_state, torch_rng_state
+from pipeline.runtime.usercode import calling
 
 OUTPUTS = ("scores", "probabilities")
 
@@ -42,7 +42,7 @@ class BatchPolicy:
     ) -> None:
         require_choice("outputs", outputs or OUTPUTS[0], OUTPUTS)
         self.game, self.function, self.name, self.outputs = game, function, name, outputs
-        self.traits = replace(traits, is_foreign=True)
+        self.traits = replace(traits, is_external=True)
 
     def settle_outputs(self) -> None:
         """Unless the user has said what the outputs are, some examples do."""
@@ -56,10 +56,10 @@ class BatchPolicy:
             self.traits = replace(self.traits, scale="softmax")
 
     def scores(self, boards: Boards) -> Scores:
-        return self.assess(boards)[0]
+        return self.predict(boards)[0]
 
-    def assess(self, boards: Boards) -> Assessment:
-        before, torch_before = generator_states(), torch_generator_state()
+    def predict(self, boards: Boards) -> Prediction:
+        before, torch_before = rng_state(), torch_rng_state()
         self.settle_outputs()
         scores = np.empty(boards.shape, dtype=np.float32)
         values: Values | None = np.empty(len(boards), dtype=np.float32)
@@ -71,7 +71,7 @@ class BatchPolicy:
                 values = None
             else:
                 values[part] = own_values
-        if generator_states() != before or torch_before not in (None, torch_generator_state()):
+        if rng_state() != before or torch_before not in (None, torch_rng_state()):
             self.traits = replace(self.traits, uses_chance=True)
         is_shares = self.outputs == "probabilities"
         return self._logarithms(boards, scores) if is_shares else scores, values
@@ -84,7 +84,7 @@ class BatchPolicy:
         with np.errstate(divide="ignore"):  # with no share on any legal move, they are all tied
             return np.where(legal.any(axis=1, keepdims=True), np.log(legal), np.float32(0))
 
-    def ask(self, boards: Boards) -> Assessment:
+    def ask(self, boards: Boards) -> Prediction:
         """The function's own answer. Under gravity its scores may be (n, columns)."""
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
         contract += f" or (n, {self.game.columns})." if self.game.gravity else "."

@@ -169,13 +169,13 @@ def per_cell(game: Game, scores: NDArray[Any]) -> NDArray[Any]:
     return scores if scores.shape[1] == game.cells else scores[:, np.array(game.move_names) - 1]
 
 
-def twins(game: Game, rows: NDArray[Any]) -> NDArray[Any]:
+def symmetric_copies(game: Game, rows: NDArray[Any]) -> NDArray[Any]:
     """(n * symmetries, cells): each row under every symmetry, repeats included."""
     return rows[:, game.symmetries].reshape(-1, game.cells)
 
 
-def distinct_twins(game: Game, classes: Boards) -> tuple[Boards, NDArray[np.intp]]:
-    """Every position of these classes once, and which row of `twins` each one is."""
-    boards = twins(game, classes)
+def expand_classes(game: Game, classes: Boards) -> tuple[Boards, NDArray[np.intp]]:
+    """Every position of these classes once, and which row of `symmetric_copies` each one is."""
+    boards = symmetric_copies(game, classes)
     rows = first_of_each(board_keys(boards))
     return boards[rows], rows

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pipeline.errors import InputError
 from pipeline.game.boards import Boards, lengths
 from pipeline.game.rules import Game
-from pipeline.progress import note
+from pipeline.runtime.progress import note
 
 
 def letters(boards: Boards) -> NDArray[np.uint8]:

@@ -34,7 +34,7 @@ class Traits:
     # move's expected points (`move_values`).
     scale: str = "value"
     data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
-    is_foreign: bool = False  # someone else's code, which may not answer from the board alone
+    is_external: bool = False  # someone else's code, which may not answer from the board alone
     is_sequential: bool = False  # it is asked one board at a time, whatever the batch
     assumptions: tuple[str, ...] = ()  # how someone else's file or function is being read
 
@@ -59,10 +59,10 @@ class Policy(Protocol):
 
 
 @runtime_checkable
-class OpenToReadings(Protocol):
+class HasInputOptions(Protocol):
     """A policy from a file that does not say how it is meant to be read."""
 
-    def other_readings(self) -> Iterator[tuple[dict[str, str], Policy]]:
+    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
         """The same file under each choice of the options that the user left open."""
         ...
 
@@ -123,7 +123,7 @@ def softmax_over_legal(
     return shares
 
 
-def move_shares(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
+def move_probabilities(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
     """(n, cells): any policy's scores as shares of the legal moves."""
     if policy.traits.scale == "visits":
         shares: NDArray[np.float64] = scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
@@ -135,7 +135,7 @@ def move_shares(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.fl
 def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
     """Scores as a person reads them: values, or shares of the legal moves."""
     if not policy.traits.shows_values:
-        return move_shares(policy, boards, scores)
+        return move_probabilities(policy, boards, scores)
     return (np.tanh(scores / 2) if policy.traits.scale == "move_values" else scores).astype(float)
 
 

@@ -11,19 +11,23 @@ from pipeline.game.boards import Boards, lengths
 from pipeline.game.policy import Policy, Scores, Traits
 
 Values = NDArray[np.float32]
-Assessment = tuple[Scores, Values | None]
+Prediction = tuple[Scores, Values | None]
 
 
 @runtime_checkable
-class Assessor(Protocol):
+class PredictsValues(Protocol):
     """A policy that may also give values."""
 
-    def assess(self, boards: Boards) -> Assessment: ...
+    def predict(self, boards: Boards) -> Prediction: ...
 
 
-def assess(policy: Policy, boards: Boards) -> Assessment:
+def predict(policy: Policy, boards: Boards) -> Prediction:
     """Scores (n, cells), and values (n,) if the policy has any."""
-    return policy.assess(boards) if isinstance(policy, Assessor) else (policy.scores(boards), None)
+    return (
+        policy.predict(boards)
+        if isinstance(policy, PredictsValues)
+        else (policy.scores(boards), None)
+    )
 
 
 def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
@@ -33,7 +37,7 @@ def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
-class ValueReading:
+class ValueConvention:
     """What someone's values mean."""
 
     value_for: str = "mover"
@@ -49,10 +53,10 @@ class ValueReading:
         return np.where(is_turned, -signed, signed)
 
 
-class Reread:
+class RescaledValues:
     """A policy whose values mean something other than the usual."""
 
-    def __init__(self, policy: Policy, reading: ValueReading) -> None:
+    def __init__(self, policy: Policy, reading: ValueConvention) -> None:
         self.policy, self.game, self.reading = policy, policy.game, reading
 
     @property
@@ -62,6 +66,6 @@ class Reread:
     def scores(self, boards: Boards) -> Scores:
         return self.policy.scores(boards)
 
-    def assess(self, boards: Boards) -> Assessment:
-        scores, values = assess(self.policy, boards)
+    def predict(self, boards: Boards) -> Prediction:
+        scores, values = predict(self.policy, boards)
         return scores, None if values is None else self.reading.read(boards, values)

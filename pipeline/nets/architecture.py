@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import require, require_choice
-from pipeline.inputs import ConfigWithInputs
-from pipeline.options import require_group
-from pipeline.usercode import CUSTOM, TARGET, Target
+from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.usercode import CUSTOM, TARGET, Target
+from pipeline.runtime.validation import require_group
 
 KINDS = tuple(each.name for each in pkgutil.iter_modules([str(Path(__file__).parent / "kinds")]))
 

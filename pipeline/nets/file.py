@@ -13,17 +13,17 @@ import safetensors.torch
 import torch
 
 from pipeline.errors import InputError, require, require_choice, require_range
-from pipeline.files import require_version, write_bytes
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
 from pipeline.game.policy import Scores
 from pipeline.game.rules import Game
-from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.net import OUTPUTS, Net, build_net, outline_net
+from pipeline.nets.net import OUTPUTS, Net, build_net, meta_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum, storable
-from pipeline.usercode import require_dotted
+from pipeline.runtime.files import require_version, write_bytes
+from pipeline.runtime.rng import seeded
+from pipeline.runtime.usercode import require_dotted
 
 FORMAT = "tictactoe-policy/net"
 VERSION = 2
@@ -91,7 +91,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
         output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
         require_choice("output", output, OUTPUTS)
         require_range("seed", seed, 0, 2**32 - 1)
-        outline = None if architecture.target else outline_net(trained_on, architecture).built_in
+        outline = None if architecture.target else meta_net(trained_on, architecture).built_in
         expected = np.array(json.loads(metadata.get("example_scores", "[]")), dtype=np.float32)
         expected = expected if outline else expected.reshape(example_boards(trained_on).shape)
     except (KeyError, ValueError, TypeError, RecursionError):
@@ -153,7 +153,7 @@ def net_with_weights(
 ) -> Net:
     # Shapes first, so that a false header allocates nothing. A user's class needs real tensors.
     users = build_net(game, architecture, seed) if architecture.target else None
-    expected = (users or outline_net(game, architecture)).module.state_dict()
+    expected = (users or meta_net(game, architecture)).module.state_dict()
     require(
         _shapes(weights) == _shapes(expected),
         f"The weights in {source} do not fit {architecture.class_path or 'its architecture'}. "

@@ -10,7 +10,7 @@ from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game, standard_game
-from pipeline.game.values import Assessment
+from pipeline.game.values import Prediction
 from pipeline.nets.torch_state import evaluating
 
 
@@ -29,9 +29,9 @@ class ModulePolicy(BatchPolicy):
         super().__init__(game, self._forward, name or type(module).__name__, traits, outputs)
         self.module = module
 
-    def assess(self, boards: Boards) -> Assessment:
+    def predict(self, boards: Boards) -> Prediction:
         with evaluating(self.module):
-            return super().assess(boards)
+            return super().predict(boards)
 
     def _forward(self, boards: Boards) -> Any:
         return self.module(input_for(self.module, boards))

@@ -13,13 +13,13 @@ from pipeline.errors import require
 from pipeline.game.batch_policy import are_probabilities
 from pipeline.game.boards import example_boards
 from pipeline.game.rules import Game
-from pipeline.generators import seeded
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.modules import ModulePolicy, parameter_count
 from pipeline.nets.parts import BuiltInNet
 from pipeline.nets.torch_state import evaluating, torch_defaults
-from pipeline.options import checked_arguments
-from pipeline.usercode import Target, calling
+from pipeline.runtime.rng import seeded
+from pipeline.runtime.usercode import Target, calling
+from pipeline.runtime.validation import checked_arguments
 
 OUTPUTS = ("softmax", "sigmoid", "move_values")
 
@@ -78,7 +78,7 @@ def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
         return Net(module, game, architecture, seed, has_value_head=bool(arguments.get("value")))
 
 
-def outline_net(game: Game, architecture: Architecture) -> Net:
+def meta_net(game: Game, architecture: Architecture) -> Net:
     """A built-in net's shapes, with no memory behind them."""
     with torch.device("meta"):
         return build_net(game, architecture)

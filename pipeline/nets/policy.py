@@ -9,7 +9,7 @@ import torch
 
 from pipeline.game.boards import Boards
 from pipeline.game.policy import mask_scores
-from pipeline.game.values import Assessment
+from pipeline.game.values import Prediction
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.torch_state import evaluating
@@ -30,16 +30,16 @@ class NetPolicy(ModulePolicy):
             knows_lines_only=net.built_in is not None and net.built_in.knows_lines_only,
             knows_live_lines_only=net.built_in is not None and net.built_in.knows_live_lines_only,
             data_hash=data_hash,
-            is_foreign=not net.built_in,
+            is_external=not net.built_in,
         )
 
-    def assess(self, boards: Boards) -> Assessment:
-        scores, values = self._built_in(boards) if self.net.built_in else super().assess(boards)
+    def predict(self, boards: Boards) -> Prediction:
+        scores, values = self._built_in(boards) if self.net.built_in else super().predict(boards)
         if values is None and self.net.output == "move_values":
             values = np.tanh(mask_scores(self.game, boards, scores).max(axis=1) / 2)
         return scores, values
 
-    def _built_in(self, boards: Boards) -> Assessment:
+    def _built_in(self, boards: Boards) -> Prediction:
         scores, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
         size = self.batch_size
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from pipeline.errors import require
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
+from pipeline.players.external.move_table import TablePolicy
+from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.file import learner_from, read_json
-from pipeline.players.move_table import TablePolicy
-from pipeline.players.onnx_model import OnnxPolicy
-from pipeline.progress import note
+from pipeline.runtime.progress import note
+from pipeline.runtime.validation import build
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
@@ -38,7 +38,7 @@ def load_own(given: PlayerArguments) -> Policy:
 
 
 def load_state_dict(given: PlayerArguments) -> Policy:
-    from pipeline.players.dense_file import load_dense
+    from pipeline.players.external.dense_file import load_dense
 
     return _saying_what_was_assumed(load_dense(given.path, given.game, given.options))
 

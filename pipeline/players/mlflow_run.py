@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pipeline.errors import InputError, require
 from pipeline.game.policy import Policy
-from pipeline.mlflow_store import Store, TrackingError, open_store
-from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.files import net_policy
+from pipeline.runtime.validation import build
+from pipeline.tracking.store import Store, TrackingError, open_store
 
 
 @dataclass(frozen=True)

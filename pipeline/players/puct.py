@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards, example_positions
-from pipeline.game.policy import Policy, Scores, Traits, move_shares
-from pipeline.game.values import assess
-from pipeline.options import build
+from pipeline.game.policy import Policy, Scores, Traits, move_probabilities
+from pipeline.game.values import predict
 from pipeline.players.arguments import PlayerArguments
-from pipeline.search.layout import is_solvable
-from pipeline.search.puct import search
+from pipeline.runtime.validation import build
+from pipeline.search.mcts.puct import search
+from pipeline.search.tables.layout import is_solvable
 
 DEFAULT_NET = "pretrained"
 NO_VALUES = "The net gives no values, so its search learns from finished games alone."
@@ -43,7 +43,7 @@ class PuctPolicy:
         # Only a proof needs answers that rounding cannot change, and they take twice as long.
         self.net = net.refined() if isinstance(net, _Refinable) and is_solvable(net.game) else net
         self.game, self.options = net.game, options
-        self.has_values = assess(net, example_positions(net.game))[1] is not None
+        self.has_values = predict(net, example_positions(net.game))[1] is not None
 
     @property
     def traits(self) -> Traits:
@@ -63,10 +63,10 @@ class PuctPolicy:
 
     def _guide(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any]]:
         """Without values, only finished games tell the search anything."""
-        scores, values = assess(self.net, boards)
+        scores, values = predict(self.net, boards)
         values = np.zeros(len(boards), dtype=np.float32) if values is None else values
         require(not np.isnan(values).any(), "The net gave a value that is not a number. Repair it.")
-        return move_shares(self.net, boards, scores), values.clip(-1, 1)
+        return move_probabilities(self.net, boards, scores), values.clip(-1, 1)
 
 
 def load_puct(given: PlayerArguments) -> Policy:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from pipeline.errors import InputError, require
-from pipeline.files import split_at_colons
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.players.bot_files import Candidate, candidate
-from pipeline.players.conventions import FunctionOptions
+from pipeline.players.external.bot_files import Candidate, candidate
+from pipeline.players.external.conventions import FunctionOptions
+from pipeline.players.registry import FILES
 from pipeline.players.spec import Spec, knows_its_game, load_player, require_present
-from pipeline.players.table import FILES
-from pipeline.progress import note
+from pipeline.runtime.files import split_at_colons
+from pipeline.runtime.progress import note
 
 _OPTIONS_OF_BOTS = {each.name for each in fields(FunctionOptions)} - {"outputs", "base"}
 _NO_SUBMISSIONS = ("venv", "env", "node_modules", "site-packages")

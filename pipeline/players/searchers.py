@@ -13,13 +13,13 @@ from pipeline.game.boards import Boards
 from pipeline.game.notation import move_range
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import MAX_CELLS, Game
-from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
+from pipeline.runtime.validation import build
 from pipeline.search.lookahead import look_ahead
-from pipeline.search.mcts import Search, root_visits, traced_search
+from pipeline.search.mcts.uct import Search, root_visits, traced_search
 from pipeline.search.oracle import oracle
-from pipeline.search.solver import ExactMoves
+from pipeline.search.tables.solver import ExactMoves
 
 _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in value
 

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, suggestion
-from pipeline.files import split_at_colons
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
-from pipeline.game.values import Reread, ValueReading
-from pipeline.options import build
+from pipeline.game.values import RescaledValues, ValueConvention
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.conventions import FunctionOptions
-from pipeline.players.function import FunctionPolicy
+from pipeline.players.external.conventions import FunctionOptions
+from pipeline.players.external.function import FunctionPolicy
 from pipeline.players.puct import DEFAULT_NET
-from pipeline.players.table import FILES, NAMED, PLAYERS, PREFIXED, Entry
+from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
+from pipeline.runtime.files import split_at_colons
+from pipeline.runtime.validation import build
 
 HUMAN = "human"
 _SEARCH = "puct"
@@ -102,8 +102,8 @@ def load_player(
     own_options = {"seed": seed, **spec.options, **options}
     shared = {key: own_options.pop(key) for key in ("temperature", "seed") if key in own_options}
     common = build(_CommonOptions, shared)
-    of_values = () if spec.name == _SEARCH else asdict(ValueReading())  # else they are its net's
-    reading = build(ValueReading, {k: own_options.pop(k) for k in of_values if k in own_options})
+    of_values = () if spec.name == _SEARCH else asdict(ValueConvention())  # else they are its net's
+    reading = build(ValueConvention, {k: own_options.pop(k) for k in of_values if k in own_options})
 
     def load_inner(inner: Any, its_options: dict[str, Any]) -> Policy:
         loaded = load_player(inner, game, common.seed, its_options)
@@ -112,7 +112,7 @@ def load_player(
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
-    policy = policy if reading == ValueReading() else Reread(policy, reading)
+    policy = policy if reading == ValueConvention() else RescaledValues(policy, reading)
     return PolicyPlayer(policy, common.temperature)
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
-from pipeline.progress import note
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.guessing.choice import guess_layout
 from pipeline.reading.layout import FORMS, FileHints, Layout
 from pipeline.reading.moves import read_answer
 from pipeline.reading.records import MAX_FILE_BYTES
 from pipeline.reading.rows import Row, RowReader
+from pipeline.runtime.progress import note
 
 
 @contextmanager

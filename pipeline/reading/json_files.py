@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.progress import note
 from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
 from pipeline.reading.text_files import FENCE, encoding_of, lines_of
+from pipeline.runtime.progress import note
 
 MAX_DOCUMENT_BYTES = 1 << 28
 MAX_NESTING = 64

@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pipeline.errors import InputError, require
-from pipeline.progress import note
 from pipeline.reading.boards import read_side
 from pipeline.reading.layout import Layout
 from pipeline.reading.legality import Board, judge, opening
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.reading.records import Record
+from pipeline.runtime.progress import note
 
 
 class Row(NamedTuple):

@@ -1,1 +1,1 @@
-"""What the judging found, as text, plots and HTML."""
+"""Results as text, plots and HTML."""

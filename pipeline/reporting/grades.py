@@ -7,13 +7,13 @@ from typing import Any
 
 from pipeline.evaluation import grades as grading
 from pipeline.evaluation.grades import Grade
-from pipeline.files import write_csv, write_text
-from pipeline.options import flatten
 from pipeline.reporting.glossary import meaning, title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
 from pipeline.reporting.summary import Table
 from pipeline.reporting.text import chance, explain, figure, listed, percent, table, verdict
+from pipeline.runtime.files import write_csv, write_text
+from pipeline.runtime.validation import flatten
 
 PAGE, CURVE = "report.html", "curve.png"
 

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.evaluation.mistakes import Example
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.game.notation import cells_played, describe_rules, is_playable, mover_view, replay
-from pipeline.game.policy import move_shares
+from pipeline.game.policy import move_probabilities
 from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
@@ -52,9 +52,9 @@ def _length_charts(results: Results) -> list[Chart]:
     views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
     if results.split["test"]["positions"]:
         views.append(("test", "test positions", results.players))
-    names = [results.accuracy_figure, results.main_figure]
+    names = [results.accuracy_metric, results.main_metric]
     if results.dataset.positions.is_sample:
-        names = [results.lead_figure, *names[::-1]]
+        names = [results.lead_metric, *names[::-1]]
     rows = dict.fromkeys(names, views)
     if results.valuing:
         rows["value_accuracy"] = [(part, view, results.valuing) for part, view, _ in views[::2]]
@@ -96,7 +96,7 @@ def _examples(net: Evaluation) -> dict[str, list[tuple[Example, list[float]]]]:
     examples, by_kind = net.accuracy.examples, dict[str, list[tuple[Example, list[float]]]]()
     if examples:
         boards = np.concatenate([mover_view(example.board) for example in examples])
-        outputs = move_shares(net.policy, boards, net.policy.scores(boards))
+        outputs = move_probabilities(net.policy, boards, net.policy.scores(boards))
         for example, output in zip(examples, outputs.tolist(), strict=True):
             by_kind.setdefault(example.kind, []).append((example, output))
     return by_kind

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pipeline.evaluation.certificate import Certificate
+from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.reporting.glossary import meaning, title
 from pipeline.reporting.text import (
@@ -73,7 +73,7 @@ def _overall_part(results: Results) -> str:
 def _lead(results: Results) -> str:
     """The main figure, if the judged part has no decisive position."""
     figures = next(iter(results.players.values())).parts[_judged_part(results)]
-    return results.main_figure if figures[results.lead_figure] is None else results.lead_figure
+    return results.main_metric if figures[results.lead_metric] is None else results.lead_metric
 
 
 def _share(name: str) -> str:
@@ -196,11 +196,11 @@ def player_name(results: Results, name: str) -> str:
 def summary_figures(results: Results) -> list[tuple[str, str]]:
     """The part and the figure of each column."""
     if results.dataset.positions.is_sample:
-        names = [results.lead_figure, results.main_figure]
+        names = [results.lead_metric, results.main_metric]
         names += ["mistakes"] if results.exact else []
         return [(_judged_part(results), name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
-    shares = dict.fromkeys([results.accuracy_figure, results.main_figure])
+    shares = dict.fromkeys([results.accuracy_metric, results.main_metric])
     columns = [(part, name) for name in shares for part in parts]
     columns += [(parts[0], "value_accuracy")] if results.valuing else []
     return [*columns, ("all", "mistakes")] if results.exact else columns
@@ -231,7 +231,7 @@ def length_table(results: Results, name: str, part: str = "all") -> Table:
 def summary_terms(results: Results) -> list[tuple[str, str]]:
     names = dict.fromkeys(name for _, name in summary_figures(results))
     terms = [(title(name), meaning(name)) for name in names]
-    is_first = results.exact and next(iter(names)) == results.accuracy_figure
+    is_first = results.exact and next(iter(names)) == results.accuracy_metric
     if is_first and results.dataset.labelling.settings.get("moves") == "optimal":
         terms[0] = (terms[0][0], f"{terms[0][1]}. With these exact labels it equals optimal")
     owed = (
@@ -247,7 +247,7 @@ def summary_terms(results: Results) -> list[tuple[str, str]]:
 def lead_table(results: Results) -> tuple[str, Table]:
     """The figure by length that a reader should see first, with its heading."""
     is_sample, part = results.dataset.positions.is_sample, _overall_part(results)
-    name = results.lead_figure if is_sample else results.accuracy_figure
+    name = results.lead_metric if is_sample else results.accuracy_metric
     positions = "all positions" if part == "all" else "the test positions"
     return f"{title(name).capitalize()}, on {positions}", length_table(results, name, part)
 
@@ -255,7 +255,7 @@ def lead_table(results: Results) -> tuple[str, Table]:
 def summary_text(results: Results) -> str:
     header, rows = summary_table(results)
     # The tolerance is named once, below, to keep the table narrow.
-    accuracy = title(results.accuracy_figure)
+    accuracy = title(results.accuracy_metric)
     header = [name.replace(accuracy, "accuracy") for name in header]
     heading, by_length = lead_table(results)
     terms = [f"{term}: {text}." for term, text in summary_terms(results)]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import floor
 
-from pipeline.evaluation.certificate import Certificate, Loss
-from pipeline.evaluation.tally import Figures
+from pipeline.evaluation.accumulator import Metrics
+from pipeline.evaluation.certify.certificate import Certificate, Loss
 from pipeline.game.boards import has_line
 from pipeline.game.notation import grid_rows, mover_view, replay
 from pipeline.game.rules import Game
@@ -41,7 +41,7 @@ def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
 
 
-def figure(figures: Figures | None, name: str) -> str:
+def figure(figures: Metrics | None, name: str) -> str:
     """A count or a share, with its interval if it comes from a sample."""
     value = (figures or {}).get(name)
     if isinstance(value, int):

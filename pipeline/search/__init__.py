@@ -1,1 +1,1 @@
-"""Compiled search: the exact solver and Monte Carlo tree search."""
+"""Game search. `oracle.py` gives exact values, from a table or by alpha-beta search."""

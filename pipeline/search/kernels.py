@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic
 
-from pipeline.memory import cpu_quota
+from pipeline.runtime.resources import cpu_quota
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, class_keys, completing_moves, lengths, play
 from pipeline.game.rules import Game
-from pipeline.search.layout import is_solvable, solver_bytes
-from pipeline.search.solver import ILLEGAL, ExactMoves, solve
+from pipeline.search.tables.layout import is_solvable, solver_bytes
+from pipeline.search.tables.solver import ILLEGAL, ExactMoves, solve
 
 _CHUNK = 1 << 16
 _QUICK_TABLE_BYTES = 1 << 28

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pipeline.errors import require
 from pipeline.game.boards import Boards, empty_board
 from pipeline.game.rules import Game
-from pipeline.search.alphabeta import Searcher, is_searchable, most_empty_if_quick
-from pipeline.search.book import BOOK_STONES, has_book, remedy_for
-from pipeline.search.layout import is_solvable, require_solvable
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search.alphabeta.book import BOOK_STONES, has_book, remedy_for
+from pipeline.search.alphabeta.searcher import Searcher, is_searchable, most_empty_if_quick
+from pipeline.search.tables.layout import is_solvable, require_solvable
+from pipeline.search.tables.solver import ExactMoves, solve
 
 # In empty cells, counted from `most_empty_if_quick`:
 _IN_BULK = -12  # up to here, a search labels thousands of positions a second

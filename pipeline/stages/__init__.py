@@ -1,1 +1,1 @@
-"""The pipeline's stages, their configuration and run tracking."""
+"""The pipeline: enumerate, label, split, train and evaluate; and teach."""

@@ -1,14 +1,14 @@
 """`ttt teach teach.goal=unbeatable`: train a net until the certificate's walk finds no failure."""
 
-from pipeline.evaluation.certificate import certify
+from pipeline.config.settings import Settings
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import note
 from pipeline.reporting.text import certificate_text, counted
-from pipeline.stages.settings import Settings
+from pipeline.runtime.progress import note
 from pipeline.stages.taught import Teaching
-from pipeline.stages.workspace import Workspace, shown
-from pipeline.training.coaching import Coach, Coached, WalkRound
+from pipeline.stages.workspace import Workspace, display_path
+from pipeline.teaching.walk_miner import Coach, Coached, WalkRound
 from pipeline.training.fit import Monitoring
 
 
@@ -38,7 +38,7 @@ def coach_stage(settings: Settings, workspace: Workspace) -> str:
     return (
         f"{_headline(settings, coached)}\n{certificate_text(certificate)}\n"
         "No figure here is held out: the net learned from its own walks.\n"
-        f"Net: {shown(teaching.net_path)}"
+        f"Net: {display_path(teaching.net_path)}"
     )
 
 

@@ -2,15 +2,15 @@
 
 from dataclasses import asdict
 
-from pipeline.evaluation.certificate import certify
+from pipeline.config.settings import Settings
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import note
 from pipeline.reporting.text import certificate_text, counted
-from pipeline.stages.settings import Settings
+from pipeline.runtime.progress import note
 from pipeline.stages.taught import Teaching
-from pipeline.stages.workspace import Workspace, shown
-from pipeline.training.drilling import Drill, Drilled, DrillRound
+from pipeline.stages.workspace import Workspace, display_path
+from pipeline.teaching.sample_miner import Drill, Drilled, DrillRound
 
 
 def drill_stage(settings: Settings, workspace: Workspace) -> str:
@@ -38,7 +38,7 @@ def drill_stage(settings: Settings, workspace: Workspace) -> str:
     return (
         f"{_headline(settings, drilled)}\n{certificate_text(certificate)}\n"
         "No figure here is held out: the net learned from its own mistakes.\n"
-        f"Net: {shown(teaching.net_path)}"
+        f"Net: {display_path(teaching.net_path)}"
     )
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import yaml
 
+from pipeline.config.compose import Request
+from pipeline.config.resolve import packaged_defaults, packaged_file
+from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require
-from pipeline.files import file_digest, write_text
-from pipeline.inputs import ConfigWithInputs
-from pipeline.stages.compose import Request
-from pipeline.stages.config import packaged_defaults, packaged_file
-from pipeline.stages.settings import Settings
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.runtime.files import file_digest, write_text
+from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.stages.workspace import Workspace, display_path
 
 # DVC's outputs have fixed places.
 OVERRIDES = ("root=.", "name=null", "name_models_by=file")
@@ -45,7 +45,7 @@ def require_tracked_inputs(command: str, request: Request, settings: Settings) -
     for path in _inputs(command, request, settings):
         require(
             any(map(path.resolve().is_relative_to, tracked)),
-            f"The stage {command} reads {shown(path)}, and DVC would miss an edit to it. "
+            f"The stage {command} reads {display_path(path)}, and DVC would miss an edit to it. "
             "Add it to that stage's deps in dvc.yaml.",
         )
 

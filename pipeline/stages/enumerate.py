@@ -1,8 +1,8 @@
 """`ttt enumerate`: list the positions."""
 
+from pipeline.config.settings import Settings
 from pipeline.dataset.positions import enumerate_positions, save_positions
-from pipeline.stages.settings import Settings
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import Workspace, display_path
 
 _STORED = {
     "positions": "",
@@ -19,5 +19,5 @@ def enumerate_stage(settings: Settings, workspace: Workspace) -> str:
     return (
         f"{positions.game}: {round(positions.counts.sum()):,} positions in "
         f"{positions.classes.max() + 1:,} classes{_STORED[positions.coverage]} "
-        f"-> {shown(workspace.positions)}"
+        f"-> {display_path(workspace.positions)}"
     )

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.dataset.bundle import Dataset
+from pipeline.config.settings import TAUGHT, Settings
+from pipeline.dataset.dataset import Dataset
 from pipeline.errors import require
 from pipeline.evaluation.results import Results, evaluate
-from pipeline.files import write_csv, write_json, write_text
 from pipeline.nets.file import load_net, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import note
 from pipeline.reporting.report import Curves, render_report
 from pipeline.reporting.summary import summary_text
 from pipeline.reporting.text import certificate_text
+from pipeline.runtime.files import write_csv, write_json, write_text
+from pipeline.runtime.progress import note
 from pipeline.stages.evaluation_log import log_evaluation
-from pipeline.stages.settings import TAUGHT, Settings
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import Workspace, display_path
 
 
 def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
@@ -46,7 +46,7 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
         if result.certificate and result.certificate.losing_line
     ]
     written = report if settings.evaluate.report else workspace.reports / "evaluation.json"
-    return "\n".join([*losses, "", summary, "", f"Report: {shown(written)}"])
+    return "\n".join([*losses, "", summary, "", f"Report: {display_path(written)}"])
 
 
 def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -> list[Settings]:
@@ -56,7 +56,10 @@ def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -
         stored = sorted(path.stem for path in workspace.checkpoints.glob("*.safetensors"))
         others = [replace(each[0], model_name=n) for n in stored if not n.startswith(TAUGHT)]
         each = [one for one in each if one.model_name in stored] or others
-        require(bool(each), f"There is no net in {shown(workspace.checkpoints)}. Run `ttt train`.")
+        require(
+            bool(each),
+            f"There is no net in {display_path(workspace.checkpoints)}. Run `ttt train`.",
+        )
         if unasked := {one.model_name for one in others} - {one.model_name for one in each}:
             note(f"Left out, since `models` does not list them: {', '.join(sorted(unasked))}.")
     problems = [_unfit(one, workspace, dataset) for one in each]
@@ -71,15 +74,17 @@ def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | 
     path = workspace.net(settings.model_name)
     remedy = f"Run `ttt train` for {settings.model_name}."
     if not path.exists():
-        return f"There is no net at {shown(path)}. {remedy}"
+        return f"There is no net at {display_path(path)}. {remedy}"
     metadata = read_metadata(path)
     if metadata.get("data_hash") != dataset.digest:  # it may have seen this data's test classes
         return (
-            f"{shown(path)} was trained on other labels or another split, so its test figures "
+            f"{display_path(path)} was trained on other labels or another split, so its test figures "
             f"would mislead. {remedy}"
         )
     if stored_architecture(path).target and not settings.model.target:
-        return f"{shown(path)} is a net of your own class. Name that model, as in `ttt train`."
+        return (
+            f"{display_path(path)} is a net of your own class. Name that model, as in `ttt train`."
+        )
     return None
 
 
@@ -96,7 +101,9 @@ def _read_curves(path: Path) -> Curves:
         rows = []
     if rows and all("epoch" in row for row in rows):
         return rows
-    note(f"{shown(path)} is missing or damaged, so the report has no learning curve from it.")
+    note(
+        f"{display_path(path)} is missing or damaged, so the report has no learning curve from it."
+    )
     return []
 
 
@@ -105,8 +112,8 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
     for name, result in results.players.items():
         for row in result.accuracy.parts["all"]["by_length"]:
             point = rows.setdefault(row["length"], {"length": row["length"]})
-            point[name] = row[results.main_figure]
-            if interval := row.get(f"{results.main_figure}_interval"):
+            point[name] = row[results.main_metric]
+            if interval := row.get(f"{results.main_metric}_interval"):
                 point[f"{name}_low"], point[f"{name}_high"] = interval
     return list(rows.values())
 
@@ -114,8 +121,8 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
 def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:
     """A row per point, so that `dvc.yaml` need not know which models there are."""
     shares = [
-        {"player": name, "length": row["length"], "share": row[results.main_figure]}
-        | {"accuracy": row[results.accuracy_figure]}
+        {"player": name, "length": row["length"], "share": row[results.main_metric]}
+        | {"accuracy": row[results.accuracy_metric]}
         for name, result in results.players.items()
         for row in result.by_length()
     ]

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from pipeline.config.settings import Settings
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.files import file_digest, value_digest
 from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
 from pipeline.reporting.text import figure, verdict
-from pipeline.stages.settings import Settings
-from pipeline.stages.tracking import (
+from pipeline.runtime.files import file_digest, value_digest
+from pipeline.stages.workspace import Workspace, code_digest, net_tag
+from pipeline.tracking.runs import (
     DVC_EXPERIMENT,
     Metric,
     Run,
@@ -20,7 +21,6 @@ from pipeline.stages.tracking import (
     finished_runs,
     open_run,
 )
-from pipeline.stages.workspace import Workspace, code_digest, net_tag
 
 _HEADLINE = "_headline"  # sorts before the other figures
 
@@ -75,8 +75,10 @@ def _log_figures(
     if result.certificate:
         run.log_json("certificate.json", result.certificate.as_json())
     _log_reports(run, settings, workspace, results)
-    shown = [f"{k.replace('_', ' ')}: {figure(numbers, k)}" for k in numbers if k != "unbeatable"]
-    description = "; ".join([verdict(result.certificate), *shown])
+    display_path = [
+        f"{k.replace('_', ' ')}: {figure(numbers, k)}" for k in numbers if k != "unbeatable"
+    ]
+    description = "; ".join([verdict(result.certificate), *display_path])
     tags = {"verdict": verdict(result.certificate), "mlflow.note.content": description}
     run.set_tags(tags | {"evaluation": identity})
 

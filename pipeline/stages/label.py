@@ -3,16 +3,16 @@
 from functools import partial
 from pathlib import Path
 
+from pipeline.config.settings import Settings
 from pipeline.dataset.labels import make_labels, save_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
+from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.audit import audit_labels
-from pipeline.evaluation.tally import Figures
-from pipeline.files import write_json
 from pipeline.reporting.text import figure, table
-from pipeline.stages.settings import Settings
+from pipeline.runtime.files import write_json
 from pipeline.stages.stale import discard_if_stale, mark_stale
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import Workspace, display_path
 
 
 def shards_of(settings: Settings, workspace: Workspace, folder: Path) -> Shards:
@@ -32,7 +32,7 @@ def write_labels(shards: Shards, settings: Settings, workspace: Workspace) -> st
     positions, labelling = shards.positions, settings.labels
     if labelling.shard is not None:
         shards.make(labelling.shard)
-        return f"Shard {labelling.shard} -> {shown(shards.path(labelling.shard))}"
+        return f"Shard {labelling.shard} -> {display_path(shards.path(labelling.shard))}"
     pieces = shards.resumable()
     if pieces.settings.shards > 1:
         labels = pieces.join()
@@ -46,12 +46,10 @@ def write_labels(shards: Shards, settings: Settings, workspace: Workspace) -> st
     write_json(workspace.audit, record)
     if pieces is not shards:
         pieces.remove()
-    return (
-        f"Labels by {labelling.kind} -> {shown(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
-    )
+    return f"Labels by {labelling.kind} -> {display_path(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
 
 
-def _audit_text(audit: Figures | None, exhaustive: bool) -> str:
+def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
     if audit is None:
         return "No audit: exact values are not available for this game."
     title = "Audit of every position" if exhaustive else "Audit of the sample"

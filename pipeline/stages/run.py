@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
-from pipeline.files import require_writable
-from pipeline.forks import Fork, can_fork, importing_for_forks, side_by_side
-from pipeline.memory import memory_limit
-from pipeline.mlflow_store import import_mlflow
+from pipeline.config.settings import Settings
+from pipeline.runtime.files import require_writable
+from pipeline.runtime.forks import Fork, can_fork, importing_for_forks, side_by_side
+from pipeline.runtime.resources import memory_limit
 from pipeline.search.kernels import thread_count
-from pipeline.stages.settings import Settings
-from pipeline.stages.tracking import close_abandoned_runs, close_runs_on_interruption
 from pipeline.stages.workspace import Workspace
+from pipeline.tracking.runs import close_abandoned_runs, close_runs_on_interruption
+from pipeline.tracking.store import import_mlflow
 
 DATA_STAGES = ("enumerate", "label", "split")
 
@@ -61,8 +61,8 @@ def _at_once(each: Sequence[Settings]) -> int:
     """How many nets can train side by side. A user's class may not survive a fork, nor CUDA."""
     from pipeline.training.trainer import may_have_touched_cuda
 
-    first, recipe = each[0], each[0].train
-    if any(one.model.target for one in each) or recipe.devices * recipe.threads > 1:
+    first, config = each[0], each[0].train
+    if any(one.model.target for one in each) or config.devices * config.threads > 1:
         return 1
     room = memory_limit() // (_BYTES_PER_TRAINING + first.positions.bytes_needed(first.rules))
-    return 1 if may_have_touched_cuda(recipe) else min(thread_count() // recipe.workers, room)
+    return 1 if may_have_touched_cuda(config) else min(thread_count() // config.workers, room)

@@ -1,9 +1,9 @@
 """`ttt split`: choose what trains, what validates and what tests."""
 
+from pipeline.config.settings import Settings
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import PARTS, describe_split, save_split, split_positions
-from pipeline.stages.settings import Settings
-from pipeline.stages.workspace import Workspace, shown
+from pipeline.stages.workspace import Workspace, display_path
 
 
 def split_stage(settings: Settings, workspace: Workspace) -> str:
@@ -14,7 +14,7 @@ def split_stage(settings: Settings, workspace: Workspace) -> str:
     summary = describe_split(positions, split)
     unit = "classes" if settings.split.by == "class" else "positions"
     sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)
-    text = f"Split of the {unit}: {sizes} -> {shown(workspace.split)}"
+    text = f"Split of the {unit}: {sizes} -> {display_path(workspace.split)}"
     if settings.split.exclude:
         text += (
             f"\nKept out of training: {split.settings['excluded_classes']:,} classes of your files."

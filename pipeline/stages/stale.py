@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pipeline.files import remove, write_text
-from pipeline.stages.settings import TAUGHT, Settings
+from pipeline.config.settings import TAUGHT, Settings
+from pipeline.runtime.files import remove, write_text
 from pipeline.stages.workspace import Workspace
 
 

@@ -7,14 +7,14 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pipeline.evaluation.certificate import Certificate
-from pipeline.files import write_csv, write_json
-from pipeline.inputs import fingerprint
+from pipeline.config.settings import TAUGHT, Settings
+from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
-from pipeline.stages.settings import TAUGHT, Settings
-from pipeline.stages.tracking import Run, open_run
+from pipeline.runtime.files import write_csv, write_json
+from pipeline.runtime.inputs import fingerprint
 from pipeline.stages.workspace import SET_FILES, Workspace, code_digest
+from pipeline.tracking.runs import Run, open_run
 from pipeline.training.resume import ResumeFile
 
 

@@ -5,35 +5,35 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certificate import certify
-from pipeline.files import write_csv
+from pipeline.config.settings import Settings
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.boards import class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import bar
 from pipeline.reading.board_files import read_positions
 from pipeline.reporting.plots import boards_figure, save_png
 from pipeline.reporting.text import certificate_text, counted
+from pipeline.runtime.files import write_csv
+from pipeline.runtime.progress import bar
 from pipeline.stages.coach import coach_stage
 from pipeline.stages.drill import drill_stage
-from pipeline.stages.settings import Settings
 from pipeline.stages.taught import Teaching
-from pipeline.stages.tracking import Run
-from pipeline.stages.workspace import SET_FILES, Workspace, shown
+from pipeline.stages.workspace import SET_FILES, Workspace, display_path
+from pipeline.teaching.teaching_set import Round, Teacher
+from pipeline.tracking.runs import Run
 from pipeline.training.classroom import Classroom, Lesson
-from pipeline.training.teaching import Round, Teacher
 
 _MOST_DRAWN = 64
 
 
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
-    game, syllabus = settings.rules, settings.teach
-    if syllabus.goal == "unbeatable":
+    game, teach_config = settings.rules, settings.teach
+    if teach_config.goal == "unbeatable":
         return coach_stage(settings, workspace)
-    if syllabus.sample:
+    if teach_config.sample:
         return drill_stage(settings, workspace)
-    given = read_positions(Path(syllabus.set), game) if syllabus.set else None
+    given = read_positions(Path(teach_config.set), game) if teach_config.set else None
     classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
     teaching = Teaching(settings, workspace)
     with teaching.tracked() as run:
@@ -56,7 +56,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         f"{_headline(settings, lesson, len(classroom.boards), len(rounds))}\n"
         f"{certificate_text(certificate)}\n"
         "This is a teaching-set result, not a held-out one: the solver chose the set.\n"
-        f"Net: {shown(teaching.net_path)}\nSet: {', '.join(map(shown, files))}"
+        f"Net: {display_path(teaching.net_path)}\nSet: {', '.join(map(display_path, files))}"
     )
 
 

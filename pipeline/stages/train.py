@@ -5,18 +5,18 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from pipeline.dataset.bundle import Dataset
+from pipeline.config.settings import Settings
+from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labels import with_values
 from pipeline.dataset.positions import open_board_bound
 from pipeline.dataset.split import TRAIN, VALIDATION
-from pipeline.files import write_csv
-from pipeline.inputs import fingerprint
 from pipeline.nets.file import save_net
-from pipeline.stages.settings import Settings
-from pipeline.stages.tracking import Run, open_run
-from pipeline.stages.workspace import Workspace, code_digest, net_tag, shown
+from pipeline.runtime.files import write_csv
+from pipeline.runtime.inputs import fingerprint
+from pipeline.stages.workspace import Workspace, code_digest, display_path, net_tag
+from pipeline.tracking.runs import Run, open_run
 from pipeline.training.attempts import best_attempt
-from pipeline.training.batches import Examples
+from pipeline.training.data import Examples
 from pipeline.training.fit import Monitoring
 from pipeline.training.resume import ResumeFile
 
@@ -25,9 +25,9 @@ _MOST_BOARDS_CERTIFIED_EACH_EPOCH = 20_000
 
 def train_stage(settings: Settings, workspace: Workspace) -> str:
     dataset = workspace.load_dataset(settings.rules)
-    name, recipe = settings.model_name, settings.train
+    name, config = settings.model_name, settings.train
     training, validation = _examples(dataset)
-    run_hash = fingerprint(dataset.digest, settings.model, recipe, settings.seed, code_digest())
+    run_hash = fingerprint(dataset.digest, settings.model, config, settings.seed, code_digest())
     parameters, tags = settings.parameters(dataset), workspace.tags(settings)
 
     with (
@@ -36,19 +36,19 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
     ):
 
         def monitoring(attempt: int) -> Monitoring:
-            log = partial(_log_epoch, run, attempt * recipe.epochs)
+            log = partial(_log_epoch, run, attempt * config.epochs)
             resume = ResumeFile(workspace.resume_path(name, attempt), run_hash)
             small = open_board_bound(settings.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
             return Monitoring(validation, log, resume, certify=small)
 
         fitted, missed = best_attempt(
-            settings.rules, settings.model, training, recipe, settings.seed, monitoring
+            settings.rules, settings.model, training, config, settings.seed, monitoring
         )
         run.stop_clock()
         provenance = {
             "data_hash": dataset.digest,
             "model_file": settings.model_file,
-            "training": json.dumps({"seed": settings.seed, **asdict(recipe)}, sort_keys=True),
+            "training": json.dumps({"seed": settings.seed, **asdict(config)}, sort_keys=True),
             "missed_by_attempt": json.dumps(missed),
         }
         with workspace.replacing(workspace.net(name)) as path:
@@ -57,9 +57,7 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         run.log_net(workspace.net(name))
         run.set_tags({"net": net_tag(Path(settings.root), workspace.net(name))})
     workspace.clear_resume_files(name)
-    return (
-        f"Trained {name}, {fitted.net.parameter_count:,} parameters -> {shown(workspace.net(name))}"
-    )
+    return f"Trained {name}, {fitted.net.parameter_count:,} parameters -> {display_path(workspace.net(name))}"
 
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:

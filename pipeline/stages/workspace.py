@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pipeline.dataset.bundle import Dataset
+from pipeline.config.settings import TAUGHT, Settings
+from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
-from pipeline.files import (
+from pipeline.game.rules import Game
+from pipeline.runtime.files import (
     clear_partials,
     file_digest,
     locked,
@@ -22,9 +24,7 @@ from pipeline.files import (
     scratch_beside,
     value_digest,
 )
-from pipeline.game.rules import Game
-from pipeline.inputs import fingerprint
-from pipeline.stages.settings import TAUGHT, Settings
+from pipeline.runtime.inputs import fingerprint
 
 _DATA = ("positions", "labels", "split")
 # Under `reports/`. The first of each marks a finished stage.
@@ -170,7 +170,7 @@ def net_tag(root: Path, net: Path) -> str:
     return value_digest([net.relative_to(root).as_posix(), file_digest(net)])
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """A path as a person would type it here."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 

@@ -1,1 +1,1 @@
-"""Fitting a net to labels, and teaching by counterexample."""
+"""Fitting a net to labels with Lightning. Start at `fit.py`."""

@@ -7,11 +7,11 @@ import numpy as np
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import note
-from pipeline.training.batches import Examples
+from pipeline.runtime.progress import note
 from pipeline.training.callbacks import misses
+from pipeline.training.config import TrainConfig
+from pipeline.training.data import Examples
 from pipeline.training.fit import Fitted, Monitoring, fit
-from pipeline.training.recipe import Recipe
 
 _MOST_ROWS_IF_NO_CHOICE = 50_000  # a lone attempt's misses are only recorded
 
@@ -20,7 +20,7 @@ def best_attempt(
     game: Game,
     architecture: Architecture,
     examples: Examples,
-    recipe: Recipe,
+    config: TrainConfig,
     seed: int,
     monitoring_of: Callable[[int], Monitoring] = lambda attempt: Monitoring(),
 ) -> tuple[Fitted, list[int]]:
@@ -29,15 +29,15 @@ def best_attempt(
     Only training rows choose among attempts, so held-out figures stay held out.
     """
     best, missed = None, list[int]()
-    checked = examples if recipe.attempts > 1 else examples.spread(_MOST_ROWS_IF_NO_CHOICE)
-    for attempt in range(recipe.attempts):
+    checked = examples if config.attempts > 1 else examples.spread(_MOST_ROWS_IF_NO_CHOICE)
+    for attempt in range(config.attempts):
         start = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
-        fitted = fit(game, architecture, examples, recipe, start, monitoring_of(attempt))
+        fitted = fit(game, architecture, examples, config, start, monitoring_of(attempt))
         count = misses(NetPolicy(fitted.net), checked, with_values=True)
         if not missed or count < min(missed):
             best = fitted
         missed.append(count)
-        if recipe.attempts > 1:
+        if config.attempts > 1:
             note(f"Attempt {attempt + 1}: {count:,} of {len(examples):,} training rows missed.")
         if count == 0:
             break

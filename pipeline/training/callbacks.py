@@ -14,9 +14,9 @@ from pipeline.game.policy import Policy, top_moves
 from pipeline.game.values import is_right
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import bar, note
-from pipeline.training.batches import Batches, Block, Examples
+from pipeline.runtime.progress import bar, note
 from pipeline.training.certify_callback import CertifyCallback
+from pipeline.training.data import Batches, Block, Examples
 from pipeline.training.losses import LOSSES
 from pipeline.training.module import PolicyModule
 from pipeline.training.remembering import RememberingPolicy
@@ -37,7 +37,7 @@ _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on 
 
 def misses(policy: NetPolicy, examples: Examples, with_values: bool = False) -> int:
     """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
-    scores, values = policy.assess(examples.boards)
+    scores, values = policy.predict(examples.boards)
     chosen = top_moves(policy.game, examples.boards, scores)
     missed = (chosen & ~top_moves(policy.game, examples.boards, examples.labels)).any(axis=1)
     if with_values and values is not None and examples.move_values is not None:
@@ -72,7 +72,7 @@ class Curves(Callback):
         self.training = batches.examples.spread(_MOST_ROWS)
         self.validation = validation.spread(_MOST_ROWS) if validation else None
         # A tensor, since DDP's processes then write to the same memory.
-        self.table = torch.full((batches.recipe.epochs, len(_CURVES)), torch.nan)
+        self.table = torch.full((batches.config.epochs, len(_CURVES)), torch.nan)
         self.loss_sum = 0.0
 
     def on_train_batch_end(
@@ -105,8 +105,8 @@ class Curves(Callback):
     def policy_loss(self, policy: NetPolicy, examples: Examples) -> float:
         """The mean loss of the moves, without that of a value head."""
         illegal = ~self.net.game.legal_moves(examples.boards)
-        arrays = (policy.scores(examples.boards), illegal, examples.targets(self.batches.recipe))
-        return LOSSES[self.batches.recipe.loss](*map(torch.tensor, arrays)).mean().item()
+        arrays = (policy.scores(examples.boards), illegal, examples.targets(self.batches.config))
+        return LOSSES[self.batches.config.loss](*map(torch.tensor, arrays)).mean().item()
 
     @property
     def losses(self) -> torch.Tensor:
@@ -129,7 +129,7 @@ class Resume(Callback):
             self.module.batches.epoch, self.module.moments = state.epochs, state.moments
             self.module.net.load_state_dict(state.weights)
             self.curves.table.copy_(state.curves)
-            note(f"Resuming after epoch {state.epochs} of {self.module.recipe.epochs}.")
+            note(f"Resuming after epoch {state.epochs} of {self.module.config.epochs}.")
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and not trainer.should_stop:
@@ -160,7 +160,7 @@ class Progress(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
             steps = self.batches.steps
-            self.bar = bar(steps * self.batches.recipe.epochs, f"train {self.name}", "step")
+            self.bar = bar(steps * self.batches.config.epochs, f"train {self.name}", "step")
             self.bar.update(steps * self.batches.epoch)
 
     def on_train_batch_end(

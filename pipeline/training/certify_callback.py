@@ -6,12 +6,12 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import nn
 
 from pipeline.errors import require_range
-from pipeline.evaluation.certificate import Certificate, certify
+from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
-from pipeline.generators import seeded
 from pipeline.nets.modules import ModulePolicy, game_of
-from pipeline.search.layout import require_solvable
+from pipeline.runtime.rng import seeded
+from pipeline.search.tables.layout import require_solvable
 
 
 class CertifyCallback(Callback):

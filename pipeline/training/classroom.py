@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.labellers import Labelling
+from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import make_labels
-from pipeline.game.boards import Mask, twins
+from pipeline.game.boards import Mask, symmetric_copies
 from pipeline.game.policy import margins, top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
-from pipeline.progress import bar
-from pipeline.search.census import all_classes
-from pipeline.search.solver import solve
+from pipeline.runtime.progress import bar
+from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.solver import solve
 from pipeline.training.attempts import best_attempt
-from pipeline.training.batches import Examples
-from pipeline.training.recipe import Recipe
+from pipeline.training.config import TrainConfig
+from pipeline.training.data import Examples
 
 _CHUNK = 1 << 14
 
@@ -36,24 +36,24 @@ class Classroom:
         self,
         game: Game,
         architecture: Architecture,
-        recipe: Recipe,
-        labelling: Labelling,
+        config: TrainConfig,
+        label_config: LabelConfig,
         seed: int,
     ) -> None:
-        self.game, self.architecture, self.recipe = game, architecture, recipe
-        self.labelling, self.seed = labelling, seed
+        self.game, self.architecture, self.config = game, architecture, config
+        self.label_config, self.seed = label_config, seed
         self.boards = all_classes(game)[0]
         exact = solve(game).moves(self.boards)
-        self.right: Mask = exact.fastest if labelling.moves == "fastest" else exact.optimal
+        self.right: Mask = exact.fastest if label_config.moves == "fastest" else exact.optimal
         self.decisive = np.flatnonzero((self.right != exact.legal).any(axis=1))
 
     def teach(self, classes: NDArray[np.int64]) -> Lesson:
         """The same set gives the same net, in whatever order it was put together."""
         classes = np.unique(classes)
         boards = self.boards[classes]
-        labels = make_labels(self.game, boards, self.labelling)
+        labels = make_labels(self.game, boards, self.label_config)
         examples = Examples.of(boards, labels, np.ones(len(boards)))
-        net = best_attempt(self.game, self.architecture, examples, self.recipe, self.seed)[0].net
+        net = best_attempt(self.game, self.architecture, examples, self.config, self.seed)[0].net
         return Lesson(classes, net, *self._examine(NetPolicy(net)))
 
     def _examine(self, policy: NetPolicy) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
@@ -64,7 +64,10 @@ class Classroom:
                 rows = self.decisive[start : start + _CHUNK]
                 boards, right = self.boards[rows], self.right[rows]
                 if not policy.traits.symmetric:
-                    boards, right = twins(self.game, boards), twins(self.game, right)
+                    boards, right = (
+                        symmetric_copies(self.game, boards),
+                        symmetric_copies(self.game, right),
+                    )
                 scores = policy.scores(boards)
                 lead = margins(self.game, boards, scores, right)
                 errs = top_moves(self.game, boards, scores) & ~right

@@ -12,7 +12,7 @@ from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_defaults
-from pipeline.training.batches import Batches, Examples
+from pipeline.runtime.usercode import describe
 from pipeline.training.callbacks import (
     Announce,
     CertifyNet,
@@ -21,12 +21,12 @@ from pipeline.training.callbacks import (
     Progress,
     Resume,
 )
+from pipeline.training.config import TrainConfig
+from pipeline.training.data import Batches, Examples
+from pipeline.training.dry_run import require_values
 from pipeline.training.module import PolicyModule
-from pipeline.training.recipe import Recipe
 from pipeline.training.resume import ResumeFile
 from pipeline.training.trainer import run_trainer, within_reach
-from pipeline.training.trial import require_values
-from pipeline.usercode import describe
 
 # Guessing costs at most about 4. A net that ends above this has blown up, finite or not.
 _DIVERGED_LOSS = 20
@@ -53,7 +53,7 @@ def fit(
     game: Game,
     architecture: Architecture,
     examples: Examples,
-    recipe: Recipe,
+    config: TrainConfig,
     seed: int,
     monitoring: Monitoring = Monitoring(),
     start: Net | None = None,
@@ -61,14 +61,14 @@ def fit(
     net = build_net(game, architecture, start.seed if start else seed)
     if start:
         net.module.load_state_dict(start.module.state_dict())
-    net = replace(net, output=recipe.output)
+    net = replace(net, output=config.output)
     for part in net.module.modules():
         if isinstance(part, ChannelDropout):
-            part.share = recipe.dropout
-    module = PolicyModule(net.module, _batches(net, examples, within_reach(recipe), seed))
+            part.share = config.dropout
+    module = PolicyModule(net.module, _batches(net, examples, within_reach(config), seed))
     curves, callbacks = _callbacks(net, module, monitoring)
     try:
-        if module.batches.epoch < recipe.epochs:
+        if module.batches.epoch < config.epochs:
             run_trainer(module, callbacks)
     except Exception as error:
         if net.built_in or isinstance(error, InputError | RunError) or is_out_of_memory(error):
@@ -78,10 +78,10 @@ def fit(
     if _has_diverged(curves):
         raise RunError(
             f"The loss diverged by epoch {int((~curves.losses.isnan()).sum())}, so no net was "
-            f"saved. Lower train.lr (now {recipe.lr:g}) or set train.clip=1."
+            f"saved. Lower train.lr (now {config.lr:g}) or set train.clip=1."
         )
     net.module.cpu().eval()
-    return Fitted(net, [{"epoch": n + 1, **curves.row(n)} for n in range(recipe.epochs)])
+    return Fitted(net, [{"epoch": n + 1, **curves.row(n)} for n in range(config.epochs)])
 
 
 def _has_diverged(curves: Curves) -> bool:
@@ -95,21 +95,21 @@ def _has_diverged(curves: Curves) -> bool:
     )
 
 
-def _batches(net: Net, examples: Examples, recipe: Recipe, seed: int) -> Batches:
-    require_values(net, recipe, examples.move_values is not None)
+def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Batches:
+    require_values(net, config, examples.move_values is not None)
     if net.symmetric:
-        recipe = replace(recipe, augment=False)
-    if recipe.loss in ("optimal_set", "ranking") and not net.has_value_head:
+        config = replace(config, augment=False)
+    if config.loss in ("optimal_set", "ranking") and not net.has_value_head:
         # Where every legal move is a top move these losses are zero, so a draw would be wasted.
         decisive = examples.decisive(net.game)
         examples = examples.take(decisive) if decisive.any() else examples
-    elif recipe.decisive != 1:
-        times = np.where(examples.decisive(net.game), recipe.decisive, 1)
+    elif config.decisive != 1:
+        times = np.where(examples.decisive(net.game), config.decisive, 1)
         examples = replace(examples, weights=examples.weights * times)
-    batches = Batches(net.game, examples, recipe, seed)
+    batches = Batches(net.game, examples, config, seed)
     require(
-        batches.size >= recipe.devices,
-        f"A batch of {batches.size} cannot be shared by {recipe.devices} devices. "
+        batches.size >= config.devices,
+        f"A batch of {batches.size} cannot be shared by {config.devices} devices. "
         "Lower train.devices.",
     )
     return batches

@@ -9,10 +9,10 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
-from pipeline.generators import seeded
 from pipeline.nets.net import net_outputs, scores_and_values
 from pipeline.nets.parts import BuiltInNet
-from pipeline.training.batches import Batches, Block
+from pipeline.runtime.rng import seeded
+from pipeline.training.data import Batches, Block
 from pipeline.training.losses import LOSSES, outcome_loss, value_loss
 from pipeline.training.optimizers import make_optimizer, take_step
 from pipeline.training.workers import Backward, in_workers
@@ -25,14 +25,14 @@ class PolicyModule(LightningModule):
     def __init__(self, net: nn.Module, batches: Batches) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.net, self.batches, self.recipe = net, batches, batches.recipe
+        self.net, self.batches, self.config = net, batches, batches.config
         self.moments: dict[int, dict[str, Any]] = {}  # the optimiser's state, when resuming
 
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor | None]:
         return net_outputs(self.net, boards)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        optimizer = make_optimizer(self.net, self.recipe)
+        optimizer = make_optimizer(self.net, self.config)
         if self.moments:
             weights = list(self.net.parameters())
             state = {
@@ -44,29 +44,29 @@ class PolicyModule(LightningModule):
 
     def on_fit_start(self) -> None:
         self.batches.rank, self.batches.ranks = self.global_rank, self.trainer.world_size
-        torch.set_num_threads(self.recipe.threads)
+        torch.set_num_threads(self.config.threads)
 
     def training_step(self, block: Block) -> Tensor:
         """The sum of the block's losses."""
         optimizer, weights = self.trainer.optimizers[0], list(self.net.parameters())
-        total_steps, losses = self.batches.steps * self.recipe.epochs, []
+        total_steps, losses = self.batches.steps * self.config.epochs, []
         # Seeded per block, so that dropout draws the same after a resume.
         seed = np.random.SeedSequence([self.batches.seed, block.first_step, self.global_rank])
         with seeded(int(seed.generate_state(1)[0])), self._differentiating(weights) as backward:
             for step, batch in enumerate(zip(*block[1:], strict=True)):
-                rate = self.recipe.rate(block.first_step + step, total_steps)
+                rate = self.config.rate(block.first_step + step, total_steps)
                 optimizer.param_groups[0]["lr"] = rate
                 for tensor in weights:
                     tensor.grad = None
                 losses.append(backward(batch))
-                if self.recipe.clip:
-                    torch.nn.utils.clip_grad_norm_(weights, self.recipe.clip, foreach=True)
+                if self.config.clip:
+                    torch.nn.utils.clip_grad_norm_(weights, self.config.clip, foreach=True)
                 take_step(optimizer)
         return torch.stack(losses).sum()
 
     def _differentiating(self, weights: list[nn.Parameter]) -> AbstractContextManager[Backward]:
-        if self.recipe.workers > 1:
-            return in_workers(self._loss, weights, self.recipe.workers, self.recipe.threads)
+        if self.config.workers > 1:
+            return in_workers(self._loss, weights, self.config.workers, self.config.threads)
         return nullcontext(self._backward)
 
     def _backward(self, batch: Sequence[Tensor]) -> Tensor:
@@ -77,13 +77,13 @@ class PolicyModule(LightningModule):
     def _loss(
         self, boards: Tensor, illegal: Tensor, labels: Tensor, exact: Tensor, shares: Tensor
     ) -> Tensor:
-        is_halved = self.recipe.precision == "bfloat16"
+        is_halved = self.config.precision == "bfloat16"
         with torch.autocast(boards.device.type, torch.bfloat16) if is_halved else nullcontext():
             answer = self.net(boards.clone())
         scores, values = scores_and_values(answer, len(boards))
-        loss = LOSSES[self.recipe.loss](scores, illegal, labels) @ shares
+        loss = LOSSES[self.config.loss](scores, illegal, labels) @ shares
         if values is not None and self.batches.examples.move_values is not None:
-            loss = loss + self.recipe.value_weight * value_loss(values, exact.amax(1)) @ shares
+            loss = loss + self.config.value_weight * value_loss(values, exact.amax(1)) @ shares
             if isinstance(self.net, BuiltInNet) and len(answer) > 2:
                 loss = loss + outcome_loss(answer[2].float(), illegal, exact) @ shares
         return loss

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pipeline.training.recipe import Recipe
+from pipeline.training.config import TrainConfig
 
 _BETAS = (0.9, 0.99)
 _MUON_MOMENTUM = 0.95
@@ -14,11 +14,11 @@ _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.MultiheadAttention, nn.Embedding)
 
 
-def make_optimizer(net: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    shared: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay, "fused": True}
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(net.parameters(), momentum=recipe.momentum, **shared)
-    if recipe.optimizer == "muon":
+def make_optimizer(net: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
+    shared: dict[str, Any] = {"lr": config.lr, "weight_decay": config.weight_decay, "fused": True}
+    if config.optimizer == "sgd":
+        return torch.optim.SGD(net.parameters(), momentum=config.momentum, **shared)
+    if config.optimizer == "muon":
         return Muon(net, betas=_BETAS, **shared)
     return torch.optim.AdamW(net.parameters(), betas=_BETAS, **shared)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.game.boards import Boards, board_keys
-from pipeline.game.values import Assessment
+from pipeline.game.values import Prediction
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 
@@ -16,12 +16,12 @@ class RememberingPolicy(NetPolicy):
         self.keys = np.empty(0, np.int64)  # ascending
         self.answers = np.empty((0, net.game.cells + 1), np.float32)  # the scores, then any value
 
-    def assess(self, boards: Boards) -> Assessment:
+    def predict(self, boards: Boards) -> Prediction:
         if not self.net.built_in:  # a user's class is watched for changing its answers
-            return super().assess(boards)
+            return super().predict(boards)
         keys = board_keys(boards)
         if (new := ~np.isin(keys, self.keys)).any():
-            scores, values = super().assess(boards[new])
+            scores, values = super().predict(boards[new])
             answers = np.column_stack([scores, scores[:, 0] if values is None else values])
             self.keys, rows = np.unique(np.concatenate([self.keys, keys[new]]), return_index=True)
             self.answers = np.concatenate([self.answers, answers])[rows]

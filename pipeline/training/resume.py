@@ -7,9 +7,9 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from pipeline.files import write_bytes
 from pipeline.nets.tensors import checksum, storable
-from pipeline.progress import note
+from pipeline.runtime.files import write_bytes
+from pipeline.runtime.progress import note
 
 _VERSION = 2
 

@@ -20,42 +20,42 @@ from torch.multiprocessing.spawn import ProcessException
 
 from pipeline.errors import RunError, require
 from pipeline.nets.torch_state import torch_threads, without_denormals
-from pipeline.process import environment, quiet
-from pipeline.progress import note
+from pipeline.runtime.process import environment, quiet
+from pipeline.runtime.progress import note
+from pipeline.runtime.usercode import describe, local_imports
+from pipeline.training.config import TrainConfig
 from pipeline.training.module import PolicyModule
-from pipeline.training.recipe import Recipe
-from pipeline.usercode import describe, local_imports
 
 _QUIET_RANKS = {"PYTHONWARNINGS": "ignore", "TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 
-def uses_gpu(recipe: Recipe) -> bool:
+def uses_gpu(config: TrainConfig) -> bool:
     """Refuses a recipe that asks for more devices than there are."""
-    gpus = 0 if recipe.accelerator == "cpu" else _usable_gpus()
+    gpus = 0 if config.accelerator == "cpu" else _usable_gpus()
     require(
-        gpus > 0 or recipe.accelerator != "gpu",
+        gpus > 0 or config.accelerator != "gpu",
         "No GPU that this build of torch can use was found. Use train.accelerator=auto.",
     )
     require(
-        not 0 < gpus < recipe.devices,
-        f"train.devices is {recipe.devices}, more than the {gpus} GPUs here. Lower it.",
+        not 0 < gpus < config.devices,
+        f"train.devices is {config.devices}, more than the {gpus} GPUs here. Lower it.",
     )
     return gpus > 0
 
 
-def may_have_touched_cuda(recipe: Recipe) -> bool:
+def may_have_touched_cuda(config: TrainConfig) -> bool:
     """A forked process could then not start Lightning, even if the GPU proved unusable."""
     with quiet():
-        is_probed = recipe.accelerator != "cpu" and torch.cuda.is_available()
+        is_probed = config.accelerator != "cpu" and torch.cuda.is_available()
     return is_probed or torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
 
 
-def within_reach(recipe: Recipe) -> Recipe:
+def within_reach(config: TrainConfig) -> TrainConfig:
     """In float32 where bfloat16 would be emulated, which is many times slower."""
-    if recipe.precision == "float32" or _has_bfloat16(uses_gpu(recipe)):
-        return recipe
+    if config.precision == "float32" or _has_bfloat16(uses_gpu(config)):
+        return config
     note("This processor has no bfloat16, so training is in float32.")
-    return replace(recipe, precision="float32")
+    return replace(config, precision="float32")
 
 
 def _has_bfloat16(on_gpu: bool) -> bool:
@@ -83,22 +83,22 @@ def _usable_gpus() -> int:
 
 def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
     """Train for the epochs that are left."""
-    recipe, on_gpu = module.recipe, uses_gpu(module.recipe)
+    config, on_gpu = module.config, uses_gpu(module.config)
     with (
         quiet(),
-        _spawning_ranks() if recipe.devices > 1 else environment({}),
+        _spawning_ranks() if config.devices > 1 else environment({}),
         local_imports(),
-        torch_threads(recipe.threads),
+        torch_threads(config.threads),
         without_denormals(),
         _undoing_lightnings_settings(),
         tempfile.TemporaryDirectory() as empty_folder,
     ):
         trainer = Trainer(
             accelerator="cuda" if on_gpu else "cpu",
-            devices=recipe.devices,
-            strategy=_SpawnedRanks() if recipe.devices > 1 else "auto",
+            devices=config.devices,
+            strategy=_SpawnedRanks() if config.devices > 1 else "auto",
             plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
-            max_epochs=recipe.epochs - module.batches.epoch,
+            max_epochs=config.epochs - module.batches.epoch,
             deterministic="warn" if on_gpu else None,
             callbacks=list(callbacks),
             default_root_dir=empty_folder,  # under Slurm, any hpc_ckpt_*.ckpt there is loaded

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.boards import Mask, empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
@@ -22,9 +22,9 @@ from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
-from pipeline.search.layout import is_solvable
 from pipeline.search.oracle import answers_at_once, moves_in_time, oracle
-from pipeline.search.solver import ExactMoves
+from pipeline.search.tables.layout import is_solvable
+from pipeline.search.tables.solver import ExactMoves
 from pipeline.ui import requests
 from pipeline.ui.requests import (
     Line,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline import api, cli
-from pipeline.files import atomic, write_csv
+from pipeline.runtime.files import atomic, write_csv
 from tests.naive import NAIVE
 
 

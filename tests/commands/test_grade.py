@@ -132,7 +132,7 @@ def test_own_positions(ttt):
 def test_values_that_mean_something_else_get_a_hint(ttt):
     source = (
         "import numpy as np\nfrom pipeline.game.rules import Game\n"
-        "from pipeline.search.solver import solve\n"
+        "from pipeline.search.tables.solver import solve\n"
         "def net(boards):\n    return boards * 0.0, (solve(Game()).moves(boards).value + 1) / 2\n"
     )
     write_files({"unit.py": source})

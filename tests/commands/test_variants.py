@@ -19,7 +19,7 @@ from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.search.solver import solve
+from pipeline.search.tables.solver import solve
 from tests.naive import as_boards
 from tests.peer import load_peer, open_nodes, state_after, text_of
 from tests.support import ARCHITECTURES, QUIET, TOY, built_in, read, write_files

@@ -26,9 +26,9 @@ from tests.support import (
     QUIET,
     TOY,
     Planted,
-    enumeration,
-    labelling,
-    splitting,
+    label_config,
+    positions_config,
+    split_config,
 )
 
 
@@ -44,7 +44,7 @@ def test_every_position_is_listed_once_from_the_movers_side(dataset):
 
 def test_a_class_weighs_as_much_as_its_positions():
     every, classes = (
-        enumerate_positions(Game(3, 4, 3), enumeration(store=s)) for s in ("auto", "classes")
+        enumerate_positions(Game(3, 4, 3), positions_config(store=s)) for s in ("auto", "classes")
     )
     assert len(every) == 79_563
     assert np.array_equal(np.bincount(every.classes), classes.weights)
@@ -56,7 +56,7 @@ def test_minimax_labels_are_uniform_over_the_optimal_moves(dataset):
     ):
         optimal = NAIVE.optimal(text)
         assert label.tolist() == pytest.approx([(c in optimal) / len(optimal) for c in range(9)])
-    fastest = label_boards(Game(), dataset.positions.boards, labelling(moves="fastest"))
+    fastest = label_boards(Game(), dataset.positions.boards, label_config(moves="fastest"))
     assert np.count_nonzero(fastest.probabilities) == 7123
 
 
@@ -64,7 +64,7 @@ def test_minimax_labels_are_uniform_over_the_optimal_moves(dataset):
 def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, weights, seed):
     positions = dataset.positions
     split = split_positions(
-        positions, splitting(train_fraction=fraction, quota=quota, weights=weights), seed
+        positions, split_config(train_fraction=fraction, quota=quota, weights=weights), seed
     )
     assert len(set(zip(positions.classes, split.parts, strict=True))) == 627
     taken = np.array(describe_split(positions, split)["train"]["classes_by_length"])
@@ -79,13 +79,13 @@ def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, 
 
 
 def test_a_reserved_test_is_the_same_whatever_the_balance(dataset):
-    blind = splitting(train_fraction=0.4, test_fraction=0.2, quota=False)
+    blind = split_config(train_fraction=0.4, test_fraction=0.2, quota=False)
     a, b = (
         split_positions(dataset.positions, s).parts for s in (blind, replace(blind, quota=True))
     )
     assert np.array_equal(a == TEST, b == TEST)
     assert not np.array_equal(a == TRAIN, b == TRAIN)
-    assert TEST not in split_positions(dataset.positions, splitting(test_fraction=0)).parts
+    assert TEST not in split_positions(dataset.positions, split_config(test_fraction=0)).parts
 
 
 def test_the_articles_split_reports_its_leak(ttt):
@@ -111,7 +111,7 @@ def test_samples_are_seeded_distinct_and_uniform_within_a_length():
 
 
 def test_shards_join_into_the_unsharded_labels(dataset, tmp_path):
-    settings = labelling(kind="mcts", iterations=30, shards=3)
+    settings = label_config(kind="mcts", iterations=30, shards=3)
     shards = Shards(tmp_path, dataset.positions, settings, 5)
     whole = label_boards(Game(), dataset.positions.boards, settings, 5)
     assert np.array_equal(shards.join().probabilities, whole.probabilities)

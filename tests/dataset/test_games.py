@@ -15,10 +15,11 @@ from pipeline.dataset.split import TEST, split_positions
 from pipeline.game.boards import checked_positions, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
-from pipeline.search import book, kernels
-from pipeline.search.solver import ExactMoves, solve
+from pipeline.search import kernels
+from pipeline.search.alphabeta import book
 from pipeline.search.stone_order import has_an_order
-from tests.support import labelling, splitting, without_tables, write_files
+from pipeline.search.tables.solver import ExactMoves, solve
+from tests.support import label_config, split_config, without_tables, write_files
 
 SMALL = Game.parse("4x5k4-gravity")
 FROM_GAMES = [f"game={SMALL}", "positions.store=games", "positions.per_length=40"]
@@ -49,7 +50,7 @@ def test_games_give_far_fewer_wins_in_one_than_a_uniform_sample():
 
 @pytest.mark.parametrize("moves", ["optimal", "fastest"])
 def test_labels_by_search_are_the_tables_on_any_number_of_threads(moves, monkeypatch):
-    boards, settings = sample_from_games(SMALL, [30] * 20, 0)[0], labelling(moves=moves)
+    boards, settings = sample_from_games(SMALL, [30] * 20, 0)[0], label_config(moves=moves)
     expected = make_labels(SMALL, boards, settings)
     for threads in (1, 3):
         monkeypatch.setattr(kernels, "thread_count", lambda count=threads: count)
@@ -89,14 +90,14 @@ def test_a_stopped_search_is_taken_up_and_shards_give_the_same_file(ttt, monkeyp
 
 def test_excluded_boards_take_their_twins_to_the_test(dataset):
     write_files({"held/a.txt": "X........\nXXXOO....\n", "held/more/b.csv": "board\nXO.......\n"})
-    before = split_positions(dataset.positions, splitting())
-    after = split_positions(dataset.positions, splitting(exclude=("held",)))
+    before = split_positions(dataset.positions, split_config())
+    after = split_positions(dataset.positions, split_config(exclude=("held",)))
     moved = set(board_texts(dataset.boards[before.parts != after.parts]))
     assert {"X........", "..X......", "........X", "XO.......", ".....O..X"} < moved
     assert len(moved) == 4 + 8 and after.settings["excluded_classes"] == 2
     assert not after.sampling[after.parts == TEST].any()
     write_files({"held/a.txt": "....X....\n"})
-    assert splitting(exclude=("held",)).identity()["exclude"] != after.settings["exclude"]
+    assert split_config(exclude=("held",)).identity()["exclude"] != after.settings["exclude"]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.audit import audit_labels
-from pipeline.evaluation.grading import accepted_moves
 from pipeline.evaluation.intervals import interval_of_mean, wilson
+from pipeline.evaluation.metrics import accepted_moves
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
@@ -17,7 +17,7 @@ from tests.naive import NAIVE
 from tests.support import (
     ARCHITECTURES,
     TOLERANCES,
-    labelling,
+    label_config,
     make_dataset,
 )
 
@@ -94,7 +94,7 @@ def test_a_tolerance_never_admits_an_occupied_cell_or_a_zero_label():
 
 
 def test_the_audit_equals_a_plain_count():
-    data = make_dataset(labels=labelling(kind="mcts", iterations=50))
+    data = make_dataset(labels=label_config(kind="mcts", iterations=50))
     wrong = rejected = 0
     for text, label in zip(
         board_texts(data.positions.boards), data.labelling.probabilities, strict=True

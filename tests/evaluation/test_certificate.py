@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.notation import replay
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game

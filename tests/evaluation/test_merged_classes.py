@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.evaluation.examination import examine
+from pipeline.evaluation.exact import exact_metrics
 from pipeline.game.boards import board_keys, example_boards
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
@@ -45,9 +45,9 @@ def test_only_nets_that_have_them_say_so(architecture):
 @pytest.mark.parametrize("name", ["4x4k4", "4x4k4-misere"])
 def test_the_figures_are_those_of_every_class(name):
     policy = NetPolicy(build_net(Game.parse(name), built_in("line", 6, 2, shared=False))).refined()
-    merged = examine(PolicyPlayer(policy), None, 0)
+    merged = exact_metrics(PolicyPlayer(policy), None, 0)
     policy.traits = replace(policy.traits, knows_lines_only=False)
-    assert merged == examine(PolicyPlayer(policy), None, 0)
+    assert merged == exact_metrics(PolicyPlayer(policy), None, 0)
     assert merged["positions"] == 9_062_619 and merged["mistakes"] > 100_000
 
 
@@ -55,11 +55,11 @@ def test_the_figures_are_those_of_every_class(name):
 @pytest.mark.parametrize("name", ["3x3k3", "3x4k3"])
 def test_boards_with_the_same_live_lines_are_asked_about_once(name, architecture, monkeypatch):
     policy, asked = NetPolicy(build_net(Game.parse(name), architecture)).refined(), []
-    assess = policy.assess
-    monkeypatch.setattr(policy, "assess", lambda b: asked.append(len(b)) or assess(b))
-    merged, few = examine(PolicyPlayer(policy), None, 0), sum(asked)
+    predict = policy.predict
+    monkeypatch.setattr(policy, "predict", lambda b: asked.append(len(b)) or predict(b))
+    merged, few = exact_metrics(PolicyPlayer(policy), None, 0), sum(asked)
     policy.traits = replace(policy.traits, knows_live_lines_only=False)
-    assert merged == examine(PolicyPlayer(policy), None, 0) and merged["mistakes"]
+    assert merged == exact_metrics(PolicyPlayer(policy), None, 0) and merged["mistakes"]
     assert name == "3x3k3" or few < sum(asked) - few
 
 

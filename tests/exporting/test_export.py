@@ -7,14 +7,14 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from pipeline.evaluation.certificate import certify
-from pipeline.files import file_digest
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.players.spec import load_player
+from pipeline.runtime.files import file_digest
 from tests.naive import NAIVE, Naive, as_boards
 from tests.support import ARCHITECTURES, GRAPH, LIVE, REPO, WITH_JAVASCRIPT, read
 
@@ -83,8 +83,8 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
 
 @pytest.mark.slow
 def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
-    monkeypatch.setattr("pipeline.exporting.bundle._MOST_WALKED_UNDER_NODE", 10)
-    monkeypatch.setattr("pipeline.evaluation.certificate.sample_size", lambda *_: 20)
+    monkeypatch.setattr("pipeline.exporting.export._MOST_WALKED_UNDER_NODE", 10)
+    monkeypatch.setattr("pipeline.evaluation.certify.certificate.sample_size", lambda *_: 20)
     assert "would take too long" in ttt("export", "pretrained", "--out", "out").out
     written = read("out/certificate.json")
     assert written["unbeatable"] and written["javascript"]["unbeatable"] is None

@@ -13,10 +13,10 @@ import torch
 
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
-from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.odds import exact_odds
+from pipeline.evaluation.certify.certificate import certify
+from pipeline.evaluation.matches.odds import exact_odds
 from pipeline.exporting.javascript import module_source
-from pipeline.game.boards import completing_moves, empty_board, is_finished, play, twins
+from pipeline.game.boards import completing_moves, empty_board, is_finished, play, symmetric_copies
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
@@ -25,9 +25,9 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.players.learners.games import play_episode
 from pipeline.players.spec import load_player
 from pipeline.reading.boards import BoardReader
-from pipeline.search.census import all_classes, census
-from pipeline.search.mcts import Search, root_visits, traced_search
-from pipeline.search.solver import solve
+from pipeline.search.mcts.uct import Search, root_visits, traced_search
+from pipeline.search.tables.counts import all_classes, position_counts
+from pipeline.search.tables.solver import solve
 from tests.naive import as_boards
 from tests.peer import load_peer, open_nodes, state_after, text_of, tree, winner_of
 from tests.support import built_in
@@ -93,10 +93,10 @@ def check_solver_and_census(game):
         found = {game.move_names[c]: (values[c], distances[c]) for c in np.flatnonzero(legal)}
         assert found == node.outcomes
     classes, sizes = all_classes(game)
-    assert set(board_texts(twins(game, classes))) == set(nodes)
-    assert sizes.sum() == sum(census(game).positions) == len(nodes)
-    assert len(classes) == sum(census(game).classes)
-    assert census(game).finished == len(tree(game)) - len(nodes)
+    assert set(board_texts(symmetric_copies(game, classes))) == set(nodes)
+    assert sizes.sum() == sum(position_counts(game).positions) == len(nodes)
+    assert len(classes) == sum(position_counts(game).classes)
+    assert position_counts(game).finished == len(tree(game)) - len(nodes)
     assert sorted(board_texts(sample_positions(game, 10**6, 0)[0])) == sorted(nodes)
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import InputError
-from pipeline.game.boards import class_keys, completing_moves, has_line, twins
+from pipeline.game.boards import class_keys, completing_moves, has_line, symmetric_copies
 from pipeline.game.policy import PolicyPlayer, top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import RandomPolicy
@@ -37,7 +37,7 @@ def test_symmetries_keep_the_lines_and_the_class(case):
     lines = set(map(frozenset, game.lines.tolist()))
     for order in game.symmetries:
         assert set(map(frozenset, order[game.lines].tolist())) == lines
-    assert len(set(class_keys(game, twins(game, boards)))) == 1
+    assert len(set(class_keys(game, symmetric_copies(game, boards)))) == 1
 
 
 @pytest.mark.parametrize("text", ["3x3", "0x3k3", "3x3k4", "3x3k1", "9x9k5", "-3x3k3", ""])

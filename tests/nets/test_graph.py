@@ -4,11 +4,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.game.boards import twins
+from pipeline.game.boards import symmetric_copies
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.search.solver import solve
+from pipeline.search.tables.solver import solve
 from tests.support import GRAPH
 
 
@@ -64,8 +64,10 @@ def test_scores_and_gradients_are_those_of_each_board_alone(name):
 def test_it_is_symmetric(rows, columns, k, seed):
     game = Game(rows, columns, k)
     policy, boards = NetPolicy(with_distinct_places(game, seed)), some_boards(game, seed)
-    expected = twins(game, policy.scores(boards))
-    assert np.allclose(policy.scores(twins(game, boards)), expected, atol=1e-2, rtol=1e-3)
+    expected = symmetric_copies(game, policy.scores(boards))
+    assert np.allclose(
+        policy.scores(symmetric_copies(game, boards)), expected, atol=1e-2, rtol=1e-3
+    )
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import InputError
-from pipeline.game.boards import twins
+from pipeline.game.boards import symmetric_copies
 from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, read_net_file, save_net
 from pipeline.nets.net import build_net
@@ -31,7 +31,9 @@ def test_the_line_net_is_symmetric(rows, columns, k, seed, shared):
     policy = NetPolicy(build_net(game, built_in("line", 6, 2, shared=shared), seed))
     boards = random_boards(game, seed)
     assert np.allclose(
-        policy.scores(twins(game, boards)), twins(game, policy.scores(boards)), atol=1e-3
+        policy.scores(symmetric_copies(game, boards)),
+        symmetric_copies(game, policy.scores(boards)),
+        atol=1e-3,
     )
 
 
@@ -40,7 +42,9 @@ def test_the_live_net_is_symmetric(rows, columns, k, seed):
     game = Game(rows, columns, k)
     policy, boards = NetPolicy(build_net(game, LIVE, seed)), random_boards(game, seed)
     assert np.allclose(
-        policy.scores(twins(game, boards)), twins(game, policy.scores(boards)), atol=1e-3
+        policy.scores(symmetric_copies(game, boards)),
+        symmetric_copies(game, policy.scores(boards)),
+        atol=1e-3,
     )
 
 

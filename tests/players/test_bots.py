@@ -215,7 +215,7 @@ def test_what_a_bot_writes_stays_out_of_the_json():
 
 
 def test_a_slow_bot_shows_progress_without_a_terminal(ttt, monkeypatch):
-    monkeypatch.setattr("pipeline.players.bot._SECONDS_BETWEEN_NOTES", 0)
+    monkeypatch.setattr("pipeline.players.external.bot._SECONDS_BETWEEN_NOTES", 0)
     ran = ttt("analyze", "XOXOXO...", "XOXO.....", "--player", "py:mybot:checked")
     assert "asked about 2 boards so far" in ran.err
 

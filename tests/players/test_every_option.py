@@ -10,13 +10,14 @@ import torch
 
 from pipeline import api
 from pipeline.game.notation import board_texts
-from pipeline.game.values import ValueReading
+from pipeline.game.values import ValueConvention
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
-from pipeline.players import conventions, dense_file, files, move_table, onnx_model, puct, searchers
+from pipeline.players import files, puct, searchers
+from pipeline.players.external import conventions, dense_file, move_table, onnx_model
 from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
-from pipeline.players.table import PLAYERS
-from pipeline.stages.tracking import open_run
+from pipeline.players.registry import PLAYERS
+from pipeline.tracking.runs import open_run
 from tests.support import built_in
 
 GAMES = ["3x3k3", "3x3k3-misere", "4x4k4-gravity", "connect4"]  # the last is searched
@@ -133,7 +134,7 @@ def write_players(game, board, key):
 
 def test_the_cases_cover_the_table_and_its_options():
     assert CASES.keys() == PLAYERS.keys()
-    for _, classes, options in [*CASES.values(), ("", [ValueReading], COMMON)]:
+    for _, classes, options in [*CASES.values(), ("", [ValueConvention], COMMON)]:
         for option in (each.name for kind in classes for each in fields(kind)):
             assert f"{option}=" in options
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from mlflow import MlflowClient
 
-from pipeline.evaluation.certificate import certify
+from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.notation import mover_view
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner

@@ -3,14 +3,14 @@ import pytest
 
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import InputError
-from pipeline.evaluation.certificate import certify
-from pipeline.evaluation.examination import examine, examine_boards
-from pipeline.game.boards import twins
+from pipeline.evaluation.certify.certificate import certify
+from pipeline.evaluation.exact import exact_metrics, exact_metrics_on
+from pipeline.game.boards import symmetric_copies
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
-from pipeline.search.solver import solve
+from pipeline.search.tables.solver import solve
 from tests.support import REPO
 
 SPECS = [
@@ -39,7 +39,9 @@ def test_every_player_keeps_the_contract(spec, game):
     assert np.array_equal(load_player(spec, game).policy.scores(boards), scores)
     assert np.array_equal(policy.scores(boards), scores) != policy.traits.uses_chance
     if policy.traits.symmetric:
-        assert np.array_equal(policy.scores(twins(game, boards)), twins(game, scores))
+        assert np.array_equal(
+            policy.scores(symmetric_copies(game, boards)), symmetric_copies(game, scores)
+        )
 
 
 @pytest.mark.parametrize(("spec", "pairs"), [("minimax", 7123), ("minimax:moves=optimal", 8863)])
@@ -66,12 +68,12 @@ def test_pretrained_makes_no_mistake_on_4x4():
 def test_pretrained_makes_no_mistake_in_a_sample_of_4x5():
     """The proof takes too long for a test. The rings are what only `neighbours` can get right."""
     player = load_player("pretrained", Game(4, 5, 4))
-    found = examine(player, 50_000, seed=1)
+    found = exact_metrics(player, 50_000, seed=1)
     assert found["positions"] > 500_000 and found["mistakes"] == 0
     assert player.policy.traits.parameters <= 50_000
     rings = [".O.XX..O....O..XX.O.", ".OXXX..O....O..XXOO."]
     boards = np.array([["O.X".index(mark) - 1 for mark in ring] for ring in rings], np.int8)
-    assert examine_boards(player, boards)["mistakes"] == 0
+    assert exact_metrics_on(player, boards)["mistakes"] == 0
 
 
 def test_a_shipped_net_plays_on_another_board():

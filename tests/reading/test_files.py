@@ -57,7 +57,7 @@ def table_of(layout, header, extra):
     return [names, *table] if header else table
 
 
-def as_text(table, kind, header):
+def escape_controls(table, kind, header):
     if kind in ("json", "jsonl"):
         items = [dict(zip(table[0], row, strict=True)) for row in table[1:]] if header else table
         return json.dumps(items, indent=1) if kind == "json" else "\n".join(map(json.dumps, items))
@@ -91,7 +91,7 @@ def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, e
         return
     forms = list(TEXT_FORMS.values())
     for form in forms if layout in ("text", "cells") else forms[:1]:
-        Path("boards").write_bytes(form(as_text(table, kind, header)))
+        Path("boards").write_bytes(form(escape_controls(table, kind, header)))
         assert_reads(ttt, "boards")
 
 

@@ -11,9 +11,9 @@ from pipeline import api
 from pipeline.dataset.sampling import sample_positions
 from pipeline.game.notation import mover_view, replay
 from pipeline.game.rules import Game
-from pipeline.search import book
-from pipeline.search.alphabeta import Searcher
-from pipeline.search.solver import solve
+from pipeline.search.alphabeta import book
+from pipeline.search.alphabeta.searcher import Searcher
+from pipeline.search.tables.solver import solve
 from tests.support import INPUTS, TTT, needs_inputs, write_files
 
 CONNECT4 = Game.parse("connect4")
@@ -128,7 +128,7 @@ def test_a_long_search_says_so_and_can_be_interrupted():
 
 
 def test_a_search_that_is_slow_with_few_empty_cells_says_so(capsys, monkeypatch):
-    monkeypatch.setattr("pipeline.search.alphabeta._SLOW_SECONDS", 0.2)
+    monkeypatch.setattr("pipeline.search.alphabeta.searcher._SLOW_SECONDS", 0.2)
     game = Game.parse("1x31k22-gravity")
     searcher, board = Searcher(game), np.zeros((1, 31), np.int8)
     late = np.resize(np.int8([1, -1]), (1, 31)) * (np.arange(31) < 28)

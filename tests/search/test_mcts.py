@@ -5,8 +5,8 @@ from pipeline.game.boards import completing_moves
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
-from pipeline.search.mcts import Search, root_visits, traced_search
-from pipeline.search.solver import solve
+from pipeline.search.mcts.uct import Search, root_visits, traced_search
+from pipeline.search.tables.solver import solve
 from tests.naive import NAIVE
 
 

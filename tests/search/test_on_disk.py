@@ -9,14 +9,14 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import RunError
-from pipeline.evaluation import walk
+from pipeline.evaluation.certify import walk
 from pipeline.game.rules import Game
-from pipeline.search import disk_solver, disk_table
-from pipeline.search.census import all_classes, census
-from pipeline.search.disk_solver import solve_on_disk
-from pipeline.search.disk_table import DiskTable, is_on_disk, layer_path
-from pipeline.search.layout import is_solvable, layout_of
-from pipeline.search.solver import solve
+from pipeline.search.tables import disk_solver, disk_table
+from pipeline.search.tables.counts import all_classes, position_counts
+from pipeline.search.tables.disk_solver import solve_on_disk
+from pipeline.search.tables.disk_table import DiskTable, is_on_disk, layer_path
+from pipeline.search.tables.layout import is_solvable, layout_of
+from pipeline.search.tables.solver import solve
 from tests.support import without_tables
 
 GAME = Game(3, 4, 4)
@@ -25,7 +25,7 @@ slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def forget():
-    for remembered in (solve, census, layout_of):
+    for remembered in (solve, position_counts, layout_of):
         remembered.cache_clear()
 
 
@@ -40,7 +40,7 @@ def own_cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["3x3k3", "3x4k3-misere", slow("4x4k3-gravity")])
 def test_it_gives_what_the_table_in_memory_gives(name):
     game = Game.parse(name)
-    boards, counts = all_classes(game)[0], census(game)
+    boards, counts = all_classes(game)[0], position_counts(game)
     boards = np.random.default_rng(0).permutation(boards)[:, game.symmetries[-1]]
     expected = solve(game).moves(boards).scores
     forget()
@@ -49,7 +49,7 @@ def test_it_gives_what_the_table_in_memory_gives(name):
         solve_on_disk(game)
         assert isinstance(solve(game).table, DiskTable)
         assert np.array_equal(solve(game).moves(boards).scores, expected)
-        assert census(game) == counts
+        assert position_counts(game) == counts
 
 
 def test_nothing_starts_it_unasked_and_then_the_commands_use_it(ttt):

@@ -7,15 +7,16 @@ import pytest
 from pipeline.errors import InputError
 from pipeline.game.boards import class_keys, has_line, lengths, play
 from pipeline.game.rules import Game
-from pipeline.search import solver, table_cache
-from pipeline.search.census import all_classes, census
-from pipeline.search.solver import compute_table, solve
+from pipeline.search.tables import cache as table_cache
+from pipeline.search.tables import solver
+from pipeline.search.tables.counts import all_classes, position_counts
+from pipeline.search.tables.solver import compute_table, solve
 from tests.naive import NAIVE, Naive, as_boards
 from tests.support import child
 
 
 def test_published_counts_of_3x3():
-    counts, (boards, sizes) = census(Game()), all_classes(Game())
+    counts, (boards, sizes) = position_counts(Game()), all_classes(Game())
     assert counts.positions == (1, 9, 72, 252, 756, 1140, 1372, 696, 222)
     assert counts.classes == (1, 3, 12, 38, 108, 153, 183, 95, 34)
     exact, sizes = solve(Game()).moves(boards), sizes.astype(int)
@@ -38,7 +39,7 @@ def test_values_and_counts_of_larger_games(game, value, positions):
 def test_every_value_and_distance_agrees_with_the_naive_solver(size):
     naive = NAIVE if size == (3, 3, 3) else Naive(*size)
     texts = naive.positions()
-    assert sum(census(Game(*size)).positions) == len(texts)
+    assert sum(position_counts(Game(*size)).positions) == len(texts)
     exact = solve(Game(*size)).moves(as_boards(texts))
     for text, values, distances in zip(
         texts, exact.values.tolist(), exact.distances.tolist(), strict=True

@@ -12,7 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline.mlflow_store import store_uri
+from pipeline.tracking.store import store_uri
 from tests.support import QUIET, TOY, TTT, child, tracked_runs, wait_for
 
 SHARDED = ["labels=mcts", "labels.shards=4"]
@@ -100,10 +100,16 @@ def test_a_killed_worker_loses_only_its_own_shard(ttt):
 @pytest.mark.slow
 def test_ddp_shards_each_batch_and_gives_one_run_and_one_net(ttt, tmp_path):
     # Plain SGD, whose step shows a wrong share of the batch at once.
-    recipe = ["model=mlp", "train.optimizer=sgd", "train.lr=0.3", "train.accelerator=cpu", *TOY]
-    ran = child("run", "root=two", "train.devices=2", "evaluate.report=false", *recipe)
+    train_config = [
+        "model=mlp",
+        "train.optimizer=sgd",
+        "train.lr=0.3",
+        "train.accelerator=cpu",
+        *TOY,
+    ]
+    ran = child("run", "root=two", "train.devices=2", "evaluate.report=false", *train_config)
     assert (ran.returncode, ran.stderr) == (0, "")
-    ttt("run", "root=one", *recipe, *QUIET)
+    ttt("run", "root=one", *train_config, *QUIET)
     (net,) = Path("two").glob("checkpoints/**/*.*")
     two, one = (safetensors.torch.load_file(p) for p in (net, "one/checkpoints/mlp.safetensors"))
     assert all(torch.allclose(two[name], one[name], atol=1e-5) for name in one)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from dvc.utils.hydra import apply_overrides
 
-from pipeline.stages.compose import Request
+from pipeline.config.compose import Request
 from tests.support import REPO, read, tracked_runs, write_files
 
 # They word messages, draw bars or set up the process; no output depends on them.
@@ -77,8 +77,8 @@ def test_the_slow_stages_depend_on_no_code():
 
 def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
-    graph.remove_import(importer="pipeline.commands.stage", imported="pipeline.stages.sweep")
-    graph.remove_import(importer="pipeline.stages.run", imported="pipeline.stages.tracking")
+    graph.remove_import(importer="pipeline.commands.stage", imported="pipeline.sweeps.sweep")
+    graph.remove_import(importer="pipeline.stages.run", imported="pipeline.tracking.runs")
     for hub in (f"pipeline.stages.{name}" for name in HUBS):
         for module in graph.find_modules_directly_imported_by(hub):
             if not module.startswith("pipeline.stages."):
@@ -148,7 +148,7 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
         ("conf/config.yaml", "models: [mlp]", "seed: 7\nmodels: [mlp]", everything - {"train@mlp"}),
         ("conf/model/cnn.yaml", "32", "33", set()),
         ("conf/config.yaml", "train: default", "train: teach", everything),
-        ("pipeline/stages/compose.py", "10_000", "10_001", everything),
+        ("pipeline/config/compose.py", "10_000", "10_001", everything),
         ("pipeline/stages/run.py", "Run one", "Run  one", everything),
     ]:
         edit(path, old, new)

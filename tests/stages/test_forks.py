@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pipeline.forks import can_fork
+from pipeline.runtime.forks import can_fork
 from tests.support import TTT, tracked_runs, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are for Linux")
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are for L
 SETUP = """
 import os, pathlib, time
 from pipeline.errors import InputError
-from pipeline.forks import allow_forks, side_by_side
+from pipeline.runtime.forks import allow_forks, side_by_side
 allow_forks()
 
 def after(name):
@@ -55,7 +55,7 @@ def test_a_killed_process_is_an_error_and_no_wait():
 def test_only_a_block_that_imports_spares_objects_from_collection():
     code = f"""{SETUP}
 import gc
-from pipeline.forks import importing_for_forks
+from pipeline.runtime.forks import importing_for_forks
 for _ in range(2):
     gc.unfreeze()
     with importing_for_forks():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipeline.stages.compose import Request
+from pipeline.config.compose import Request
 from tests.support import QUIET, TOY, read, write_files
 
 GLOBAL = "# @package _global_\n"

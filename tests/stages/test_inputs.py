@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from pipeline import api
-from pipeline.inputs import files_named
+from pipeline.runtime.inputs import files_named
 from tests.support import QUIET, REPO, read, write_files
 
 TINY = ["game=2x3k3", "train.epochs=1", "train.steps_per_epoch=2", *QUIET]

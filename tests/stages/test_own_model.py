@@ -11,7 +11,7 @@ import torch
 
 from pipeline import api
 from pipeline.errors import InputError
-from pipeline.mlflow_store import store_uri
+from pipeline.tracking.store import store_uri
 from tests.naive import NAIVE, as_boards
 from tests.support import QUIET, TOY, child, read, tracked_runs
 
@@ -79,8 +79,8 @@ def test_the_file_runs_no_code_unless_the_user_names_the_class(ttt, mine):
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd", "muon"])
 @pytest.mark.parametrize("name", ["Plain", "Residual", "Awkward"])
 def test_each_optimiser_trains_each_net(name, optimizer):
-    recipe = [f"train.optimizer={optimizer}", "train.epochs=2", "train.steps_per_epoch=20"]
-    player = api.train(*own(name), *recipe, "train.lr=0.03", "game=2x3k3", *QUIET)
+    train_config = [f"train.optimizer={optimizer}", "train.epochs=2", "train.steps_per_epoch=20"]
+    player = api.train(*own(name), *train_config, "train.lr=0.03", "game=2x3k3", *QUIET)
     first, last = np.loadtxt("reports/curves/custom.csv", delimiter=",", skiprows=1)[:, 1]
     assert last < first and not player.policy.traits.symmetric
 

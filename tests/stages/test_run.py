@@ -7,10 +7,10 @@ import mlflow
 import numpy as np
 import pytest
 
+from pipeline.config.resolve import conf_folder
 from pipeline.game.policy import readable
-from pipeline.mlflow_store import store_uri
 from pipeline.players.spec import load_player
-from pipeline.stages.config import conf_folder
+from pipeline.tracking.store import store_uri
 from tests.support import QUIET, TOY, TTT, child, read, tracked_runs, wait_for
 
 

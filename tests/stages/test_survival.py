@@ -15,16 +15,16 @@ import psutil
 import pytest
 import torch
 
-from pipeline import memory
 from pipeline.errors import InputError
-from pipeline.files import atomic, locked
 from pipeline.game.boards import empty_board
 from pipeline.game.rules import Game
 from pipeline.nets.file import load_net
+from pipeline.runtime import resources as memory
+from pipeline.runtime.files import atomic, locked
 from pipeline.search.kernels import kernel, thread_count
-from pipeline.search.mcts import Search, root_visits
+from pipeline.search.mcts.uct import Search, root_visits
 from pipeline.training import trainer
-from tests.support import FIXTURES, QUIET, TOY, TTT, child, read, recipe, write_files
+from tests.support import FIXTURES, QUIET, TOY, TTT, child, read, train_config, write_files
 
 SMALL = ["game=2x3k3", "tracking=false", *TOY]
 REPORTS = ("report.html", "summary.txt", "metrics.json", "evaluation.json", "plots/accuracy.csv")
@@ -73,7 +73,7 @@ def test_a_sweep_that_fails_leaves_no_older_summary(ttt):
 
 
 def test_partial_files_of_dead_processes_are_cleared_and_live_ones_kept(ttt):
-    code = "import os, pathlib, pipeline.files as f\nwith f.atomic(pathlib.Path('reports/x')) as p:"
+    code = "import os, pathlib, pipeline.runtime.files as f\nwith f.atomic(pathlib.Path('reports/x')) as p:"
     subprocess.run([sys.executable, "-c", f"{code} p.touch(); os._exit(0)"], check=True)
     write_files({"checkpoints/.mlp.safetensors.0123abcd.partial": "", "data/.mine.partial": ""})
     assert len(list(Path().rglob("*.partial"))) == 3
@@ -184,9 +184,9 @@ def test_a_gpu_that_torch_cannot_use_leaves_training_on_the_cpu(monkeypatch, cap
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert not trainer.uses_gpu(recipe()) and "on the CPU" in capsys.readouterr().err
+    assert not trainer.uses_gpu(train_config()) and "on the CPU" in capsys.readouterr().err
     with pytest.raises(InputError, match="No GPU"):
-        trainer.uses_gpu(recipe(accelerator="gpu"))
+        trainer.uses_gpu(train_config(accelerator="gpu"))
 
 
 def test_ddp_finds_the_loopback_interface_by_its_address(monkeypatch):
@@ -245,9 +245,9 @@ def test_a_short_trial_of_a_value_head_saves_its_net(model, steps, ttt):
     [
         ("grade random --out file/out", "pipeline.commands.grade.load_each"),
         ("learn q --out file/out/q.json", "pipeline.commands.learn.new_learner"),
-        ("export pretrained --out file/out", "pipeline.exporting.bundle.write_onnx"),
+        ("export pretrained --out file/out", "pipeline.exporting.export.write_onnx"),
         ("run root=root tracking=false", "pipeline.stages.enumerate.enumerate_stage"),
-        ("run -m root=root tracking=false", "pipeline.stages.sweep._launch"),
+        ("run -m root=root tracking=false", "pipeline.sweeps.sweep._launch"),
     ],
 )
 def test_an_output_that_cannot_be_written_stops_a_command_at_once(command, work, ttt, monkeypatch):

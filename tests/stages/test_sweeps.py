@@ -7,10 +7,10 @@ import pandas
 import pytest
 
 from pipeline import api
-from pipeline.evaluation.study import Outcome, Study
-from pipeline.reporting import study_report
-from pipeline.stages.compose import Request
-from pipeline.stages.config import conf_folder
+from pipeline.config.compose import Request
+from pipeline.config.resolve import conf_folder
+from pipeline.sweeps import report as study_report
+from pipeline.sweeps.study import Outcome, StudyConfig
 from tests.support import QUIET, TOY, read
 
 STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))
@@ -137,7 +137,7 @@ def test_a_baseline_is_not_averaged_over_games():
         return Outcome({"model": model, "game": game}, 0, written, "")
 
     outcomes = [outcome(g, m, s) for g, s in (("a", 0.9), ("b", 0.5)) for m in ("mlp", "cnn")]
-    lines = study_report._chart(Study(), outcomes, "test.optimal").series
+    lines = study_report._chart(StudyConfig(), outcomes, "test.optimal").series
     assert [line.y for line in lines if line.is_baseline] == [[0.9, 0.9], [0.5, 0.5]]
 
 

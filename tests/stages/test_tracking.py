@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 import pipeline
-from pipeline import mlflow_store
-from pipeline.stages.tracking import open_run
+from pipeline.tracking import store as mlflow_store
+from pipeline.tracking.runs import open_run
 from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs, wait_for
 
 SMALL = ["game=2x3k3", "model=logistic", "evaluate.report=false", *TOY]
@@ -217,7 +217,7 @@ def test_ui_prints_the_runs_table_serves_it_and_ends_with_its_server(store):
 
 def test_a_run_whose_process_died_is_closed_by_the_next_command(ttt, store):
     code = "with open_run(Path.cwd(), 'dead', {}): os._exit(0)"
-    imports = "import os; from pathlib import Path; from pipeline.stages.tracking import open_run"
+    imports = "import os; from pathlib import Path; from pipeline.tracking.runs import open_run"
     subprocess.run([sys.executable, "-c", f"{imports}\n{code}"], check=True)
     with open_run(Path.cwd(), "alive", {}):
         ttt("run", *SMALL)

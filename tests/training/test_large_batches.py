@@ -10,10 +10,10 @@ from pipeline import api
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.training import trainer
-from pipeline.training.batches import Examples
+from pipeline.training.data import Examples
 from pipeline.training.fit import _batches, fit
 from pipeline.training.losses import outcome_loss
-from tests.support import built_in, make_dataset, recipe
+from tests.support import built_in, make_dataset, train_config
 
 GAME = Game.parse("4x4k4-gravity")
 LINE = built_in("line", 8, 2, shared=False, value=True, outcomes=True, message_scale=0.25)
@@ -26,7 +26,7 @@ def examples():
 
 
 def trained(examples, **changes):
-    settings = recipe(epochs=1, steps_per_epoch=8, optimizer="sgd", lr=0.05, **changes)
+    settings = train_config(epochs=1, steps_per_epoch=8, optimizer="sgd", lr=0.05, **changes)
     net = fit(GAME, LINE, examples, settings, 0).net
     return torch.cat([weights.detach().flatten() for weights in net.module.parameters()])
 
@@ -49,7 +49,7 @@ def test_bfloat16_only_rounds_and_is_dropped_where_it_is_slow(examples, monkeypa
 
 def test_decisive_rows_are_drawn_more_often(examples):
     def odds(times):
-        settings = recipe(steps_per_epoch=100, decisive=times)
+        settings = train_config(steps_per_epoch=100, decisive=times)
         block = next(iter(_batches(build_net(GAME, LINE), examples, settings, 0)))
         best = block.move_values.amax(2, keepdim=True)
         share = ((block.move_values < best) & ~block.illegal).any(2).float().mean()

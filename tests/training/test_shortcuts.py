@@ -13,7 +13,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.training.optimizers import make_optimizer, take_step
 from pipeline.training.remembering import RememberingPolicy
 from tests.naive import NAIVE, as_boards
-from tests.support import recipe
+from tests.support import train_config
 
 BOARDS = as_boards(sorted(NAIVE.positions())[::9])
 
@@ -28,7 +28,7 @@ def test_a_step_equals_the_optimizers_own(name):
     ours = cnn(value=True).module
     theirs = deepcopy(ours)
     for net, step in ((ours, take_step), (theirs, lambda optimizer: optimizer.step())):
-        optimizer = make_optimizer(net, recipe(optimizer=name))
+        optimizer = make_optimizer(net, train_config(optimizer=name))
         for count in range(6):
             optimizer.zero_grad()
             optimizer.param_groups[0]["lr"] = 0.01 * (count + 1)
@@ -42,12 +42,12 @@ def test_a_step_equals_the_optimizers_own(name):
 @pytest.mark.parametrize("value", [False, True])
 def test_remembered_answers_are_the_nets_and_are_not_asked_for_again(value):
     net, rng, asked = cnn(value), np.random.default_rng(0), []
-    scores, values = NetPolicy(net).assess(BOARDS)
+    scores, values = NetPolicy(net).predict(BOARDS)
     policy = RememberingPolicy(net)
     net.module.register_forward_pre_hook(lambda _, given: asked.append(len(given[0])))
     for count in (1, 100, 100, len(BOARDS), 50):
         rows = rng.permutation(len(BOARDS))[:count]
-        found = policy.assess(BOARDS[rows])
+        found = policy.predict(BOARDS[rows])
         assert np.allclose(found[0], scores[rows], atol=1e-6)
         assert np.allclose(found[1], values[rows], atol=1e-6) if value else found[1] is None
     assert sum(asked) == len(BOARDS)

@@ -6,14 +6,14 @@ import pytest
 import torch
 from torch import nn
 
+from pipeline.config.compose import Request
 from pipeline.dataset.labels import label_boards
 from pipeline.errors import RunError
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import build_net
-from pipeline.stages.compose import Request
-from pipeline.training.batches import Batches, Examples
+from pipeline.training.data import Batches, Examples
 from pipeline.training.fit import Monitoring, fit
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
@@ -21,11 +21,11 @@ from pipeline.training.resume import ResumeFile
 from tests.support import (
     ARCHITECTURES,
     QUIET,
-    labelling,
-    recipe,
+    label_config,
+    train_config,
 )
 
-SHORT = recipe(epochs=4, steps_per_epoch=6)
+SHORT = train_config(epochs=4, steps_per_epoch=6)
 
 
 @pytest.fixture
@@ -57,17 +57,17 @@ def test_the_losses_give_the_values_worked_out_by_hand():
 
 
 def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
-    (block,) = Batches(Game(), examples, recipe(steps_per_epoch=70), 0)
+    (block,) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
-        block.labels.reshape(-1, 9), label_boards(Game(), boards, labelling()).probabilities
+        block.labels.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
     )
     assert np.bincount((boards != 0).sum(axis=1)) / len(boards) == pytest.approx(1 / 9, abs=0.002)
 
 
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
-    (block,) = Batches(Game(), even, recipe(steps_per_epoch=None, augment=False), 0)
+    (block,) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
     seen = block.boards[block.shares > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
@@ -104,7 +104,7 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
 def test_our_muon_step_is_close_to_torchs(sizes):
     first = nn.Sequential(nn.Linear(9, sizes[0]), nn.Linear(*sizes), nn.Linear(sizes[1], 9))
     nets = [first, copy.deepcopy(first)]
-    ours = make_optimizer(nets[0], recipe(optimizer="muon", lr=0.1, weight_decay=0.1))
+    ours = make_optimizer(nets[0], train_config(optimizer="muon", lr=0.1, weight_decay=0.1))
     theirs = torch.optim.Muon([nets[1][1].weight], 0.1, 0.1, adjust_lr_fn="match_rms_adamw")
     before = nets[0][1].weight.detach().clone()
     for gradient in torch.randn(3, *before.shape, generator=torch.Generator().manual_seed(0)):
@@ -117,7 +117,9 @@ def test_our_muon_step_is_close_to_torchs(sizes):
 
 def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
     few = replace(examples, weights=np.ones(len(examples))).take(np.arange(33))
-    (block,) = Batches(Game(), few, recipe(steps_per_epoch=None, batch_size=32, augment=False), 0)
+    (block,) = Batches(
+        Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False), 0
+    )
     assert len(block.boards[1].unique(dim=0)) == 32 and block.shares[1].count_nonzero() == 1
 
 

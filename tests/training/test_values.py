@@ -18,12 +18,12 @@ from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.training.batches import Examples
+from pipeline.training.data import Examples
 from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
 from tests.naive import NAIVE, as_boards
 from tests.peer import open_nodes, tree
-from tests.support import ARCHITECTURES, FIXTURES, GRAPH, LIVE, QUIET, TOY, read, recipe
+from tests.support import ARCHITECTURES, FIXTURES, GRAPH, LIVE, QUIET, TOY, read, train_config
 
 
 def test_labels_carry_exact_values_last(ttt):
@@ -58,12 +58,14 @@ def test_any_built_in_net_learns_values(architecture, dataset):
     valued = replace(architecture, options=architecture.options | {"value": True})
     boards, exact = dataset.boards, dataset.values
     plain, start = (
-        NetPolicy(build_net(Game(), each)).assess(boards) for each in (architecture, valued)
+        NetPolicy(build_net(Game(), each)).predict(boards) for each in (architecture, valued)
     )
     assert plain[1] is None and np.array_equal(plain[0], start[0])
     examples = Examples.of(boards, dataset.labelling, np.ones(len(boards)))
-    save_net(fit(Game(), valued, examples, recipe(epochs=2, weight_decay=0), 0).net, Path("net"))
-    values = NetPolicy(load_net(Path("net"))).assess(boards)[1]
+    save_net(
+        fit(Game(), valued, examples, train_config(epochs=2, weight_decay=0), 0).net, Path("net")
+    )
+    values = NetPolicy(load_net(Path("net"))).predict(boards)[1]
     assert np.square(values - exact).mean() < 0.97 * exact.var()
 
 

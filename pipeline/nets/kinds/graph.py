@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.line_rounds import LIVE_FACTS, live_facts, require_plain, stones_held
-from pipeline.nets.links import Links, Rows, passed
+from pipeline.nets.line_layers import LIVE_FACTS, live_facts, require_plain, stones_held
 from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
+from pipeline.nets.sparse_graph import Links, Rows, passed
 
 POOLED = 0.25  # keeps the sum over all lines about as large as that over a cell's
 

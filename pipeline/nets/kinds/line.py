@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
-from pipeline.nets.line_rounds import GravityFacts, GravityRound, Round, normalised
+from pipeline.nets.line_layers import GravityFacts, GravityRound, Round, normalised
 from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.line_rounds import (
+from pipeline.nets.line_layers import (
     LIVE_FACTS,
     LiveRound,
     live_facts,

@@ -7,16 +7,16 @@ from random import Random
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.files import require_version, write_text
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.options import build
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.learners.games import Learner, train_learner
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
 from pipeline.players.learners.q import QLearner
 from pipeline.players.learners.td import TdLearner
+from pipeline.runtime.files import require_version, write_text
+from pipeline.runtime.validation import build
 
 FORMAT = "tictactoe-policy/learner"
 VERSION = 1

@@ -14,7 +14,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import NO_CELL, Game
 from pipeline.players.baselines import RandomPolicy
-from pipeline.progress import bar
+from pipeline.runtime.progress import bar
 
 State = tuple[int, int]  # the marks of the side to move and of its opponent, one bit per cell
 

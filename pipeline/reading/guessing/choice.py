@@ -167,10 +167,12 @@ def _place_boards(
     else:
         as_json = json_cuts(path)
         # Only when needed: a JSON document may be one line, past the limit for text.
-        as_text = partial(text_cuts, path, reader.game)
+        escape_controls = partial(text_cuts, path, reader.game)
         if hints.format and hints.format not in [cut.name for cut in as_json]:
-            require_choice("--format", hints.format, [cut.name for cut in (*as_json, *as_text())])
-        best = best_of(as_json) or best_of(as_text())
+            require_choice(
+                "--format", hints.format, [cut.name for cut in (*as_json, *escape_controls())]
+            )
+        best = best_of(as_json) or best_of(escape_controls())
     if best is None:
         raise InputError(_nothing_found(path, reader, hints))
     return best

@@ -1,12 +1,12 @@
 """Find the columns beside the board: the side to move, and someone's answer."""
 
 from pipeline.errors import InputError, require
-from pipeline.progress import note
 from pipeline.reading.boards import read_side
 from pipeline.reading.guessing import headers
 from pipeline.reading.guessing.columns import Placement, pick_columns
 from pipeline.reading.layout import Columns, as_flag
 from pipeline.reading.moves import read_answer
+from pipeline.runtime.progress import note
 
 
 def _values(placement: Placement, column: int) -> list[str]:

@@ -1,0 +1,1 @@
+"""Hydra: from a command's overrides to checked settings."""

@@ -1,0 +1,282 @@
+"""Turn a command's Hydra overrides into checked settings, before any work starts."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from pipeline.config.hydra_adapter import ConfigFolders, combinations
+from pipeline.config.hydra_errors import plain_errors
+from pipeline.config.resolve import conf_folder, plain_values, settings_of
+from pipeline.config.settings import Settings
+from pipeline.errors import InputError, require, suggestion
+from pipeline.runtime.usercode import CUSTOM, TARGET
+from pipeline.stages.workspace import Workspace
+
+_PATH_KEYS = ("root", "labels.path", "split.exclude", "teach.set")
+_MOST_JOBS = 10_000
+
+
+class Request:
+    """A pipeline command's overrides, with the primary config that they apply to."""
+
+    def __init__(
+        self, overrides: Sequence[str], primary: str = "config", folders: Sequence[Path] = ()
+    ) -> None:
+        for folder in folders:
+            require(folder.is_dir(), f"There is no config folder {folder}. Check the path.")
+        searched = [*(folder.absolute() for folder in folders), conf_folder()]
+        self.configs = ConfigFolders(primary, searched)
+        self.groups = self.configs.groups()
+        typed = [_as_hydra_takes_it(line) for line in overrides if line != "experiment=null"]
+        with plain_errors(self.configs):
+            parsed = self._parse(typed)
+            if folders:
+                parsed = self._opening_users_files(parsed)
+        self.overrides = [str(each.input_line) for each in parsed]
+        self.keys = [each.key_or_group for each in parsed]
+        self.swept = [each.key_or_group for each in parsed if each.is_sweep_override()]
+        self.first_job = _first_job(parsed)
+        listed = [each.value() for each in parsed if each.key_or_group == "models"]
+        if "model" not in self.keys and listed and isinstance(listed[-1], list) and listed[-1]:
+            # `model.KEY` is checked against the listed models, and not against the default one.
+            self._require_models(listed[-1])
+            self.first_job = self._per_model(listed[-1], self.first_job)[0]
+        with self.composed(self.first_job) as config:
+            self.choices = dict(config.hydra.runtime.choices)
+            declared = config.hydra.sweeper.get("params") or {}
+            self.declared = {str(key): str(values) for key, values in declared.items()}
+            self.is_multirun = str(config.hydra.mode).endswith("MULTIRUN")
+
+    @property
+    def declares_sweep(self) -> bool:
+        """Whether the chosen experiment is a sweep by itself."""
+        return bool(self.declared) or self.is_multirun
+
+    @contextmanager
+    def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
+        with plain_errors(self.configs), self.configs.composed(overrides) as config:
+            yield config
+
+    def settings(self) -> list[Settings]:
+        """One per model that a lone run trains."""
+        if self.swept:
+            raise InputError(f"{self.swept[0]} has several values. Add -m to sweep over them.")
+        files = self._model_files()
+        each = [self._settings(lines) for lines in self._per_model(files, self.overrides)]
+        names = [settings.model_name for settings in each]
+        required = not self._lists_the_default_models()
+        for index, (one, file) in enumerate(zip(each, files, strict=True)):
+            # Once `line_large` has run beside `line`, it keeps its own name in that place.
+            own = file != "" and one.model.kind != file and Workspace.single(one).net(file).exists()
+            is_clash = names.count(one.model_name) > 1 or (own and "model.kind" not in self.keys)
+            name = file.replace("/", "-") if is_clash else one.model_name
+            each[index] = replace(one, model_name=name, required=required)
+        return each
+
+    def sweep_overrides(self) -> list[str]:
+        """The experiment's own sweep, then the command line's, which replaces it key by key."""
+        with plain_errors(self.configs):
+            declared = self._parse([f"{key}={values}" for key, values in self.declared.items()])
+        return [*(str(each.input_line) for each in declared), *self.overrides]
+
+    def jobs(self) -> list[Settings]:
+        """Every job of the sweep, in Hydra's order."""
+        parsed = self.configs.parse(self.sweep_overrides())
+        latest = {each.get_key_element(): each for each in parsed}
+        count = prod(len(_values(each)) for each in latest.values())
+        require(
+            count <= _MOST_JOBS, f"{count:,} jobs are past the limit of {_MOST_JOBS:,}. Split it."
+        )
+        swept = list(dict.fromkeys(e.get_key_element() for e in parsed if e.is_sweep_override()))
+        return [
+            replace(self._settings(overrides), swept=swept_choices(overrides, swept))
+            for overrides in combinations(parsed)
+        ]
+
+    def as_yaml(self) -> str:
+        with self.composed(self.first_job) as config:
+            return yaml.safe_dump(plain_values(config), sort_keys=False)
+
+    def config_text(self, part: str, package: str | None, resolve: bool) -> str:
+        """Hydra's `--cfg`. Its own fails to resolve a `hydra` part that refers to the rest."""
+        with self.composed(self.first_job) as config:
+            keys = [str(k) for k in config if part == "all" or (k == "hydra") == (part == "hydra")]
+            raw: Any = OmegaConf.to_container(config)
+            shown: Any = {key: raw[key] for key in keys}
+            shown = _resolved(config, shown) if resolve else shown
+        for key in package.split(".") if package and package != "_global_" else ():
+            found = isinstance(shown, dict) and key in shown
+            require(found, f"The config has no {package}. See it with --cfg {part}.")
+            shown = shown[key]
+        if not isinstance(shown, dict | list):
+            return f"{shown}\n"
+        return (f"# @package {package}\n" if package else "") + OmegaConf.to_yaml(shown)
+
+    def _settings(self, overrides: Sequence[str]) -> Settings:
+        with self.composed(overrides) as config:
+            return settings_of(config)
+
+    def _model_files(self) -> list[str]:
+        """`models` counts if someone set it, or if nothing chooses or shapes a single model."""
+        plain = [line for line in self.overrides if not _key_of(line).startswith("model.")]
+        with self.composed(plain) as config:
+            value = config.get("models")
+            listed = list(value) if OmegaConf.is_list(value) else [value] if value else []
+        self._require_models(listed)
+        chosen = [self.choices.get("model") or ""]
+        if "models" in self.keys:
+            return (
+                list(dict.fromkeys(chosen + listed)) if "model" in self.keys else listed or chosen
+            )
+        if any(key.split(".")[0] == "model" for key in self.keys):
+            return chosen
+        overridden = "model" in self.configs.overridden_groups(self.overrides)
+        return chosen if not listed or (overridden and not self._a_file_sets_models()) else listed
+
+    def _require_models(self, listed: list[Any]) -> None:
+        for name in listed:
+            require(
+                name in self.groups["model"] or (isinstance(name, str) and "/" in name),
+                f"models names {name!r}. {suggestion(str(name), self.groups['model'])}",
+            )
+        require(len(set(listed)) == len(listed), "models names a model twice. Keep one.")
+
+    def _per_model(self, files: Sequence[str], lines: Sequence[str]) -> list[list[str]]:
+        """Each model's overrides. `model.KEY` shapes the model that `model=` chooses, else
+        `custom`, else each model that has that key."""
+        shaping = [line for line in lines if _key_of(line).startswith("model.")]
+        others = [line for line in lines if line not in shaping]
+        each = {file: [*others, f"model={file}"] if file else others[:] for file in files}
+        for line in shaping:
+            if "model" in self.keys or len(files) == 1 or CUSTOM in files:
+                each[CUSTOM if CUSTOM in files and "model" not in self.keys else files[0]].append(
+                    line
+                )
+                continue
+            key = _key_of(line).split(".")[1]
+            owners = [file for file in files if key in self._settings(each[file]).model.options]
+            for file in owners or files:
+                each[file].append(_forced(line) if owners else line)
+        return list(each.values())
+
+    def _opening_users_files(self, parsed: list[Override]) -> list[Override]:
+        """A user's file may leave keys to our defaults, and those can still be overridden."""
+        choosing = _first_job([each for each in parsed if "." not in each.key_or_group])
+        users = [path for path in self.configs.files(choosing) if conf_folder() not in path.parents]
+        groups = tuple(f"{path.parent.name}." for path in users if path.parent.name in self.groups)
+        lines = (str(each.input_line) for each in parsed)
+        return self.configs.parse(
+            [_forced(line) if line.startswith(groups) else line for line in lines]
+        )
+
+    def _a_file_sets_models(self) -> bool:
+        return self.configs.files_that_set("models", self.overrides) > 1  # one is the primary
+
+    def _lists_the_default_models(self) -> bool:
+        asked = any(key.split(".")[0] in ("model", "models") for key in self.keys)
+        overridden = "model" in self.configs.overridden_groups(self.overrides)
+        return not (asked or overridden or self._a_file_sets_models())
+
+    def _parse(self, lines: Sequence[str]) -> list[Override]:
+        """Checked, and with each glob written out."""
+        parsed = self.configs.parse(lines)
+        keys = {each.key_or_group for each in parsed}
+        for index, override in enumerate(parsed):
+            key, values = override.key_or_group, _values(override)
+            if override.value_type and override.value_type.name == "GLOB_CHOICE_SWEEP":
+                # `custom` is a blank to fill in, and not a choice by itself.
+                values = [v for v in values if v != CUSTOM or f"{key}.{TARGET}" in keys]
+                listed = f"{key}=choice({','.join(values)})"
+                parsed[index] = self.configs.parse([listed])[0] if values else override
+            self._require_plain_choices(override, values)
+        return parsed
+
+    def _require_plain_choices(self, override: Override, values: list[Any]) -> None:
+        """Hydra crashes on an empty sweep, and merges a list of a group's files into one."""
+        key = override.key_or_group
+        require(
+            0 < len(values) == len(set(map(str, values))) <= _MOST_JOBS,
+            f"{override.input_line} must list from 1 to {_MOST_JOBS:,} different values.",
+        )
+        if key in self.groups and not override.is_delete():
+            require(
+                not any(v is None or isinstance(v, int | float | list | dict) for v in values),
+                f"{key} takes one of: {', '.join(self.groups[key])}.",
+            )
+
+
+def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, str]:
+    """One job's value of each swept key."""
+    values = dict(line.split("=", 1) for line in overrides if "=" in line)
+    return {key.lstrip("+"): values[key] for key in swept}
+
+
+def _resolved(config: Any, written: dict[str, Any]) -> dict[str, Any]:
+    """What only a running job knows, such as its number, stays as it is written."""
+    values = dict(written)
+    for key in written:
+        with suppress(OmegaConfBaseException):
+            values[key] = value = config[key]
+            if OmegaConf.is_dict(value) and isinstance(written[key], dict):
+                values[key] = _resolved(value, written[key])
+            elif OmegaConf.is_config(value):
+                values[key] = OmegaConf.to_container(value, resolve=True)
+    return values
+
+
+def _first_job(parsed: Sequence[Override]) -> list[str]:
+    """It stands for its sweep, since some keys exist only under a swept choice."""
+    return [
+        f"{each.get_key_element()}={next(each.sweep_string_iterator())}"
+        if each.is_sweep_override()
+        else str(each.input_line)
+        for each in parsed
+    ]
+
+
+def _forced(line: str) -> str:
+    """An override that sets its key whether or not the file has it."""
+    return line if line.startswith("~") else f"++{line.lstrip('+')}"
+
+
+def _key_of(line: str) -> str:
+    return line.lstrip("+~").partition("=")[0]
+
+
+def _values(override: Override) -> list[Any]:
+    try:
+        if override.is_sweep_override():
+            return list(islice(override.sweep_iterator(), _MOST_JOBS + 1))
+        return [override.value()]
+    except (ValueError, HydraException):
+        return []
+
+
+def _as_hydra_takes_it(override: str) -> str:
+    """Its grammar refuses many characters that a path may hold. And people write `+experiment=`,
+    which it refuses for a group that the defaults list already names. It also refuses `+GROUP.KEY=`
+    once a later release has that key in its files."""
+    key, _, value = override.partition("=")
+    if key == "+experiment":
+        return override[1:]
+    if re.fullmatch(r"\+(?!hydra\.)\w+\.[\w.]+", key):
+        return _forced(override)
+    if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+        return override
+    if key == "split.exclude" and value[0] == "[":
+        return override
+    value = os.path.expanduser(value)
+    escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value)
+    return f"{key}='{escaped}'"

@@ -1,0 +1,117 @@
+"""A composed config becomes checked settings. Every default stands in `conf/` and nowhere else."""
+
+import os
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from pipeline.config.settings import UNCONFIGURED, Settings
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.errors import InputError, require, require_choice
+from pipeline.nets.architecture import KINDS, Architecture
+from pipeline.runtime.usercode import TARGET
+from pipeline.runtime.validation import build, require_group
+
+# Per group, the packaged files that supply any key which the chosen file leaves out.
+DEFAULT_FILES = {
+    "positions": ["default"],
+    "labels": ["file", "mcts", "traps", "minimax"],
+    "split": ["holdout"],
+    "train": ["default"],
+    "evaluate": ["default"],
+    "teach": ["default"],
+}
+
+_NAMED_BY_KIND = ("logistic", "mlp", "cnn", "line", "line_large")
+_OWN_KEYS = {*Settings.__annotations__, "name_models_by"} - {
+    "model_name",
+    "model_file",
+    *UNCONFIGURED,
+}
+
+
+def conf_folder() -> Path:
+    """The copy inside an installed package, or the top-level folder of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+
+
+def settings_of(config: DictConfig) -> Settings:
+    """Call this while Hydra knows the config: where it is composed, or in a launcher's job."""
+    values = plain_values(config, complete=True)
+    for key in ("root", "model", *DEFAULT_FILES):
+        require(
+            key in values, f"The config lacks {key}. Begin it with `defaults: [config, _self_]`."
+        )
+    for group in ("model", *DEFAULT_FILES):
+        require_group(values[group], group)
+    file = str(HydraConfig.get().runtime.choices.get("model") or "")
+    labels, model = values.pop("labels"), _architecture(values["model"], file)
+    for group in DEFAULT_FILES.keys() - {"labels"}:
+        values[group] = packaged_defaults(group) | values[group]
+    extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
+    added = {line.lstrip("+").partition("=")[0].split(".")[0] for line in _appended()}
+    for key in extra.keys() - added:
+        for meant in get_close_matches(key, _OWN_KEYS, n=1, cutoff=0.75):
+            raise InputError(f"Unknown key {key}. Did you mean {meant}?")
+    values |= {
+        "extra": extra,
+        "root": os.path.abspath(str(values["root"] or ".")),
+        "labels": LabelConfig.from_keys(labels, packaged_defaults("labels")),
+        "model": model,
+        "model_file": file,
+        "model_name": _model_name(file, model, values.pop("name_models_by", "kind")),
+    }
+    return build(Settings, {"models": []} | values)
+
+
+def plain_values(config: DictConfig, complete: bool = False) -> dict[str, Any]:
+    """The resolved config, less Hydra's part and the keys that only feed interpolations."""
+    keys = [str(key) for key in config if key != "hydra"]
+    written = OmegaConf.to_yaml(OmegaConf.masked_copy(config, keys))
+    feeding = {"case", "cases", *re.findall(r"\$\{(?:oc\.select:)?\s*(\w+)", written)} - _OWN_KEYS
+    values = {key: config[key] for key in keys if key not in feeding}
+    return {
+        key: OmegaConf.to_container(value, resolve=True, throw_on_missing=complete)
+        if OmegaConf.is_config(value)
+        else value
+        for key, value in values.items()
+    }
+
+
+def packaged_defaults(group: str) -> dict[str, Any]:
+    return {k: v for name in DEFAULT_FILES[group] for k, v in _packaged(group, name).items()}
+
+
+def packaged_file(group: str, name: str) -> Path:
+    return conf_folder() / group / f"{name}.yaml"
+
+
+def _packaged(group: str, name: str) -> dict[str, Any]:
+    values: Any = OmegaConf.to_container(OmegaConf.load(packaged_file(group, name)))
+    return {key: value for key, value in values.items() if key != "defaults"}
+
+
+def _architecture(keys: dict[str, Any], file: str) -> Architecture:
+    if TARGET not in keys and file in KINDS:  # a user's file that hides ours
+        keys = {"kind": file} | keys
+    is_built_in = TARGET not in keys and keys.get("kind") in KINDS
+    return Architecture.from_keys((_packaged("model", keys["kind"]) if is_built_in else {}) | keys)
+
+
+def _appended() -> list[str]:
+    lines = OmegaConf.to_container(
+        HydraConfig.get().overrides.task
+    )  # unresolved, as they were typed
+    return [line for line in map(str, lines or ()) if line.startswith("+")]
+
+
+def _model_name(file: str, model: Architecture, named_by: Any) -> str:
+    """The file's name. Five of ours go by their kind, so `line_large` is `line`."""
+    require_choice("name_models_by", str(named_by), ("kind", "file"))
+    by_kind = named_by == "kind" and file in _NAMED_BY_KIND
+    return model.kind if by_kind or not file else file.replace("/", "-")

@@ -1,0 +1,109 @@
+"""One job's whole configuration, as checked plain values."""
+
+import re
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.dataset.dataset import Dataset
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.positions import SAMPLES, PositionsConfig
+from pipeline.dataset.split import SplitConfig
+from pipeline.errors import require, require_range
+from pipeline.evaluation.config import EvalConfig, require_tolerances
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.players.baselines import baselines
+from pipeline.runtime.inputs import fingerprint
+from pipeline.sweeps.study import StudyConfig
+from pipeline.teaching.config import TeachConfig
+from pipeline.training.config import TrainConfig
+
+TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
+UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: str
+    name: str | None
+    seed: int
+    game: str
+    models: tuple[str, ...]
+    tracking: bool
+    positions: PositionsConfig
+    labels: LabelConfig
+    split: SplitConfig
+    model: Architecture
+    model_name: str  # names its files, its row in a report and its MLflow run
+    model_file: str  # its choice in the group `model`
+    train: TrainConfig
+    evaluate: EvalConfig
+    teach: TeachConfig
+    study: StudyConfig = StudyConfig()
+    required: bool = True  # someone asked for this model; it is not merely among the defaults
+    sweep: str | None = None  # the name of the sweep that this is a job of
+    swept: dict[str, str] = field(default_factory=dict)  # and this job's values
+    extra: dict[str, Any] = field(default_factory=dict)  # keys added by `+KEY=`, which are logged
+
+    def __post_init__(self) -> None:
+        require_range("seed", self.seed, 0, 2**32 - 1)
+        for key, name in (("name", self.name), ("The model's file name", self.model_name)):
+            require(
+                name is None or re.fullmatch(r"\w[\w.-]*", name) is not None,
+                f"{key} is {name!r}; use letters, digits, dots, dashes and underscores.",
+            )
+        require(
+            self.model_name not in baselines(self.rules) and not self.model_name.startswith(TAUGHT),
+            f"{self.model_name} is a name that the pipeline uses itself. Rename the model's file.",
+        )
+        require(
+            not Path(self.root).is_file(), f"root is the file {self.root}; give a folder instead."
+        )
+        require_tolerances(self.rules, self.evaluate.tolerances)
+
+    @property
+    def rules(self) -> Game:
+        return Game.parse(self.game)
+
+    def data_fingerprints(self) -> dict[str, str]:
+        """Per data file, a hash of all that decides its contents."""
+        sampled = self.positions.coverage(self.rules) in SAMPLES
+        positions = fingerprint(str(self.rules), self.positions, self.seed if sampled else None)
+        return {
+            "positions": positions,
+            "labels": fingerprint(
+                positions, self.labels.identity(self.seed), self.labels.input_digest
+            ),
+            "split": fingerprint(positions, self.split, self.seed),
+        }
+
+    def job_configs(self, command: str) -> dict[str, Any]:
+        """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
+        unread = ("study", "evaluate" if command == "teach" else "teach")
+        return {k: v for k, v in vars(self).items() if is_dataclass(v) and k not in unread}
+
+    @property
+    def tracking_root(self) -> Path | None:
+        return Path(self.root) if self.tracking else None
+
+    def title(self, net: str) -> str:
+        """The MLflow run's name, with the swept values that the rest of it does not give."""
+        said = {("model", self.model_name), ("seed", str(self.seed))}
+        swept = [f"{key}={value}" for key, value in self.swept.items() if (key, value) not in said]
+        return " ".join(["-".join(filter(None, [self.name, net, f"seed{self.seed}"])), *swept])
+
+    def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
+        """The config to log, with data described by its files rather than by the command line."""
+        config = self.extra | asdict(self) | {"model": self.model.keys()}
+        unused = ["evaluate", *(["teach"] if dataset else ["positions", "split"])]
+        for key in ("root", "models", "tracking", "study", "model_file", *UNCONFIGURED, *unused):
+            del config[key]
+        if dataset is None:
+            return config | {"labels": self.labels.identity(self.seed)}
+        made_with = {"labels": dataset.labelling.settings, "split": dataset.splitting.settings}
+        return (
+            config
+            | made_with
+            | {"data_hash": dataset.digest, "coverage": dataset.positions.coverage}
+        )

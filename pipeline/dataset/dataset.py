@@ -1,0 +1,129 @@
+"""Positions with their labels and split: all that training and evaluation read."""
+
+import hashlib
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.labels import Labels, make_labels
+from pipeline.dataset.positions import Positions, PositionsConfig, enumerate_positions
+from pipeline.dataset.split import PARTS, TRAIN, Split, SplitConfig, split_positions
+from pipeline.errors import require_choice
+from pipeline.game.boards import Boards
+from pipeline.game.rules import Game
+
+if TYPE_CHECKING:
+    from torch.utils.data import TensorDataset
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """A row per position; on larger games, per class or per sampled position.
+
+    The arrays are copies, so changing one changes no later evaluation.
+    """
+
+    positions: Positions
+    labelling: Labels
+    splitting: Split
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{np.count_nonzero(self.split == part):,} {part}" for part in PARTS)
+        return f"<Dataset of {self.game}: {sizes}>"
+
+    @property
+    def game(self) -> Game:
+        return self.positions.game
+
+    @property
+    def boards(self) -> Boards:
+        """(n, cells): +1 for the side to move, -1 for its opponent and 0 for empty."""
+        return self.positions.boards.copy()
+
+    @property
+    def labels(self) -> NDArray[np.float32]:
+        """(n, cells): the probability of each move."""
+        return self.labelling.probabilities.copy()
+
+    @property
+    def values(self) -> NDArray[np.int8] | None:
+        """(n,): 1, 0 or -1 for the side to move. Like the next two, None if it is unknown."""
+        return self.labelling.values
+
+    @property
+    def move_values(self) -> NDArray[np.int8] | None:
+        """(n, cells): each move's value, and -2 if it is illegal."""
+        return copy(self.labelling.move_values)
+
+    @property
+    def move_distances(self) -> NDArray[np.int8] | None:
+        """(n, cells): the moves to the end with best play, this one included; 0 if illegal."""
+        return copy(self.labelling.move_distances)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """(n,): the number of marks on each board."""
+        return self.positions.lengths.copy()
+
+    @property
+    def split(self) -> NDArray[np.str_]:
+        """(n,): `train`, `validation` or `test`."""
+        return np.array(PARTS)[self.splitting.parts]
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """(n,): each row's share of the draws in training, and 0 outside it."""
+        return self.splitting.sampling.copy()
+
+    def to_torch(self, part: str = "all") -> "TensorDataset":
+        """Pairs of a float board and its label, from one part of the split or from all."""
+        import torch
+
+        require_choice("part", part, ("all", *PARTS))
+        rows = slice(None) if part == "all" else self.split == part
+        tensors = (torch.tensor(a[rows], dtype=torch.float32) for a in (self.boards, self.labels))
+        return torch.utils.data.TensorDataset(*tensors)
+
+    def with_training_rows(self, most: int | None) -> "Dataset":
+        """A sample with at most so many of its training rows, which then stand for them all."""
+        parts, positions = self.splitting.parts, self.positions
+        training = np.flatnonzero(parts == TRAIN)
+        if most is None or len(training) <= most or not positions.is_sample:
+            return self
+        kept = training[np.arange(most) * len(training) // most]
+        rows = np.union1d(kept, np.flatnonzero(parts != TRAIN))
+        weights = positions.weights[rows] * np.where(parts[rows] == TRAIN, len(training) / most, 1)
+        boards, classes = positions.boards[rows], positions.classes[rows]
+        return Dataset(
+            replace(positions, boards=boards, classes=classes, weights=weights),
+            self.labelling.take(rows),
+            replace(self.splitting, parts=parts[rows], sampling=self.splitting.sampling[rows]),
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the contents, whichever library version wrote the files."""
+        digest = hashlib.sha256(self.positions.digest.encode())
+        for values in (self.labelling.probabilities, self.splitting.parts, self.splitting.sampling):
+            digest.update(values.data)
+        return digest.hexdigest()
+
+
+def make_dataset(
+    game: Game,
+    enumeration: PositionsConfig,
+    labelling: LabelConfig,
+    splitting: SplitConfig,
+    seed: int,
+) -> Dataset:
+    positions = enumerate_positions(game, enumeration, seed)
+    labels = make_labels(game, positions.boards, labelling, seed)
+    return Dataset(positions, labels, split_positions(positions, splitting, seed))

@@ -1,0 +1,70 @@
+"""Running sums of measures by part and game length, so that evaluation can stream."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluation.intervals import wilson
+from pipeline.evaluation.metrics import Measure
+
+Metrics = dict[str, Any]
+
+
+class MetricAccumulator:
+    """In a sample, counts are of the rows drawn, and shares estimate the whole game's."""
+
+    def __init__(self, cells: int, parts: int = 1, sampled: bool = False) -> None:
+        self.shape, self.sampled = (parts, cells), sampled
+        self.counts: dict[str, NDArray[np.float64]] = {}
+        # Per share: the weighted sum, the sum of weights, and the sum of their squares.
+        self.shares: dict[str, NDArray[np.float64]] = {}
+        self.order: dict[str, None] = {}
+
+    def add(
+        self,
+        measures: dict[str, Measure],
+        lengths: NDArray[Any],
+        weights: NDArray[Any] | None = None,
+        parts: NDArray[Any] | int = 0,
+    ) -> None:
+        bins = np.asarray(parts, dtype=np.int64) * self.shape[1] + lengths
+        weights = np.ones(len(lengths)) if weights is None else weights
+
+        def binned(values: NDArray[Any]) -> NDArray[Any]:
+            return np.bincount(bins, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+        everything = [binned(weights), binned(weights**2)]
+        measures = {"positions": Measure(np.ones(len(bins)), is_count=True), **measures}
+        self.order |= dict.fromkeys(measures)
+        for name, measure in measures.items():
+            if measure.is_count:
+                added = binned(measure.values if self.sampled else measure.values * weights)
+                self.counts[name] = self.counts.get(name, 0) + added
+                continue
+            used = weights if measure.among is None else weights * measure.among
+            base = everything if measure.among is None else [binned(used), binned(used**2)]
+            added = np.stack([binned(measure.values * used), *base])
+            self.shares[name] = self.shares.get(name, 0) + added
+
+    def figures(self, part: int | None = None) -> Metrics | None:
+        """One part's or all parts' figures, with `by_length`; None if it has no position."""
+        rows = slice(None) if part is None else slice(part, part + 1)
+        if not self.counts or not self.counts["positions"][rows].any():
+            return None
+        present = np.flatnonzero(self.counts["positions"][rows].sum(axis=0)).tolist()
+        by_length = [{"length": n, **self._over(rows, slice(n, n + 1))} for n in present]
+        return {**self._over(rows, slice(None)), "by_length": by_length}
+
+    def _over(self, parts: slice, lengths: slice) -> Metrics:
+        figures: Metrics = {}
+        for name in self.order:
+            if name in self.counts:
+                figures[name] = round(self.counts[name][parts, lengths].sum())
+                continue
+            total, weight, squares = self.shares[name][:, parts, lengths].sum(axis=(1, 2)).tolist()
+            figures[name] = min(round(total / weight, 10), 1.0) if weight else None
+            if self.sampled and weight:
+                # Kish's effective sample size, since lengths carry unequal weights.
+                figures[f"{name}_interval"] = list(wilson(figures[name], weight**2 / squares))
+        return figures

@@ -1,0 +1,149 @@
+"""What the best opponent gets from a player whose chances it knows.
+
+A forward pass lists every position that the player's moves and any replies can reach. A backward
+pass then averages over the player's moves, and takes the opponent's best.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluation.certify.walk import Trail, keys_for, line_along
+from pipeline.game.boards import Boards, empty_board, is_finished, play
+from pipeline.game.policy import PolicyPlayer, uniform_over
+from pipeline.runtime.progress import bar
+from pipeline.search.tables.solver import solve
+
+Floats = NDArray[np.float64]
+
+_CHUNK = 1 << 14
+_COST_PER_MOVE = 1e-9  # of games that are equally likely, the shortest is shown
+
+
+@dataclass(frozen=True)
+class BestResponse:
+    failure_chance: float  # the highest chance of a result below what the player is owed
+    gain: float  # the most that the opponent can expect above the game's value
+    line: list[int] | None  # the cells of a likely game that ends below it
+    line_chance: float  # that the player makes all its moves of that game
+
+
+@dataclass(frozen=True)
+class _Moves:
+    """The moves from the positions of one game length."""
+
+    parents: NDArray[np.int32]
+    cells: NDArray[np.int8]
+    chances: Floats  # 1 for the opponent's
+    results: NDArray[np.int8]  # for the player, with best play
+    remaining: NDArray[np.int8]  # moves to the end with best play, this one included
+
+    @property
+    def goes_on(self) -> NDArray[np.bool_]:
+        """Once the player is lost, its later moves change nothing."""
+        return (self.remaining > 1) & (self.results > -1)
+
+
+@dataclass(frozen=True)
+class _Layer:
+    positions: int
+    moves: _Moves
+    children: NDArray[np.int32]  # of the moves that go on
+
+
+def best_response(
+    player: PolicyPlayer, seat: int, owed: int, most_moves: int
+) -> BestResponse | None:
+    """None if the walk would have to follow more than `most_moves` moves."""
+    boards, costs = empty_board(player.policy.game), np.zeros(1)  # a cost is minus a log chance
+    layers: list[_Layer] = []
+    trail: Trail = []
+    likeliest: tuple[float, list[int]] = (np.inf, [])
+    while len(boards):
+        moves = _moves(player, boards, len(layers) % 2 == seat, most_moves)
+        if moves is None:
+            return None
+        most_moves -= len(moves.cells)
+        goes_on, costs = moves.goes_on, costs[moves.parents] - np.log(moves.chances)
+        failing = np.flatnonzero(~goes_on & (moves.results < owed))
+        if len(failing):
+            ranks = costs[failing] + _COST_PER_MOVE * (len(layers) + moves.remaining[failing])
+            best = failing[ranks.argmin()]
+            line = line_along(trail, int(moves.parents[best]), int(moves.cells[best]))
+            likeliest = min(likeliest, (float(ranks.min()), line))
+        parents, cells, costs = moves.parents[goes_on], moves.cells[goes_on], costs[goes_on]
+        after = play(boards[parents], cells)
+        children, cheapest = _merged(keys_for(player, after), costs)
+        layers.append(_Layer(len(boards), moves, children))
+        trail.append((parents[cheapest], cells[cheapest]))
+        boards, costs = after[cheapest], costs[cheapest]
+    failure, gain = (
+        _back_up(layers, seat, payoff)
+        for payoff in (lambda results: results < owed, lambda results: owed - results)
+    )
+    if not likeliest[1]:
+        return BestResponse(min(failure, 1.0), gain, None, 0.0)
+    return BestResponse(min(failure, 1.0), gain, *_played_out(player, seat, likeliest[1]))
+
+
+def _moves(player: PolicyPlayer, boards: Boards, is_its_turn: bool, most: int) -> _Moves | None:
+    pieces: list[tuple[NDArray[Any], ...]] = []
+    with bar(len(boards), "best reply", "position") as progress:
+        for start in range(0, len(boards), _CHUNK):
+            exact = solve(player.policy.game).moves(boards[start : start + _CHUNK])
+            # Even a reply that loses by force may be the best one against a player that errs.
+            chances = player.chances(exact.boards) if is_its_turn else 1.0 * exact.legal
+            rows, cells = places = np.nonzero(chances)
+            if (most := most - len(rows)) < 0:
+                return None
+            results = exact.values[places] * np.int8(1 if is_its_turn else -1)
+            moves = ((start + rows).astype(np.int32), cells.astype(np.int8))
+            pieces.append(
+                (*moves, chances[places], results, exact.distances[places].astype(np.int8))
+            )
+            progress.update(len(exact.boards))
+    return _Moves(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _merged(keys: NDArray[np.int64], costs: Floats) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """Each move's position among the distinct ones, and the cheapest move to each of those."""
+    distinct, children = np.unique(keys, return_inverse=True)
+    least, cheapest = np.full(len(distinct), np.inf), np.empty(len(distinct), dtype=np.intp)
+    np.minimum.at(least, children, costs)
+    best = np.flatnonzero(costs == least[children])
+    cheapest[children[best]] = best
+    return children.astype(np.int32), cheapest
+
+
+def _back_up(
+    layers: list[_Layer], seat: int, payoff: Callable[[NDArray[Any]], NDArray[Any]]
+) -> float:
+    """The most that the opponent can expect, if the player's results pay it so."""
+    later: NDArray[Any] = np.empty(0)
+    for length, layer in reversed(list(enumerate(layers))):
+        moves = layer.moves
+        payoffs = payoff(moves.results).astype(np.float64)
+        payoffs[moves.goes_on] = later[layer.children]
+        if length % 2 == seat:
+            later = np.bincount(moves.parents, payoffs * moves.chances, layer.positions)
+        else:
+            starts = np.searchsorted(moves.parents, np.arange(layer.positions))
+            later = np.maximum.reduceat(payoffs, starts)
+    return max(float(later[0]), 0.0)
+
+
+def _played_out(player: PolicyPlayer, seat: int, start: list[int]) -> tuple[list[int], float]:
+    """The whole game and its chance, going on by the likeliest moves and the fastest replies."""
+    game, line, chance = player.policy.game, list[int](), 1.0
+    board = empty_board(game)
+    while not is_finished(game, board)[0]:
+        is_its_turn = len(line) % 2 == seat
+        fastest = solve(game).moves(board).fastest
+        chances = (player.chances(board) if is_its_turn else uniform_over(fastest))[0]
+        line.append(start[len(line)] if len(line) < len(start) else int(chances.argmax()))
+        chance *= float(chances[line[-1]]) if is_its_turn else 1
+        board = play(board, np.array(line[-1:]))
+    return line, chance

@@ -1,0 +1,98 @@
+"""Search, within a budget, for a game that beats a player, where no walk could follow them all."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluation.certify.walk import Trail, Walk, keys_for, line_along
+from pipeline.game.boards import Boards, completing_moves, empty_board, has_line, is_finished, play
+from pipeline.game.policy import PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.runtime.progress import bar
+from pipeline.search.oracle import oracle
+
+_STREAM = 5  # keeps these draws apart from others that use the same seed
+_FRESH_GAMES = 10
+_CHUNK = 64  # a slow player's first failure should not wait for a whole layer
+
+
+def search_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: int) -> Walk:
+    """Like `walk_seat`, through at most `budget` positions that are spread over the lengths.
+
+    The oracle knows a move that gives less than `target` at once. The game is then played out, so
+    a line that it gives is real, but need not be the shortest.
+    """
+    game, rng = player.policy.game, np.random.default_rng([seed, _STREAM, seat])
+    boards, asked = empty_board(game), 0
+    trail: Trail = []
+    with bar(budget, "search for a winning game", "position") as progress:
+        for length in range(game.cells):
+            moves = game.legal_moves(boards)
+            for start in range(0, len(boards), _CHUNK) if length % 2 == seat else ():
+                part = boards[start : start + _CHUNK]
+                moves[start : start + _CHUNK] = possible = player.possible_moves(part)
+                asked += len(part)
+                progress.update(len(part))
+                rows, cells = np.nonzero(possible)
+                results = _results(game, play(part[rows], cells))
+                if (results < target).any():
+                    row, cell = rows[results.argmin()], cells[results.argmin()]
+                    line = line_along(trail, start + int(row), int(cell))
+                    rest = _played_out(player, play(part[[row]], cell[None]))[0]
+                    return Walk(line + rest, asked)
+            rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
+            boards = play(boards[rows], cells)
+            turns_left = max((game.cells - length) // 2, 1)
+            kept = _promising(player, boards, -(-(budget - asked) // turns_left), rng)
+            if not len(kept):
+                break
+            boards = boards[kept]
+            trail.append((rows[kept].astype(np.int32), cells[kept].astype(np.int8)))
+    return Walk(None, asked)
+
+
+def _results(game: Game, after: Boards) -> NDArray[np.int64]:
+    """(n,): each board's value for the side that has just moved."""
+    results, is_open = has_line(game, after, -1) * game.line_result, ~is_finished(game, after)
+    results[is_open] = -oracle(game).values(after[is_open])
+    return results
+
+
+def _promising(
+    player: PolicyPlayer, boards: Boards, most: int, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """At most so many distinct open boards, at random. Those where a line can be made come last."""
+    rows = np.unique(keys_for(player, boards), return_index=True)[1]
+    rows = rng.permutation(rows[~boards[rows].all(axis=1)])
+    is_easy = completing_moves(player.policy.game, boards[rows]).any(axis=1)
+    kept: NDArray[np.intp] = rows[np.argsort(is_easy, kind="stable")][:most]
+    return kept
+
+
+def fresh_loss(player: PolicyPlayer, line: list[int], seat: int, target: int) -> list[int] | None:
+    """For a player that does not repeat `line`: a game, played in one go, that gives it less than
+    `target`. The opponent follows the line for as long as the player does."""
+    game = player.policy.game
+    for _ in range(_FRESH_GAMES):
+        board, cells = empty_board(game), list[int]()
+        while cells == line[: len(cells)] and not is_finished(game, board)[0]:
+            is_its_turn, cell = len(cells) % 2 == seat, line[len(cells)]
+            if is_its_turn and not (possible := player.possible_moves(board))[0, cell]:
+                cell = int(possible.argmax())
+            board, cells = play(board, np.array([cell])), [*cells, cell]
+        rest, board = _played_out(player, board)
+        cells += rest
+        result = _results(game, board)[0] * (1 if len(cells) % 2 != seat else -1)
+        if result < target:
+            return cells
+    return None
+
+
+def _played_out(player: PolicyPlayer, board: Boards) -> tuple[list[int], Boards]:
+    """The rest of a game in which a perfect opponent is to move, and its last board."""
+    game, cells = player.policy.game, list[int]()
+    while not is_finished(game, board)[0]:
+        is_its_turn = len(cells) % 2 == 1
+        moves = player.possible_moves(board) if is_its_turn else oracle(game).moves(board).fastest
+        cells.append(int(moves.argmax()))
+        board = play(board, np.array(cells[-1:]))
+    return cells, board

@@ -1,0 +1,279 @@
+"""The certificate: a proof that a player is unbeatable, or the shortest game that beats it.
+
+Where the walk is out of reach nothing is proved: a search within a budget finds such a game, or
+does not.
+"""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import InputError
+from pipeline.evaluation.accumulator import Metrics
+from pipeline.evaluation.certify.best_response import best_response
+from pipeline.evaluation.certify.budgeted_search import fresh_loss, search_seat
+from pipeline.evaluation.certify.determinism import DeterminismCheck
+from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
+from pipeline.evaluation.exact import exact_metrics, sample_size
+from pipeline.game.boards import empty_board, play
+from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, Traits
+from pipeline.game.rules import Game
+from pipeline.runtime.resources import memory_limit
+from pipeline.search.oracle import game_value, oracle
+from pipeline.search.tables.layout import fits_in_memory, is_solvable
+
+VERSION = 1
+SEATS = ("first", "second")
+BUDGET = 10_000  # positions per seat, on a game whose table is not in memory
+
+_MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
+_SAMPLE_PER_READING = 500
+_MOST_MOVES_BESIDE_A_SAMPLE = 3_000_000  # that the best reply follows in one seat
+_BYTES_PER_MOVE = 100
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A game in which the player gets less than the game's value."""
+
+    line: list[int]  # both sides' moves, by name, from the empty board
+    seat: str  # the player's: `first` or `second`
+    losing_move: int  # which move of the line, from 1, threw the game away
+    chance: float | None = None  # that the player makes all its moves of the line
+
+
+@dataclass(frozen=True)
+class Certificate:
+    game: str
+    positions: int  # how many were graded
+    mistakes: int  # of those, how many have a possible move that is a mistake
+    unbeatable: bool | None  # None: no losing line was met, but that proves nothing
+    losing_line: list[int] | None  # a shortest one; with `seat` and `losing_move`, as in a Loss
+    parameters: int | None
+    seat: str | None
+    value: int  # the game's, for the first player
+    optimal: float  # the chance of an optimal move, over all positions
+    optimal_interval: list[float] | None  # given when the positions are a sample
+    sampled_positions: bool
+    uses_chance: bool  # then each position was seen with one draw of the player's answer
+    walked: int  # positions in which the walk asked the player to move
+    losing_move: int | None = None
+    assumptions: list[str] = field(default_factory=list)  # what the verdict rests on
+    # Against the best opponent. None if the player's chances are unknown, or the walk too long.
+    failure_chance: dict[str, float] | None = None  # per seat, of less than the game's value
+    exploitability: float | None = None  # the mean over the seats of what the opponent gains
+    likely_loss: Loss | None = None  # given if no loss is certain
+    # Given if a search took the walk's place. That asked about at most so many positions per seat,
+    # and its losing line need not be the shortest.
+    budget: int | None = None
+    from_games: bool = False  # mistakes were counted in games of mixed skill
+
+    @property
+    def perfect(self) -> bool:
+        """Proved to make no mistake anywhere."""
+        return bool(self.unbeatable) and not self.mistakes and not self.sampled_positions
+
+    @property
+    def shown_loss(self) -> Loss | None:
+        """A likely loss says more about a player that samples than a shortest one does."""
+        if self.likely_loss or not self.losing_line:
+            return self.likely_loss
+        return Loss(self.losing_line, self.seat or "", self.losing_move or 0)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"format_version": VERSION, **asdict(self), "perfect": self.perfect}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How much is examined."""
+
+    sample: int | None = None  # count mistakes in this many positions of each length only
+    exhaustive: bool = False  # count them in all positions, even of a large game
+    seed: int = 0
+    values: bool = False  # grade the player's values too
+    briefly: bool = False  # few repeated questions for a stranger's player, and no best reply
+    alternatives: bool = True  # try a stranger's file under other options
+    budget: int = BUDGET
+
+
+def certify(
+    player: PolicyPlayer,
+    sample: int | None = None,
+    graded: Metrics | None = None,
+    seed: int = 0,
+    briefly: bool = False,
+    exhaustive: bool = False,
+    budget: int = BUDGET,
+) -> Certificate:
+    """`graded` passes on an evaluation of the same player, to save counting again."""
+    scope = Scope(
+        sample, exhaustive, seed, briefly=briefly, alternatives=not briefly, budget=budget
+    )
+    return certify_with_metrics(player, scope, graded)[0]
+
+
+def certify_with_metrics(
+    player: PolicyPlayer, scope: Scope, graded: Metrics | None = None
+) -> tuple[Certificate, Metrics]:
+    """Walk both seats, count the mistakes, and find what the best opponent gets."""
+    game, given = player.policy.game, player
+    determinism = DeterminismCheck(player) if player.policy.traits.is_external else None
+    player = replace(player, policy=determinism) if determinism else player
+    sample = sample_size(game, scope.sample, scope.exhaustive)
+    walk, seat = _walk_both_seats(player, scope.budget)
+    budget = None if walk.is_whole else scope.budget
+    if budget and not walk.line:
+        walk, seat = _search_both_seats(player, budget, scope.seed)
+    line = walk.line
+    figures = graded or exact_metrics(player, sample, scope.seed, scope.values)
+    danger: dict[str, Any] = {}
+    if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
+        danger = _against_the_best(player, is_limited=sample is not None)
+    if determinism and not given.policy.traits.uses_chance:
+        # With a memory, it may lose only when it is asked out of turn, which no game does.
+        if line and not determinism.plays_again(line, seat):
+            # A search's line is too long for a player of hidden chance ever to repeat.
+            owed = dict(value_by_seat(game))[seat]
+            line = fresh_loss(player, line, seat, owed) if budget else None
+        determinism.cross_examine(scope.seed, scope.briefly or bool(line))
+    traits = player.policy.traits  # read last: a user's function shows its chance by being asked
+    wavered_on = determinism.wavered_on if determinism else None
+    # At a temperature every legal move was followed, whatever chance lies in the scores.
+    uses_chance = bool(wavered_on) or (traits.uses_chance and not player.temperature)
+    is_proved = not (line or uses_chance or budget)
+    if is_proved:
+        danger = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
+    elif traits.uses_chance:
+        danger = {}
+    loss = _loss(game, line, seat) if line else None
+    found = Certificate(
+        game=str(game),
+        positions=figures["positions"],
+        mistakes=figures["mistakes"],
+        unbeatable=False if line else is_proved or None,
+        losing_line=loss.line if loss else None,
+        parameters=traits.parameters,
+        seat=loss.seat if loss else None,
+        value=game_value(game),
+        optimal=figures["optimal"],
+        optimal_interval=figures.get("optimal_interval"),
+        sampled_positions="optimal_interval" in figures,
+        uses_chance=uses_chance,
+        walked=walk.asked,
+        losing_move=loss.losing_move if loss else None,
+        assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
+        budget=budget,
+        from_games=not is_solvable(game),
+        **danger,
+    )
+    if scope.alternatives and not found.perfect and isinstance(given.policy, HasInputOptions):
+        found.assumptions.extend(_better_reading(given.policy, given, found))
+    return found, figures
+
+
+def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
+    """Both walks as one, with the player's seat in any losing line. On a table on disk they could
+    take days, so there they keep to the budget."""
+    game, line, seat, asked = player.policy.game, None, 0, 0
+    if not is_solvable(game):
+        return Walk(None, 0, is_whole=False), seat
+    most = None if fits_in_memory(game) else budget
+    for index, owed in value_by_seat(game):
+        walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells, most)
+        asked += walk.asked
+        if walk.line:
+            line, seat = walk.line, index
+        if not walk.is_whole:
+            return Walk(line, asked, is_whole=False), seat
+    return Walk(line, asked), seat
+
+
+def _search_both_seats(player: PolicyPlayer, budget: int, seed: int) -> tuple[Walk, int]:
+    asked = 0
+    for seat, owed in value_by_seat(player.policy.game):
+        found = search_seat(player, seat, owed, budget, seed)
+        asked += found.asked
+        if found.line:
+            break
+    return Walk(found.line, asked, is_whole=False), seat
+
+
+def _against_the_best(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
+    """The certificate's fields on the best opponent; none if the walk is too long."""
+    game, replies = player.policy.game, {}
+    most = _MOST_MOVES_BESIDE_A_SAMPLE if is_limited else memory_limit() // _BYTES_PER_MOVE
+    for seat, owed in value_by_seat(game):
+        if (reply := best_response(player, seat, owed, most)) is None:
+            return {}
+        replies[seat] = reply
+    chances = {SEATS[seat]: reply.failure_chance for seat, reply in replies.items()}
+    seat, likeliest = max(replies.items(), key=lambda each: each[1].line_chance)
+    is_shown = likeliest.line and (player.temperature or likeliest.line_chance < 1)
+    loss = _loss(game, likeliest.line, seat) if likeliest.line and is_shown else None
+    return {
+        "failure_chance": dict.fromkeys(SEATS, 0.0) | chances,
+        "exploitability": sum(reply.gain for reply in replies.values()) / 2,
+        "likely_loss": loss and replace(loss, chance=likeliest.line_chance),
+    }
+
+
+def _loss(game: Game, cells: list[int], seat: int) -> Loss:
+    """The move that lost is the player's last from a position that still held what it is owed.
+    The opponent may have let an earlier mistake pass."""
+    boards = [empty_board(game)]
+    for cell in cells[:-1]:
+        boards.append(play(boards[-1], np.array([cell])))
+    values = oracle(game).values(np.concatenate(boards))
+    owed = -values[0] if seat else values[0]
+    last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= owed)
+    return Loss([game.move_names[cell] for cell in cells], SEATS[seat], last_safe + 1)
+
+
+def _on_memory(traits: Traits, wavered_on: str | None) -> list[str]:
+    if wavered_on:
+        return [
+            "A proof needs a player that answers from the board alone, and this one gave different "
+            f"answers on {wavered_on}."
+        ]
+    if traits.is_external and not traits.uses_chance:
+        return [
+            "It answers from the board alone. Asked again, in other orders and batch sizes and "
+            "along whole games, it gave the same answers; but no check can rule out a memory, a "
+            "clock or rare chance."
+        ]
+    return []
+
+
+def _better_reading(file: HasInputOptions, player: PolicyPlayer, found: Certificate) -> list[str]:
+    """Far better is unbeatable where this one is not, or with under half as many mistakes."""
+    if found.uses_chance or player.temperature:
+        return []
+    is_small = found.positions <= _MOST_POSITIONS_TRIED_IN_FULL and not found.sampled_positions
+
+    def standing(policy: Policy) -> tuple[bool, float]:
+        if is_small:
+            other = certify(PolicyPlayer(policy), briefly=True)
+            return bool(other.unbeatable), other.optimal
+        sample = None if found.from_games else _SAMPLE_PER_READING
+        sample = sample_size(policy.game, sample, False)
+        return False, exact_metrics(PolicyPlayer(policy), sample, 0)["optimal"]
+
+    tried = []
+    for choice, policy in file.alternatives():
+        with suppress(InputError):  # such as a model that fails on those numbers
+            tried.append((standing(policy), ",".join(f"{k}={v}" for k, v in choice.items())))
+    (unbeatable, optimal), options = max(
+        tried, key=lambda each: each[0], default=((False, 0.0), "")
+    )
+    if not (
+        tried and (unbeatable > bool(found.unbeatable) or 2 * (1 - optimal) < 1 - found.optimal)
+    ):
+        return []
+    return [
+        f"That may be a misreading: with {options} it plays far better, "
+        f"{'unbeatably and ' if unbeatable else ''}{optimal:.1%} optimal against "
+        f"{found.optimal:.1%}. Add those options if they are what it was trained with."
+    ]

@@ -1,0 +1,46 @@
+"""The choices of an evaluation, apart from the code that carries it out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.errors import require, require_range
+from pipeline.game.rules import Game
+
+Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    """The keys of `conf/evaluate/`, which holds their defaults and meanings."""
+
+    tolerances: tuple[Tolerance, ...]
+    max_drawn: int
+    report: bool
+    training_rows: int | None
+
+    def __post_init__(self) -> None:
+        require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)
+        if self.training_rows is not None:
+            require_range("evaluate.training_rows", self.training_rows, 1, 10**9)
+
+
+def tolerance_name(tolerance: Tolerance) -> str:
+    return "by_length" if isinstance(tolerance, tuple) else f"{tolerance:g}"
+
+
+def require_tolerances(game: Game, tolerances: Sequence[Tolerance]) -> None:
+    names = [tolerance_name(tolerance) for tolerance in tolerances]
+    require(
+        len(set(names)) == len(names) > 0,
+        "evaluate.tolerances needs one entry or more, all different, and at most one inner list.",
+    )
+    for tolerance in tolerances:
+        limits = tolerance if isinstance(tolerance, tuple) else (tolerance,) * game.cells
+        require(
+            len(limits) == game.cells,
+            f"A tolerance per length needs {game.cells} numbers on {game}, not {len(limits)}.",
+        )
+        require(
+            all(0 <= limit <= 1 for limit in limits),
+            f"evaluate.tolerances holds {tolerance}; give numbers from 0 to 1.",
+        )

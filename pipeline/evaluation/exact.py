@@ -1,0 +1,132 @@
+"""A player's moves and values against the exact ones, by game length, with no dataset."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.played import sample_from_games
+from pipeline.dataset.positions import coverage_by_size
+from pipeline.dataset.sampling import sample_positions
+from pipeline.errors import require
+from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
+from pipeline.evaluation.metrics import Measure, grade_values, per_row
+from pipeline.game.boards import Boards, expand_classes, lengths, line_class_keys, live_keys
+from pipeline.game.policy import PolicyPlayer, Traits
+from pipeline.game.rules import Game
+from pipeline.game.values import PredictsValues, predict
+from pipeline.runtime.progress import bar
+from pipeline.search.oracle import oracle, require_many_answers
+from pipeline.search.tables.counts import class_blocks, position_counts
+from pipeline.search.tables.layout import is_solvable
+
+Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
+
+_STREAM = 6  # not the games that a dataset with the same seed has
+_CHUNK = 1 << 12
+_CLASSES_AT_ONCE = 1 << 15  # for a symmetric net: enough batches to keep all cores busy
+_SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
+_SEARCHED_PER_LENGTH = 100  # where it has no table
+
+
+def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
+    """How many positions of each length are examined; None for all."""
+    if not is_solvable(game):
+        require_many_answers(game, 0, "Grade it on later ones: ttt grade PLAYER --positions FILE.")
+        require(not exhaustive, f"{game} is too large to examine in full. Give a sample's size.")
+        return sample or _SEARCHED_PER_LENGTH
+    if sample is None and not exhaustive and coverage_by_size(game) == "sample":
+        sample = _SAMPLE_PER_LENGTH
+    return sample if sample and sample < max(position_counts(game).positions) else None
+
+
+def sample_of(game: Game, per_length: int, seed: int) -> Batch:
+    """Uniform within each length. Past the table's limit that would be nearly all trivial."""
+    if is_solvable(game):
+        return sample_positions(game, per_length, seed)
+    return sample_from_games(game, [per_length] * game.cells, seed, stream=_STREAM)
+
+
+def exact_metrics(
+    player: PolicyPlayer, sample: int | None, seed: int, with_values: bool = False
+) -> Metrics:
+    """In all positions, or in `sample` of each length."""
+    total = None if sample else sum(position_counts(player.policy.game).positions)
+    return _tally(player, _positions(player, sample, seed), total, with_values)
+
+
+def exact_metrics_on(player: PolicyPlayer, boards: Boards) -> Metrics:
+    """Each of `boards` counts once, as often as it is listed."""
+    parts = (boards[start : start + _CHUNK] for start in range(0, len(boards), _CHUNK))
+    return _tally(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
+
+
+def _tally(
+    player: PolicyPlayer, batches: Iterable[Batch], total: int | None, with_values: bool
+) -> Metrics:
+    """Without a `total`, the batches are a sample."""
+    accumulator = MetricAccumulator(player.policy.game.cells, sampled=total is None)
+    with bar(total, "count mistakes", "position") as progress:
+        for boards, weights in batches:
+            accumulator.add(_measures(player, boards, with_values), lengths(boards), weights)
+            progress.update(int(weights.sum()) if total else len(boards))
+    return accumulator.figures() or {}
+
+
+def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
+    exact = oracle(player.policy.game).moves(boards, distances=False)
+    decisive = exact.decisive
+    # Where no move is a mistake, only a value can be wrong, or a stranger's player crash.
+    with_values = with_values and isinstance(player.policy, PredictsValues)
+    asked = np.flatnonzero(decisive | with_values | player.policy.traits.is_external)
+    errs: NDArray[Any] = np.zeros(len(boards), dtype=bool)
+    share, of_values = np.ones(len(boards)), {}
+    if len(asked):
+        boards, optimal = boards[asked], exact.optimal[asked]
+        scores, values = predict(player.policy, boards)
+        chances = player.chances(boards, scores)
+        possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
+        errs[asked] = per_row(possible & ~optimal) > 0
+        share[asked] = np.where(errs[asked], per_row(chances * optimal), 1)
+        of_values = grade_values(values, exact) if with_values else {}
+    return {
+        "optimal": Measure(share),
+        "mistakes": Measure(errs, is_count=True),
+        "decisive_positions": Measure(decisive, is_count=True),
+        "optimal_decisive": Measure(share, decisive),
+    } | of_values
+
+
+def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
+    game = player.policy.game
+    blocks: Iterable[tuple[Boards, NDArray[Any]]]
+    blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
+    symmetric = player.policy.traits.symmetric
+    if symmetric and not sample:
+        blocks = (_merged(game, player.policy.traits, *block) for block in blocks)
+    size = _CLASSES_AT_ONCE if symmetric and not sample else _CHUNK
+    for boards, weights in blocks:
+        for start in range(0, len(boards), size):
+            part = boards[start : start + size]
+            if sample or symmetric:
+                yield part, weights[start : start + size].astype(np.float64)
+            else:
+                part = expand_classes(game, part)[0]
+                yield part, np.ones(len(part))
+
+
+def _merged(
+    game: Game, traits: Traits, classes: Boards, sizes: NDArray[Any]
+) -> tuple[Boards, NDArray[Any]]:
+    """One class speaks for all that neither the player nor the rules can tell from it."""
+    has_more_symmetries = len(game.line_symmetries) > len(game.symmetries)
+    for applies, keys_of in (
+        (traits.knows_lines_only and has_more_symmetries, line_class_keys),
+        (traits.knows_live_lines_only, live_keys),
+    ):
+        if applies:
+            keys = keys_of(game, classes)
+            _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+            classes, sizes = classes[first], np.bincount(groups, sizes)
+    return classes, sizes

@@ -1,0 +1,1 @@
+"""Games between players: matches, exact odds and tournaments."""

@@ -1,0 +1,113 @@
+"""Matches between two players, with results by seat."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import require_choice, require_range
+from pipeline.evaluation.intervals import wilson
+from pipeline.evaluation.matches.odds import Chance, exact_odds
+from pipeline.game.boards import Boards, empty_board, has_line, play
+from pipeline.game.policy import PolicyPlayer
+from pipeline.runtime.progress import bar
+
+RESULTS = ("a_wins", "b_wins", "draws")
+MAX_GAMES = 1_000_000_000
+
+_GAMES_AT_ONCE = 1 << 13
+
+
+@dataclass(frozen=True)
+class SeatResult:
+    """The games in which one of the players moved first. Both tuples follow RESULTS."""
+
+    counts: tuple[int, int, int]
+    exact: tuple[Chance, Chance, Chance] | None
+
+    def as_json(self) -> dict[str, Any]:
+        exact = dict(zip(RESULTS, self.exact, strict=True)) if self.exact else {}
+        fractions = {name: str(p) for name, p in exact.items() if isinstance(p, Fraction)}
+        return _counted(self.counts) | {
+            "exact": {name: float(chance) for name, chance in exact.items()} or None,
+            "fractions": fractions or None,
+        }
+
+
+@dataclass(frozen=True)
+class Match:
+    by_seat: dict[str, SeatResult]  # `a_first` and `b_first`, where such games were played
+
+    @property
+    def a_wins(self) -> int:
+        return sum(seat.counts[0] for seat in self.by_seat.values())
+
+    @property
+    def b_wins(self) -> int:
+        return sum(seat.counts[1] for seat in self.by_seat.values())
+
+    @property
+    def draws(self) -> int:
+        return sum(seat.counts[2] for seat in self.by_seat.values())
+
+    @property
+    def games(self) -> int:
+        return self.a_wins + self.b_wins + self.draws
+
+    def as_json(self) -> dict[str, Any]:
+        by_seat = {name: seat.as_json() for name, seat in self.by_seat.items()}
+        return _counted((self.a_wins, self.b_wins, self.draws)) | {"by_seat": by_seat}
+
+
+def _counted(counts: tuple[int, int, int]) -> dict[str, Any]:
+    games, named = sum(counts), dict(zip(RESULTS, counts, strict=True))
+    intervals = {name: list(wilson(count / games, games)) for name, count in named.items()}
+    return {"games": games, **named, "intervals": intervals}
+
+
+def play_match(
+    a: PolicyPlayer,
+    b: PolicyPlayer,
+    games: int,
+    first: str = "alternate",
+    start: Boards | None = None,
+    seed: int = 0,
+    exact: bool = True,
+) -> Match:
+    """`start` is a batch of one position. When alternating, A begins the odd game."""
+    require_range("games", games, 1, MAX_GAMES)
+    require_choice("first", first, ("a", "b", "alternate"))
+    start = empty_board(a.policy.game) if start is None else start
+    a_begins = {"a": games, "b": 0, "alternate": (games + 1) // 2}[first]
+    rng, by_seat = np.random.default_rng(seed), {}
+    for name, count, step in (("a_first", a_begins, 1), ("b_first", games - a_begins, -1)):
+        if count:
+            opener, other = (a, b)[::step]
+            a_wins, b_wins = _play_games(opener, other, start, count, rng)[::step]
+            odds, chances = exact_odds(opener, other, start) if exact else None, None
+            if odds:
+                for_a, for_b = (odds.first, odds.second)[::step]
+                chances = (for_a, for_b, odds.draw)
+            by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), chances)
+    return Match(by_seat)
+
+
+def _play_games(
+    first: PolicyPlayer, second: PolicyPlayer, start: Boards, games: int, rng: np.random.Generator
+) -> list[int]:
+    """The wins of each, from games played side by side so that a policy sees whole batches."""
+    wins = [0, 0]
+    with bar(games, "match", "game") as progress:
+        for done in range(0, games, _GAMES_AT_ONCE):
+            boards = start.repeat(min(games - done, _GAMES_AT_ONCE), axis=0)
+            for turn in range(int((start == 0).sum())):
+                boards = play(boards, (first, second)[turn % 2].moves(boards, rng))
+                over = has_line(first.policy.game, boards, -1)
+                wins[first.policy.game.winner(turn % 2)] += int(over.sum())
+                progress.update(int(over.sum()))
+                boards = boards[~over]
+                if not len(boards):
+                    break
+            progress.update(len(boards))
+    return wins

@@ -1,0 +1,79 @@
+"""The exact chances of each result between two fixed policies, by walking the game."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.game.boards import Boards, board_keys, class_keys, completing_moves, play
+from pipeline.game.policy import PolicyPlayer
+from pipeline.search.tables.layout import is_solvable
+
+MAX_BRANCHES = 3_000_000  # moves to follow at one game length
+# Under gravity a walk widens slowly, so on a large board it would run long before it gave up.
+_MAX_BRANCHES_UNSOLVED_GRAVITY = 100_000
+
+_MOST_CELLS_IN_FRACTIONS = 12
+
+Chance = Fraction | float
+
+
+@dataclass(frozen=True)
+class Odds:
+    first: Chance
+    second: Chance
+    draw: Chance
+
+
+def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds | None:
+    """None if a policy uses chance, or if the players can reach too many positions.
+
+    Greedy players on small boards give fractions; anything else gives floats.
+    """
+    game, players = first.policy.game, (first, second)
+    in_fractions = game.cells <= _MOST_CELLS_IN_FRACTIONS and not any(
+        p.temperature for p in players
+    )
+    symmetric = all(player.policy.traits.symmetric for player in players)
+    is_vast = game.gravity and not is_solvable(game)
+    most = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_vast else MAX_BRANCHES
+    one: Any = Fraction(1) if in_fractions else 1.0
+    boards, mass, won = start, np.array([one]), [0 * one, 0 * one]
+    for turn in range(int((start == 0).sum())):
+        if not len(boards) or any(player.policy.traits.uses_chance for player in players):
+            break
+        chances = players[turn % 2].chances(boards)
+        mover = players[turn % 2]
+        if mover.policy.traits.is_external and not _repeats(mover, boards, chances):
+            return None
+        rows, cells = np.nonzero(chances)
+        if len(rows) > most:
+            return None
+        if in_fractions:
+            mass = (mass / np.count_nonzero(chances, axis=1).astype(object))[rows]
+        else:
+            mass = mass[rows] * chances[rows, cells]
+        ends = completing_moves(game, boards)[rows, cells]
+        won[game.winner(turn % 2)] += mass[ends].sum()
+        boards = play(boards[rows[~ends]], cells[~ends])
+        keys = class_keys(game, boards) if symmetric else board_keys(boards)
+        boards, mass = _merge(boards, mass[~ends], keys)
+    if any(player.policy.traits.uses_chance for player in players):
+        return None
+    return Odds(won[0], won[1], 0 * one + mass.sum())
+
+
+def _repeats(player: PolicyPlayer, boards: Boards, chances: NDArray[np.float64]) -> bool:
+    """Someone else's player may hide a generator or a memory."""
+    return bool(np.allclose(player.chances(boards[::-1])[::-1], chances, atol=1e-4))
+
+
+def _merge(
+    boards: Boards, mass: NDArray[Any], keys: NDArray[np.int64]
+) -> tuple[Boards, NDArray[Any]]:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    merged = np.zeros(len(first), dtype=mass.dtype)
+    np.add.at(merged, group, mass)
+    return boards[first], merged

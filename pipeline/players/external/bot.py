@@ -1,0 +1,205 @@
+"""A `py:` bot in a process of its own, so that a hang, a crash or an exit is the bot's alone."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import psutil
+
+from pipeline.errors import InputError
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.game.values import Prediction
+from pipeline.players.arguments import PlayerArguments
+from pipeline.players.external.bot_worker import find_bot
+from pipeline.players.external.conventions import FunctionOptions
+from pipeline.players.external.function import FunctionPolicy, fault
+from pipeline.runtime.files import split_at_colons
+from pipeline.runtime.progress import bar, note
+
+_STARTING_SECONDS = 10  # for the import, beyond one move's limit
+_ADVICE_SECONDS = 3
+_SECONDS_BETWEEN_NOTES = 5
+# This very package, whichever copy the path would lead to.
+_WORKER = "import sys; sys.path[0] = sys.argv[1]; from pipeline.players.external.bot_worker import main; main()"
+
+
+class _Stopped(Exception):
+    """The worker ended or overran its time. The text says which."""
+
+
+class _Worker:
+    def __init__(self) -> None:
+        worker = [sys.executable, "-u", "-c", _WORKER, str(Path(__file__).parents[3])]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("bot_supervisor.py")), *worker],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # a signal to the command's group must leave it to clean up
+        )
+        self.end = weakref.finalize(self, _end, self.process)
+        self.inbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
+        self.lines, self.board = deque[bytes](), ""
+        threading.Thread(
+            target=_forward, args=(self.process.stdout, self.inbox), daemon=True
+        ).start()
+
+    def send(self, request: Any) -> None:
+        assert self.process.stdin
+        with suppress(OSError):  # if it is gone, `receive` says so
+            self.process.stdin.write(json.dumps(request).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def receive(self, seconds: float, on_call: Callable[[], Any] = lambda: None) -> dict[str, Any]:
+        """The next result. Each call of the bot on the way gets `seconds`."""
+        while True:
+            while self.lines:
+                if not (line := self.lines.popleft()).startswith(b"?"):
+                    return dict(json.loads(line))
+                self.board = line[1:].decode().strip()
+                on_call()
+            self.lines.extend(self._next_lines(time.monotonic() + seconds, seconds))
+
+    def _next_lines(self, end: float, seconds: float) -> list[bytes]:
+        while time.monotonic() < end:
+            with suppress(queue.Empty):
+                if (lines := self.inbox.get(timeout=min(0.2, seconds))) is not None:
+                    return lines
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(1)
+            # Not at the end of its output alone: a process that the bot forked keeps that open.
+            if (status := self.process.poll()) is not None and self.inbox.empty():
+                how = (
+                    f"was killed by signal {status - 128}"
+                    if status - 128 in signal.valid_signals()
+                    else f"exited with status {status}"
+                )
+                raise _Stopped(how)
+        raise _Stopped(f"gave no answer in {seconds:g} seconds")
+
+
+def _forward(stream: IO[bytes], inbox: "queue.SimpleQueue[list[bytes] | None]") -> None:
+    rest = b""
+    with stream:
+        while piece := os.read(stream.fileno(), 1 << 16):
+            *lines, rest = (rest + piece).split(b"\n")
+            inbox.put(lines)
+    inbox.put(None)
+
+
+def _end(supervisor: "subprocess.Popen[bytes]") -> None:
+    if supervisor.poll() is None:
+        with suppress(psutil.Error):  # on Windows the supervisor gets no time to do this
+            for child in psutil.Process(supervisor.pid).children(recursive=True):
+                child.kill()
+        supervisor.terminate()
+    with suppress(OSError):
+        assert supervisor.stdin
+        supervisor.stdin.close()
+    supervisor.wait()
+
+
+class BotPolicy:
+    """After a hang, a crash or an interruption, the next question starts the bot afresh."""
+
+    traits = Traits()
+
+    def __init__(self, game: Game, name: str, options: FunctionOptions) -> None:
+        self.game, self.name, self.options = game, name, options
+        self.asking, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
+        self.worker: _Worker | None = self._start()
+
+    def scores(self, boards: Boards) -> Scores:
+        return self.predict(boards)[0]
+
+    def predict(self, boards: Boards) -> Prediction:
+        with self.asking:
+            worker, self.worker = self.worker or self._start(), None
+            try:
+                result = self._ask(worker, boards)
+            except BaseException:
+                worker.end()
+                raise
+            self.worker = worker
+        values = None if result["values"] is None else np.array(result["values"], dtype=np.float32)
+        return np.array(result["scores"], dtype=np.float32).reshape(boards.shape), values
+
+    def _start(self) -> _Worker:
+        _, source, function = split_at_colons(self.name)
+        worker, path = _Worker(), [os.getcwd(), *map(str, sys.path)]
+        orders = {"source": source, "function": function, "name": self.name, "path": path}
+        worker.send(orders | {"game": str(self.game), "options": asdict(self.options)})
+        try:
+            self._take(worker, worker.receive(self.options.timeout + _STARTING_SECONDS))
+        except _Stopped as stop:
+            worker.end()
+            raise InputError(
+                f"{self.name} {stop} while it was imported. Put what its file runs under "
+                '`if __name__ == "__main__":`, or raise timeout=.'
+            ) from None
+        return worker
+
+    def _ask(self, worker: _Worker, boards: Boards) -> dict[str, Any]:
+        worker.send(boards.tolist())
+        with bar(len(boards), self.name, "board") as progress:
+            try:
+                return self._take(
+                    worker, worker.receive(self.options.timeout, lambda: self._count(progress))
+                )
+            except _Stopped as stop:
+                remedy = (
+                    "Raise timeout=SECONDS, or mend it." if "no answer" in str(stop) else "Mend it."
+                )
+                board = worker.board or "." * self.game.cells
+                raise InputError(
+                    f"{fault(self.name, str(stop), self.game, board)}\n{remedy}"
+                ) from None
+
+    def _take(self, worker: _Worker, result: dict[str, Any]) -> dict[str, Any]:
+        if "error" in result:
+            lines = [result["error"]]
+            with suppress(_Stopped):  # trying other conventions on it may well hang it
+                lines += (
+                    [worker.receive(_ADVICE_SECONDS)["advice"]]
+                    if "advice_follows" in result
+                    else []
+                )
+            raise InputError("\n".join(lines))
+        traits = result["traits"] | {"assumptions": tuple(result["traits"]["assumptions"])}
+        self.traits = Traits(
+            **traits | {"uses_chance": traits["uses_chance"] or self.traits.uses_chance}
+        )
+        return result
+
+    def _count(self, progress: Any) -> None:
+        """Where there is no terminal for a bar, a slow bot still shows that it is at work."""
+        progress.update()
+        self.answered += 1
+        if progress.disable and time.monotonic() > self.noted + _SECONDS_BETWEEN_NOTES:
+            if self.answered > 1:
+                note(f"{self.name} has been asked about {self.answered:,} boards so far.")
+            self.noted = time.monotonic()
+
+
+def load_bot(given: PlayerArguments) -> Policy:
+    options = FunctionOptions.of(given.options)
+    _, source, function = split_at_colons(given.name)
+    loaded = sys.modules.get(source)
+    if source == "__main__" or (loaded and not getattr(loaded, "__file__", None)):
+        # A notebook's or a script's own function cannot be imported elsewhere.
+        return FunctionPolicy(given.game, find_bot(source, function), options, given.name)
+    return BotPolicy(given.game, given.name, options)

@@ -1,0 +1,189 @@
+"""A torch state dict of dense layers as a policy. The file does not say how its layers are used."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pipeline.errors import InputError, require, require_choice
+from pipeline.game.boards import Boards, per_cell
+from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.file import net_with_weights
+from pipeline.nets.net import Net
+from pipeline.nets.torch_state import torch_threads
+from pipeline.players.external.encodings import Encoder, NetInput, encodings_of, open_choices
+from pipeline.runtime.process import quiet
+from pipeline.runtime.validation import build
+
+Layer = tuple[Tensor, Tensor]  # weights and biases
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "leaky_relu": functional.leaky_relu,
+    "elu": functional.elu,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "none": lambda state: state,
+}
+_LIKELY_ACTIVATIONS = ("relu", "tanh", "sigmoid", "leaky_relu")
+_ARTICLES_LAYERS = ["fc1", "fc2", "fc3"]  # whose outputs are sigmoids
+_MAX_BYTES = 1 << 30
+_BATCH = 1024
+_REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or call it by py:."
+
+
+@dataclass(frozen=True)
+class DenseOptions(NetInput):
+    activation: str = "relu"
+    weights: str | None = None  # their key in a checkpoint that holds several nets
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("activation", self.activation, _ACTIVATIONS)
+
+
+class DensePolicy:
+    def __init__(
+        self, path: Path, game: Game, layers: dict[str, Layer], given: dict[str, Any]
+    ) -> None:
+        self.path, self.game, self.layers, self.given = path, game, layers, given
+        self.options, inputs = build(DenseOptions, given), next(iter(layers.values()))[0].shape[1]
+        self.planes = inputs // game.cells
+        fitting = encodings_of(self.planes)
+        self.encoder = Encoder(game, self.options, fitting[0])
+        require(
+            self.encoder.name in fitting,
+            f"{path} takes {inputs} numbers. Use encoding={' or '.join(fitting)}.",
+        )
+        reading = (
+            f"{path} is read as the dense layers {', '.join(layers)} in that order, with "
+            f"activation={self.options.activation} between them, on {self.encoder}."
+        )
+        self.traits = Traits(
+            parameters=sum(w.numel() + b.numel() for w, b in layers.values()),
+            scale="sigmoid" if list(layers) == _ARTICLES_LAYERS else "softmax",
+            assumptions=(reading,),
+        )
+
+    def scores(self, boards: Boards) -> Scores:
+        scores = np.empty(boards.shape, dtype=np.float32)
+        for start in range(0, len(boards), _BATCH):
+            encoded = self.encoder.encode(boards[start : start + _BATCH])
+            state = torch.from_numpy(encoded.astype(np.float32))
+            with torch_threads(1):
+                for index, (weights, biases) in enumerate(self.layers.values()):
+                    state = _ACTIVATIONS[self.options.activation](state) if index else state
+                    state = functional.linear(state, weights, biases if len(biases) else None)
+            scores[start : start + _BATCH] = per_cell(self.game, self.encoder.decode(state.numpy()))
+        return scores
+
+    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
+        for choice in open_choices(
+            self.game, self.planes, self.given, activation=_LIKELY_ACTIVATIONS
+        ):
+            yield choice, DensePolicy(self.path, self.game, self.layers, self.given | choice)
+
+    def as_net(self) -> Net:
+        """As our own MLP, for an export."""
+        *hidden, head = self.layers.values()
+        reading = (self.options.activation, self.options.channels, self.encoder.first_row)
+        usual = reading == ("relu", "first", "top")
+        rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
+        head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
+        require(
+            usual
+            and self.encoder.name in ("signed", "planes")
+            and len({len(w) for w, _ in hidden}) == 1,
+            "Only dense layers of one width, with relu and the encoding signed or planes, can be "
+            "exported. Use torch.onnx.export on your own class.",
+        )
+        named = {f"hidden.{index}": layer for index, layer in enumerate(hidden)} | {"head": head}
+        weights = {f"{name}.weight": w for name, (w, _) in named.items()}
+        weights |= {
+            f"{n}.bias": b if len(b) else torch.zeros(len(w)) for n, (w, b) in named.items()
+        }
+        keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": self.encoder.name}
+        net = net_with_weights(self.game, Architecture("mlp", keys), weights, self.path)
+        return replace(net, output=self.traits.scale)
+
+
+def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
+    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. {_REMEDY}")
+    try:
+        with quiet():
+            stored = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception:  # a damaged archive or pickle can fail in any way
+        raise InputError(
+            f"{path} is damaged, or holds more than tensors and could run code. {_REMEDY}"
+        ) from None
+    nets, key = dict(_state_dicts(stored, "")), build(DenseOptions, given).weights
+    require(bool(nets), f"{path} holds no weights. {_REMEDY}")
+    require(
+        key in nets if key else len(nets) == 1,
+        f"{path} holds the nets {', '.join(nets)}. Choose one, as in :weights={next(iter(nets))}",
+    )
+    stored = nets[key or next(iter(nets))]
+    policy = DensePolicy(path, game, _chain(path, game, stored), given)
+    if sum(str(name).endswith("weight") for name in stored) > len(policy.layers):
+        dropped = "Its value head is left out. For values, export it to ONNX or give the module."
+        policy.traits = replace(policy.traits, assumptions=(*policy.traits.assumptions, dropped))
+    return policy
+
+
+def _state_dicts(stored: Any, key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    if not isinstance(stored, Mapping) or key.count(".") > 3:
+        return
+    if any(
+        str(name).endswith("weight") and isinstance(v, Tensor) and v.ndim > 1
+        for name, v in stored.items()
+    ):
+        yield key, stored
+    else:
+        for name, value in stored.items():
+            yield from _state_dicts(value, f"{key}.{name}".lstrip("."))
+
+
+def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer]:
+    """The layers from the board to the moves, in the file's order where their shapes allow."""
+    tensors = {str(name): value for name, value in stored.items() if isinstance(value, Tensor)}
+    layers: dict[str, Layer] = {}
+    for key in [
+        key for key, value in tensors.items() if key.endswith("weight") and value.ndim == 2
+    ]:
+        weights, biases = tensors.pop(key), tensors.pop(f"{key[:-6]}bias", torch.empty(0))
+        require(
+            all(t.layout == torch.strided and t.float().isfinite().all() for t in (weights, biases))
+            and biases.shape in ((0,), weights.shape[:1]),
+            f"The layer {key} in {path} is damaged or not finite. Save it again.",
+        )
+        layers[key[:-6].rstrip(".") or key] = (weights.detach().float(), biases.detach().float())
+    require(
+        not tensors, f"{path} has {next(iter(tensors), '')}, which is of no dense layer. {_REMEDY}"
+    )
+    outputs = {game.cells, len(game.stacks)}
+    left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
+    if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
+        left = {
+            name: layer
+            for name, layer in left.items()
+            if "value" not in name.lower() or len(layer[0]) in outputs
+        }
+    chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
+    while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
+        chain[name] = left.pop(name)
+        fitting = {len(chain[name][0])}
+    require(
+        bool(chain) and not left and fitting <= outputs,
+        f"The layers in {path} do not lead in one line from a board of {game} to its "
+        f"{len(game.stacks)} moves. Set the game, export the net to ONNX, or call it by py:.",
+    )
+    return chain

@@ -1,0 +1,169 @@
+"""A JSON table of move values keyed by board, such as someone's Q-table, as a policy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import InputError, require, require_choice
+from pipeline.game.boards import Boards
+from pipeline.game.notation import is_playable
+from pipeline.game.policy import TIE, Policy, Scores, Traits
+from pipeline.game.rules import Game
+from pipeline.reading.boards import BoardReader
+from pipeline.reading.legality import Board
+from pipeline.reading.moves import answer_cell, read_answer
+from pipeline.runtime.validation import build
+from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import is_solvable
+
+_FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per move, or a file that `ttt learn` wrote."
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    base: int | None = None  # of its moves; by default, the one under which they are legal
+    notation: str | None = None  # of its boards
+    to_move: str = "x"  # when the counts are equal
+    values: str = "mover"  # whom a high value favours: the `mover`, or `x`
+    table: str | None = None  # its key, in a file that holds several
+
+    def __post_init__(self) -> None:
+        require(self.base in (None, 0, 1), f"base is {self.base}; give 0 or 1.")
+        require_choice("to_move", self.to_move, ("x", "o"))
+        require_choice("values", self.values, ("mover", "x"))
+
+
+class TablePolicy:
+    """On a board that the table lacks, every move is tied."""
+
+    def __init__(self, path: Path, game: Game, stored: Any, given: dict[str, Any]) -> None:
+        self.path, self.game, self.stored, self.given = path, game, stored, given
+        options = build(TableOptions, given)
+        reader = BoardReader(game, options.notation, options.to_move.upper())
+        entries = self._entries(self._table(reader, options.table), reader)
+        base = self._base(entries) if options.base is None else options.base
+        self.rows: dict[bytes, Scores] = {}
+        # A game that O began is one that X began with the marks swapped; X's entry comes last.
+        for board, moves in sorted(
+            entries, key=lambda e: e[0].text.count("X") - e[0].text.count("O")
+        ):
+            sign = -1 if options.values == "x" and board.to_move == "O" else 1
+            if (row := self._row(board, moves, base, sign)) is not None:
+                self.rows[board.position().tobytes()] = row
+        total = (
+            f" of the game's {sum(position_counts(game).positions):,}" if is_solvable(game) else ""
+        )
+        favoured = "X" if options.values == "x" else "the side to move"
+        self.traits = Traits(
+            assumptions=(
+                f"{path} covers {len(self.rows):,}{total} positions. Elsewhere all moves tie.",
+                f"Its moves count from {base}, a higher value is better for {favoured}, and "
+                f"{options.to_move.upper()} moves when the counts are equal.",
+            )
+        )
+
+    def scores(self, boards: Boards) -> Scores:
+        unknown = np.zeros(self.game.cells, dtype=np.float32)
+        rows = [self.rows.get(board.tobytes(), unknown) for board in boards]
+        return np.array(rows, dtype=np.float32).reshape(boards.shape)
+
+    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
+        for choice in ({"values": "x"}, {"to_move": "o"}):
+            if not choice.keys() & self.given.keys():
+                yield choice, TablePolicy(self.path, self.game, self.stored, self.given | choice)
+
+    def _table(self, reader: BoardReader, choice: str | None) -> dict[str, Any]:
+        """It may stand under a name, beside settings, or in parts, such as one for each side."""
+        stored = self.stored
+        require(isinstance(stored, dict) and bool(stored), f"{self.path} is not a table. {_FORM}")
+        inner = {
+            key: value
+            for key, value in stored.items()
+            if isinstance(value, dict) and key.isidentifier() and not reader.is_board(key)
+        }
+        parts = {key: value for key, value in inner.items() if any(map(reader.is_board, value))}
+        parts = parts or inner  # then reading them says why their keys are no boards
+        if choice:
+            require_choice("table", choice, parts)
+            return parts[choice]
+        merged = {board: moves for part in parts.values() for board, moves in part.items()}
+        require(
+            len(merged) == sum(map(len, parts.values())),
+            f"{self.path} holds the tables {', '.join(parts)}. Choose one with :table=NAME.",
+        )
+        return merged or stored
+
+    def _entries(self, table: dict[str, Any], reader: BoardReader) -> list[tuple[Board, Any]]:
+        entries = []
+        for key, moves in table.items():
+            try:
+                board = reader.read(key)
+            except InputError as error:
+                problem = (
+                    str(error).replace("--notation ", "notation=").replace("--game", "the game")
+                )
+                raise InputError(f"{self.path} has a key that is no board: {problem}") from None
+            require(
+                isinstance(moves, dict | list),
+                f"{self.path} has no value per move for {key!r}. {_FORM}",
+            )
+            entries += [(board, moves)] if board.to_move else []
+        return entries
+
+    def _base(self, entries: list[tuple[Board, Any]]) -> int:
+        """A table may also hold occupied cells, so being on the board counts for more."""
+        misfits = []
+        for base in (0, 1):
+            cells = [
+                (board, self._cell(board, move, base))
+                for board, moves in entries
+                if isinstance(moves, dict)
+                for move in moves
+            ]
+            off = sum(cell is None for _, cell in cells)
+            illegal = sum(c is not None and not is_playable(self.game, b.text, c) for b, c in cells)
+            misfits.append((off, illegal))
+        require(
+            misfits[0] != misfits[1] or not cells,
+            f"The moves in {self.path} could count from 0 or from 1. Add :base=0 or :base=1.",
+        )
+        return misfits.index(min(misfits))
+
+    def _cell(self, board: Board, move: str, base: int) -> int | None:
+        answer = read_answer(self.game, move)
+        return answer_cell(self.game, board.text, answer, base) if answer else None
+
+    def _row(self, board: Board, moves: Any, base: int, sign: int) -> Scores | None:
+        if isinstance(moves, list):
+            flat = [v for item in moves for v in (item if isinstance(item, list) else [item])]
+            if len(flat) == len(self.game.stacks):
+                flat = [flat[name - 1] for name in self.game.move_names]
+            values: dict[int | None, Any] = (
+                dict(enumerate(flat)) if len(flat) == self.game.cells else {None: 0}
+            )
+        else:
+            values = {self._cell(board, move, base): value for move, value in moves.items()}
+        require(
+            None not in values,
+            f"{self.path} has a move on {board.text} that is not a {self.game.move_word}. {_FORM}",
+        )
+        legal = {
+            c: v
+            for c, v in values.items()
+            if c is not None and is_playable(self.game, board.text, c) and v is not None
+        }
+        require(
+            all(
+                type(v) in (int, float) and (abs(v) < 1e30 or v == -np.inf) for v in legal.values()
+            ),
+            f"{self.path} has a value on {board.text} that is not a number. Repair it.",
+        )
+        row = np.full(self.game.cells, -np.inf)
+        row[list(legal)] = [value if value == -np.inf else sign * value for value in legal.values()]
+        if not np.isfinite(best := row.max()):
+            return None
+        # Stored values are exact, so the best must not tie with one that is merely close.
+        return np.where(row == best, best + 3 * TIE * max(1, abs(best)), row).astype(np.float32)

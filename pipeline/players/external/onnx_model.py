@@ -1,0 +1,192 @@
+"""An ONNX file as a policy."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import InputError, require, require_choice, require_extra
+from pipeline.game.batch_policy import BatchPolicy
+from pipeline.game.boards import Boards, example_positions
+from pipeline.game.policy import Policy, Traits
+from pipeline.game.rules import Game
+from pipeline.players.external.encodings import ENCODINGS, Encoder, NetInput, open_choices
+from pipeline.runtime.process import NO_CALLS_HOME, environment
+from pipeline.runtime.validation import build
+
+_DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+_BATCH = 1024
+_BY_HAND = "For history planes or other inputs, build them in a function and give it by py:."
+
+
+@dataclass(frozen=True)
+class OnnxOptions(NetInput):
+    output: str | None = None  # by default, the first with one number per cell or move
+    outputs: str | None = None  # what those numbers are; by default, what they look like
+    value: str | None = None  # by default, the only output with one float per board
+
+
+class OnnxPolicy(BatchPolicy):
+    def __init__(self, path: Path, game: Game | None, given: dict[str, Any]) -> None:
+        self.path, self.given, self.options = path, given, build(OnnxOptions, given)
+        self.session = _open(path)
+        facts = self.session.get_modelmeta().custom_metadata_map
+        self.game, self.is_our_export = (
+            game or Game.parse(facts.get("game", "3x3k3")),
+            "game" in facts,
+        )
+        require(
+            facts.get("game", str(self.game)) == str(self.game),
+            f"{path} plays {facts.get('game')}, not {self.game}. Choose that game.",
+        )
+        inputs = self.session.get_inputs()
+        require(
+            len(inputs) == 1, f"{path} has {len(inputs)} inputs; give a model with one. {_BY_HAND}"
+        )
+        self.input, self.encoder = inputs[0], Encoder(self.game, self.options)
+        self.shape, self.batch = self._input_shape()
+        self.output_names = outputs = [output.name for output in self.session.get_outputs()]
+        require_choice("output", self.options.output or outputs[0], outputs)
+        require_choice("value", self.options.value or outputs[0], outputs)
+        parameters, reading = facts.get("parameters", ""), f"{path} is given {self.encoder}."
+        scale = "move_values" if facts.get("output") == "move_values" else "softmax"
+        traits = Traits(
+            uses_chance=_draws_random_numbers(path),
+            parameters=int(parameters) if parameters.isdecimal() else None,
+            scale=scale if self.is_our_export else "value",
+            assumptions=() if self.is_our_export else (reading,),
+        )
+        super().__init__(self.game, self._in_its_batches, str(path), traits, self.options.outputs)
+        self.settle_outputs()
+        if not self.is_our_export and len(outputs) > 1:
+            assumptions = (*self.traits.assumptions, self._on_values())
+            self.traits = replace(self.traits, assumptions=assumptions)
+
+    def _on_values(self) -> str:
+        count = self.batch if isinstance(self.input.shape[0], int) else 2
+        boards = np.resize(example_positions(self.game), (count, self.game.cells))
+        if name := self._value_among(self._run(boards), count):
+            return f"Its output {name} is read as the position's value."
+        return "No output is read as its value; value=NAME names one with a number per board."
+
+    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
+        planes = self.encoder.size // self.game.cells
+        for choice in () if self.is_our_export else open_choices(self.game, planes, self.given):
+            with suppress(InputError):  # such as a model that fails on those numbers
+                yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
+
+    def _input_shape(self) -> tuple[list[int], int]:
+        """The shape to feed, with -1 for the boards, and how many boards fit one call."""
+        size = self.encoder.size
+        first, *rest = [n if isinstance(n, int) else -1 for n in self.input.shape] or [0]
+        if prod(rest) == size and min(rest) > 0:
+            return [-1, *rest], first if first > 0 else _BATCH
+        if first * prod(rest) == size:
+            return [first, *rest], 1
+        raise InputError(
+            f"{self.path} takes the shape {self.input.shape}, but encoding={self.encoder.name} "
+            f"gives {size} numbers per board of {self.game}. Set the game, or add :encoding= "
+            f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
+        )
+
+    def _in_its_batches(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        scores, values, fixed = [], [], isinstance(self.input.shape[0], int)
+        for start in range(0, len(boards), self.batch):
+            part = boards[start : start + self.batch]
+            fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
+            outputs = self._run(fed)
+            scores.append(self._scores_among(outputs, len(fed))[: len(part)])
+            if name := self._value_among(outputs, len(fed)):
+                values.append(outputs[name].ravel()[: len(part)])
+        return np.concatenate(scores), np.concatenate(values) if values else None
+
+    def _run(self, boards: Boards) -> dict[str, NDArray[Any]]:
+        encoded = self.encoder.encode(boards)
+        try:
+            dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
+            outputs = self.session.run(
+                None, {self.input.name: encoded.reshape(self.shape).astype(dtype)}
+            )
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise InputError(f"{self.path} failed to run: {error} Check its encoding.") from None
+        named = zip(self.output_names, outputs, strict=True)
+        return {name: output for name, output in named if isinstance(output, np.ndarray)}
+
+    def _scores_among(self, outputs: dict[str, NDArray[Any]], count: int) -> NDArray[Any]:
+        sizes = (count * self.game.cells, count * len(self.game.stacks))
+        chosen = self.options.output
+        fitting = [n for n, each in outputs.items() if chosen in (None, n) and each.size in sizes]
+        require(
+            bool(fitting),
+            f"{self.path} has no output with a score per {self.game.move_word}. Export it anew.",
+        )
+        require(  # a head for win, draw and loss has as many numbers as a narrow board has columns
+            len(fitting) == 1 or outputs[fitting[0]].size == sizes[0],
+            f"The outputs {' and '.join(fitting)} of {self.path} could each be its scores. "
+            "Choose one with :output=NAME.",
+        )
+        return self.encoder.decode(outputs[fitting[0]].reshape(count, -1))
+
+    def _value_among(self, outputs: dict[str, NDArray[Any]], count: int) -> str | None:
+        """The one output that holds the values, if there is one."""
+        chosen = self.options.value
+        fitting = [
+            name
+            for name, output in outputs.items()
+            if output.size == count and (name == chosen if chosen else output.dtype.kind == "f")
+        ]
+        require(
+            bool(fitting) or not chosen,
+            f"The output {chosen} of {self.path} is not one number per board. Name one that is.",
+        )
+        fitting = [name for name in fitting if "value" in name.lower()] or fitting
+        return fitting[0] if len(fitting) == 1 else None
+
+
+@environment(NO_CALLS_HOME)
+def _open(path: Path) -> Any:
+    require_extra("onnx", "onnxruntime", "onnx")
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level, settings.intra_op_num_threads = 4, 1
+    try:
+        return onnxruntime.InferenceSession(str(path), settings, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base class
+        cause = str(error).splitlines()[0].rpartition(" : ")[2][:200]
+        raise InputError(f"{path} is not a usable ONNX model ({cause}). Export it again.") from None
+
+
+def _draws_random_numbers(path: Path) -> bool:
+    import onnx
+
+    model = onnx.load(path, load_external_data=False)
+    nodes = list(_nodes([*model.graph.node, *(n for each in model.functions for n in each.node)]))
+    constants = [(tensor.name, tensor) for tensor in model.graph.initializer]
+    constants += [(n.output[0], n.attribute[0].t) for n in nodes if n.op_type == "Constant"]
+    flags = [
+        (n, onnx.numpy_helper.to_array(t))
+        for n, t in constants
+        if t.data_type == onnx.TensorProto.BOOL
+    ]
+    off = {"", *(name for name, _ in flags)} - {name for name, value in flags if value.any()}
+    return any(
+        node.op_type.startswith(("Random", "Multinomial", "Bernoulli"))
+        # Its third input says whether it is in training mode.
+        or ("Dropout" in node.op_type and not set(node.input[2:]) <= off)
+        for node in nodes
+    )
+
+
+def _nodes(nodes: Any) -> Iterator[Any]:
+    """Also those inside branches and loops."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _nodes(graph.node)

@@ -1,0 +1,1 @@
+"""What any program needs: files, progress, limits, signals, processes, RNG state, users' code."""

@@ -1,0 +1,51 @@
+"""Progress bars and notes. Both go to standard error, so standard output stays clean."""
+
+import re
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_line: int | None = None  # of a process that shares the terminal with others
+
+
+def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
+    """A bar that shows on a terminal only, and only once the work has taken a moment."""
+    from tqdm import tqdm  # late, so that `ttt --help` starts at once
+
+    scaled = total is not None and total > 9999
+    return tqdm(
+        total=total,
+        desc=escape_controls(description),
+        unit=unit,
+        unit_scale=scaled,
+        disable=None,
+        leave=False,
+        delay=0.5,
+        position=_line,
+    )
+
+
+def draw_on(line: int) -> None:
+    """For a forked process. It needs a lock of its own, since the copied one may be held."""
+    from tqdm import tqdm
+
+    global _line
+    _line = line
+    tqdm.set_lock(threading.RLock())
+
+
+def escape_controls(text: str) -> str:
+    """With escape codes written out, so that users' names and errors cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def note(message: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(escape_controls(message), file=sys.stderr)

@@ -1,0 +1,127 @@
+"""Code that a user names, such as a net's class or a bot: importing and calling it."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import sysconfig
+import traceback
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import InputError, is_out_of_memory, require
+
+TARGET = "_target_"
+CUSTOM = "custom"  # in a config group, the file that only has a blank for TARGET
+
+_LIBRARY_FOLDERS = [Path(__file__).parents[1]] + [
+    Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")
+]
+_THIS_PROCESS = uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Target:
+    """A class or a function by its dotted path, and the keys that it is called with."""
+
+    path: str
+    options: dict[str, Any]
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any], group: str) -> "Target":
+        path, options = keys[TARGET], {str(k): v for k, v in keys.items() if k != TARGET}
+        require_dotted(path, f"{group}.{TARGET}")
+        require(
+            not _names_code(options),
+            f"{group} holds a nested {TARGET} or another of Hydra's _keys_, and only plain values "
+            "are passed on. Give a word instead, and build the object in your own code.",
+        )
+        require("game" not in options, f"{group}.game is passed for you. Set game= instead.")
+        return cls(path, options)
+
+    def keys(self) -> dict[str, Any]:
+        return {TARGET: self.path, **self.options}
+
+    @property
+    def module(self) -> str:
+        return self.path.rpartition(".")[0]
+
+    def resolve(self) -> Callable[..., Any]:
+        return import_callable(*self.path.rsplit(".", 1))
+
+    def file(self) -> Path | None:
+        """Its module's file. A notebook's cell has none."""
+        self.resolve()
+        path = Path(getattr(sys.modules[self.module], "__file__", None) or "")
+        return path if path.is_file() else None
+
+    def session_id(self) -> str:
+        """Stands in for a file's hash: it changes when a notebook's cell is run again."""
+        return f"{_THIS_PROCESS}-{id(self.resolve())}"
+
+
+def require_dotted(path: Any, name: str) -> None:
+    parts = str(path).split(".")
+    require(
+        len(parts) > 1 and all(part.isidentifier() for part in parts),
+        f"{name} is {path!r}; give the module and the name in it, as in mynets.Residual.",
+    )
+
+
+def _names_code(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        special = any(len(key) > 2 and key[0] == key[-1] == "_" for key in map(str, value))
+        return special or _names_code(list(value.values()))
+    return isinstance(value, list) and any(map(_names_code, value))
+
+
+@contextmanager
+def local_imports() -> Iterator[None]:
+    """Look for modules in the current folder first, as `python -m` does."""
+    folder = os.getcwd()
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            sys.path.remove(folder)
+
+
+@contextmanager
+def calling(what: str, remedy: str) -> Iterator[None]:
+    """Run a user's code. Its prints stay out of our JSON, and its errors become one message."""
+    try:
+        with local_imports(), redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
+        raise InputError(f"{what} failed with {describe(error)}. {remedy}") from error
+
+
+def describe(error: BaseException) -> str:
+    """The error's first line, and the last line of the user's own code that led to it."""
+    text = str(error).strip().partition("\n")[0][:300].rstrip(".")
+    own = [
+        f" ({Path(frame.filename).name}, line {frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith("<") and not is_library(Path(frame.filename))
+    ]
+    return f"{type(error).__name__}: {text}{own[-1] if own else ''}"
+
+
+def import_callable(module: str, name: str) -> Callable[..., Any]:
+    importlib.invalidate_caches()  # the file may be newer than this process
+    with calling(f"Importing {module}", "Run from the folder that holds it, or set PYTHONPATH."):
+        found: Callable[..., Any] | None = getattr(importlib.import_module(module), name, None)
+    if not callable(found):
+        raise InputError(f"{module} has no class or function {name}. Check the name.")
+    return found
+
+
+def is_library(path: Path) -> bool:
+    return any(map(path.is_relative_to, _LIBRARY_FOLDERS))

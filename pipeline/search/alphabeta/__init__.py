@@ -1,0 +1,1 @@
+"""Exact values of single positions by alpha-beta search, where no table fits."""

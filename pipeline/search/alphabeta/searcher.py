@@ -1,0 +1,152 @@
+"""Exact answers by search, for games under gravity whose table would not fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Timer
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.game.boards import Boards, completing_moves, lengths, play
+from pipeline.game.rules import Game
+from pipeline.runtime.progress import bar, note
+from pipeline.search.alphabeta.book import NO_BOOK, Book, book_for, has_book, remedy_for
+from pipeline.search.alphabeta.negamax import Shape, solve_positions
+from pipeline.search.kernels import in_parallel
+from pipeline.search.tables.solver import ILLEGAL, ExactMoves
+
+_TABLE_BITS = 23  # 64 MB
+_PIECES = 1000  # of a batch; few positions take most of the time, so threads take small pieces
+_PIECE_SIZES = (4, 256)
+_SLOW_SECONDS = 3.0  # for one piece
+
+
+def is_searchable(game: Game) -> bool:
+    """Its bitboard, with a spare bit per column, must fit a machine word."""
+    fits = (game.rows + 1) * game.columns < 64 and (game.k - 1) * (game.rows + 2) < 64
+    return game.gravity and fits
+
+
+def most_empty_if_quick(game: Game) -> int:
+    """With more empty cells, a search can take minutes. Under misère no move is forced."""
+    return 26 if game.misere else 32
+
+
+class Searcher:
+    """What it has found stays in its table, and speeds up later positions of the same games."""
+
+    def __init__(self, game: Game, use_book: bool = True, threads: int | None = None) -> None:
+        self.game, self.use_book, self.threads = game, use_book, threads
+        self.table, self.has_warned = np.zeros(1 << _TABLE_BITS, dtype=np.uint64), False
+        stride = game.rows + 1
+        places = (np.arange(game.columns)[:, None] * stride + np.arange(stride)).astype(np.uint64)
+        bits, self.cell_bits = np.uint64(1) << places, np.empty(game.cells, dtype=np.uint64)
+        self.cell_bits[game.stacks] = bits[:, :-1]
+        middle_first = np.argsort(
+            np.abs(2 * np.arange(game.columns) - game.columns + 1), kind="stable"
+        )
+        self.shape = Shape(
+            (0,) * game.k,
+            np.uint64(stride),
+            game.cells,
+            bits[:, :-1].sum(),
+            bits[:, 0].sum(),
+            bits[:, ::-2].sum(),
+            bits[middle_first, :-1].sum(axis=1),
+            game.misere,
+        )
+
+    def values(self, boards: Boards) -> NDArray[np.int8]:
+        return self.scores(boards, distances=False)
+
+    def moves(
+        self, boards: Boards, distances: bool = True, seconds: float | None = None
+    ) -> ExactMoves:
+        """Without `distances` it is several times as fast. After `seconds` it gives up, with a
+        `TimeoutError`."""
+        legal, ends = self.game.legal_moves(boards), completing_moves(self.game, boards)
+        empty = (self.game.cells - lengths(boards))[:, None]
+        scores = np.where(
+            legal, ends * self.game.line_result * (empty if distances else 1), ILLEGAL
+        ).astype(np.int8)
+        rows, cells = np.nonzero(legal & ~ends & (empty > 1))
+        children = play(boards[rows], cells)
+        # Beyond 40 cells `class_keys` are hashes, and an exact answer must not rest on one.
+        keys = np.minimum(
+            *(self._keys(children[:, each]) for each in self.game.symmetries[[0, -1]])
+        )
+        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+        found, in_order = np.empty(len(first), dtype=np.int8), np.argsort(first)
+        found[in_order] = self.scores(children[first[in_order]], distances, seconds)
+        scores[rows, cells] = -found[copies]
+        return ExactMoves(scores, boards, distances)
+
+    def scores(
+        self, boards: Boards, distances: bool = True, seconds: float | None = None
+    ) -> NDArray[np.int8]:
+        """(n,): each position's own score, on the solver's scale; without `distances`, its sign."""
+        empty = self.game.cells - lengths(boards)
+        book, positions = self._book(int(empty.max(initial=0))), self._bitboards(boards)
+        marks = np.empty(len(boards), dtype=np.int8)
+        cancelled = np.zeros(1, dtype=np.uint8)
+        size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
+        waiting = iter(range(0, len(boards), size))
+        stop, warn = partial(cancelled.fill, 1), partial(self._warn, int(empty.max(initial=0)))
+        # The count of empty cells misses what else makes a search slow, such as a wide board.
+        patience = None if has_book(self.game) or self.has_warned else _SLOW_SECONDS
+        if patience:  # compile first, so that the time is the search's
+            solve_positions(
+                self.shape, positions[:0], distances, self.table, *book, marks, cancelled
+            )
+        with bar(len(boards), f"search {self.game}", "position") as progress, _alarm(seconds, stop):
+
+            def work(*_: int) -> None:
+                for first in waiting:
+                    part = slice(first, first + size)
+                    given = (positions[part], distances, self.table, *book)
+                    with _alarm(patience, warn):
+                        solve_positions(self.shape, *given, marks[part], cancelled)
+                    if cancelled[0]:
+                        raise TimeoutError
+                    progress.update(len(marks[part]))
+
+            in_parallel(work, len(boards), 1, self.threads, stop)
+        if not distances:
+            return np.sign(marks)
+        parity = (
+            empty + (marks * self.game.line_result < 0)
+        ) % 2  # of the empty cells before the last move
+        return (2 * marks - np.sign(marks) * parity).astype(np.int8)
+
+    def _book(self, most_empty: int) -> Book:
+        book = book_for(self.game, most_empty) if self.use_book else NO_BOOK
+        if book is NO_BOOK and most_empty > most_empty_if_quick(self.game):
+            self._warn(most_empty)
+        return book
+
+    def _warn(self, most_empty: int) -> None:
+        if not self.has_warned:
+            self.has_warned = True
+            note(
+                f"A position with {most_empty} empty cells can take minutes or far longer to "
+                f"search; Ctrl-C stops it. {remedy_for(self.game)}".strip()
+            )
+
+    def _bitboards(self, boards: Boards) -> NDArray[np.uint64]:
+        return np.stack([(boards > 0) @ self.cell_bits, (boards != 0) @ self.cell_bits], axis=1)
+
+    def _keys(self, boards: Boards) -> NDArray[np.uint64]:
+        keys: NDArray[np.uint64] = self._bitboards(boards).sum(axis=1)
+        return keys
+
+
+@contextmanager
+def _alarm(seconds: float | None, ring: Callable[[], None]) -> Iterator[None]:
+    timer = Timer(seconds or 0, ring)
+    if seconds is not None:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,0 +1,1 @@
+"""Retrograde analysis: a table with the exact value of every position."""

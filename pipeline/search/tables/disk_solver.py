@@ -1,0 +1,71 @@
+"""Solve a game whose table does not fit in memory. Only `ttt solve --on-disk` starts this."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import astuple
+from functools import partial
+
+import numpy as np
+
+from pipeline.errors import require
+from pipeline.game.rules import Game
+from pipeline.runtime.files import clear_partials, locked
+from pipeline.runtime.progress import bar, note
+from pipeline.runtime.resources import gigabytes
+from pipeline.search.tables import disk_table
+from pipeline.search.tables.counts import count_positions
+from pipeline.search.tables.disk_table import DamagedTableError, Layer
+from pipeline.search.tables.layout import Layout, layout_kind, require_index_fits
+
+
+def solve_on_disk(game: Game, threads: int | None = None) -> None:
+    """Make the layers that are missing or damaged, and then the counts."""
+    require_index_fits(game)
+    folder = disk_table.folder_of(game)
+    with locked(folder / ".lock", f"Waiting for another solve of {game}."):
+        clear_partials(folder)
+        _require_room(game)
+        layout = layout_kind(game)(game)
+        _solve_layers(game, layout, threads)
+        try:
+            disk_table.load_counts(game)
+        except DamagedTableError:
+            disk_table.store_counts(game, list(astuple(count_positions(game, layout, threads))))
+
+
+def _require_room(game: Game) -> None:
+    folder, whole = disk_table.folder_of(game), layout_kind(game).table_bytes(game)
+    held = sum(path.stat().st_size for path in folder.glob("*.layer"))
+    needed, free = (
+        0 if disk_table.is_on_disk(game) else whole - held,
+        shutil.disk_usage(folder).free,
+    )
+    there = f", of which {gigabytes(held)} is there" if held else ""
+    size = (
+        f"The table of {game} takes about {gigabytes(whole)} of disk in {folder}{there}, "
+        f"and {gigabytes(free)} is free."
+    )
+    require(needed <= free, f"{size} Make room, or set TTT_CACHE_DIR to a folder on another disk.")
+    note(size)
+
+
+def _solve_layers(game: Game, layout: Layout, threads: int | None) -> None:
+    sizes, children = np.diff(layout.offsets).tolist(), np.empty(0, dtype=np.int8)
+    with bar(sum(sizes), f"solve {game}", "board") as progress:
+        for length in range(game.cells, -1, -1):
+            if _is_sound(game, length, sizes[length]):
+                progress.update(sizes[length])
+            else:
+                disk_table.layer_path(game, length).unlink(missing_ok=True)
+                fill = partial(
+                    layout.solve_layer, length, children, threads=threads, done=progress.update
+                )
+                disk_table.store_layer(game, length, sizes[length], fill)
+            children = Layer(game, length, sizes[length]).unchecked
+
+
+def _is_sound(game: Game, length: int, size: int) -> bool:
+    with suppress(DamagedTableError):
+        Layer(game, length, size).check_all()
+        return True
+    return False

@@ -1,0 +1,117 @@
+"""The solver's table for a game in which any empty cell can be played.
+
+A layer's *rows* are sets of occupied cells, one per symmetry class of such sets. Its *columns* are
+patterns: bit i of a pattern says whether the row's i-th occupied cell belongs to the side to move.
+A *mask* is a set of cells, one bit each.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.game.boards import Boards
+from pipeline.game.counting import board_count
+from pipeline.game.rules import Game
+from pipeline.search.kernels import in_parallel
+from pipeline.search.tables import plain_kernels
+
+_INDEX_BYTES_PER_MASK = 14
+_ENTRIES_PER_PIECE = 1 << 16
+_ENTRIES_PER_BLOCK = 1 << 18
+
+
+class PlainLayout:
+    MAX_CELLS = 30  # patterns are 32-bit integers
+
+    @staticmethod
+    def table_bytes(game: Game) -> int:
+        boards = sum(board_count(game, length) for length in range(game.cells + 1))
+        return int(1.05 * boards / len(game.symmetries))
+
+    @staticmethod
+    def index_bytes(game: Game) -> int:
+        return _INDEX_BYTES_PER_MASK << game.cells
+
+    @staticmethod
+    def counting_bytes(game: Game) -> int:
+        return 0  # it goes block by block
+
+    def __init__(self, game: Game) -> None:
+        self.game, layers = game, range(game.cells + 1)
+        self.images = np.argsort(game.symmetries, axis=1)  # where each cell goes
+        self.line_masks = np.array(game.line_masks, dtype=np.int64)
+        # Per mask: its class's row, the symmetry into that row, and its column as a pattern.
+        self.row_of, self.turn_of, self.rank, size = plain_kernels.index_masks(self.images)
+        kept = np.flatnonzero(self.turn_of == 0).astype(np.int32)
+        kept_size = size[kept]
+        self.rows = [kept[kept_size == length] for length in layers]
+        self.patterns = [np.flatnonzero(size[: 1 << n] == n // 2).astype(np.int32) for n in layers]
+        self.widths = np.array([len(layer) for layer in self.patterns], dtype=np.int64)
+        self.offsets = np.cumsum([0, *map(len, self.rows)] * np.append(0, self.widths))
+
+    def solve_layer(
+        self,
+        length: int,
+        children: NDArray[np.int8],
+        layer: NDArray[np.int8],
+        threads: int | None,
+        done: Callable[[int], Any],
+    ) -> None:
+        rows = layer.reshape(-1, self.widths[length])
+        later = children.reshape(-1, self.widths[min(length + 1, self.game.cells)])
+        index = (self.images, self.line_masks, self.row_of, self.turn_of, self.rank)
+        line_score = self.game.line_result * (self.game.cells + 1 - length)
+
+        def work(start: int, stop: int) -> None:
+            masks, patterns = self.rows[length][start:stop], self.patterns[length]
+            plain_kernels.solve_rows(
+                length, masks, patterns, *index, line_score, later, rows[start:stop]
+            )
+            done(rows[start:stop].size)
+
+        in_parallel(work, len(rows), max(_ENTRIES_PER_PIECE // rows.shape[1], 16), threads)
+
+    def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
+        index = (self.row_of, self.turn_of, self.rank, self.offsets, self.widths)
+        return bool(plain_kernels.locate_moves(boards, self.game.symmetries, *index, places))
+
+    def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
+        return (self._count(length, threads) for length in range(self.game.cells + 1))
+
+    def _count(self, length: int, threads: int | None) -> tuple[int, int, int]:
+        counts: list[tuple[int, int, int]] = []
+
+        def work(start: int, stop: int) -> None:
+            for _, sizes, ended in self._size_blocks(length, self.rows[length][start:stop]):
+                positions = int(sizes.sum(dtype=np.int32))
+                counts.append((positions, int(np.count_nonzero(sizes)), ended))
+
+        grain = _ENTRIES_PER_BLOCK // len(self.patterns[length])
+        in_parallel(work, len(self.rows[length]), grain, threads)
+        positions, classes, finished = map(sum, zip(*counts, strict=True))
+        return positions, classes, finished
+
+    def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+        for length in range(self.game.cells):
+            for masks, sizes, _ in self._size_blocks(length, self.rows[length]):
+                rows, columns = np.nonzero(sizes)
+                if len(rows):
+                    boards = np.zeros((len(rows), self.game.cells), dtype=np.int8)
+                    plain_kernels.unpack(masks[rows], self.patterns[length][columns], boards)
+                    yield boards, sizes[rows, columns]
+
+    def _size_blocks(
+        self, length: int, rows: NDArray[np.int32]
+    ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int8], int]]:
+        """Some rows' masks, their classes' sizes, and the finished boards among them."""
+        patterns = self.patterns[length]
+        step = max(_ENTRIES_PER_BLOCK // len(patterns), 1)
+        for start in range(0, len(rows), step):
+            masks = rows[start : start + step]
+            sizes = np.empty((len(masks), len(patterns)), dtype=np.int8)
+            finished = plain_kernels.class_sizes(
+                length, masks, patterns, self.images, self.line_masks, sizes
+            )
+            yield masks, sizes, int(finished)

@@ -1,0 +1,153 @@
+"""Exact values and distances to the end, by backward induction one game length at a time."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import require
+from pipeline.game.boards import Boards, Mask, empty_board, lengths
+from pipeline.game.rules import Game
+from pipeline.runtime.progress import bar
+from pipeline.search.kernels import in_parallel, kernel
+from pipeline.search.tables import cache as table_cache
+from pipeline.search.tables.disk_table import DiskTable, is_on_disk
+from pipeline.search.tables.layout import Table, layout_of
+
+ILLEGAL = -128  # the score of a cell that cannot be played
+
+_CHUNK = 1 << 12
+
+
+@dataclass(frozen=True)
+class ExactMoves:
+    """The truth about every move of a batch of positions, for the side to move."""
+
+    scores: NDArray[np.int8]  # (n, cells); sooner wins and later losses are higher
+    boards: Boards
+    has_distances: bool = True  # else a score is the move's value alone
+
+    @classmethod
+    def from_values(
+        cls, boards: Boards, values: NDArray[np.int8], distances: NDArray[np.int8] | None
+    ) -> "ExactMoves":
+        """The reverse of `values` and `distances`."""
+        empty = (boards.shape[1] - lengths(boards))[:, None]
+        scores = values if distances is None else values * (empty - distances + 1)
+        legal_scores = np.where(values < -1, ILLEGAL, scores).astype(np.int8)
+        return cls(legal_scores, boards, distances is not None)
+
+    def take(self, rows: NDArray[np.intp]) -> "ExactMoves":
+        return ExactMoves(self.scores[rows], self.boards[rows], self.has_distances)
+
+    @property
+    def legal(self) -> Mask:
+        legal: Mask = self.scores != ILLEGAL
+        return legal
+
+    @property
+    def values(self) -> NDArray[np.int8]:
+        """(n, cells): 1, 0 or -1 after each move with best play; -2 if it is illegal."""
+        values: NDArray[np.int8] = np.sign(self.scores) - ~self.legal
+        return values
+
+    @property
+    def value(self) -> NDArray[np.int8]:
+        """(n,): each position's own value."""
+        value: NDArray[np.int8] = np.sign(self.scores.max(axis=1))
+        return value
+
+    @property
+    def optimal(self) -> Mask:
+        optimal: Mask = self.values == self.value[:, None]
+        return optimal
+
+    @property
+    def decisive(self) -> Mask:
+        """(n,): whether some legal move is a mistake."""
+        return np.asarray((self.legal & ~self.optimal).any(axis=1))
+
+    @property
+    def fastest(self) -> Mask:
+        """The optimal moves that win soonest or lose latest."""
+        assert self.has_distances
+        fastest: Mask = self.scores == self.scores.max(axis=1, keepdims=True)
+        return fastest
+
+    @property
+    def distances(self) -> NDArray[np.int64]:
+        """(n, cells): moves to the end with best play, this one included; 0 if illegal."""
+        assert self.has_distances
+        left_empty = np.maximum(np.abs(self.scores.astype(np.int64)) - 1, 0)
+        empty = self.boards.shape[1] - lengths(self.boards)
+        return np.where(self.legal, empty[:, None] - left_empty, 0)
+
+
+@dataclass(frozen=True)
+class Solution:
+    game: Game
+    table: Table | DiskTable
+
+    @property
+    def value(self) -> int:
+        """The game's value for the first player."""
+        return int(self.moves(empty_board(self.game)).value[0])
+
+    def values(self, boards: Boards) -> NDArray[np.int8]:
+        return self.moves(boards).value
+
+    def moves(self, boards: Boards, distances: bool = True) -> ExactMoves:
+        """Look up a batch of positions: legal boards that are not finished."""
+        require(
+            boards.ndim == 2 and boards.shape[1] == self.game.cells,
+            f"Boards of {self.game} have shape (n, {self.game.cells}), not {boards.shape}.",
+        )
+        layout, batch = layout_of(self.game), np.require(boards, np.int8, ["C", "W"])
+        scores = np.full_like(batch, ILLEGAL)
+
+        def look_up(first: int, stop: int) -> None:
+            for start in range(first * _CHUNK, stop * _CHUNK, _CHUNK):
+                part = slice(start, start + _CHUNK)
+                places = np.full(batch[part].shape, -1, dtype=np.int64)
+                require(
+                    layout.locate(batch[part], places),
+                    "A board's marks cannot come from taking turns. Give +1 to the side to move, "
+                    "which has as many marks as its opponent or one fewer.",
+                )
+                if isinstance(self.table, DiskTable):
+                    scores[part][places >= 0] = -self.table.read(places[places >= 0])
+                else:
+                    _gather(self.table, places.ravel(), scores[part].ravel())
+
+        in_parallel(look_up, -(-len(batch) // _CHUNK), grain=2)
+        return ExactMoves(scores, batch)
+
+
+@kernel
+def _gather(table: Table, places: NDArray[np.int64], scores: NDArray[np.int8]) -> None:
+    for i in range(len(places)):
+        child = table[max(places[i], 0)]
+        scores[i] = ILLEGAL if places[i] < 0 else -child
+
+
+@lru_cache(maxsize=4)
+def solve(game: Game) -> Solution:
+    """The game's solution, from the cache on disk when that holds a sound copy."""
+    if is_on_disk(game):
+        return Solution(game, DiskTable(game, layout_of(game).offsets))
+    table = table_cache.load(game, int(layout_of(game).offsets[-1]))
+    if table is None:
+        table = compute_table(game)
+        table_cache.store(game, table)
+    return Solution(game, table)
+
+
+def compute_table(game: Game, threads: int | None = None) -> Table:
+    layout = layout_of(game)
+    table = np.empty(layout.offsets[-1], dtype=np.int8)
+    layers = np.split(table, layout.offsets[1:])  # with an empty one after the last
+    with bar(len(table), f"solve {game}", "board") as progress:
+        for length in range(game.cells, -1, -1):
+            layout.solve_layer(length, layers[length + 1], layers[length], threads, progress.update)
+    return table

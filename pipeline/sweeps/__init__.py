@@ -1,0 +1,1 @@
+"""Hydra multiruns: their jobs, and the summary over seeds and folds."""

@@ -1,0 +1,218 @@
+"""A sweep's table, its plots with 95% intervals, its page, and a CSV of every job."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from pipeline.reporting import glossary
+from pipeline.reporting.pages import render_page
+from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
+from pipeline.reporting.summary import DISTRIBUTIONS, Table
+from pipeline.reporting.text import PAGE_WIDTH, percent, table
+from pipeline.runtime.files import write_csv, write_text
+from pipeline.runtime.progress import note
+from pipeline.sweeps.crossval import pool_folds
+from pipeline.sweeps.crossval_report import BASELINE, HeldOut, accuracy_of
+from pipeline.sweeps.study import Outcome, Spread, StudyConfig, by_setting
+
+PAGE = "summary.html"
+
+_PARTS = {
+    "test": "on the positions that were held out of training",
+    "all": "on all positions, those of training included",
+    "unbeatable": "how many of the nets are proved to get the game's value against any opponent",
+}
+
+Point = tuple[str, Spread | None]
+
+
+def clear_study(folder: Path) -> None:
+    for name in ("jobs.csv", "held_out.csv", "summary.txt", "summary.png", PAGE):
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_study(
+    study: StudyConfig, outcomes: Sequence[Outcome], folder: Path, failed: Sequence[str] = ()
+) -> str:
+    """Write the sweep's files, and return its text. `failed` names the jobs that are missing."""
+    study = replace(study, figures=_known_figures(study, outcomes))
+    held_out, summary = _held_out(outcomes), _table(study, outcomes)
+    charts = [_chart(study, outcomes, name) for name in study.figures]
+    charts += [_length_chart(outcomes, name) for name in study.by_length]
+    charts = [chart for chart in charts if chart.series]
+    tables = {name: held_out.table(name) for name in held_out.names} if held_out else {}
+    by_length = [held_out.chart(name) for name in held_out.names] if held_out else []
+
+    keys, legend = len(by_setting(outcomes)[0][0]), _legend(study, outcomes)
+    parts = [f"{table(*summary, keys)}\n{legend}"]
+    parts += [f"Held-out {glossary.title(name)}:\n{table(*each)}" for name, each in tables.items()]
+    parts += [textwrap.fill(held_out.legend, PAGE_WIDTH)] if held_out else []
+    parts += [f"Left out, since they failed: {'; '.join(failed)}"] if failed else []
+    page = render_page(
+        "sweep.html",
+        name=folder.name,
+        table=summary,
+        legend=legend,
+        terms=_terms(study),
+        charts=charts,
+        held_out=tables,
+        held_out_charts=by_length,
+        held_out_legend=held_out and held_out.legend,
+        jobs=[(job_title(outcome.choices), _link(outcome, folder)) for outcome in outcomes],
+        failed=failed,
+    )
+    clear_study(folder)
+    rows = [
+        {**o.choices, "seed": o.seed, **{n: o.figure(n) for n in study.figures}, "job": o.folder}
+        for o in outcomes
+    ]
+    write_csv(folder / "jobs.csv", rows)
+    if held_out:
+        write_csv(folder / "held_out.csv", held_out.rows())
+    if drawn := [*by_length, *charts]:
+        save_png(charts_figure(drawn, 2 if len(drawn) == 4 else 3), folder / "summary.png")
+    write_text(folder / PAGE, page)
+    write_text(folder / "summary.txt", "\n\n".join(parts) + "\n")
+    return "\n\n".join(parts)
+
+
+def job_title(choices: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in choices.items()) or "the only job"
+
+
+def _known_figures(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
+    """Those that some job has. The default ones gain top-move accuracy, whatever its tolerance,
+    and on a sample they lead with the decisive positions."""
+    known = [name for name in study.figures if Spread.of([o.figure(name) for o in outcomes])]
+    for name in sorted(set(study.figures) - set(known) - set(StudyConfig().figures)):
+        note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
+    if not known or study.figures == StudyConfig().figures:
+        loosest = dict.fromkeys(
+            filter(None, (accuracy_of(o.figure("all") or {}) for o in outcomes))
+        )
+        parts = [part for part in ("test", "all") if outcomes[0].figure(part)]
+        known += [f"{part}.{name}" for name in loosest for part in (parts[:1] if known else parts)]
+    if study.figures == StudyConfig().figures and outcomes[0].written.get("exhaustive") is False:
+        decisive = [f"test.{name}_decisive" for name in ("optimal", "agreement")]
+        known = [name for name in decisive if outcomes[0].figure(name) is not None] + known
+    return tuple(known)
+
+
+def _held_out(outcomes: Sequence[Outcome]) -> HeldOut | None:
+    pooled, some_are_incomplete = pool_folds(outcomes)
+    if some_are_incomplete:
+        note("A setting that lacks some of its folds has no held-out figures.")
+    measured = {
+        (*each.by_length("test.positions").items(), accuracy_of(each.figure("test")))
+        for each in pooled
+    }
+    if len(measured) > 1:
+        note(
+            "For held-out figures, sweep apart the settings that differ in positions or tolerance."
+        )
+        return None
+    return HeldOut(pooled) if pooled else None
+
+
+def _link(outcome: Outcome, folder: Path) -> str:
+    job = Path("..", "..", "jobs", outcome.folder)
+    names = ("report.html", "summary.txt", "teaching.json")
+    present = (name for name in names if (folder.parents[1] / "jobs" / job.name / name).exists())
+    return (job / next(present, "")).as_posix()
+
+
+def _title(name: str) -> str:
+    group, _, key = name.removeprefix("certificate.").partition(".")
+    return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()
+
+
+def _terms(study: StudyConfig) -> list[tuple[str, str]]:
+    words = [word for name in study.figures for word in name.split(".", 1)]
+    meanings = {glossary.title(word): _PARTS.get(word) or glossary.meaning(word) for word in words}
+    return [(term, text) for term, text in meanings.items() if text]
+
+
+def _table(study: StudyConfig, outcomes: Sequence[Outcome]) -> Table:
+    groups = by_setting(outcomes)
+    columns: list[tuple[str, str | None]] = [(name, None) for name in study.figures]
+    columns += [
+        (name, BASELINE) for name in study.figures[:1] if outcomes[0].figure(name, BASELINE)
+    ]
+    rows = [
+        [
+            *choices.values(),
+            str(len(group)),
+            *(_cell(Spread.of([o.figure(*column) for o in group]), study) for column in columns),
+        ]
+        for choices, group in groups
+    ]
+    titles = [f"{player} (baseline) {_title(n)}" if player else _title(n) for n, player in columns]
+    return [*groups[0][0], "nets" if outcomes[0].folds else "seeds", *titles], rows
+
+
+def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
+    sampled = any(o.written.get("exhaustive") is False for o in outcomes)
+    kinds = {o.written.get("distribution") for o in outcomes}
+    source = "".join(f", {text}" for kind, text in DISTRIBUTIONS.items() if kind in kinds)
+    scope = f"sampled{source}; each job's report has the intervals" if sampled else "exhaustive"
+    over = "the folds and seeds" if outcomes[0].folds else "the seeds"
+    legend = "Each seed's value" if study.median else f"Mean ± standard deviation over {over}"
+    return f"{legend}. Figures are {scope}."
+
+
+def _cell(spread: Spread | None, study: StudyConfig) -> str:
+    if spread is None:
+        return "-"
+    if spread.is_verdict:
+        return f"{sum(spread.values)} of {len(spread.values)}"
+    if study.median:
+        return f"{' '.join(f'{v:g}' for v in spread.values)} (median {median(spread.values):g})"
+    if spread.is_count:
+        return f"{spread.mean:,.1f} ± {spread.deviation:,.1f}"
+    digits = 4 if 0.9995 < spread.mean < 1 else 2
+    return f"{percent(spread.mean)} ± {100 * spread.deviation:.{digits}f}"
+
+
+def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
+    groups = by_setting(outcomes)
+    x_key = study.x if study.x in groups[0][0] else next(iter(groups[0][0]), "")
+    lines: dict[str, list[Point]] = {}
+    baselines: dict[str, dict[str, list[Outcome]]] = {}  # a line for each game
+    for choices, group in groups:
+        label = ", ".join(value for key, value in choices.items() if key != x_key) or "net"
+        x = choices.get(x_key, "all seeds")
+        lines.setdefault(label, []).append((x, Spread.of([o.figure(name) for o in group])))
+        game = choices.get("game") if x_key != "game" else None
+        baseline = f"{game}, {BASELINE}" if game else BASELINE
+        baselines.setdefault(baseline, {}).setdefault(x, []).extend(group)
+    series = [_series(label, points) for label, points in lines.items()]
+    has_baseline = name.endswith(".optimal") or ".accuracy_" in name
+    for baseline, at_x in baselines.items() if has_baseline else ():
+        points = [(x, Spread.of([o.figure(name, BASELINE) for o in g])) for x, g in at_x.items()]
+        series.append(replace(_series(baseline, points), is_baseline=True))
+    every = Spread.of([outcome.figure(name) for outcome in outcomes])
+    counts = every is not None and every.is_count
+    wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)
+    shown = [each for each in series if each.x]
+    return Chart(_title(name), x_key, shown, percent=not counts, log_x=study.log_x, log_y=wide)
+
+
+def _length_chart(outcomes: Sequence[Outcome], name: str) -> Chart:
+    chart = Chart(f"{_title(name)}, by length", "game length", percent=True)
+    for choices, group in by_setting(outcomes):
+        found = [outcome.by_length(name) for outcome in group]
+        lengths = sorted({length for each in found for length in each})
+        points = [(str(n), Spread.of([each.get(n) for each in found])) for n in lengths]
+        chart.series.append(_series(", ".join(choices.values()), points))
+    return chart
+
+
+def _series(name: str, points: Sequence[Point]) -> Series:
+    known = [(x, spread) for x, spread in points if spread]
+    try:
+        places: list[float | str] = [float(x) for x, _ in known]
+    except ValueError:
+        places = [x for x, _ in known]
+    return Series(name, places, [s.mean for _, s in known], [s.interval for _, s in known])

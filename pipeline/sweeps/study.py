@@ -1,0 +1,90 @@
+"""A sweep's figures, grouped over the seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from pipeline.evaluation.intervals import interval_of_mean, wilson
+
+FOLD = "split.fold"
+
+
+@dataclass(frozen=True)
+class StudyConfig:
+    """What a sweep's table and plot show. A figure is `GROUP.NAME` in a job's JSON."""
+
+    figures: tuple[str, ...] = (
+        "test.optimal",
+        "all.optimal",
+        "all.mistakes",
+        "certificate.unbeatable",
+    )
+    x: str | None = None  # the swept key along the axis; by default the first
+    log_x: bool = False
+    by_length: tuple[str, ...] = ()  # figures that are also plotted against game length
+    median: bool = False  # list each seed's value, and their median
+
+
+@dataclass(frozen=True)
+class Outcome:
+    choices: dict[str, str]
+    seed: int
+    written: dict[str, Any]
+    folder: str
+    folds: int | None = None  # of the cross-validation that it is one fold of
+
+    def figure(self, name: str, player: str | None = None) -> Any:
+        """The net's figure, or a baseline's; None if this job has none."""
+        source = self.written.get("baselines", {}).get(player, {}) if player else self.written
+        group, _, key = name.partition(".")
+        found = source.get(group)
+        return found if not key else found.get(key) if isinstance(found, dict) else None
+
+    def by_length(self, name: str) -> dict[int, Any]:
+        group, _, key = name.partition(".")
+        return {row["length"]: row.get(key) for row in self.figure(f"{group}.by_length") or []}
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One figure over the seeds of one setting."""
+
+    values: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Spread | None":
+        known = tuple(value for value in values if isinstance(value, int | float))
+        return cls(known) if known else None
+
+    @property
+    def is_count(self) -> bool:
+        return type(self.values[0]) is int
+
+    @property
+    def is_verdict(self) -> bool:
+        return type(self.values[0]) is bool
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.values)
+
+    @property
+    def deviation(self) -> float:
+        return stdev(map(float, self.values)) if len(self.values) > 1 else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if self.is_verdict:
+            return wilson(self.mean, len(self.values))
+        low, high = interval_of_mean(self.values)
+        return max(low, 0), high if self.is_count else min(high, 1)
+
+
+def by_setting(outcomes: Sequence[Outcome]) -> list[tuple[dict[str, str], list[Outcome]]]:
+    """The outcomes that differ in their seed or fold alone, with the choices that they share."""
+    groups: dict[tuple[tuple[str, str], ...], list[Outcome]] = {}
+    for outcome in outcomes:
+        shared = tuple(item for item in outcome.choices.items() if item[0] not in ("seed", FOLD))
+        groups.setdefault(shared, []).append(outcome)
+    return [(dict(shared), group) for shared, group in groups.items()]

@@ -1,0 +1,189 @@
+"""`-m`: hand jobs to a Hydra launcher, then gather what they wrote."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from pipeline.config.checks import note_extra_keys, require_runnable
+from pipeline.config.compose import Request
+from pipeline.config.resolve import settings_of
+from pipeline.config.settings import Settings
+from pipeline.errors import InputError, RunError, require
+from pipeline.runtime.files import locked, require_writable, value_digest
+from pipeline.runtime.progress import note
+from pipeline.stages.label import shards_of, write_labels
+from pipeline.stages.run import require_store
+from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
+from pipeline.stages.workspace import Workspace, display_path
+from pipeline.sweeps.job import Job
+from pipeline.sweeps.report import PAGE, clear_study, job_title, write_study
+from pipeline.sweeps.study import Outcome, StudyConfig
+from pipeline.tracking.runs import close_runs_on_interruption
+
+_TEACHING = StudyConfig(
+    figures=("classes", "certificate.mistakes", "certificate.unbeatable", "rounds")
+)
+_LAUNCHES = 3
+
+
+def checked_jobs(command: str, request: Request) -> list[Settings]:
+    require(
+        command in ("run", "teach", "label"),
+        f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
+    )
+    each = request.jobs()
+    for settings in each:
+        require_runnable(command, settings)
+    note_extra_keys(each[0])
+    return each
+
+
+def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
+    each = checked_jobs(command, request)
+    if command == "label":
+        yield _label_in_shards(request, each, force)
+        return
+    folder = _folder(command, each)
+    require_writable(folder)
+    jobs = [Job.plan(command, replace(settings, sweep=folder.name)) for settings in each]
+    for job in jobs:
+        job.discard_stale_outputs(force)
+
+    def missing() -> list[str]:
+        return [job_title(job.settings.swept) for job in jobs if job.outcome() is None]
+
+    note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
+    if missing():
+        require_store(command, each[0])
+        close_runs_on_interruption(each[0].tracking_root)
+        clear_study(folder)  # it is of other jobs
+    try:
+        work = partial(_run_job, {_key(job.settings): job for job in jobs})
+        _launch_until_done(request, lambda: [], work, missing)
+    except (InputError, RunError):
+        if len(missing()) < len(jobs):
+            yield _summarise(jobs, folder)
+        raise
+    yield _summarise(jobs, folder)
+
+
+def _key(settings: Settings) -> str:
+    """Equal for a planned job and for the settings that a launcher composes for it later."""
+    return value_digest(replace(settings, name=None, sweep=None, swept={}))
+
+
+def _run_job(planned: dict[str, Job], settings: Settings) -> None:
+    job = planned.get(_key(settings))
+    if job is None:
+        raise InputError(
+            "A job's config changed between the sweep's start and its own. Leave the config "
+            "files as they are during a sweep, and use no ${now:...} but in `name`."
+        )
+    title = job_title(job.settings.swept)
+    try:
+        job.run()
+    except (InputError, RunError) as error:
+        note(f"Failed: {title}: {error}")
+        raise
+    note(f"Done: {title}")
+
+
+def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) -> str:
+    settings = each[0]
+    require(
+        len(each) == 1 and settings.labels.shards > 1 and settings.labels.shard is None,
+        "`ttt label -m` sweeps over the shards by itself, as in `ttt label -m labels=mcts "
+        "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
+    )
+    workspace = Workspace.single(settings)
+    folder = workspace.shard_folder(settings)
+    watch = settings.labels.watching_inputs(partial(mark_stale, folder))
+    with workspace.claimed(settings), watch:
+        discard_if_stale(folder)
+        if force:
+            discard_partial_work("label", settings, workspace)
+        shards = shards_of(settings, workspace, folder)
+        left = len(shards.missing())
+        note(f"Shards: {settings.labels.shards}, of which {left} are still to make.")
+        _launch_until_done(
+            request,
+            lambda: [f"++labels.shard={','.join(map(str, shards.missing()))}"],
+            partial(_make_shard, workspace, folder),
+            lambda: [f"shard {shard}" for shard in shards.missing()],
+        )
+        return write_labels(shards, settings, workspace)
+
+
+def _make_shard(workspace: Workspace, folder: Path, settings: Settings) -> None:
+    note(write_labels(shards_of(settings, workspace, folder), settings, workspace))
+
+
+def _launch_until_done(
+    request: Request,
+    more_overrides: Callable[[], list[str]],
+    work: Callable[[Settings], None],
+    missing: Callable[[], list[str]],
+) -> None:
+    total = len(missing())
+    failure: Exception | None = None
+    for _ in range(_LAUNCHES if total else 0):
+        try:
+            _launch(request, more_overrides(), work)
+        except BrokenExecutor as error:
+            # A killed joblib worker takes its whole pool along, with jobs that were not at fault.
+            failure = error
+            note("A worker was killed; launching what is missing again.")
+            continue
+        except Exception as error:
+            if not missing():
+                raise
+            failure = error
+        break
+    if left := missing():
+        cause = str(failure).strip().splitlines() or [type(failure).__name__]
+        raise (InputError if isinstance(failure, InputError) else RunError)(
+            f"{len(left)} of {total} jobs did not finish, such as {left[0]}: {cause[0]}\n"
+            "The finished ones are kept; the same command does only what is missing."
+        )
+
+
+def _launch(request: Request, more: list[str], work: Callable[[Settings], None]) -> None:
+    def task(config: DictConfig) -> Exception | None:
+        try:
+            work(settings_of(config))
+        except (InputError, RunError) as error:  # returned, or Hydra would print it raw
+            return error
+        return None
+
+    overrides = [*request.sweep_overrides(), *more, "hydra.job.chdir=false"]
+    for failure in filter(None, request.configs.multirun(overrides, task)):
+        raise failure
+
+
+def _folder(command: str, each: Sequence[Settings]) -> Path:
+    first = each[0]
+    name = first.name if all(settings.name == first.name for settings in each) else None
+    return Path(first.root, "reports", "sweeps", name or f"{command}-{value_digest(each)[:8]}")
+
+
+def _summarise(jobs: Sequence[Job], folder: Path) -> str:
+    outcomes, failed, command = [], [], jobs[0].command
+    for job in jobs:
+        settings = job.settings
+        if (written := job.outcome()) is not None:
+            for net in written.get("nets", {}).values():
+                written |= net
+            place = job.workspace.reports.name
+            folds = settings.split.folds if command == "run" else None
+            outcomes.append(Outcome(settings.swept, settings.seed, written, place, folds))
+        else:
+            failed.append(job_title(settings.swept))
+    study = jobs[0].settings.study
+    if command == "teach" and study == StudyConfig():
+        study = replace(_TEACHING, median=True)
+    with locked(folder / ".lock"):
+        return f"{write_study(study, outcomes, folder, failed)}\n\nSummary: {display_path(folder / PAGE)}"

@@ -1,0 +1,1 @@
+"""Training on a net's own mistakes: hard-example mining, and small teaching sets."""

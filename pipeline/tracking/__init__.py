@@ -1,0 +1,1 @@
+"""MLflow: the store, runs and logged models."""

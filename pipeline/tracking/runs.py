@@ -1,0 +1,166 @@
+"""MLflow runs: one per trained model, to which its first evaluation is added."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from pipeline.runtime.process import has_ended, process_name
+from pipeline.runtime.signals import on_interruption
+from pipeline.runtime.validation import flatten
+from pipeline.tracking.store import ONE_SHORT_TRY, Store, TrackingError, open_store
+
+Metric = tuple[str, float, int]  # name, value, step
+
+DVC_EXPERIMENT = "dvc.experiment"
+
+_PROCESS = "process"  # the tag that says who writes a run
+_METRICS_PER_REQUEST = 1000
+
+
+@dataclass
+class Run:
+    """A handle that can cross into DDP's processes. Without a store, it logs nothing."""
+
+    store: Store | None = None
+    id: str = ""
+    end_time: int | None = None
+
+    def stop_clock(self) -> None:
+        """What is logged from here on does not count towards the run's duration."""
+        self.end_time = int(time.time() * 1000)
+
+    def log_parameters(self, parameters: Mapping[str, Any]) -> None:
+        if self.store:
+            with self.store.client() as client:
+                from mlflow.entities import Param
+
+                entries = [Param(key, str(value)) for key, value in flatten(parameters).items()]
+                client.log_batch(self.id, params=entries)
+
+    def log_metrics(self, metrics: Iterable[Metric]) -> None:
+        if self.store:
+            with self.store.client() as client:
+                from mlflow.entities import Metric as Entry
+
+                now = int(time.time() * 1000)
+                entries = [Entry(name, float(value), now, step) for name, value, step in metrics]
+                for start in range(0, len(entries), _METRICS_PER_REQUEST):
+                    client.log_batch(self.id, entries[start : start + _METRICS_PER_REQUEST])
+
+    def log_epochs(self, rows: Mapping[int, Mapping[str, float]]) -> None:
+        # The finished net's verdict keeps the plain names, whichever attempt it came from.
+        names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable")}
+        self.log_metrics(
+            (names.get(name, name), value, epoch)
+            for epoch, figures in rows.items()
+            for name, value in figures.items()
+            if name != "epoch"
+        )
+
+    def log_json(self, name: str, value: dict[str, Any]) -> None:
+        if self.store:
+            with self.store.client() as client:
+                client.log_dict(self.id, value, name)
+
+    def log_file(self, path: Path) -> None:
+        if self.store:
+            with self.store.client() as client:
+                client.log_artifact(self.id, str(path))
+
+    def log_net(self, path: Path) -> None:
+        if self.store:
+            with self.store.client() as client:
+                from pipeline.tracking.logged_model import log_model
+
+                log_model(client, self.id, path)
+
+    def set_tags(self, tags: Mapping[str, str]) -> None:
+        if self.store:
+            with self.store.client() as client:
+                for name, value in tags.items():
+                    client.set_tag(self.id, name, value)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    run: Run
+    tags: dict[str, str]
+    parameters: dict[str, str]
+
+
+@contextmanager
+def open_run(
+    root: Path | None, title: str, parameters: dict[str, Any], tags: Mapping[str, str] = {}
+) -> Iterator[Run]:
+    """A new run that lasts as long as the block. Without a root, tracking is off."""
+    if root is None:
+        yield Run()
+        return
+    store, experiment = open_store(root)
+    close_runs_on_interruption(root)
+    tags = {**_source_tags(root), **tags, _PROCESS: process_name()}
+    with store.client() as client:
+        created = client.create_run(experiment, tags=tags, run_name=title)
+    run = Run(store, created.info.run_id)
+    try:
+        run.log_parameters(parameters)
+        run.log_json("config.json", parameters)
+        yield run
+    except BaseException as error:
+        with suppress(TrackingError), store.client(ONE_SHORT_TRY) as client:
+            client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    with store.client() as client:
+        client.set_terminated(run.id, end_time=run.end_time)
+
+
+def close_abandoned_runs(root: Path, own_too: bool = False) -> None:
+    """Mark as KILLED the runs whose process, on this machine, died before it could say so."""
+    store, experiment = open_store(root)
+    with store.client(ONE_SHORT_TRY) as client:
+        for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+            owner = run.data.tags.get(_PROCESS, "")
+            if has_ended(owner) or (own_too and owner == process_name()):
+                with suppress(Exception):  # on a shared server it may be someone else's to end
+                    client.set_terminated(run.info.run_id, "KILLED")
+
+
+@cache
+def close_runs_on_interruption(root: Path | None) -> None:
+    """A signal can come between any two requests, and `ttt` kills its workers outright."""
+    if root:
+        on_interruption(partial(close_abandoned_runs, root, own_too=True))
+
+
+def finished_runs(root: Path, tag: str, value: str) -> list[StoredRun]:
+    """Those with this tag, the latest first."""
+    store, experiment = open_store(root)
+    wanted = f"tags.{tag} = '{value}' AND attributes.status = 'FINISHED'"
+    with store.client() as client:
+        found = client.search_runs([experiment], wanted)
+    return [StoredRun(Run(store, r.info.run_id), r.data.tags, r.data.params) for r in found]
+
+
+def dvc_experiment() -> str | None:
+    return os.environ.get("DVC_EXP_NAME")
+
+
+def _source_tags(root: Path) -> dict[str, str]:
+    """The commit is of the checkout that this code runs from, else of the one around the root."""
+    # MLflow's pages show a commit only beside a source's name and type.
+    tags = {"mlflow.source.name": "ttt", "mlflow.source.type": "LOCAL"}
+    if experiment := dvc_experiment():
+        tags[DVC_EXPERIMENT] = experiment
+    checkout = Path(__file__).resolve().parents[2]
+    folder = checkout if (checkout / ".git").exists() else root
+    with suppress(OSError, subprocess.CalledProcessError):
+        tags["mlflow.source.git.commit"] = subprocess.check_output(
+            ["git", "rev-parse", "HEAD"], cwd=folder, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    return tags

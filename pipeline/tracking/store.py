@@ -1,0 +1,242 @@
+"""The MLflow store: an embedded SQLite file under the root, or `MLFLOW_TRACKING_URI`."""
+
+import os
+import re
+import sqlite3
+import tempfile
+import textwrap
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
+
+from pipeline.errors import InputError, RunError, WriteError, require
+from pipeline.runtime.files import locked, write_bytes, writing
+from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet
+from pipeline.runtime.progress import note
+
+EXPERIMENT = "tictactoe-policy"
+
+_FILE, _ARTIFACTS = "mlflow.db", "mlartifacts"
+_ENVIRONMENT = NO_CALLS_HOME | {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "GIT_PYTHON_REFRESH": "quiet",
+    # MLflow's own defaults wait many minutes for a server that is down.
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+}
+ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "10", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+_OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
+_SILENT_SECONDS = 4
+# Tables with a column that holds an absolute artifact location.
+_LOCATIONS = {
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+class TrackingError(RunError):
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Store:
+    """A handle that can cross into other processes."""
+
+    uri: str
+
+    def __str__(self) -> str:
+        return re.sub(r"//[^/]*@", "//", self.uri) if self.file is None else str(self.file)
+
+    @property
+    def file(self) -> Path | None:
+        if not self.uri.startswith("sqlite"):
+            return None
+        from sqlalchemy import make_url
+
+        return Path(make_url(self.uri).database or "").absolute()
+
+    @contextmanager
+    def client(self, settings: dict[str, str] | None = None) -> Iterator[Any]:
+        """An `MlflowClient`. Whatever goes wrong with it in the block is one TrackingError."""
+        waiting = threading.Timer(_SILENT_SECONDS, note, [f"Waiting for MLflow at {self}."])
+        waiting.daemon = True
+        with environment(_ENVIRONMENT | (settings or {})), quiet(errors_too=True):
+            mlflow = import_mlflow()
+            if self.file is None:
+                waiting.start()
+            try:
+                yield mlflow.MlflowClient(self.uri)
+            except (InputError, RunError, MemoryError):
+                raise
+            except Exception as error:  # each kind of store fails in its own way
+                cause = _cause(error).replace(self.uri, str(self))
+                raise TrackingError(
+                    f"Logging to the MLflow store {self} failed: {cause} Mend that and run the "
+                    "command again, or pass tracking=false.",
+                    cause,
+                ) from None
+            finally:
+                waiting.cancel()
+
+
+def import_mlflow() -> Any:
+    """Late, since it takes seconds, and reads its environment as it loads."""
+    with environment(_ENVIRONMENT), quiet(errors_too=True):
+        import mlflow.store.tracking.sqlalchemy_store
+
+    return mlflow
+
+
+def store_uri(root: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_lasting(root.absolute()) / _FILE)
+
+
+def open_store(root: Path, create: bool = True) -> tuple[Store, str | None]:
+    """The store and our experiment's id. With `create`, either is made if need be."""
+    store = Store(store_uri(root))
+    try:
+        if (file := store.file) is None:
+            return store, _experiment_id(store, None, create)
+        _adopt_stray_store(file)
+        require(
+            create or file.is_file(),
+            f"There is no MLflow store at {file}. Name its root, or set MLFLOW_TRACKING_URI.",
+        )
+        # Jobs that create a SQLite store at the same time crash each other.
+        with locked(file.with_name(".mlflow.lock")):
+            if not file.exists() or not file.stat().st_size:
+                _create(file)
+            _follow_a_move(file)
+            return store, _experiment_id(store, file.with_name(_ARTIFACTS).as_uri(), create)
+    except (TrackingError, sqlite3.Error) as error:
+        cause = error.cause if isinstance(error, TrackingError) else _cause(error)
+        if file and re.search(r"disk is full|disk I/O|readonly|No space", cause):
+            raise WriteError(file, cause.rstrip(".")) from None
+        raise InputError(
+            f"The MLflow store {store} cannot be opened: {cause} {_remedy(store)}"
+        ) from None
+
+
+def _lasting(root: Path) -> Path:
+    """`dvc exp run --temp` and `--queue` work in a copy of the project that is then deleted."""
+    project = Path(os.environ.get("DVC_ROOT") or root)
+    return project if root.resolve().is_relative_to(project.resolve() / ".dvc" / "tmp") else root
+
+
+def _sqlite_uri(file: Path) -> str:
+    """SQLAlchemy decodes escapes only from version 2.1 on, so a path is escaped only if need be."""
+    escaped = file.as_posix().replace("%", "%25").replace("?", "%3F")
+    for uri in (f"sqlite:///{file.as_posix()}", f"sqlite:///{escaped}"):
+        if Store(uri).file == file:
+            return uri
+    raise InputError(f"SQLAlchemy cannot open {file}. Upgrade it, or use a root without `?`.")
+
+
+def _adopt_stray_store(file: Path) -> None:
+    """Under SQLAlchemy 2.0, release 0.1 put the store of `my project` in `my%20project`."""
+    stray = Path(quote(str(file), safe="/:"))
+    if stray != file and stray.is_file() and not file.exists():
+        write_bytes(file, stray.read_bytes())
+
+
+def _create(file: Path) -> None:
+    """Made elsewhere and moved in whole, since MLflow cannot finish a store that it began."""
+    with writing(file), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        made = Path(folder, _FILE)
+        with Store(_sqlite_uri(made)).client() as client:
+            client.search_experiments(max_results=1)
+        with closing(sqlite3.connect(made)) as database:
+            write_bytes(file, database.serialize())
+
+
+def _follow_a_move(file: Path) -> None:
+    """MLflow stores absolute locations, which a moved or copied root leaves pointing elsewhere."""
+    here = file.with_name(_ARTIFACTS).as_uri()
+    with closing(sqlite3.connect(file, timeout=30)) as database, database:
+        experiments = "SELECT DISTINCT artifact_location FROM experiments"
+        for (old,) in database.execute(experiments).fetchall():
+            if old != here and re.fullmatch(rf"file:.*/{_ARTIFACTS}", old or ""):
+                _relocate(database, old, here)
+
+
+def _relocate(database: sqlite3.Connection, old: str, new: str) -> None:
+    move = "UPDATE {0} SET {1} = ? WHERE {1} = ?"
+    database.execute(move.format("experiments", "artifact_location"), (new, old))
+    for table, column in _LOCATIONS.items():
+        for (place,) in database.execute(f"SELECT {column} FROM {table}").fetchall():
+            moved = new + (place or "").removeprefix(old)
+            # Artifacts that stayed behind, because the file alone was copied, are still found.
+            if (place or "").startswith(f"{old}/") and (_exists(moved) or not _exists(place)):
+                database.execute(move.format(table, column), (moved, place))
+
+
+def _exists(uri: str) -> bool:
+    return os.path.exists(url2pathname(urlsplit(uri).path))
+
+
+def _experiment_id(store: Store, artifacts: str | None, create: bool) -> str | None:
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+    with store.client(ONE_SHORT_TRY) as client:
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None and create:
+            try:
+                client.create_experiment(name, artifacts, _OPENS_ON_ITS_RUNS)
+            except Exception:
+                if client.get_experiment_by_name(name) is None:  # else another machine was first
+                    raise
+            experiment = client.get_experiment_by_name(name)
+    require(
+        not create or experiment.lifecycle_stage != "deleted",
+        f"The MLflow experiment {name!r} was deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.",
+    )
+    return None if experiment is None else str(experiment.experiment_id)
+
+
+def _remedy(store: Store) -> str:
+    if store.file is None and not store.uri.startswith("http"):
+        return "Set MLFLOW_TRACKING_URI to sqlite:///FILE or to a server, or pass tracking=false."
+    if store.file is None:
+        return (
+            "Check MLFLOW_TRACKING_URI, the server and its --allowed-hosts, or pass tracking=false."
+        )
+    if _was_never_finished(store.file):
+        return f"Its making was interrupted and it holds no run, so delete {store.file}."
+    return (
+        f"If an older MLflow made it, run `mlflow db upgrade {store.uri}`. If it is damaged, "
+        "move it away and a new one is made. Or pass tracking=false."
+    )
+
+
+def _was_never_finished(file: Path) -> bool:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(file)) as database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        return "runs" not in tables or not database.execute("SELECT 1 FROM runs").fetchone()
+    return False
+
+
+def _cause(error: BaseException) -> str:
+    """In a few words. MLflow's own text can be a page of nested exceptions, or of HTML."""
+    text = str(error).strip()
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"cannot write {error.filename}: {error.strerror}."
+    if status := re.search(r"error code (\d{3})|too many (\d{3}) error|^(\d{3}) \w+ Error", text):
+        return f"the server answered with the status {status[status.lastindex or 0]}."
+    for pattern, words in (
+        ("timed out", "it does not answer"),
+        ("refused", "nothing listens there"),
+    ):
+        if pattern in text:
+            return f"{words}."
+    line = textwrap.shorten(text.partition("\n")[0], 160, placeholder="") or type(error).__name__
+    return "".join(filter(str.isprintable, line)).rstrip(".") + "."
