@@ -12,28 +12,17 @@ stages:
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
+      - pipeline/config
       - pipeline/dataset
-      - pipeline/runtime/files.py
-      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/runtime/rng.py
-      - pipeline/runtime/inputs.py
-      - pipeline/runtime/resources.py
-      - pipeline/runtime/validation.py
-      - pipeline/reading
+      - pipeline/runtime
       - pipeline/search
-      - pipeline/config/checks.py
-      - pipeline/config/compose.py
-      - pipeline/config/resolve.py
+      - pipeline/stages/checks.py
       - pipeline/stages/dvc.py
       - pipeline/stages/enumerate.py
-      - pipeline/config/hydra_adapter.py
-      - pipeline/config/hydra_errors.py
       - pipeline/stages/run.py
-      - pipeline/config/settings.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -49,31 +38,19 @@ stages:
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
+      - pipeline/config
       - pipeline/dataset
       - pipeline/evaluation
-      - pipeline/runtime/files.py
-      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/runtime/rng.py
-      - pipeline/runtime/inputs.py
-      - pipeline/runtime/resources.py
-      - pipeline/runtime/validation.py
-      - pipeline/players/baselines.py
-      - pipeline/reading
-      - pipeline/search
-      - pipeline/config/checks.py
-      - pipeline/config/compose.py
-      - pipeline/config/resolve.py
-      - pipeline/stages/dvc.py
-      - pipeline/config/hydra_adapter.py
-      - pipeline/config/hydra_errors.py
       - pipeline/reporting/text.py
+      - pipeline/runtime
+      - pipeline/search
+      - pipeline/stages/checks.py
+      - pipeline/stages/dvc.py
       - pipeline/stages/label.py
       - pipeline/stages/run.py
-      - pipeline/config/settings.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -90,28 +67,17 @@ stages:
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
+      - pipeline/config
       - pipeline/dataset
-      - pipeline/runtime/files.py
-      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/runtime/rng.py
-      - pipeline/runtime/inputs.py
-      - pipeline/runtime/resources.py
-      - pipeline/runtime/validation.py
-      - pipeline/reading
+      - pipeline/runtime
       - pipeline/search
-      - pipeline/config/checks.py
-      - pipeline/config/compose.py
-      - pipeline/config/resolve.py
+      - pipeline/stages/checks.py
       - pipeline/stages/dvc.py
-      - pipeline/config/hydra_adapter.py
-      - pipeline/config/hydra_errors.py
       - pipeline/stages/run.py
-      - pipeline/config/settings.py
       - pipeline/stages/split.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/runtime/usercode.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
@@ -131,36 +97,21 @@ stages:
         - pipeline/__main__.py
         - pipeline/cli.py
         - pipeline/commands/stage.py
+        - pipeline/config
         - pipeline/dataset
         - pipeline/evaluation
-        - pipeline/runtime/files.py
-        - pipeline/runtime/forks.py
         - pipeline/game
-        - pipeline/runtime/rng.py
-        - pipeline/runtime/inputs.py
-        - pipeline/runtime/resources.py
-        - pipeline/tracking/store.py
         - pipeline/nets
-        - pipeline/runtime/validation.py
-        - pipeline/players/arguments.py
-        - pipeline/players/baselines.py
-        - pipeline/reading
+        - pipeline/runtime
         - pipeline/search
-        - pipeline/config/checks.py
-        - pipeline/config/compose.py
-        - pipeline/config/resolve.py
+        - pipeline/stages/checks.py
         - pipeline/stages/dvc.py
-        - pipeline/config/hydra_adapter.py
-        - pipeline/config/hydra_errors.py
-        - pipeline/tracking/logged_model.py
         - pipeline/stages/run.py
-        - pipeline/config/settings.py
-        - pipeline/tracking/runs.py
-        - pipeline/stages/train.py
         - pipeline/stages/stale.py
+        - pipeline/stages/train.py
         - pipeline/stages/workspace.py
+        - pipeline/tracking
         - pipeline/training
-        - pipeline/runtime/usercode.py
       params:
         - conf/common.yaml:
         - conf/config.yaml: [defaults]
@@ -183,37 +134,24 @@ stages:
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
+      - pipeline/config
       - pipeline/dataset
       - pipeline/evaluation
-      - pipeline/runtime/files.py
-      - pipeline/runtime/forks.py
       - pipeline/game
-      - pipeline/runtime/rng.py
-      - pipeline/runtime/inputs.py
-      - pipeline/runtime/resources.py
-      - pipeline/tracking/store.py
       - pipeline/nets
-      - pipeline/runtime/validation.py
       - pipeline/players/arguments.py
       - pipeline/players/baselines.py
-      - pipeline/reading
-      - pipeline/search
-      - pipeline/config/checks.py
-      - pipeline/config/compose.py
-      - pipeline/config/resolve.py
-      - pipeline/stages/dvc.py
       - pipeline/reporting
+      - pipeline/runtime
+      - pipeline/search
+      - pipeline/stages/checks.py
+      - pipeline/stages/dvc.py
       - pipeline/stages/evaluate.py
       - pipeline/stages/evaluation_log.py
-      - pipeline/config/hydra_adapter.py
-      - pipeline/config/hydra_errors.py
-      - pipeline/tracking/logged_model.py
       - pipeline/stages/run.py
-      - pipeline/config/settings.py
-      - pipeline/tracking/runs.py
       - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
-      - pipeline/runtime/usercode.py
+      - pipeline/tracking
     params:
       - conf/common.yaml:
       - conf/config.yaml:

@@ -28,7 +28,7 @@ from pipeline.search.kernels import in_parallel, thread_count
 from pipeline.training.data import Batches, Examples
 from pipeline.training.fit import fit
 from pipeline.training.losses import LOSSES
-from pipeline.training.optimizers import make_optimizer
+from pipeline.training.optimizers import learning_rate, make_optimizer
 
 _SIDE, _PRODUCTS = 768, 64
 
@@ -80,13 +80,13 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
     total = config.epochs * batches.steps
     torch.set_flush_denormal(True)
     for batches.epoch in range(config.epochs):
-        for first, *block in batches:
-            for step, (boards, illegal, labels, _, shares) in enumerate(
-                zip(*block, strict=True), first
+        for group in batches:
+            for step, (boards, illegal, labels, _, weights) in enumerate(
+                group.batches, group.first_step
             ):
-                optimizer.param_groups[0]["lr"] = config.rate(step, total)
+                optimizer.param_groups[0]["lr"] = learning_rate(config, step, total)
                 optimizer.zero_grad()
-                (LOSSES[config.loss](net(boards), illegal, labels) @ shares).backward()
+                torch.autograd.backward(LOSSES[config.loss](net(boards), illegal, labels) @ weights)
                 optimizer.step()
     torch.set_flush_denormal(False)
 
@@ -116,8 +116,8 @@ def evaluation() -> Iterator[Finding]:
         policy.scores(dataset.positions.boards)
 
     def ours() -> None:
-        figures = measure_accuracy(policy, dataset, settings.evaluate.tolerances, 400).parts["all"]
-        certify(PolicyPlayer(policy), graded=figures)
+        metrics = measure_accuracy(policy, dataset, settings.evaluate.tolerances, 400).parts["all"]
+        certify(PolicyPlayer(policy), graded=metrics)
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)
     detail = f"forward passes {bare_time:.1f} s; every figure and the certificate {our_time:.1f} s"

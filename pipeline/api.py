@@ -1,6 +1,8 @@
 """The Python interface: data, training, evaluation, certificates and matches.
 
-Nothing here changes the caller's process. Hydra, torch and Lightning load only when needed.
+A batch of boards has shape (n, cells), row by row from the top: +1 for the side to move, -1 for
+its opponent and 0 for empty. Nothing here changes the caller's process. Hydra, torch and Lightning
+load only when needed.
 """
 
 from collections.abc import Sequence
@@ -58,11 +60,22 @@ Folder = str | PathLike[str]
 def load(
     player: PlayerLike, *, game: str | Game | None = None, seed: int = 0, **options: Any
 ) -> PolicyPlayer:
-    """A player from a spec such as `"mcts:iterations=1000"`, a file, a module or a function.
+    """Load a player.
 
-    A torch module maps float boards (n, cells) to scores. A function maps a batch of boards to
-    scores, or a board such as `"XO..X...."` to a cell from 1, or to a column under
-    gravity. `options` are those of a spec.
+    Args:
+        player: A spec such as `"mcts:iterations=1000"`; the path of a net or a learner; an
+            `nn.Module` from float boards (n, cells) to scores (n, cells) or (scores, values); a
+            function of such a batch; or a function from a board such as `"XO..X...."` to a cell
+            from 1, or to a column under gravity.
+        game: A `Game` or its name. By default a file's or a module's own, or else 3x3k3.
+        seed: For a player that uses chance.
+        **options: Those of a spec, such as `temperature=0.5`.
+
+    Returns:
+        The player. A module is not copied, so it plays with its current weights.
+
+    Raises:
+        InputError: If the player cannot be loaded, plays another game, or lacks an option.
     """
     require_range("seed", seed, 0, 2**63)
     return load_player(player, _rules(game), seed, options)
@@ -74,7 +87,20 @@ def dataset(
     seed: int | None = None,
     config_dir: Folder | None = None,
 ) -> Dataset:
-    """The positions, labels and split that `ttt run` makes from these overrides, in memory."""
+    """Enumerate, label and split the positions in memory, as `ttt run` would on disk.
+
+    Args:
+        *overrides: Hydra overrides, such as `"labels=mcts"`.
+        game: A `Game` or its name; short for the override `game=`.
+        seed: Short for the override `seed=`.
+        config_dir: A folder of your own configs, which is searched first.
+
+    Returns:
+        The dataset, with a row per position, class or sampled position.
+
+    Raises:
+        InputError: If an override is wrong or makes a sweep, or the game is too large for it.
+    """
     game = standard_game(game) if isinstance(game, Game) else game
     named = [f"{k}={value}" for k, value in (("game", game), ("seed", seed)) if value is not None]
     settings = _settings("dataset", [*overrides, *named], config_dir)
@@ -84,7 +110,20 @@ def dataset(
 
 
 def train(*overrides: str, root: Folder = ".", config_dir: Folder | None = None) -> PolicyPlayer:
-    """Do what `ttt run` does with these overrides for one model, and return its net."""
+    """Run every stage for one model, as `ttt run` does.
+
+    Args:
+        *overrides: Hydra overrides, such as `"model=cnn"`. Of several models the first is trained.
+        root: The folder that gets `data/`, `checkpoints/`, `reports/` and the MLflow store.
+        config_dir: A folder of your own configs, which is searched first.
+
+    Returns:
+        The trained net, loaded from its file.
+
+    Raises:
+        InputError: If an override is wrong or makes a sweep. This comes before any work.
+        RunError: If the loss diverges, or a file cannot be written.
+    """
     from pipeline.stages.run import run_stages
     from pipeline.stages.workspace import Workspace
 
@@ -104,9 +143,19 @@ def evaluate(
     seed: int = 0,
     **options: Any,
 ) -> Evaluation:
-    """The pipeline's figures for the player's top moves, by part of the split and by game length.
+    """Measure a player's top moves on a dataset, by part of the split and by game length.
 
-    Without `data`, it is `dataset()` for the player's game and this seed.
+    Args:
+        player: Anything that `load` takes, without a temperature.
+        data: From `dataset`. By default, `dataset(game=..., seed=seed)` for the player's game.
+        tolerances: For top-move accuracy. Each is a number, or a list of one per game length.
+        game, seed, **options: As for `load`.
+
+    Returns:
+        The metrics, and the certificate where the game allows one.
+
+    Raises:
+        InputError: If the player fails, or `data` is of another game.
     """
     from pipeline.config.resolve import packaged_defaults
 
@@ -117,7 +166,7 @@ def evaluate(
     loaded = load(player, game=game if data is None else data.game, seed=seed, **options)
     require(
         not loaded.temperature,
-        "These figures are of top moves. Leave out the temperature, or use certify.",
+        "These metrics are of top moves. Leave out the temperature, or use certify.",
     )
     data = dataset(game=loaded.policy.game, seed=seed) if data is None else data
     chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
@@ -137,7 +186,22 @@ def analyze(
     game: str | Game | None = None,
     notation: str | None = None,
 ) -> Analysis:
-    """Every move's exact value on a board in any notation, and `player`'s choice if given."""
+    """Give the exact value of every move on one board.
+
+    Args:
+        board: Text such as `"XO./.X./..."` or `"5 1 9"`, or a flat or nested list or array. Unlike
+            in a batch, 1 is X and -1 is O.
+        to_move: `"x"` or `"o"`, for when both have as many marks. By default X.
+        player: Anything that `load` takes; its move and probabilities are added.
+        game: A `Game` or its name. By default the player's, or else 3x3k3.
+        notation: Settles an ambiguous board, as `--notation` does.
+
+    Returns:
+        The position's value and each move's, or the result of a finished board.
+
+    Raises:
+        InputError: If the board is unreadable, ambiguous or impossible, or the game too large.
+    """
     loaded = None if player is None else load(player, game=game)
     rules = loaded.policy.game if loaded else _rules(game or None) or Game()
     return analyze_boards(rules, [_read(board, rules, to_move, notation)], loaded)[0]
@@ -153,10 +217,22 @@ def certify(
     seed: int = 0,
     **options: Any,
 ) -> Certificate:
-    """A proof that the player is unbeatable, or its shortest losing line, and its mistakes.
+    """Prove a player unbeatable or find a shortest game that beats it, and count its mistakes.
 
-    On a game too large for memory it asks about `budget` positions in each seat, which seldom
-    makes a proof.
+    Args:
+        player: Anything that `load` takes.
+        sample: Count mistakes in this many positions of each length only.
+        exhaustive: Count them in every position, even of a large game.
+        budget: On a game whose table is not in memory, the positions to ask about in each seat.
+            Such a search can find a loss, but seldom makes a proof.
+        game, seed, **options: As for `load`. The seed also draws the sample.
+
+    Returns:
+        The certificate. Its `unbeatable` is None if neither a proof nor a loss was found.
+
+    Raises:
+        InputError: If the player fails or plays an illegal move, or the game is too large.
+        RunError: If the positions that the player reaches do not fit in memory.
     """
     require_range("budget", budget, 1, 10**9)
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
@@ -175,7 +251,21 @@ def match(
     game: str | Game | None = None,
     seed: int = 0,
 ) -> Match:
-    """Play A against B. `first` is `"a"`, `"b"` or `"alternate"`."""
+    """Play games between two players.
+
+    Args:
+        a, b: Anything that `load` takes.
+        games: How many to play.
+        first: Who moves first: `"a"`, `"b"` or `"alternate"`.
+        start: A board to start from, as `analyze` takes it.
+        game, seed: As for `load`.
+
+    Returns:
+        The wins and draws by seat, with exact probabilities if neither player's scores use chance.
+
+    Raises:
+        InputError: If a player fails, the two play different games, or `start` is finished.
+    """
     require(isinstance(games, Integral), f"games is {games!r}; give a whole number.")
     require_range("seed", seed, 0, 2**63)
     player_a, player_b = load_players([a, b], _rules(game), seed)

@@ -18,6 +18,7 @@ from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
+from pipeline.search.oracle import oracle
 from pipeline.search.tables import layout
 from pipeline.tracking.store import store_uri
 
@@ -70,7 +71,11 @@ def without_tables():
     """Small games then take Connect Four's path, and their tables can check it afterwards."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layout, "solver_bytes", lambda game: 1 << 60)
-        yield
+        oracle.cache_clear()
+        try:
+            yield
+        finally:
+            oracle.cache_clear()
 
 
 def write_files(files):

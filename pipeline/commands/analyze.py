@@ -17,7 +17,7 @@ from pipeline.reading.legality import Board
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
 from pipeline.runtime.progress import note
-from pipeline.search.oracle import require_oracle
+from pipeline.search.oracle import oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
 _PLAYER_LEGEND = "On the right is the probability that the player gives each move."
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     player = load_player(flags.player, flags.game, flags.seed) if flags.player else None
     game = player.policy.game if player else flags.game or Game()
-    require_oracle(game)
+    oracle(game).require_answers()
     if flags.boards:
         return _answer(_typed_rows(flags, game), "board", game, player, flags)
     rows = read_rows(flags.file or "-", board_reader(flags, game), file_hints(flags))

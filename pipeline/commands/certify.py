@@ -7,7 +7,7 @@ from pipeline.evaluation.certify.certificate import BUDGET, certify
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import certificate_text
 from pipeline.runtime.progress import note
-from pipeline.search.oracle import require_oracle
+from pipeline.search.oracle import oracle
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_seed()
     flags = parser.read(arguments)
     if flags.game:
-        require_oracle(flags.game)
+        oracle(flags.game).require_answers()
     player = load_player(flags.player, flags.game, flags.seed)
     certificate = certify(
         player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive, budget=flags.budget

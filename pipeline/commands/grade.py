@@ -19,8 +19,7 @@ from pipeline.reporting.grades import GradeReport
 from pipeline.reporting.text import counted
 from pipeline.runtime.files import require_writable
 from pipeline.runtime.progress import bar, note
-from pipeline.search.oracle import require_oracle
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -85,7 +84,7 @@ def _read(arguments: Sequence[str]) -> Namespace:
 
 def _require_answers(game: Game, flags: Namespace) -> None:
     """Here, since a later refusal would be put down to each player."""
-    require_oracle(game)
+    oracle(game).require_answers()
     if not flags.positions:
         sample_size(game, flags.sample, flags.exhaustive)
 
@@ -108,14 +107,14 @@ def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:
 
 
 def _scope(grades: Sequence[Grade], game: Game | None, file: str | None) -> str:
-    figures = next((each.figures for each in grades if each.figures), None)
-    if figures is None:
+    metrics = next((each.metrics for each in grades if each.metrics), None)
+    if metrics is None:
         return ""
-    positions = f"{counted(figures['positions'], 'position')} of {game}"
+    positions = f"{counted(metrics['positions'], 'position')} of {game}"
     if file:
         return f"Figures are of the {positions} in {file}."
-    if game and not is_solvable(game):
+    if game and not oracle(game).has_table:
         return f"Figures are of a sample of {positions}, from games of mixed skill."
-    if "optimal_interval" in figures:
+    if "optimal_interval" in metrics:
         return f"Figures are of a sample of {positions}, uniform within each length."
     return f"Figures are of all {positions}."

@@ -27,8 +27,8 @@ def main(arguments: Sequence[str]) -> int:
     by_length = [{"length": n, "positions": p, "classes": c} for n, (p, c) in pairs if p]
     totals = {"positions": sum(counts.positions), "classes": sum(counts.classes)}
     if flags.json:
-        figures = {"value": value, **totals, "finished": counts.finished}
-        print_json({"game": str(game), **figures, "by_length": by_length})
+        metrics = {"value": value, **totals, "finished": counts.finished}
+        print_json({"game": str(game), **metrics, "by_length": by_length})
         return 0
     outcome = ("a win for the second player", "a draw", "a win for the first player")[value + 1]
     rows = [

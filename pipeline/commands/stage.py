@@ -8,8 +8,6 @@ from typing import NoReturn
 
 from pipeline.config.checks import (
     note_extra_keys,
-    require_matching_data,
-    require_matching_net,
     require_runnable,
 )
 from pipeline.config.compose import Request
@@ -17,6 +15,7 @@ from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require
 from pipeline.game.notation import note_turned_board
 from pipeline.stages import dvc
+from pipeline.stages.checks import require_matching_data, require_matching_net
 from pipeline.stages.run import run_stages
 from pipeline.stages.stale import discard_partial_work
 from pipeline.stages.workspace import Workspace

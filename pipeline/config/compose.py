@@ -22,7 +22,6 @@ from pipeline.config.resolve import conf_folder, plain_values, settings_of
 from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require, suggestion
 from pipeline.runtime.usercode import CUSTOM, TARGET
-from pipeline.stages.workspace import Workspace
 
 _PATH_KEYS = ("root", "labels.path", "split.exclude", "teach.set")
 _MOST_JOBS = 10_000
@@ -79,7 +78,8 @@ class Request:
         required = not self._lists_the_default_models()
         for index, (one, file) in enumerate(zip(each, files, strict=True)):
             # Once `line_large` has run beside `line`, it keeps its own name in that place.
-            own = file != "" and one.model.kind != file and Workspace.single(one).net(file).exists()
+            has_net = (one.folder("checkpoints") / f"{file}.safetensors").exists()
+            own = file != "" and one.model.kind != file and has_net
             is_clash = names.count(one.model_name) > 1 or (own and "model.kind" not in self.keys)
             name = file.replace("/", "-") if is_clash else one.model_name
             each[index] = replace(one, model_name=name, required=required)

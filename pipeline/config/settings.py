@@ -15,12 +15,27 @@ from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.players.baselines import baselines
 from pipeline.runtime.inputs import fingerprint
-from pipeline.sweeps.study import StudyConfig
 from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
 
 TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
 UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
+
+
+@dataclass(frozen=True)
+class StudyConfig:
+    """What a sweep's table and plot show. A metric is `GROUP.NAME` in a job's JSON."""
+
+    figures: tuple[str, ...] = (
+        "test.optimal",
+        "all.optimal",
+        "all.mistakes",
+        "certificate.unbeatable",
+    )
+    x: str | None = None  # the swept key along the axis; by default the first
+    log_x: bool = False
+    by_length: tuple[str, ...] = ()  # figures that are also plotted against game length
+    median: bool = False  # list each seed's value, and their median
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,10 @@ class Settings:
         """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
         unread = ("study", "evaluate" if command == "teach" else "teach")
         return {k: v for k, v in vars(self).items() if is_dataclass(v) and k not in unread}
+
+    def folder(self, top: str) -> Path:
+        """A lone run's own part of `data`, `checkpoints` or `reports`."""
+        return Path(self.root, top, self.name or "")
 
     @property
     def tracking_root(self) -> Path | None:

@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """A row per position; on larger games, per class or per sampled position.
+    """Labelled positions and their split, as `api.dataset` gives them.
 
-    The arrays are copies, so changing one changes no later evaluation.
+    There is a row per position; on larger games, per class or per sampled position. Each array
+    below gives its shape, and is a copy, so changing one changes no later evaluation.
     """
 
     positions: Positions
@@ -84,7 +85,14 @@ class Dataset:
         return self.splitting.sampling.copy()
 
     def to_torch(self, part: str = "all") -> "TensorDataset":
-        """Pairs of a float board and its label, from one part of the split or from all."""
+        """Make a torch dataset of (board, label) pairs, both float32 (cells,).
+
+        Args:
+            part: `all`, `train`, `validation` or `test`.
+
+        Raises:
+            InputError: For any other part.
+        """
         import torch
 
         require_choice("part", part, ("all", *PARTS))

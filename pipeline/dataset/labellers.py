@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from pipeline.runtime.usercode import CUSTOM, TARGET, Target, calling
 from pipeline.runtime.validation import build
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts.uct import Search, root_visits
-from pipeline.search.oracle import answers_at_once, oracle
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 
 Probabilities = NDArray[np.float64]
@@ -87,7 +86,7 @@ class LabelConfig(ConfigWithInputs):
 
     def gives_values(self, game: Game) -> bool:
         """Other labels than minimax are not kept waiting for a search without a book."""
-        return self.kind == "minimax" or answers_at_once(game)
+        return self.kind == "minimax" or oracle(game).solves_openings
 
     def inputs(self) -> list[Any]:
         return [{"file": self.path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
@@ -164,8 +163,9 @@ def _traps_for(game: Game, opponent: str, source: str) -> Traps:
         coverage_by_size(game) != "sample",
         f"labels=traps follows every position, and {game} has too many. Use a smaller board.",
     )
-    # By name, so that DVC's stages need not all depend on every player. `stages/dvc.py` checks.
-    return Traps(import_module("pipeline.players.spec").load_player(opponent, game))
+    from pipeline.players.spec import load_player  # the default run does without it
+
+    return Traps(load_player(opponent, game))
 
 
 def _traps(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:

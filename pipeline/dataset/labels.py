@@ -15,8 +15,7 @@ from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.layout import is_solvable
-from pipeline.search.tables.solver import ExactMoves, solve
+from pipeline.search.tables.solver import ExactMoves
 
 Rows = slice | NDArray[np.intp]
 
@@ -58,8 +57,8 @@ class Labels:
 
     def exact(self, game: Game, boards: Boards) -> ExactMoves | None:
         """The truth about the boards that these labels are for, if it takes no search."""
-        if is_solvable(game):
-            return solve(game).moves(boards)
+        if oracle(game).has_table:
+            return oracle(game).moves(boards)
         if self.move_values is None:
             return None
         return ExactMoves.from_values(boards, self.move_values, self.move_distances)
@@ -82,10 +81,10 @@ def make_labels(game: Game, boards: Boards, settings: LabelConfig, seed: int = 0
 
 def with_values(game: Game, boards: Boards, labels: Labels) -> Labels:
     """Labels from a file that has no values get them from the table."""
-    if labels.move_values is not None or not is_solvable(game):
+    if labels.move_values is not None or not oracle(game).has_table:
         return labels
     pieces = (
-        (rows, _valued(labels.take(rows), solve(game).moves(boards[rows])))
+        (rows, _valued(labels.take(rows), oracle(game).moves(boards[rows])))
         for rows in _chunks(len(boards))
     )
     return Labels.gathered(len(boards), pieces)

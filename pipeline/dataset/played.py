@@ -12,7 +12,7 @@ from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.mcts.uct import Search, root_visits
-from pipeline.search.oracle import is_quick_at, oracle, require_book
+from pipeline.search.oracle import oracle
 
 _STREAM = 4  # keeps these draws apart from others that use the same seed
 _CARELESSNESS = (0.15, 1.0)  # the range of a game's share of random moves
@@ -25,7 +25,7 @@ class _Games:
     """Games that advance together. Each move is a skilled one or a random one."""
 
     def __init__(self, game: Game, count: int, seed: int, stream: int = _STREAM) -> None:
-        require_book(game, "Playing games of mixed skill")
+        oracle(game).require_book("Playing games of mixed skill")
         self.game, self.seed, self.length = game, seed, 0
         self.rng = np.random.default_rng([seed, stream])
         self.boards = np.zeros((count, game.cells), dtype=np.int8)
@@ -49,7 +49,7 @@ class _Games:
 
     def _skilled(self, boards: Boards, plausible: Mask) -> Mask:
         """The optimal moves where those are quick to find, and else a short search's choice."""
-        if is_quick_at(self.game, self.length):
+        if oracle(self.game).is_fast_at(self.length):
             return oracle(self.game).moves(boards, distances=False).optimal
         visits = np.where(plausible, root_visits(self.game, boards, _SHORT_SEARCH, self.seed), -1)
         best: Mask = visits == visits.max(axis=1, keepdims=True)

@@ -16,8 +16,8 @@ from pipeline.game.boards import Boards, class_keys, expand_classes, lengths
 from pipeline.game.counting import board_count
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import all_classes
-from pipeline.search.tables.layout import is_solvable, require_solvable
 
 SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
 COVERAGES = ("positions", "classes", *SAMPLES)
@@ -75,7 +75,7 @@ class PositionsConfig:
             "smaller positions.per_length.",
         )
         if store not in SAMPLES:
-            require_solvable(game)
+            oracle(game).require_table()
         return store
 
 
@@ -88,7 +88,7 @@ def coverage_by_size(game: Game) -> str:
     if open_board_bound(game) <= _MOST_BOARDS_IN_FULL:
         return "positions"
     classes = open_board_bound(game) // len(game.symmetries)
-    return "classes" if is_solvable(game) and classes <= _MOST_CLASSES else "sample"
+    return "classes" if oracle(game).has_table and classes <= _MOST_CLASSES else "sample"
 
 
 @dataclass(frozen=True)

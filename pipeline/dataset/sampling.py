@@ -10,9 +10,9 @@ from pipeline.game.boards import Boards, board_keys, first_of_each, is_finished
 from pipeline.game.counting import board_count, fillings
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar
+from pipeline.search.oracle import oracle
 from pipeline.search.stone_order import has_an_order
 from pipeline.search.tables.counts import position_counts
-from pipeline.search.tables.layout import is_solvable
 
 _DRAW = 1 << 15
 _MAX_DRAWS_PER_POSITION = 500  # late in a game with short lines, nearly every board is finished
@@ -29,7 +29,7 @@ def sample_positions(game: Game, per_length: int, seed: int) -> tuple[Boards, ND
             if not len(drawn):
                 continue
             population = board_count(game, length) * open_share
-            if is_solvable(game):
+            if oracle(game).has_table:
                 population = position_counts(game).positions[length]
             boards.append(drawn)
             weights.append(np.full(len(drawn), population / len(drawn)))

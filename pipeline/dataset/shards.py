@@ -9,7 +9,7 @@ from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
 from pipeline.runtime.files import value_digest
 from pipeline.runtime.progress import bar
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 _PIECES_OF_A_SEARCH = 32
 
@@ -58,7 +58,11 @@ class Shards:
     def resumable(self) -> "Shards":
         """In pieces even if none were asked for, where a search makes labelling slow."""
         game = self.positions.game
-        if self.settings.shards > 1 or is_solvable(game) or not self.settings.gives_values(game):
+        if (
+            self.settings.shards > 1
+            or oracle(game).has_table
+            or not self.settings.gives_values(game)
+        ):
             return self
         pieces = min(len(self.positions), _PIECES_OF_A_SEARCH)
         return replace(self, settings=replace(self.settings, shards=pieces))

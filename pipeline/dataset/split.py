@@ -14,7 +14,6 @@ from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
-from pipeline.reading.board_files import read_positions
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs
 
@@ -127,6 +126,8 @@ def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) 
 @lru_cache(maxsize=64)
 def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
     """`digest` tells a file from an earlier one of that name."""
+    from pipeline.reading.board_files import read_positions  # the default run does without it
+
     return class_keys(game, read_positions(path, game, skip_finished=True))
 
 

@@ -18,8 +18,8 @@ from pipeline.game.boards import (
 )
 from pipeline.game.policy import PolicyPlayer
 from pipeline.runtime.progress import bar
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import all_classes
-from pipeline.search.tables.solver import solve
 
 Chances = NDArray[np.float64]
 
@@ -76,7 +76,7 @@ class Traps:
         return _Layer(keys, trapper, opponent)
 
     def _trappers_moves(self, boards: Boards) -> Chances:
-        return np.where(solve(self.game).moves(boards).optimal, self._wins_after(boards, True), -1)
+        return np.where(oracle(self.game).moves(boards).optimal, self._wins_after(boards, True), -1)
 
     def _wins_after(self, boards: Boards, is_trappers_turn: bool) -> Chances:
         """(n, cells): the trapper's chance of a win after each move, on boards of one length."""

@@ -47,7 +47,7 @@ class MetricAccumulator:
             added = np.stack([binned(measure.values * used), *base])
             self.shares[name] = self.shares.get(name, 0) + added
 
-    def figures(self, part: int | None = None) -> Metrics | None:
+    def metrics(self, part: int | None = None) -> Metrics | None:
         """One part's or all parts' figures, with `by_length`; None if it has no position."""
         rows = slice(None) if part is None else slice(part, part + 1)
         if not self.counts or not self.counts["positions"][rows].any():
@@ -57,14 +57,14 @@ class MetricAccumulator:
         return {**self._over(rows, slice(None)), "by_length": by_length}
 
     def _over(self, parts: slice, lengths: slice) -> Metrics:
-        figures: Metrics = {}
+        metrics: Metrics = {}
         for name in self.order:
             if name in self.counts:
-                figures[name] = round(self.counts[name][parts, lengths].sum())
+                metrics[name] = round(self.counts[name][parts, lengths].sum())
                 continue
             total, weight, squares = self.shares[name][:, parts, lengths].sum(axis=(1, 2)).tolist()
-            figures[name] = min(round(total / weight, 10), 1.0) if weight else None
+            metrics[name] = min(round(total / weight, 10), 1.0) if weight else None
             if self.sampled and weight:
                 # Kish's effective sample size, since lengths carry unequal weights.
-                figures[f"{name}_interval"] = list(wilson(figures[name], weight**2 / squares))
-        return figures
+                metrics[f"{name}_interval"] = list(wilson(metrics[name], weight**2 / squares))
+        return metrics

@@ -88,10 +88,10 @@ def measure_accuracy(
             mistakes.add(
                 Errors(boards[rows], kinds, wrong, right[rows], labels[rows], names, counts)
             )
-    found = {"all": accumulator.figures()} | {
-        name: accumulator.figures(i) for i, name in enumerate(PARTS)
+    found = {"all": accumulator.metrics()} | {
+        name: accumulator.metrics(i) for i, name in enumerate(PARTS)
     }
-    parts = {name: figures for name, figures in found.items() if figures}
+    parts = {name: metrics for name, metrics in found.items() if metrics}
     return Accuracy(parts, mistakes.by_kind(), mistakes.examples())
 
 

@@ -24,6 +24,19 @@ class MoveValue:
 
 @dataclass(frozen=True, slots=True)
 class Analysis:
+    """One board's exact values, as `api.analyze` gives them. Moves count from 1.
+
+    Attributes:
+        board: A string of X, O and dots.
+        to_move, result: `X` or `O`, and None; on a finished board None, and `X`, `O` or `draw`.
+        value: 1, 0 or -1 for the side to move, with best play.
+        optimal, fastest: The moves that keep the value, and those that also win soonest or lose
+            latest.
+        moves: Each legal move's `cell`, `value` and `distance` to the end.
+        move, probabilities, mistake: If a player was given: its move, its probability per cell or
+            column, and the kind of mistake that the move is, if any.
+    """
+
     board: str
     to_move: str | None
     result: str | None
@@ -31,9 +44,9 @@ class Analysis:
     optimal: tuple[int, ...] = ()
     fastest: tuple[int, ...] = ()
     moves: tuple[MoveValue, ...] = ()
-    move: int | None = None  # the player's choice, if one was asked
-    probabilities: tuple[float, ...] | None = None  # the player's, per cell or column
-    mistake: str | None = None  # the kind of mistake that its choice is
+    move: int | None = None
+    probabilities: tuple[float, ...] | None = None
+    mistake: str | None = None
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
         shares = self.probabilities and list(self.probabilities)

@@ -14,7 +14,7 @@ from pipeline.evaluation.metrics import (
     per_row,
 )
 from pipeline.game.policy import top_moves
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 _CHUNK = 1 << 14
 
@@ -28,7 +28,7 @@ def audit_labels(
     are several; `even_pile` is what an even spread would give it.
     """
     game = positions.game
-    if labels.move_values is None and not is_solvable(game):
+    if labels.move_values is None and not oracle(game).has_table:
         return None
     accumulator = MetricAccumulator(game.cells, sampled=positions.is_sample)
     for start in range(0, len(positions), _CHUNK):
@@ -47,4 +47,4 @@ def audit_labels(
         pile = on_optimal.max(axis=1) / np.where(several, per_row(on_optimal), 1)
         measures |= {"pile": Measure(pile, several), "even_pile": Measure(1 / choices, several)}
         accumulator.add(measures, positions.lengths[rows], positions.weights[rows])
-    return accumulator.figures()
+    return accumulator.metrics()

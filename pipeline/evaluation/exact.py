@@ -11,15 +11,14 @@ from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
-from pipeline.evaluation.metrics import Measure, grade_values, per_row
+from pipeline.evaluation.metrics import Measure, grade_optimality, grade_values
 from pipeline.game.boards import Boards, expand_classes, lengths, line_class_keys, live_keys
 from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.game.values import PredictsValues, predict
 from pipeline.runtime.progress import bar
-from pipeline.search.oracle import oracle, require_many_answers
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import class_blocks, position_counts
-from pipeline.search.tables.layout import is_solvable
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
@@ -32,8 +31,10 @@ _SEARCHED_PER_LENGTH = 100  # where it has no table
 
 def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
     """How many positions of each length are examined; None for all."""
-    if not is_solvable(game):
-        require_many_answers(game, 0, "Grade it on later ones: ttt grade PLAYER --positions FILE.")
+    if not oracle(game).has_table:
+        oracle(game).require_bulk_answers(
+            0, "Grade it on later ones: ttt grade PLAYER --positions FILE."
+        )
         require(not exhaustive, f"{game} is too large to examine in full. Give a sample's size.")
         return sample or _SEARCHED_PER_LENGTH
     if sample is None and not exhaustive and coverage_by_size(game) == "sample":
@@ -43,7 +44,7 @@ def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
 
 def sample_of(game: Game, per_length: int, seed: int) -> Batch:
     """Uniform within each length. Past the table's limit that would be nearly all trivial."""
-    if is_solvable(game):
+    if oracle(game).has_table:
         return sample_positions(game, per_length, seed)
     return sample_from_games(game, [per_length] * game.cells, seed, stream=_STREAM)
 
@@ -71,31 +72,24 @@ def _tally(
         for boards, weights in batches:
             accumulator.add(_measures(player, boards, with_values), lengths(boards), weights)
             progress.update(int(weights.sum()) if total else len(boards))
-    return accumulator.figures() or {}
+    return accumulator.metrics() or {}
 
 
 def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
     exact = oracle(player.policy.game).moves(boards, distances=False)
-    decisive = exact.decisive
-    # Where no move is a mistake, only a value can be wrong, or a stranger's player crash.
+    # Where no move is a mistake, only a value can be wrong, or an external player crash.
     with_values = with_values and isinstance(player.policy, PredictsValues)
-    asked = np.flatnonzero(decisive | with_values | player.policy.traits.is_external)
-    errs: NDArray[Any] = np.zeros(len(boards), dtype=bool)
-    share, of_values = np.ones(len(boards)), {}
+    asked = np.flatnonzero(exact.decisive | with_values | player.policy.traits.is_external)
+    possible, values = exact.legal, None
+    weights = possible.astype(np.float32)
     if len(asked):
-        boards, optimal = boards[asked], exact.optimal[asked]
-        scores, values = predict(player.policy, boards)
-        chances = player.chances(boards, scores)
-        possible = player.possible_moves(boards, scores) if player.temperature else chances > 0
-        errs[asked] = per_row(possible & ~optimal) > 0
-        share[asked] = np.where(errs[asked], per_row(chances * optimal), 1)
-        of_values = grade_values(values, exact) if with_values else {}
-    return {
-        "optimal": Measure(share),
-        "mistakes": Measure(errs, is_count=True),
-        "decisive_positions": Measure(decisive, is_count=True),
-        "optimal_decisive": Measure(share, decisive),
-    } | of_values
+        scores, values = predict(player.policy, boards := boards[asked])
+        weights[asked] = chances = player.chances(boards, scores)
+        possible[asked] = (
+            player.possible_moves(boards, scores) if player.temperature else chances > 0
+        )
+    of_values = grade_values(values, exact) if with_values else {}
+    return grade_optimality(exact, weights, possible) | of_values
 
 
 def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:

@@ -19,14 +19,14 @@ from pipeline.players.puct import NO_VALUES, PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
-_FIGURES = ("positions", "mistakes", "optimal", "optimal_decisive", "value_accuracy")
+_METRICS = ("positions", "mistakes", "optimal", "optimal_decisive", "value_accuracy")
 _SAMPLE_PER_READING = 100
 
 
 @dataclass(frozen=True)
 class Grade:
     entrant: Entrant
-    figures: Metrics = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
     certificate: Certificate | None = None  # not on a user's own positions
     error: str | None = None
     remarks: tuple[str, ...] = ()
@@ -35,11 +35,11 @@ class Grade:
         proof = self.certificate.as_json() if self.certificate else {}
         return {
             "player": self.entrant.name,
-            **{name: self.figures.get(name) for name in _FIGURES},
+            **{name: self.metrics.get(name) for name in _METRICS},
             **{key: proof.get(key) for key in ("unbeatable", "failure_chance", "exploitability")},
             "error": self.error,
             "remarks": list(self.remarks),
-            "by_length": self.figures.get("by_length", []),
+            "by_length": self.metrics.get("by_length", []),
             "certificate": proof or None,
         }
 
@@ -48,15 +48,15 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     """On `boards`, or else on the whole game. A player's fault is its grade."""
     try:
         if boards is None:
-            certificate, figures = certify_with_metrics(player, replace(scope, values=True))
+            certificate, metrics = certify_with_metrics(player, replace(scope, values=True))
         else:
-            certificate, figures = None, exact_metrics_on(player, boards)
+            certificate, metrics = None, exact_metrics_on(player, boards)
     except InputError as error:
         return Grade(entrant, error=str(error))
     net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
     assumed = certificate.assumptions if certificate else player.policy.traits.assumptions
     remarks = [each for each in assumed if each == NO_VALUES or "far better" in each]
-    return Grade(entrant, figures, certificate, remarks=(*remarks, *_on_values(net, boards)))
+    return Grade(entrant, metrics, certificate, remarks=(*remarks, *_on_values(net, boards)))
 
 
 def _on_values(policy: Policy, boards: Boards | None) -> list[str]:

@@ -30,21 +30,30 @@ def per_row(per_cell: NDArray[Any]) -> NDArray[np.float32]:
     return per_cell.astype(np.float32, copy=False) @ np.ones(per_cell.shape[1], dtype=np.float32)
 
 
-def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
-    """Shares count a tie as a fair draw among the tied moves; counts take the worst of them."""
-    tied, optimal = per_row(top), exact.optimal
-    wins = completing_moves(game, boards) & (game.line_result > 0)
-    optimal_share = per_row(top & optimal) / tied
-    decisive = exact.decisive
-    can_win = per_row(wins) > 0
+def grade_optimality(
+    exact: ExactMoves, weights: NDArray[Any], possible: Mask
+) -> dict[str, Measure]:
+    """`optimal` is the probability of an optimal move, where moves are drawn by their `weights`.
+    A position is among the `mistakes` if any `possible` move is not optimal."""
+    optimal, decisive = exact.optimal, exact.decisive
+    errs = per_row(possible & ~optimal) > 0
+    probability = np.where(errs, per_row(weights * optimal) / per_row(weights), 1)
     return {
-        "optimal": Measure(optimal_share),
-        "mistakes": Measure(optimal_share < 1, is_count=True),
+        "optimal": Measure(probability),
+        "mistakes": Measure(errs, is_count=True),
         "decisive_positions": Measure(decisive, is_count=True),
-        "optimal_decisive": Measure(optimal_share, decisive),
-        **(
-            {"fastest": Measure(per_row(top & exact.fastest) / tied)} if exact.has_distances else {}
-        ),
+        "optimal_decisive": Measure(probability, decisive),
+    }
+
+
+def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
+    """For a greedy player, which picks evenly among its `top` moves."""
+    measures = grade_optimality(exact, top, top)
+    if exact.has_distances:
+        measures["fastest"] = Measure(per_row(top & exact.fastest) / per_row(top))
+    wins = completing_moves(game, boards) & (game.line_result > 0)
+    can_win = per_row(wins) > 0
+    return measures | {
         "immediate_wins": Measure(can_win, is_count=True),
         "missed_wins": Measure(can_win & (per_row(top & ~wins) > 0), is_count=True),
     }

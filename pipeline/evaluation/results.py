@@ -16,20 +16,25 @@ from pipeline.evaluation.matches.odds import Chance, exact_odds
 from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
-from pipeline.search.oracle import answers_at_once
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 VERSION = 1
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """One policy's figures on one dataset."""
+    """One player's metrics on one dataset, as `api.evaluate` gives them.
+
+    Attributes:
+        certificate: None on a game with neither a table nor an opening book.
+        held_out: Whether the net's file shows that it trained on this very split, so that the test
+            is unseen; None if that is unknown.
+    """
 
     policy: Policy
     accuracy: Accuracy
-    certificate: Certificate | None  # None without a table or an opening book
-    held_out: bool | None = None  # whether it trained on this very split; None if that is unknown
+    certificate: Certificate | None
+    held_out: bool | None = None
 
     @property
     def parts(self) -> dict[str, Metrics]:
@@ -42,7 +47,11 @@ class Evaluation:
         return self.accuracy.kinds
 
     def by_length(self, part: str = "all") -> list[Metrics]:
-        """A row of figures per game length, as `pandas.DataFrame` takes them."""
+        """Give a row of metrics per game length, as `pandas.DataFrame` takes them.
+
+        Raises:
+            InputError: If `part` is not one of `parts`.
+        """
         require_choice("part", part, self.parts)
         return list(self.parts[part]["by_length"])
 
@@ -56,8 +65,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         shown = ("positions", "optimal", "mistakes")
-        figures = {name: value for name, value in self.parts["all"].items() if name in shown}
-        return f"<Evaluation of the parts {', '.join(self.parts)}; in all: {figures}>"
+        metrics = {name: value for name, value in self.parts["all"].items() if name in shown}
+        return f"<Evaluation of the parts {', '.join(self.parts)}; in all: {metrics}>"
 
 
 @dataclass(frozen=True)
@@ -118,13 +127,13 @@ class Results:
     def headlines(self) -> dict[str, Metrics]:
         """The few figures per player that `dvc metrics show` has room for."""
         headlines: dict[str, Metrics] = {}
-        figures = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
+        metrics = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
         for name, result in self.players.items():
             parts = result.accuracy.parts
             headlines[name] = {
                 f"{part}_{key}": parts[part][key]
                 for part in ("test", "all")
-                for figure in figures
+                for figure in metrics
                 for key in (figure, f"{figure}_interval")
                 if parts.get(part, {}).get(key) is not None
             }
@@ -140,7 +149,7 @@ def evaluate_policy(
 ) -> Evaluation:
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
-    if answers_at_once(dataset.game) and "mistakes" in accuracy.parts["all"]:
+    if oracle(dataset.game).solves_openings and "mistakes" in accuracy.parts["all"]:
         certificate = certify(PolicyPlayer(policy), graded=_for_certificate(accuracy, dataset))
     trained_on = policy.traits.data_hash
     held_out = None if trained_on is None else trained_on == dataset.digest
@@ -150,7 +159,7 @@ def evaluate_policy(
 def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
     """Figures that save it counting: it counts in games just where there is no table."""
     is_from_games = dataset.positions.coverage == "games"
-    if is_solvable(dataset.game):
+    if oracle(dataset.game).has_table:
         return None if is_from_games else accuracy.parts["all"]
     return accuracy.parts.get("test") if is_from_games else None
 

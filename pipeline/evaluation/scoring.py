@@ -34,6 +34,7 @@ class Scorecard:
 
     def __init__(self, game: Game, base: int = 1) -> None:
         self.game, self.base, self.oracle = game, base, oracle(game)
+        self.oracle.require_answers()
         self.counts = Counter[str]()
         self.mistake_kinds = dict.fromkeys(kinds_in(game), 0)
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
@@ -162,13 +163,13 @@ class Scorecard:
     def as_json(self) -> dict[str, Any]:
         kinds = ("optimal", "mistakes", "illegal", "unreadable")
         seen = sorted({length for length, _ in self.by_length})
-        figures = {name: accumulator.figures() for name, accumulator in self.accumulators.items()}
+        metrics = {name: accumulator.metrics() for name, accumulator in self.accumulators.items()}
         return {
             "rows": self.rows,
             **{kind: self.counts[kind] for kind in (*kinds, "bad_rows")},
             "by_length": [{"length": n} | {k: self.by_length[n, k] for k in kinds} for n in seen],
             "mistake_kinds": self.mistake_kinds,
-            "figures": figures.pop("answers"),
-            "baselines": figures,
+            "figures": metrics.pop("answers"),
+            "baselines": metrics,
             "examples": sorted(self.examples, key=lambda example: example["line"]),
         }

@@ -28,7 +28,7 @@ from pipeline.runtime.files import (
     write_json,
     write_text,
 )
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "certificate.json"
 
@@ -95,7 +95,7 @@ def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
     certificates: dict[str, Certificate | None] = dict.fromkeys(
         [ONNX, MODULE] if has_javascript(net) else [ONNX]
     )
-    if not is_solvable(net.game):
+    if not oracle(net.game).has_table:
         return certificates
     traits = NetPolicy(net).traits
     exported = OnnxPolicy(folder / ONNX, net.game, {})

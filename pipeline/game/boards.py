@@ -1,13 +1,14 @@
 """Batches of boards: `int8` arrays (n, cells), +1 the side to move, -1 the opponent, 0 empty."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
+from pipeline.runtime.progress import chunks
 
 Boards = NDArray[np.int8]
 Mask = NDArray[np.bool_]
@@ -153,8 +154,7 @@ def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
     if boards.shape[1] <= _EXACT_IN_FLOATS:  # whose products are many times faster
         powers = powers.astype(np.float64)
     keys = np.empty(len(boards), dtype=np.int64)
-    for start in range(0, len(boards), _CHUNK):
-        part = slice(start, start + _CHUNK)
+    for part in chunks(len(boards), _CHUNK):
         keys[part] = (powers.T @ boards[part].astype(powers.dtype).T).min(axis=0)
     return keys
 
@@ -162,6 +162,28 @@ def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
 def first_of_each(keys: NDArray[np.int64]) -> NDArray[np.intp]:
     """The index of each key's first appearance, in order of appearance."""
     return np.sort(np.unique(keys, return_index=True)[1])
+
+
+class Ply(NamedTuple):
+    """The distinct positions after some moves, as `np.unique` would give them."""
+
+    boards: Boards
+    first: NDArray[np.intp]  # per position, the first move that leads to it
+    inverse: NDArray[np.intp]  # per move, the position that it leads to
+
+
+def expand(
+    game: Game, boards: Boards, rows: NDArray[Any], cells: NDArray[Any], symmetric: bool
+) -> Ply:
+    """Play each of `cells` on its row's board, and merge the transpositions."""
+    return deduplicate(game, play(boards[rows], cells), symmetric)
+
+
+def deduplicate(game: Game, boards: Boards, symmetric: bool) -> Ply:
+    """With `symmetric`, a board also stands for its rotations and reflections."""
+    keys = class_keys(game, boards) if symmetric else board_keys(boards)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return Ply(boards[first], first, inverse)
 
 
 def per_cell(game: Game, scores: NDArray[Any]) -> NDArray[Any]:

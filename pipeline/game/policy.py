@@ -141,7 +141,13 @@ def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float
 
 @dataclass(frozen=True)
 class PolicyPlayer:
-    """Plays any of a policy's top moves, or samples from its scores at a temperature above 0."""
+    """A player, as `api.load` gives it.
+
+    Attributes:
+        policy: Maps a batch of boards to move scores.
+        temperature: At 0 it picks evenly among its top legal moves; above, it samples from their
+            softmax at this temperature.
+    """
 
     policy: Policy
     temperature: float = 0.0
@@ -153,11 +159,29 @@ class PolicyPlayer:
         )
 
     def scores(self, boards: ArrayLike) -> Scores:
-        """(n, cells): the raw score of each move, before the mask. Higher is better."""
+        """Score every move, before the legal-move mask. Higher is better.
+
+        Args:
+            boards: An array, tensor or nested list (n, cells), with +1 for the side to move.
+
+        Returns:
+            float32 (n, cells); for a player that outputs probabilities, their logarithms.
+
+        Raises:
+            InputError: If a board is finished, impossible or of another shape, or the player fails.
+        """
         return self.policy.scores(checked_positions(self.policy.game, boards))
 
     def probabilities(self, boards: ArrayLike, scores: Scores | None = None) -> NDArray[np.float64]:
-        """(n, cells): the chance of each move. Pass `scores` if the policy was already asked."""
+        """Give the probability with which it plays each move.
+
+        Args:
+            boards: As for `scores`, which has the errors too.
+            scores: The result of `scores(boards)`, to save asking again.
+
+        Returns:
+            float64 (n, cells), with 0 for an illegal move. Each row sums to 1.
+        """
         return self.chances(checked_positions(self.policy.game, boards), scores)
 
     def chances(self, boards: Boards, scores: Scores | None = None) -> NDArray[np.float64]:

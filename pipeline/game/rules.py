@@ -23,10 +23,18 @@ _NAME = re.compile(r"(\d{1,6})x(\d{1,6})k(\d{1,6})(-gravity)?(-misere)?")
 
 @dataclass(frozen=True)
 class Game:
-    """Two sides mark cells in turn on `rows` by `columns`; the first with `k` in a line wins.
+    """An m,n,k game: two sides mark cells in turn, and the first with `k` in a line wins.
 
-    Under `gravity` a mark falls to the lowest empty cell of its column. Under `misere` the first
-    with a line loses. Cells count from 0, row by row from the top.
+    Cells count from 0, row by row from the top.
+
+    Args:
+        rows, columns: The board's size, with at most 64 cells.
+        k: The length of a line.
+        gravity: A mark falls to the lowest empty cell of its column.
+        misere: The first with a line loses.
+
+    Raises:
+        InputError: If the board is too large, or no line fits on it.
     """
 
     rows: int = 3
@@ -51,7 +59,11 @@ class Game:
 
     @classmethod
     def parse(cls, text: str) -> "Game":
-        """Read `ROWSxCOLSkK[-gravity][-misere]`, such as `3x3k3`, or `connect4`."""
+        """Read `ROWSxCOLSkK[-gravity][-misere]`, such as `3x3k3`, or `connect4`.
+
+        Raises:
+            InputError: If `text` names no possible game.
+        """
         board, dash, variant = text.strip().lower().replace("è", "e").partition("-")
         match = _NAME.fullmatch(NICKNAMES.get(board, board) + dash + variant)
         if match is None:
@@ -118,7 +130,7 @@ class Game:
         return supported
 
     def legal_moves(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
-        """(..., cells): the cells that the side to move may mark, if the game is not over."""
+        """From boards (..., cells), a mask of the playable cells. It ignores finished lines."""
         empty: NDArray[np.bool_] = boards == 0
         return empty & self.supported(boards) if self.gravity else empty
 

@@ -11,10 +11,10 @@ from pipeline.nets.parts import ChannelDropout, LegalMoves
 
 _MOST_MISSING = 3  # a line that lacks more stones than this counts as lacking this many
 _EPSILON = 1e-6
-LIVE_FACTS = 8  # for each side, whether a line lacks one stone, two, three, or more
+LIVE_FEATURES = 8  # for each side, whether a line lacks one stone, two, three, or more
 
 
-class Round(nn.Module):
+class MessageLayer(nn.Module):
     """Cells tell their lines, and lines tell their cells."""
 
     def __init__(self, width: int) -> None:
@@ -32,8 +32,8 @@ class Round(nn.Module):
         return result
 
 
-class LiveRound(nn.Module):
-    """A `Round` among the empty cells, in which a line also hears what it lacks."""
+class LiveLayer(nn.Module):
+    """A `MessageLayer` among the empty cells, in which a line also hears what it lacks."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -50,8 +50,8 @@ class LiveRound(nn.Module):
         return torch.addcmul(cells, update.add_(self.from_board(lines.amax(0))).relu_(), empty)
 
 
-class GravityRound(nn.Module):
-    """A `Round` in which a cell also hears the cells above and below it, through half of its
+class GravityLayer(nn.Module):
+    """A `MessageLayer` in which a cell also hears the cells above and below it, through half of its
     channels each. Games under gravity need deeper nets, so it is a normalised residual block."""
 
     def __init__(self, width: int, columns: int, message_scale: float) -> None:
@@ -98,7 +98,7 @@ def _add_linear(total: Tensor, layer: nn.Linear, state: Tensor) -> Tensor:
     )
 
 
-class GravityFacts(nn.Module):
+class GravityFeatures(nn.Module):
     """What cells and lines know at the start. No weight depends on the board's size."""
 
     places: Tensor
@@ -141,8 +141,8 @@ def lacking(held: Tensor, k: int, most: int) -> Tensor:
     return torch.cat([missing == n + 1 for n in range(most)], 2).to(held.dtype)
 
 
-def live_facts(held: Tensor, k: int) -> Tensor:
-    return lacking(held, k, LIVE_FACTS // 2)
+def live_features(held: Tensor, k: int) -> Tensor:
+    return lacking(held, k, LIVE_FEATURES // 2)
 
 
 def require_plain(game: Game, kind: str) -> None:

@@ -10,15 +10,15 @@ Answer = Tensor | tuple[Tensor, ...]
 
 
 class ChannelDropout(nn.Module):
-    """Silences a channel in all of a board's cells at once. `train.dropout` sets the share."""
+    """Silences a channel in all of a board's cells at once. `train.dropout` sets `p`."""
 
-    share = 0.0
+    p = 0.0
 
     def forward(self, state: Tensor, shape: tuple[int, ...]) -> Tensor:
         """`shape` has an entry per board and channel, and broadcasts over the rest of `state`."""
-        if not (self.training and self.share):
+        if not (self.training and self.p):
             return state
-        return state * ((torch.rand(shape, device=state.device) >= self.share) / (1 - self.share))
+        return state * ((torch.rand(shape, device=state.device) >= self.p) / (1 - self.p))
 
 
 class LegalMoves(nn.Module):

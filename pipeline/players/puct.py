@@ -13,7 +13,7 @@ from pipeline.game.values import predict
 from pipeline.players.arguments import PlayerArguments
 from pipeline.runtime.validation import build
 from pipeline.search.mcts.puct import search
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 DEFAULT_NET = "pretrained"
 NO_VALUES = "The net gives no values, so its search learns from finished games alone."
@@ -41,7 +41,9 @@ class PuctPolicy:
 
     def __init__(self, net: Policy, options: PuctOptions = PuctOptions()) -> None:
         # Only a proof needs answers that rounding cannot change, and they take twice as long.
-        self.net = net.refined() if isinstance(net, _Refinable) and is_solvable(net.game) else net
+        self.net = (
+            net.refined() if isinstance(net, _Refinable) and oracle(net.game).has_table else net
+        )
         self.game, self.options = net.game, options
         self.has_values = predict(net, example_positions(net.game))[1] is not None
 

@@ -9,7 +9,7 @@ from pipeline.players import baselines, files, mlflow_run, puct, searchers
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external import bot
 from pipeline.players.learners import file as learners
-from pipeline.search.oracle import answers_at_once
+from pipeline.search.oracle import oracle
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ PLAYERS = {
     "pretrained": Entry("the shipped net", files.load_pretrained, files.has_pretrained),
     "traps": Entry("a perfect net that sets traps", files.load_traps, files.has_traps),
     "minimax": Entry(
-        "perfect play; with depth=N, a shallow search", searchers.load_minimax, answers_at_once
+        "perfect play; with depth=N, a shallow search",
+        searchers.load_minimax,
+        lambda game: oracle(game).solves_openings,
     ),
     "mcts": Entry("Monte Carlo tree search", searchers.load_mcts),
     "puct": Entry(

@@ -39,6 +39,8 @@ class MinimaxPolicy:
 
     def __init__(self, game: Game, options: MinimaxOptions = MinimaxOptions()) -> None:
         self.game, self.options = game, options
+        if not options.depth:
+            oracle(game).require_answers()
         self.judge: Callable[[Boards], ExactMoves] = (
             partial(look_ahead, game, depth=options.depth)
             if options.depth

@@ -7,7 +7,7 @@ from pipeline.evaluation.analysis import Analysis
 from pipeline.game.notation import column_numbers, next_cell
 from pipeline.game.rules import Game
 from pipeline.reporting.glossary import MISTAKES
-from pipeline.reporting.text import figure, table
+from pipeline.reporting.text import format_metric, table
 
 
 def analysis_text(game: Game, analysis: Analysis) -> str:
@@ -48,17 +48,17 @@ def score_text(score: dict[str, Any]) -> str:
         ("on decisive", score["figures"], "optimal_decisive"),
     ]
     shares += [("wins in one passed up", score["figures"], "missed_wins")]
-    shares += [(name, figures, "optimal") for name, figures in score["baselines"].items()]
+    shares += [(name, metrics, "optimal") for name, metrics in score["baselines"].items()]
 
-    def at(figures: dict[str, Any] | None, length: int | None) -> dict[str, Any] | None:
-        rows = (figures or {}).get("by_length", [])
-        return figures if length is None else next((r for r in rows if r["length"] == length), None)
+    def at(metrics: dict[str, Any] | None, length: int | None) -> dict[str, Any] | None:
+        rows = (metrics or {}).get("by_length", [])
+        return metrics if length is None else next((r for r in rows if r["length"] == length), None)
 
     rows = [
         [
             str(row.get("length", "all")),
             *(f"{row[kind]:,}" for kind in kinds),
-            *(figure(at(figures, row.get("length")), name) for _, figures, name in shares),
+            *(format_metric(at(metrics, row.get("length")), name) for _, metrics, name in shares),
         ]
         for row in (*score["by_length"], score)
     ]

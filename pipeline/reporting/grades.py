@@ -11,7 +11,7 @@ from pipeline.reporting.glossary import meaning, title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
 from pipeline.reporting.summary import Table
-from pipeline.reporting.text import chance, explain, figure, listed, percent, table, verdict
+from pipeline.reporting.text import chance, explain, format_metric, listed, percent, table, verdict
 from pipeline.runtime.files import write_csv, write_text
 from pipeline.runtime.validation import flatten
 
@@ -36,24 +36,24 @@ class GradeReport:
         return grading.series_among(self.grades)
 
     @property
-    def figures(self) -> list[str]:
-        return [name for name in _SHOWN if any(name in each.figures for each in self.grades)]
+    def metrics(self) -> list[str]:
+        return [name for name in _SHOWN if any(name in each.metrics for each in self.grades)]
 
     @property
     def has_certificates(self) -> bool:
         return any(each.certificate for each in self.grades)
 
     def terms(self) -> list[tuple[str, str]]:
-        names = self.figures + ["failure_chance", "exploitability"] * self.has_certificates
+        names = self.metrics + ["failure_chance", "exploitability"] * self.has_certificates
         return [(title(name), meaning(name)) for name in names]
 
     def summary(self) -> Table:
-        header = ["player", *map(title, self.figures)]
+        header = ["player", *map(title, self.metrics)]
         header += ["fails first", "fails second", "exploitability"] * self.has_certificates
         rows = [
             [
                 each.entrant.name,
-                *(figure(each.figures, name) for name in self.figures),
+                *(format_metric(each.metrics, name) for name in self.metrics),
                 *(_danger(each) if self.has_certificates else ()),
                 "failed" if each.error else verdict(each.certificate) if each.certificate else "-",
             ]
@@ -74,7 +74,7 @@ class GradeReport:
         ]
 
     def length_names(self) -> list[str]:
-        return [name for name in ("optimal", "value_accuracy") if name in self.figures]
+        return [name for name in ("optimal", "value_accuracy") if name in self.metrics]
 
     def length_charts(self) -> list[Chart]:
         """Of as many players as there are colours, spread evenly."""
@@ -145,7 +145,7 @@ def _danger(graded: Grade) -> list[str]:
 
 
 def _by_length(graded: Grade, name: str) -> dict[int, float]:
-    return {row["length"]: row[name] for row in graded.figures["by_length"] if name in row}
+    return {row["length"]: row[name] for row in graded.metrics["by_length"] if name in row}
 
 
 def _short(graded: Grade) -> str:
@@ -178,11 +178,11 @@ def _history(series: grading.Series) -> str:
 
 
 def _bars(grades: Sequence[Grade]) -> str:
-    most = max(each.figures.get("mistakes", 0) for each in grades) or 1
+    most = max(each.metrics.get("mistakes", 0) for each in grades) or 1
     rows = [
-        [_short(each), "#" * -(-_BAR * each.figures.get("mistakes", 0) // most), shown]
+        [_short(each), "#" * -(-_BAR * each.metrics.get("mistakes", 0) // most), shown]
         for each in grades
-        for shown in [figure(each.figures, "mistakes")]
+        for shown in [format_metric(each.metrics, "mistakes")]
     ]
     return table(rows[0], rows[1:], left=2)
 

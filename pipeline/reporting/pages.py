@@ -6,7 +6,7 @@ import jinja2
 
 from pipeline.reporting import glossary
 from pipeline.reporting.plots import chart_svg
-from pipeline.reporting.text import counted, figure
+from pipeline.reporting.text import counted, format_metric
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -20,7 +20,7 @@ def render_page(template: str, **values: Any) -> str:
     pages.globals |= {
         "chart_svg": chart_svg,
         "counted": counted,
-        "figure": figure,
+        "format_metric": format_metric,
         "glossary": glossary,
     }
     return pages.get_template(template).render(values)

@@ -34,7 +34,7 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         length_charts=_length_charts(results),
         learning_charts=_learning_charts(curves),
         examples={name: _examples(net) for name, net in results.nets.items()},
-        names_of=_figure_names,
+        names_of=_metric_names,
         explain=explain,
         replay=replay,
         cells_played=cells_played,
@@ -43,8 +43,8 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
     )
 
 
-def _figure_names(figures: Mapping[str, Any]) -> list[str]:
-    return [name for name in figures if name != "by_length" and not name.endswith("_interval")]
+def _metric_names(metrics: Mapping[str, Any]) -> list[str]:
+    return [name for name in metrics if name != "by_length" and not name.endswith("_interval")]
 
 
 def _length_charts(results: Results) -> list[Chart]:

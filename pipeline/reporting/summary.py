@@ -10,7 +10,7 @@ from pipeline.reporting.text import (
     PAGE_WIDTH,
     counted,
     exact_chance,
-    figure,
+    format_metric,
     listed,
     percent,
     table,
@@ -72,8 +72,8 @@ def _overall_part(results: Results) -> str:
 
 def _lead(results: Results) -> str:
     """The main figure, if the judged part has no decisive position."""
-    figures = next(iter(results.players.values())).parts[_judged_part(results)]
-    return results.main_metric if figures[results.lead_metric] is None else results.lead_metric
+    metrics = next(iter(results.players.values())).parts[_judged_part(results)]
+    return results.main_metric if metrics[results.lead_metric] is None else results.lead_metric
 
 
 def _share(name: str) -> str:
@@ -193,7 +193,7 @@ def player_name(results: Results, name: str) -> str:
     return f"{name} (baseline)" if name in results.baselines else name
 
 
-def summary_figures(results: Results) -> list[tuple[str, str]]:
+def summary_metrics(results: Results) -> list[tuple[str, str]]:
     """The part and the figure of each column."""
     if results.dataset.positions.is_sample:
         names = [results.lead_metric, results.main_metric]
@@ -207,12 +207,12 @@ def summary_figures(results: Results) -> list[tuple[str, str]]:
 
 
 def summary_table(results: Results) -> Table:
-    columns = summary_figures(results)
+    columns = summary_metrics(results)
 
     def row(name: str, player: Evaluation) -> list[str]:
-        size = figure({"count": player.policy.traits.parameters}, "count")
-        figures = (figure(player.parts[part], key) for part, key in columns)
-        return [player_name(results, name), size, *figures, verdict(player.certificate)]
+        size = format_metric({"count": player.policy.traits.parameters}, "count")
+        metrics = (format_metric(player.parts[part], key) for part, key in columns)
+        return [player_name(results, name), size, *metrics, verdict(player.certificate)]
 
     header = ["player", "parameters", *(f"{title(key)} ({part})" for part, key in columns)]
     return [*header, "certificate"], [row(*each) for each in results.players.items()]
@@ -222,14 +222,18 @@ def length_table(results: Results, name: str, part: str = "all") -> Table:
     """One figure with a row per game length and a column per player."""
     columns = [player.by_length(part) for player in results.players.values()]
     rows = [
-        [str(at[0]["length"]), figure(at[0], "positions"), *(percent(one[name]) for one in at)]
+        [
+            str(at[0]["length"]),
+            format_metric(at[0], "positions"),
+            *(percent(one[name]) for one in at),
+        ]
         for at in zip(*columns, strict=True)
     ]
     return ["length", "positions", *(player_name(results, each) for each in results.players)], rows
 
 
 def summary_terms(results: Results) -> list[tuple[str, str]]:
-    names = dict.fromkeys(name for _, name in summary_figures(results))
+    names = dict.fromkeys(name for _, name in summary_metrics(results))
     terms = [(title(name), meaning(name)) for name in names]
     is_first = results.exact and next(iter(names)) == results.accuracy_metric
     if is_first and results.dataset.labelling.settings.get("moves") == "optimal":

@@ -41,12 +41,12 @@ def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
 
 
-def figure(figures: Metrics | None, name: str) -> str:
+def format_metric(metrics: Metrics | None, name: str) -> str:
     """A count or a share, with its interval if it comes from a sample."""
-    value = (figures or {}).get(name)
+    value = (metrics or {}).get(name)
     if isinstance(value, int):
         return f"{value:,}"
-    interval = (figures or {}).get(f"{name}_interval")
+    interval = (metrics or {}).get(f"{name}_interval")
     return percent(value) + (f" ({interval[0]:.2%} to {interval[1]:.2%})" if interval else "")
 
 

@@ -1,26 +1,23 @@
-"""Work in a copy of this process, which has its imports and compiled kernels at no cost.
+"""A pool of forked processes, which start with this one's imports and compiled kernels.
 
-Only `ttt` allows it, and only on Linux: a caller's threads, or another system's libraries, may not
-survive a fork. Otherwise the same work is done here, in turn.
+Spawned workers would each spend about 7 s importing Lightning and MLflow. Only `ttt` allows forks,
+and only on Linux: a caller's threads, or another system's libraries, may not survive one.
 """
 
 import ctypes
-import gc
 import multiprocessing
 import signal
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection, wait
-from typing import Any, Generic, TypeVar
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
 
 from pipeline.errors import RunError
 from pipeline.runtime import progress
 
 T = TypeVar("T")
-
 _PR_SET_PDEATHSIG = 1
 _is_allowed = False
 
@@ -35,95 +32,43 @@ def can_fork() -> bool:
 
 
 @contextmanager
-def importing_for_forks() -> Iterator[None]:
-    """What a block imports lasts, so neither this process nor a fork searches it for garbage."""
-    if not (can_fork() and gc.isenabled()):
-        yield
-        return
-    modules = len(sys.modules)
-    gc.disable()
+def forked_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """An interruption does not wait for the workers; `ttt` kills them as it exits."""
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about our idle signal thread
+        pool.submit(int)  # the first task forks them all
     try:
-        yield
+        yield pool
+    except BrokenExecutor:
+        raise RunError(
+            "A process of this command was killed, perhaps for lack of memory. With "
+            "NUMBA_NUM_THREADS=1 it does one thing at a time."
+        ) from None
     finally:
-        if len(sys.modules) > modules:  # else each job of a sweep would keep the last one's garbage
-            gc.freeze()
-        gc.enable()
+        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
 
 
-class Fork(Generic[T]):
-    """Starts `work` at once. Leaving the block stops it, as Ctrl-C would."""
-
-    def __init__(self, work: Callable[[], T], line: int = 0) -> None:
-        """Its progress bars go on this `line` of the terminal."""
-        context = multiprocessing.get_context("fork")
-        self.outcome, sender = context.Pipe(duplex=False)
-        self.process = context.Process(target=_serve, args=(work, line, sender))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # about our idle signal thread
-            self.process.start()
-        sender.close()
-
-    def __enter__(self) -> "Fork[T]":
-        return self
-
-    def __exit__(self, *_: Any) -> None:
-        self.process.terminate()
-        self.process.join()
-        self.outcome.close()
-
-    def result(self) -> T:
-        try:
-            value, error, where = self.outcome.recv()
-        except EOFError:
-            raise RunError(
-                "A process of this command was killed, perhaps for lack of memory. With "
-                "NUMBA_NUM_THREADS=1 it does one thing at a time."
-            ) from None
-        self.process.join()
-        if error is not None:
-            error.add_note(where)
-            raise error
-        return value  # type: ignore[no-any-return]
+def run_in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> Iterator[T]:
+    """Yield or raise what running them in turn would. After a failure, none is started."""
+    if min(workers, len(tasks)) < 2 or not can_fork():
+        yield from (task() for task in tasks)
+        return
+    futures: list[Future[T]] = []
+    with forked_pool(min(workers, len(tasks))) as pool:
+        for line, task in enumerate(tasks):
+            if len(running := [future for future in futures if not future.done()]) == workers:
+                wait(running, return_when=FIRST_COMPLETED)
+            if any(future.done() and future.exception() for future in futures):
+                break
+            futures.append(pool.submit(progress.run_on_line, line, task))
+        yield from (future.result() for future in futures)
 
 
-def _serve(work: Callable[[], Any], line: int, sender: Connection) -> None:
+def _init_worker() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # it must not outlive the command
     signal.set_wakeup_fd(-1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes it on, as SIGTERM
-    progress.draw_on(line)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # OpenMP would wait for threads that were not copied
-    with suppress(BaseException):
-        try:
-            outcome: tuple[Any, BaseException | None, str] = (work(), None, "")
-        except BaseException as error:
-            outcome = (None, error, traceback.format_exc())
-        sender.send(outcome)
-
-
-def side_by_side(works: Sequence[Callable[[], T]], at_once: int) -> Iterator[T]:
-    """What doing them in turn would yield or raise. After a failure, none is started."""
-    if min(at_once, len(works)) < 2 or not can_fork():
-        yield from (work() for work in works)
-        return
-    results: dict[int, T] = {}
-    errors: dict[int, Exception] = {}
-    running: dict[Any, tuple[int, int, Fork[T]]] = {}
-    waiting, free_lines = list(enumerate(works)), list(range(at_once))
-    with ExitStack() as forks:
-        while running or (waiting and not errors):
-            while waiting and free_lines and not errors:
-                (index, work), line = waiting.pop(0), free_lines.pop(0)
-                fork = forks.enter_context(Fork(work, line))
-                running[fork.outcome] = (index, line, fork)
-            for ready in wait(list(running)):
-                index, line, fork = running.pop(ready)
-                free_lines.append(line)
-                try:
-                    results[index] = fork.result()
-                except Exception as error:
-                    errors[index] = error
-    for index in range(len(works)):
-        if index in errors:
-            raise errors[index]
-        yield results[index]

@@ -3,12 +3,15 @@
 import re
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 
+T = TypeVar("T")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _line: int | None = None  # of a process that shares the terminal with others
@@ -31,13 +34,23 @@ def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
     )
 
 
-def draw_on(line: int) -> None:
-    """For a forked process. It needs a lock of its own, since the copied one may be held."""
+def chunks(count: int, size: int, description: str = "", unit: str = "it") -> Iterator[slice]:
+    """Slices of at most `size` that cover `range(count)`; with a `description`, under a bar."""
+    with bar(count, description, unit) if description else nullcontext() as progress:
+        for start in range(0, count, size):
+            yield slice(start, min(start + size, count))
+            if progress is not None:
+                progress.update(min(size, count - start))
+
+
+def run_on_line(line: int, task: Callable[[], T]) -> T:
+    """Run a task in a forked process, with its bars on their own line of the terminal."""
     from tqdm import tqdm
 
     global _line
     _line = line
-    tqdm.set_lock(threading.RLock())
+    tqdm.set_lock(threading.RLock())  # the copied one may be held
+    return task()
 
 
 def escape_controls(text: str) -> str:

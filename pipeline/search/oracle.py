@@ -1,7 +1,6 @@
-"""Exact answers about given positions: from the table, or by search where no table fits."""
+"""Exact values of positions: from the solver's table, or by search where no table fits."""
 
-from functools import lru_cache
-from typing import Protocol
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +8,10 @@ from numpy.typing import NDArray
 from pipeline.errors import require
 from pipeline.game.boards import Boards, empty_board
 from pipeline.game.rules import Game
-from pipeline.search.alphabeta.book import BOOK_STONES, has_book, remedy_for
+from pipeline.search.alphabeta import book
 from pipeline.search.alphabeta.searcher import Searcher, is_searchable, most_empty_if_quick
-from pipeline.search.tables.layout import is_solvable, require_solvable
+from pipeline.search.tables.disk_table import is_on_disk
+from pipeline.search.tables.layout import fits_in_memory, require_solvable
 from pipeline.search.tables.solver import ExactMoves, solve
 
 # In empty cells, counted from `most_empty_if_quick`:
@@ -19,68 +19,83 @@ _IN_BULK = -12  # up to here, a search labels thousands of positions a second
 _IN_HOURS = 4  # and up to here, thousands in some hours
 
 
-class Oracle(Protocol):
-    def moves(self, boards: Boards, distances: bool = True) -> ExactMoves:
-        """Without `distances` only the values need be right, which may be quicker."""
-        ...
+class Oracle:
+    """One game's exact values, and what can be asked of them. It solves nothing until asked."""
+
+    def __init__(self, game: Game) -> None:
+        self.game, self.table_in_memory = game, fits_in_memory(game)
+
+    @property
+    def has_table(self) -> bool:
+        """Whether every position can be listed and looked up."""
+        return self.table_in_memory or is_on_disk(self.game)
+
+    @property
+    def solves_openings(self) -> bool:
+        """Whether even the empty board needs no long search."""
+        return self.has_table or book.has_book(self.game)
+
+    def is_fast_at(self, length: int) -> bool:
+        """Whether positions of this length get their values by the thousand each second."""
+        game = self.game
+        is_late = (
+            is_searchable(game) and game.cells - length <= most_empty_if_quick(game) + _IN_BULK
+        )
+        return self.has_table or is_late or (book.has_book(game) and length < book.BOOK_STONES)
+
+    def moves(
+        self, boards: Boards, distances: bool = True, seconds: float | None = None
+    ) -> ExactMoves:
+        """Every move's value. A search is quicker without `distances`, and gives them up after
+        `seconds`; a table has them in any case."""
+        if not self._searches:
+            return solve(self.game).moves(boards)
+        try:
+            return self._searcher.moves(boards, distances, seconds)
+        except TimeoutError:
+            return self._searcher.moves(boards, distances=False)
 
     def values(self, boards: Boards) -> NDArray[np.int8]:
-        """(n,): each position's own value, which may be quicker than all its moves'."""
-        ...
+        """(n,): each position's own value, which a search finds sooner than all its moves'."""
+        return self._searcher.values(boards) if self._searches else self.moves(boards).value
+
+    @property
+    def game_value(self) -> int:
+        """For the first player."""
+        return int(self.values(empty_board(self.game))[0])
+
+    def require_table(self) -> None:
+        require_solvable(self.game)
+
+    def require_answers(self) -> None:
+        if not self._searches:
+            self.require_table()
+
+    def require_bulk_answers(self, shortest: int, remedy: str) -> None:
+        """Refuse to search thousands of positions, from this length on, that each take minutes."""
+        self.require_answers()
+        least = self.game.cells - most_empty_if_quick(self.game) - _IN_HOURS
+        require(
+            self.solves_openings or shortest >= least,
+            f"Searching many positions of {self.game} with fewer than {least} stones would take "
+            f"days. {book.install_hint(self.game) or remedy}",
+        )
+
+    def require_book(self, purpose: str) -> None:
+        """Refuse work that would take days without the opening book that this game has."""
+        hint = "" if self.has_table else book.install_hint(self.game)
+        require(not hint, f"{purpose} on {self.game} needs its opening book. {hint}")
+
+    @property
+    def _searches(self) -> bool:
+        return is_searchable(self.game) and not self.has_table
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        return Searcher(self.game)
 
 
-def require_oracle(game: Game) -> None:
-    if not is_searchable(game):
-        require_solvable(game)
-
-
-def require_book(game: Game, purpose: str) -> None:
-    """For work that would take days without the book that this game has."""
-    remedy = "" if is_solvable(game) else remedy_for(game)
-    require(not remedy, f"{purpose} on {game} needs its opening book. {remedy}")
-
-
-def require_many_answers(game: Game, shortest: int, remedy: str) -> None:
-    """Refuses to search thousands of positions that would each take minutes."""
-    require_oracle(game)
-    least = game.cells - most_empty_if_quick(game) - _IN_HOURS
-    require(
-        answers_at_once(game) or shortest >= least,
-        f"Searching many positions of {game} with fewer than {least} stones would take days. "
-        f"{remedy_for(game) or remedy}",
-    )
-
-
-def answers_at_once(game: Game) -> bool:
-    """Whether even the empty board needs no long search."""
-    return is_solvable(game) or has_book(game)
-
-
-def is_quick_at(game: Game, length: int) -> bool:
-    """Whether positions of this length get their values by the thousand each second."""
-    is_late = is_searchable(game) and game.cells - length <= most_empty_if_quick(game) + _IN_BULK
-    return is_solvable(game) or is_late or (has_book(game) and length < BOOK_STONES)
-
-
+@lru_cache(maxsize=4)
 def oracle(game: Game) -> Oracle:
-    return _searcher(game) if is_searchable(game) and not is_solvable(game) else solve(game)
-
-
-def game_value(game: Game) -> int:
-    """For the first player."""
-    return int(oracle(game).values(empty_board(game))[0])
-
-
-def moves_in_time(game: Game, boards: Boards, seconds: float) -> ExactMoves:
-    """With distances, unless a search for them takes longer than this."""
-    if is_solvable(game):
-        return solve(game).moves(boards)
-    try:
-        return _searcher(game).moves(boards, seconds=seconds)
-    except TimeoutError:
-        return _searcher(game).moves(boards, distances=False)
-
-
-@lru_cache(maxsize=2)
-def _searcher(game: Game) -> Searcher:
-    return Searcher(game)
+    """One per game, so that a search keeps its transposition table."""
+    return Oracle(game)

@@ -94,7 +94,10 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
             defaults = packaged_file(group, part.kind)
             if yaml.safe_load(defaults.read_text()).keys() - given:
                 yield defaults
+    # Code that only these settings import, so that dvc.yaml need not list it by default.
+    if command == "split" and settings.split.exclude:
+        yield Path("pipeline/reading")
     if command == "label" and settings.labels.kind == "traps":
-        code = Path("pipeline", "players")
         is_baseline = settings.labels.opponent in ("random", "win-or-block")
-        yield from [code / "baselines.py"] if is_baseline else [code, code.with_name("nets")]
+        needed = ["players/baselines.py"] if is_baseline else ["players", "nets", "reading"]
+        yield from (Path("pipeline", name) for name in needed)

@@ -78,13 +78,11 @@ def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | 
     metadata = read_metadata(path)
     if metadata.get("data_hash") != dataset.digest:  # it may have seen this data's test classes
         return (
-            f"{display_path(path)} was trained on other labels or another split, so its test figures "
-            f"would mislead. {remedy}"
+            f"{display_path(path)} was trained on other labels or another split, so its test "
+            f"metrics would mislead. {remedy}"
         )
     if stored_architecture(path).target and not settings.model.target:
-        return (
-            f"{display_path(path)} is a net of your own class. Name that model, as in `ttt train`."
-        )
+        return f"{display_path(path)} is a net of your class. Name that model, as in `ttt train`."
     return None
 
 

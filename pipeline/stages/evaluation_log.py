@@ -9,7 +9,7 @@ from pipeline.config.settings import Settings
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
-from pipeline.reporting.text import figure, verdict
+from pipeline.reporting.text import format_metric, verdict
 from pipeline.runtime.files import file_digest, value_digest
 from pipeline.stages.workspace import Workspace, code_digest, net_tag
 from pipeline.tracking.runs import (
@@ -38,7 +38,7 @@ def log_evaluation(
     runs = runs or finished_runs(root, "net", _net_tag_of_release_0_1(net))
     if runs and _awaits_evaluation(runs[0]):
         runs[0].run.log_parameters({"evaluate": asdict(settings.evaluate)})
-        _log_figures(runs[0].run, settings, workspace, results, identity)
+        _log_metrics(runs[0].run, settings, workspace, results, identity)
     elif same := [each.run for each in runs if each.tags.get("evaluation") == identity]:
         _log_reports(same[0], settings, workspace, results)
     else:
@@ -54,7 +54,7 @@ def log_evaluation(
         with open_run(root, title, parameters, tags | {"net": net_tag(root, net)}) as run:
             run.log_epochs({int(row["epoch"]): row for row in curves})
             run.log_net(net)
-            _log_figures(run, settings, workspace, results, identity)
+            _log_metrics(run, settings, workspace, results, identity)
 
 
 def _net_tag_of_release_0_1(path: Path) -> str:
@@ -66,7 +66,7 @@ def _awaits_evaluation(stored: StoredRun) -> bool:
     return is_ours and "evaluate.tolerances" not in stored.parameters
 
 
-def _log_figures(
+def _log_metrics(
     run: Run, settings: Settings, workspace: Workspace, results: Results, identity: str
 ) -> None:
     result, headlines = results.nets[settings.model_name], results.headlines()[settings.model_name]
@@ -76,7 +76,7 @@ def _log_figures(
         run.log_json("certificate.json", result.certificate.as_json())
     _log_reports(run, settings, workspace, results)
     display_path = [
-        f"{k.replace('_', ' ')}: {figure(numbers, k)}" for k in numbers if k != "unbeatable"
+        f"{k.replace('_', ' ')}: {format_metric(numbers, k)}" for k in numbers if k != "unbeatable"
     ]
     description = "; ".join([verdict(result.certificate), *display_path])
     tags = {"verdict": verdict(result.certificate), "mlflow.note.content": description}
@@ -93,8 +93,8 @@ def _metrics(result: Evaluation) -> Iterator[Metric]:
     yield "parameters", result.policy.traits.parameters or 0, 0
     if result.certificate:
         yield "unbeatable", bool(result.certificate.unbeatable), 0
-    for part, figures in result.accuracy.parts.items():
-        for name, value in figures.items():
+    for part, metrics in result.accuracy.parts.items():
+        for name, value in metrics.items():
             if name.endswith("_interval"):
                 yield from (
                     (f"{part}/{name}_{end}", x, 0)
@@ -102,6 +102,6 @@ def _metrics(result: Evaluation) -> Iterator[Metric]:
                 )
             elif isinstance(value, int | float):
                 yield f"{part}/{name}", value, 0
-                for row in figures["by_length"]:
+                for row in metrics["by_length"]:
                     if row[name] is not None:
                         yield f"{part}_by_length/{name}", row[name], row["length"]

@@ -9,7 +9,7 @@ from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.audit import audit_labels
-from pipeline.reporting.text import figure, table
+from pipeline.reporting.text import format_metric, table
 from pipeline.runtime.files import write_json
 from pipeline.stages.stale import discard_if_stale, mark_stale
 from pipeline.stages.workspace import Workspace, display_path
@@ -46,7 +46,8 @@ def write_labels(shards: Shards, settings: Settings, workspace: Workspace) -> st
     write_json(workspace.audit, record)
     if pieces is not shards:
         pieces.remove()
-    return f"Labels by {labelling.kind} -> {display_path(workspace.labels)}\n{_audit_text(audit, exhaustive)}"
+    written = f"Labels by {labelling.kind} -> {display_path(workspace.labels)}"
+    return f"{written}\n{_audit_text(audit, exhaustive)}"
 
 
 def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
@@ -58,7 +59,10 @@ def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
         return f"{title}: no wrong top move, and no optimal move rejected."
     header = ["length", "positions", *(name.replace("_", " ") for name in names)]
     rows = [
-        [str(row.get("length", "all")), *(figure(row, name) for name in ("positions", *names))]
+        [
+            str(row.get("length", "all")),
+            *(format_metric(row, name) for name in ("positions", *names)),
+        ]
         for row in (*audit["by_length"], audit)
     ]
     return f"{title}, in positions:\n{table(header, rows)}"

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from pipeline.config.settings import Settings
 from pipeline.runtime.files import require_writable
-from pipeline.runtime.forks import Fork, can_fork, importing_for_forks, side_by_side
+from pipeline.runtime.forks import can_fork, forked_pool, run_in_parallel
 from pipeline.runtime.resources import memory_limit
 from pipeline.search.kernels import thread_count
 from pipeline.stages.workspace import Workspace
@@ -24,7 +24,7 @@ def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> 
     stages = (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,)
     for folder in {folder for stage in stages for folder in workspace.output_folders(stage)}:
         require_writable(folder)
-    with importing_for_forks(), _checking_the_store(command, each[0]):
+    with _checking_the_store(command, each[0]):
         works = {s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages}
     if command not in DATA_STAGES:
         close_runs_on_interruption(each[0].tracking_root)
@@ -32,7 +32,8 @@ def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> 
         if stage == "evaluate":
             yield work(each, workspace)
         elif stage == "train":
-            yield from side_by_side([partial(work, one, workspace) for one in each], _at_once(each))
+            tasks = [partial(work, one, workspace) for one in each]
+            yield from run_in_parallel(tasks, _parallel_trainings(each))
         else:
             yield work(each[0], workspace)
 
@@ -45,19 +46,20 @@ def require_store(command: str, settings: Settings) -> None:
 
 @contextmanager
 def _checking_the_store(command: str, settings: Settings) -> Iterator[None]:
-    """Making a store takes as long as the imports for training, so the two go side by side. That
-    also leaves no open database here for later forks to share."""
+    """In a fork, so that later forks inherit no open database. It also hides the 2.6 s of making
+    a new store behind the block's imports."""
     if command in ("run", "train") and settings.tracking_root and can_fork():
         import_mlflow()
-        with Fork(partial(require_store, command, settings)) as fork:
+        with forked_pool(1) as pool:
+            check = pool.submit(require_store, command, settings)
             yield
-            fork.result()
+            check.result()
     else:
         require_store(command, settings)
         yield
 
 
-def _at_once(each: Sequence[Settings]) -> int:
+def _parallel_trainings(each: Sequence[Settings]) -> int:
     """How many nets can train side by side. A user's class may not survive a fork, nor CUDA."""
     from pipeline.training.trainer import may_have_touched_cuda
 

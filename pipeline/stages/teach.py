@@ -1,105 +1,193 @@
-"""`ttt teach`: find a small set of classes that teaches a net perfect play."""
+"""`ttt teach`: train a net on its own mistakes until it is perfect, or unbeatable."""
 
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.config.settings import Settings
-from pipeline.evaluation.certify.certificate import certify
+from pipeline.config.settings import TAUGHT, Settings
+from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.game.boards import class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
+from pipeline.nets.file import save_net
+from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.reading.board_files import read_positions
 from pipeline.reporting.plots import boards_figure, save_png
 from pipeline.reporting.text import certificate_text, counted
-from pipeline.runtime.files import write_csv
-from pipeline.runtime.progress import bar
-from pipeline.stages.coach import coach_stage
-from pipeline.stages.drill import drill_stage
-from pipeline.stages.taught import Teaching
-from pipeline.stages.workspace import SET_FILES, Workspace, display_path
-from pipeline.teaching.teaching_set import Round, Teacher
-from pipeline.tracking.runs import Run
-from pipeline.training.classroom import Classroom, Lesson
+from pipeline.runtime.files import remove, write_csv, write_json
+from pipeline.runtime.inputs import fingerprint
+from pipeline.runtime.progress import bar, note
+from pipeline.stages.workspace import SET_FILES, Workspace, code_digest, display_path
+from pipeline.teaching.mining import NetTrainer, Round, mine
+from pipeline.teaching.sample_miner import SampleMiner
+from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
+from pipeline.teaching.walk_miner import WalkMiner
+from pipeline.tracking.runs import Run, open_run
+from pipeline.training.resume import ResumeFile
 
 _MOST_DRAWN = 64
+_MINED = "No metric here is held out: the net learned from its own mistakes."
+_ROUND_TEXTS = {
+    "failures": "{failures:,} failed of {walked:,} positions walked",
+    "sample_mistakes": "{sample_mistakes:,} wrong in the sample",
+    "watched": "{watched_mistakes:,} in {watched:,} hard examples",
+    "deck_mistakes": "{deck_mistakes:,} in the pool",
+    "full_mistakes": "{full_mistakes:,} in all positions",
+}
+
+
+@dataclass(frozen=True)
+class _Result:
+    net: Net
+    certificate: Certificate
+    rounds: list[Round]
+    counts: dict[str, int]  # for teaching.json
+    metrics: dict[str, int]  # for MLflow
+    headline: str
+    caveat: str = _MINED
+    write_set: Callable[[Path], list[Path]] = lambda folder: []
 
 
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
-    game, teach_config = settings.rules, settings.teach
-    if teach_config.goal == "unbeatable":
-        return coach_stage(settings, workspace)
-    if teach_config.sample:
-        return drill_stage(settings, workspace)
-    given = read_positions(Path(teach_config.set), game) if teach_config.set else None
-    classroom = Classroom(game, settings.model, settings.train, settings.labels, settings.seed)
-    teaching = Teaching(settings, workspace)
-    with teaching.tracked() as run:
-        lesson, rounds = _find_lesson(settings, classroom, given, run)
-        certificate = certify(PolicyPlayer(NetPolicy(lesson.net)))
-        teaching.save(lesson.net)
-        files = _write_set(classroom, lesson, workspace.reports)
-        counts = {
-            "classes": len(lesson.classes),
-            "game_classes": len(classroom.boards),
-            "wrong_classes": len(lesson.wrong),
-        }
-        run.log_metrics(
-            [("classes", len(lesson.classes), 0), ("mistakes", certificate.mistakes, 0)]
+    name, config, reports = TAUGHT + settings.model_name, settings.teach, workspace.reports
+    title, tags, path = settings.title(name), workspace.tags(settings), workspace.net(name)
+    trainer = NetTrainer(
+        settings.rules, settings.model, settings.train, settings.labels, settings.seed
+    )
+    forget = partial(workspace.clear_resume_files, name)
+    with (
+        open_run(settings.tracking_root, title, settings.parameters(), tags) as run,
+        settings.model.watching_inputs(forget),
+        config.watching_inputs(forget),
+    ):
+        if config.goal == "unbeatable" or config.sample:
+            result = _mine(settings, trainer, run, partial(_resume_file, settings, workspace))
+        else:
+            result = _find_teaching_set(settings, trainer, run)
+        training = json.dumps({"seed": settings.seed, **asdict(settings.train)}, sort_keys=True)
+        with workspace.replacing(path) as scratch:
+            save_net(result.net, scratch, {"training": training})
+        for file in SET_FILES:  # of an earlier net
+            remove(reports / file)
+        set_files, certificate = result.write_set(reports), result.certificate.as_json()
+        write_csv(reports / "teaching_rounds.csv", result.rounds)
+        run.log_metrics((key, value, 0) for key, value in result.metrics.items())
+        for each in set_files:
+            run.log_file(each)
+        run.log_json("certificate.json", certificate)
+        run.log_net(path)
+        outcome = {"format_version": 1, **result.counts, "rounds": len(result.rounds)}
+        write_json(reports / "teaching.json", outcome | {"certificate": certificate})  # last: done
+    if certificate[config.goal]:
+        forget()
+    lines = [result.headline, certificate_text(result.certificate), result.caveat]
+    lines += [f"Net: {display_path(path)}"]
+    lines += [f"Set: {', '.join(map(display_path, set_files))}"] if set_files else []
+    return "\n".join(lines)
+
+
+def _resume_file(settings: Settings, workspace: Workspace, part: str) -> ResumeFile:
+    """Its hash leaves out teach.rounds, so that a run can be given more of them."""
+    teach = [asdict(settings.teach) | {"rounds": None}, settings.teach.input_digest]
+    keys = [str(settings.rules), settings.labels.moves, settings.seed, teach, code_digest()]
+    path = workspace.resume_path(TAUGHT + settings.model_name, part)
+    return ResumeFile(path, fingerprint(settings.model, settings.train, *keys))
+
+
+def _log_round(run: Run, row: Round) -> dict[str, int]:
+    counts = {key: n for key, n in row.items() if key != "number" and isinstance(n, int)}
+    run.log_metrics((f"round/{key}", n, row["number"]) for key, n in counts.items())
+    return counts
+
+
+def _mine(
+    settings: Settings, trainer: NetTrainer, run: Run, resume_file: Callable[[str], ResumeFile]
+) -> _Result:
+    def on_round(row: Round) -> None:
+        counts = _log_round(run, row)
+        parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
+        note(f"Round {row['number']}: {', '.join(parts)}.")
+
+    config, seed = settings.teach, settings.seed
+    miner = (SampleMiner if config.sample else WalkMiner)(settings.rules, config, seed)
+    net, rounds = mine(miner, trainer, config, resume_file, on_round)
+    player, best = PolicyPlayer(NetPolicy(net)), miner.best_round(rounds)
+    if isinstance(miner, SampleMiner):
+        exhaustive = best["full_mistakes"] is not None
+        certificate = certify(player, graded=miner.metrics, seed=seed, exhaustive=exhaustive)
+        counts, metrics = {}, {"mistakes": certificate.mistakes}
+        passes = sum(each["full_mistakes"] is not None for each in rounds)
+        detail, left = f"{passes:,} of them with a full pass", ""
+    else:
+        certificate = certify(player, seed=seed)
+        classes = int(miner.state["class_counts"][best["number"] - 1])
+        counts = {"classes": classes, "failures": best["failures"]}
+        metrics = {"unbeatable": int(bool(certificate.unbeatable))}
+        detail = f"from {classes:,} classes"
+        left = f" The best net still fails in {counted(best['failures'], 'position')} of its walk."
+    size, spent = f"{net.parameter_count:,} parameters", counted(len(rounds), "round")
+    headline = f"Taught {settings.model_name}, {size}, in {spent}, {detail}."
+    if not miner.is_solved(best):
+        headline = (
+            f"The budget ran out after {spent}.{left} Raise teach.rounds, which goes on from here; "
+            "or raise teach.steps or train.steps_per_epoch, or use a larger model."
         )
-        for path in files:
-            run.log_file(path)
-        teaching.finish(run, certificate, rounds, **counts)
-    return (
-        f"{_headline(settings, lesson, len(classroom.boards), len(rounds))}\n"
-        f"{certificate_text(certificate)}\n"
-        "This is a teaching-set result, not a held-out one: the solver chose the set.\n"
-        f"Net: {display_path(teaching.net_path)}\nSet: {', '.join(map(display_path, files))}"
+    return _Result(net, certificate, rounds, counts, metrics, headline)
+
+
+def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Result:
+    game, config = settings.rules, settings.teach
+    given = read_positions(Path(config.set), game) if config.set else None
+    with bar(None, "teach", "round") as progress:
+
+        def on_round(row: Round) -> None:
+            progress.set_postfix(_log_round(run, row), refresh=False)
+            progress.update()
+
+        search = TeachingSetSearch(trainer, config, on_round)
+        if given is None:
+            best = search.search()
+        else:
+            is_listed = np.isin(class_keys(game, search.boards), class_keys(game, given))
+            best = search.train_on(np.flatnonzero(is_listed), "given")
+    certificate = certify(PolicyPlayer(NetPolicy(best.net)))
+    size, total, wrong = len(best.classes), len(search.boards), len(best.wrong)
+    taught, spent = f"{size:,} of {total:,} classes", counted(len(search.rounds), "round")
+    headline = f"Taught {settings.model_name} from {taught} in {spent}."
+    if wrong and config.set:
+        headline = (
+            f"The net from these {taught} still errs in {wrong:,} classes. A set fits one seed, "
+            "model and recipe."
+        )
+    elif wrong:
+        headline = (
+            f"The budget ran out after {spent}. The best net, from {taught}, still errs in "
+            f"{wrong:,} classes. Raise teach.rounds, teach.max_classes or train.steps_per_epoch, "
+            "or use a larger model."
+        )
+    return _Result(
+        best.net,
+        certificate,
+        search.rounds,
+        {"classes": size, "game_classes": total, "wrong_classes": wrong},
+        {"classes": size, "mistakes": certificate.mistakes},
+        headline,
+        "This is a teaching-set result, not a held-out one: the solver chose the set.",
+        partial(_write_set, search, best),
     )
 
 
-def _find_lesson(
-    settings: Settings, classroom: Classroom, given: NDArray[np.int8] | None, run: Run
-) -> tuple[Lesson, list[Round]]:
-    with bar(None, "teach", "round") as progress:
-
-        def on_round(done: Round) -> None:
-            figures = {"classes": done.classes, "wrong_classes": done.wrong_classes}
-            run.log_metrics((f"round/{name}", n, done.number) for name, n in figures.items())
-            progress.set_postfix(figures, refresh=False)
-            progress.update()
-
-        teacher = Teacher(classroom, settings.teach, on_round)
-        if given is None:
-            return teacher.search(), teacher.rounds
-        game = classroom.game
-        listed = np.isin(class_keys(game, classroom.boards), class_keys(game, given))
-        return teacher.teach("given", np.flatnonzero(listed)), teacher.rounds
-
-
-def _write_set(classroom: Classroom, lesson: Lesson, folder: Path) -> list[Path]:
-    boards = board_texts(classroom.boards[lesson.classes])
+def _write_set(search: TeachingSetSearch, best: Candidate, folder: Path) -> list[Path]:
+    boards = board_texts(search.boards[best.classes])
     listing, image = (folder / name for name in SET_FILES)
     write_csv(listing, [{"board": board} for board in boards])
     count = min(len(boards), _MOST_DRAWN)
     drawn = np.arange(count) * len(boards) // count
-    right = [np.flatnonzero(moves).tolist() for moves in classroom.right[lesson.classes[drawn]]]
-    picture = boards_figure(classroom.game, [boards[index] for index in drawn], right)
-    save_png(picture, image)
+    right = [np.flatnonzero(moves).tolist() for moves in search.right[best.classes[drawn]]]
+    save_png(boards_figure(search.game, [boards[index] for index in drawn], right), image)
     return [listing, image]
-
-
-def _headline(settings: Settings, lesson: Lesson, classes: int, rounds: int) -> str:
-    taught = f"{len(lesson.classes):,} of {classes:,} classes"
-    if not len(lesson.wrong):
-        return f"Taught {settings.model_name} from {taught} in {counted(rounds, 'round')}."
-    left = f"still errs in {len(lesson.wrong):,} classes"
-    if settings.teach.set:
-        return f"The net from these {taught} {left}. A set fits one seed, model and recipe."
-    return (
-        f"The budget ran out after {counted(rounds, 'round')}. The best net, from {taught}, "
-        f"{left}. Raise teach.rounds, teach.max_classes or train.steps_per_epoch, or use a "
-        "larger model."
-    )

@@ -15,9 +15,8 @@ from pipeline.runtime.files import write_csv
 from pipeline.runtime.inputs import fingerprint
 from pipeline.stages.workspace import Workspace, code_digest, display_path, net_tag
 from pipeline.tracking.runs import Run, open_run
-from pipeline.training.attempts import best_attempt
 from pipeline.training.data import Examples
-from pipeline.training.fit import Monitoring
+from pipeline.training.fit import Monitoring, fit_with_restarts
 from pipeline.training.resume import ResumeFile
 
 _MOST_BOARDS_CERTIFIED_EACH_EPOCH = 20_000
@@ -41,7 +40,7 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
             small = open_board_bound(settings.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
             return Monitoring(validation, log, resume, certify=small)
 
-        fitted, missed = best_attempt(
+        result, errors = fit_with_restarts(
             settings.rules, settings.model, training, config, settings.seed, monitoring
         )
         run.stop_clock()
@@ -49,15 +48,16 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
             "data_hash": dataset.digest,
             "model_file": settings.model_file,
             "training": json.dumps({"seed": settings.seed, **asdict(config)}, sort_keys=True),
-            "missed_by_attempt": json.dumps(missed),
+            "missed_by_attempt": json.dumps(errors),
         }
         with workspace.replacing(workspace.net(name)) as path:
-            save_net(fitted.net, path, provenance)
-        write_csv(workspace.curves(name), fitted.curves)
+            save_net(result.net, path, provenance)
+        write_csv(workspace.curves(name), result.curves)
         run.log_net(workspace.net(name))
         run.set_tags({"net": net_tag(Path(settings.root), workspace.net(name))})
     workspace.clear_resume_files(name)
-    return f"Trained {name}, {fitted.net.parameter_count:,} parameters -> {display_path(workspace.net(name))}"
+    size = f"{result.net.parameter_count:,} parameters"
+    return f"Trained {name}, {size} -> {display_path(workspace.net(name))}"
 
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
@@ -68,5 +68,5 @@ def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
     return every.take(split.parts == TRAIN), every.take(split.parts == VALIDATION)
 
 
-def _log_epoch(run: Run, earlier_epochs: int, epoch: int, figures: dict[str, float]) -> None:
-    run.log_epochs({earlier_epochs + epoch: figures})
+def _log_epoch(run: Run, earlier_epochs: int, epoch: int, metrics: dict[str, float]) -> None:
+    run.log_epochs({earlier_epochs + epoch: metrics})

@@ -53,10 +53,7 @@ class Workspace:
     @classmethod
     def single(cls, settings: Settings) -> "Workspace":
         """The fixed places of a lone run. Without a name, these are DVC's outputs."""
-        data, checkpoints, reports = (
-            Path(settings.root, top, settings.name or "")
-            for top in ("data", "checkpoints", "reports")
-        )
+        data, checkpoints, reports = map(settings.folder, ("data", "checkpoints", "reports"))
         positions, labels, split = (data / f"{kind}.parquet" for kind in _DATA)
         return cls(positions, labels, split, data / "shards", checkpoints, reports)
 

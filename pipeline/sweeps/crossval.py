@@ -25,11 +25,11 @@ def pool_folds(outcomes: Sequence[Outcome]) -> tuple[list[Outcome], bool]:
 
 def _pooled_players(folds: list[Outcome]) -> dict[str, Any]:
     baselines = {
-        name: {"test": _pooled([fold.figure("test", name) for fold in folds])}
+        name: {"test": _pooled([fold.metric("test", name) for fold in folds])}
         for name in folds[0].written["baselines"]
     }
     test, exhaustive = (
-        _pooled([f.figure("test") for f in folds]),
+        _pooled([f.metric("test") for f in folds]),
         folds[0].written.get("exhaustive"),
     )
     return {"test": test, "baselines": baselines, "exhaustive": exhaustive}

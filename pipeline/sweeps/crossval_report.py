@@ -13,9 +13,9 @@ from pipeline.sweeps.study import Outcome, by_setting
 BASELINE = "win-or-block"
 
 
-def accuracy_of(figures: dict[str, Any]) -> str | None:
+def accuracy_of(metrics: dict[str, Any]) -> str | None:
     """The name of top-move accuracy within the last tolerance."""
-    names = [n for n in figures if n.startswith("accuracy_") and not n.endswith("_interval")]
+    names = [n for n in metrics if n.startswith("accuracy_") and not n.endswith("_interval")]
     return names[-1] if names else None
 
 
@@ -27,11 +27,11 @@ class HeldOut:
     """From outcomes whose folds are pooled. Where there are several seeds, it gives their mean."""
 
     def __init__(self, pooled: Sequence[Outcome]) -> None:
-        self.first = pooled[0].figure("test")
+        self.first = pooled[0].metric("test")
         groups = {_label(choices): group for choices, group in by_setting(pooled)}
-        self.tests = {name: [o.figure("test") for o in group] for name, group in groups.items()}
+        self.tests = {name: [o.metric("test") for o in group] for name, group in groups.items()}
         # Accuracy is against the labels, so the baseline's differs where those do.
-        baselines = {n: [o.figure("test", BASELINE) for o in group] for n, group in groups.items()}
+        baselines = {n: [o.metric("test", BASELINE) for o in group] for n, group in groups.items()}
         first, *others = baselines.values()
         if all(each == first for each in others):
             self.tests[BASELINE] = first

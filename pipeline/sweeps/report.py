@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from pipeline.config.settings import StudyConfig
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
@@ -15,7 +16,7 @@ from pipeline.runtime.files import write_csv, write_text
 from pipeline.runtime.progress import note
 from pipeline.sweeps.crossval import pool_folds
 from pipeline.sweeps.crossval_report import BASELINE, HeldOut, accuracy_of
-from pipeline.sweeps.study import Outcome, Spread, StudyConfig, by_setting
+from pipeline.sweeps.study import Outcome, Spread, by_setting
 
 PAGE = "summary.html"
 
@@ -37,7 +38,7 @@ def write_study(
     study: StudyConfig, outcomes: Sequence[Outcome], folder: Path, failed: Sequence[str] = ()
 ) -> str:
     """Write the sweep's files, and return its text. `failed` names the jobs that are missing."""
-    study = replace(study, figures=_known_figures(study, outcomes))
+    study = replace(study, figures=_known_metrics(study, outcomes))
     held_out, summary = _held_out(outcomes), _table(study, outcomes)
     charts = [_chart(study, outcomes, name) for name in study.figures]
     charts += [_length_chart(outcomes, name) for name in study.by_length]
@@ -65,7 +66,7 @@ def write_study(
     )
     clear_study(folder)
     rows = [
-        {**o.choices, "seed": o.seed, **{n: o.figure(n) for n in study.figures}, "job": o.folder}
+        {**o.choices, "seed": o.seed, **{n: o.metric(n) for n in study.figures}, "job": o.folder}
         for o in outcomes
     ]
     write_csv(folder / "jobs.csv", rows)
@@ -82,21 +83,21 @@ def job_title(choices: dict[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in choices.items()) or "the only job"
 
 
-def _known_figures(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
+def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     """Those that some job has. The default ones gain top-move accuracy, whatever its tolerance,
     and on a sample they lead with the decisive positions."""
-    known = [name for name in study.figures if Spread.of([o.figure(name) for o in outcomes])]
+    known = [name for name in study.figures if Spread.of([o.metric(name) for o in outcomes])]
     for name in sorted(set(study.figures) - set(known) - set(StudyConfig().figures)):
         note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
     if not known or study.figures == StudyConfig().figures:
         loosest = dict.fromkeys(
-            filter(None, (accuracy_of(o.figure("all") or {}) for o in outcomes))
+            filter(None, (accuracy_of(o.metric("all") or {}) for o in outcomes))
         )
-        parts = [part for part in ("test", "all") if outcomes[0].figure(part)]
+        parts = [part for part in ("test", "all") if outcomes[0].metric(part)]
         known += [f"{part}.{name}" for name in loosest for part in (parts[:1] if known else parts)]
     if study.figures == StudyConfig().figures and outcomes[0].written.get("exhaustive") is False:
         decisive = [f"test.{name}_decisive" for name in ("optimal", "agreement")]
-        known = [name for name in decisive if outcomes[0].figure(name) is not None] + known
+        known = [name for name in decisive if outcomes[0].metric(name) is not None] + known
     return tuple(known)
 
 
@@ -105,7 +106,7 @@ def _held_out(outcomes: Sequence[Outcome]) -> HeldOut | None:
     if some_are_incomplete:
         note("A setting that lacks some of its folds has no held-out figures.")
     measured = {
-        (*each.by_length("test.positions").items(), accuracy_of(each.figure("test")))
+        (*each.by_length("test.positions").items(), accuracy_of(each.metric("test")))
         for each in pooled
     }
     if len(measured) > 1:
@@ -138,13 +139,13 @@ def _table(study: StudyConfig, outcomes: Sequence[Outcome]) -> Table:
     groups = by_setting(outcomes)
     columns: list[tuple[str, str | None]] = [(name, None) for name in study.figures]
     columns += [
-        (name, BASELINE) for name in study.figures[:1] if outcomes[0].figure(name, BASELINE)
+        (name, BASELINE) for name in study.figures[:1] if outcomes[0].metric(name, BASELINE)
     ]
     rows = [
         [
             *choices.values(),
             str(len(group)),
-            *(_cell(Spread.of([o.figure(*column) for o in group]), study) for column in columns),
+            *(_cell(Spread.of([o.metric(*column) for o in group]), study) for column in columns),
         ]
         for choices, group in groups
     ]
@@ -183,16 +184,16 @@ def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
     for choices, group in groups:
         label = ", ".join(value for key, value in choices.items() if key != x_key) or "net"
         x = choices.get(x_key, "all seeds")
-        lines.setdefault(label, []).append((x, Spread.of([o.figure(name) for o in group])))
+        lines.setdefault(label, []).append((x, Spread.of([o.metric(name) for o in group])))
         game = choices.get("game") if x_key != "game" else None
         baseline = f"{game}, {BASELINE}" if game else BASELINE
         baselines.setdefault(baseline, {}).setdefault(x, []).extend(group)
     series = [_series(label, points) for label, points in lines.items()]
     has_baseline = name.endswith(".optimal") or ".accuracy_" in name
     for baseline, at_x in baselines.items() if has_baseline else ():
-        points = [(x, Spread.of([o.figure(name, BASELINE) for o in g])) for x, g in at_x.items()]
+        points = [(x, Spread.of([o.metric(name, BASELINE) for o in g])) for x, g in at_x.items()]
         series.append(replace(_series(baseline, points), is_baseline=True))
-    every = Spread.of([outcome.figure(name) for outcome in outcomes])
+    every = Spread.of([outcome.metric(name) for outcome in outcomes])
     counts = every is not None and every.is_count
     wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)
     shown = [each for each in series if each.x]

@@ -11,22 +11,6 @@ FOLD = "split.fold"
 
 
 @dataclass(frozen=True)
-class StudyConfig:
-    """What a sweep's table and plot show. A figure is `GROUP.NAME` in a job's JSON."""
-
-    figures: tuple[str, ...] = (
-        "test.optimal",
-        "all.optimal",
-        "all.mistakes",
-        "certificate.unbeatable",
-    )
-    x: str | None = None  # the swept key along the axis; by default the first
-    log_x: bool = False
-    by_length: tuple[str, ...] = ()  # figures that are also plotted against game length
-    median: bool = False  # list each seed's value, and their median
-
-
-@dataclass(frozen=True)
 class Outcome:
     choices: dict[str, str]
     seed: int
@@ -34,7 +18,7 @@ class Outcome:
     folder: str
     folds: int | None = None  # of the cross-validation that it is one fold of
 
-    def figure(self, name: str, player: str | None = None) -> Any:
+    def metric(self, name: str, player: str | None = None) -> Any:
         """The net's figure, or a baseline's; None if this job has none."""
         source = self.written.get("baselines", {}).get(player, {}) if player else self.written
         group, _, key = name.partition(".")
@@ -43,7 +27,7 @@ class Outcome:
 
     def by_length(self, name: str) -> dict[int, Any]:
         group, _, key = name.partition(".")
-        return {row["length"]: row.get(key) for row in self.figure(f"{group}.by_length") or []}
+        return {row["length"]: row.get(key) for row in self.metric(f"{group}.by_length") or []}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 from pipeline.config.checks import note_extra_keys, require_runnable
 from pipeline.config.compose import Request
 from pipeline.config.resolve import settings_of
-from pipeline.config.settings import Settings
+from pipeline.config.settings import Settings, StudyConfig
 from pipeline.errors import InputError, RunError, require
 from pipeline.runtime.files import locked, require_writable, value_digest
 from pipeline.runtime.progress import note
@@ -21,7 +21,7 @@ from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_s
 from pipeline.stages.workspace import Workspace, display_path
 from pipeline.sweeps.job import Job
 from pipeline.sweeps.report import PAGE, clear_study, job_title, write_study
-from pipeline.sweeps.study import Outcome, StudyConfig
+from pipeline.sweeps.study import Outcome
 from pipeline.tracking.runs import close_runs_on_interruption
 
 _TEACHING = StudyConfig(
@@ -186,4 +186,5 @@ def _summarise(jobs: Sequence[Job], folder: Path) -> str:
     if command == "teach" and study == StudyConfig():
         study = replace(_TEACHING, median=True)
     with locked(folder / ".lock"):
-        return f"{write_study(study, outcomes, folder, failed)}\n\nSummary: {display_path(folder / PAGE)}"
+        summary = write_study(study, outcomes, folder, failed)
+    return f"{summary}\n\nSummary: {display_path(folder / PAGE)}"

@@ -1,14 +1,11 @@
 """The goal and the limits of teaching. Importing this needs no torch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.runtime.inputs import ConfigWithInputs
-from pipeline.training.config import TrainConfig
-
-_LEAST_RATE = 0.02  # as a share of train.lr
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class TeachConfig(ConfigWithInputs):
             )
         require(
             self.net is None or self.sample is not None,
-            "teach.net is a net to go on drilling. Add teach.sample.",
+            "teach.net is a net to go on mining with. Add teach.sample.",
         )
         require(
             self.net is None or Path(self.net).is_file(),
@@ -66,8 +63,3 @@ class TeachConfig(ConfigWithInputs):
 
     def inputs(self) -> list[Any]:
         return [self.set, self.net]
-
-    def later(self, config: TrainConfig, rounds: int, first: float = 1.0) -> TrainConfig:
-        """For training on, `rounds` after the rate was `first` times the recipe's."""
-        rate = config.lr * max(first * self.decay**rounds, _LEAST_RATE)
-        return replace(config, epochs=1, steps_per_epoch=self.steps, lr=rate)

@@ -1,4 +1,7 @@
-"""Teaching by counterexample: grow a set from the net's mistakes, then shrink it."""
+"""Machine teaching: search for a small set of classes from which a net learns perfect play.
+
+The set grows by the net's counterexamples, and is then shrunk by local search.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,101 +10,136 @@ from math import ceil, exp
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.game.boards import Mask, symmetric_copies
+from pipeline.game.policy import margins, top_moves
+from pipeline.nets.net import Net
+from pipeline.nets.policy import NetPolicy
+from pipeline.runtime.progress import chunks
+from pipeline.search.oracle import oracle
+from pipeline.search.tables.counts import all_classes
 from pipeline.teaching.config import TeachConfig
-from pipeline.training.classroom import Classroom, Lesson
+from pipeline.teaching.mining import NetTrainer, Round
+from pipeline.training.fit import fit_with_restarts
+
+Classes = NDArray[np.int64]  # indices into `TeachingSetSearch.boards`
 
 _STREAM = 3  # keeps these draws apart from others that use the same seed
-_LENIENCE = 1.0  # a swap that adds this many wrong classes is kept about one time in three
+_TEMPERATURE = 1.0  # a swap that adds this many wrong classes is accepted about one time in three
 _KEPT = 2 / 3  # of a perfect set, when the search for a smaller one begins
 _SWAPS = 14  # at one size, before the set may grow
+_CHUNK = 1 << 14
 
 
 @dataclass(frozen=True)
-class Round:
-    number: int
-    phase: str
-    classes: int
-    wrong_classes: int
+class Candidate:
+    """A set, and how the net that was trained on it alone does in the whole game."""
+
+    classes: Classes  # sorted
+    net: Net
+    wrong: Classes  # those with a mistake in some position
+    margins: NDArray[np.float32]  # (all classes,): best right score less best wrong score
 
 
-class Teacher:
-    """Every round trains from fresh weights, so the last lesson is the final net as it stands."""
+class TeachingSetSearch:
+    """Every round trains from fresh weights, so a set alone gives its net again."""
 
     def __init__(
-        self, classroom: Classroom, teach_config: TeachConfig, on_round: Callable[[Round], None]
+        self, trainer: NetTrainer, config: TeachConfig, on_round: Callable[[Round], None]
     ) -> None:
-        self.classroom, self.teach_config, self.on_round = classroom, teach_config, on_round
-        self.rng = np.random.default_rng([classroom.seed, _STREAM])
+        self.trainer, self.game, self.config = trainer, trainer.game, config
+        self.boards = all_classes(self.game)[0]
+        exact = oracle(self.game).moves(self.boards)
+        self.right: Mask = exact.fastest if trainer.labels.moves == "fastest" else exact.optimal
+        self.decisive = np.flatnonzero((self.right != exact.legal).any(axis=1))
+        self.rng = np.random.default_rng([trainer.seed, _STREAM])
         self.rounds: list[Round] = []
-        self.last_round = teach_config.rounds
+        self.on_round, self.last_round = on_round, config.rounds
 
-    def search(self) -> Lesson:
-        """The smallest perfect lesson found or, if the budget ran out, the least wrong one."""
+    def search(self) -> Candidate:
+        """The smallest perfect set found or, if the budget ran out, the least wrong one."""
         best = self._grow()
-        self.last_round = len(self.rounds) + self.teach_config.prune_rounds
-        while self._may_go_on() and not len(best.wrong) and len(best.classes) > 1:
+        self.last_round = len(self.rounds) + self.config.prune_rounds
+        while self._has_budget() and not len(best.wrong) and len(best.classes) > 1:
             smaller = self._shrink(best)
             if len(smaller.wrong):
                 break
             best = smaller
         return best
 
-    def teach(self, phase: str, classes: NDArray[np.int64]) -> Lesson:
-        lesson = self.classroom.teach(classes)
-        done = Round(len(self.rounds) + 1, phase, len(lesson.classes), len(lesson.wrong))
-        self.rounds.append(done)
-        self.on_round(done)
-        return lesson
+    def train_on(self, classes: Classes, phase: str) -> Candidate:
+        """One round. The order of the classes does not matter."""
+        classes, trainer = np.unique(classes), self.trainer
+        examples = trainer.examples(self.boards[classes], np.ones(len(classes)))
+        arguments = (self.game, trainer.architecture, examples, trainer.config, trainer.seed)
+        net = fit_with_restarts(*arguments)[0].net
+        found = Candidate(classes, net, *self._evaluate(NetPolicy(net)))
+        counts = {"classes": len(classes), "wrong_classes": len(found.wrong)}
+        self.rounds.append({"number": len(self.rounds) + 1, "phase": phase} | counts)
+        self.on_round(self.rounds[-1])
+        return found
 
-    def _may_go_on(self) -> bool:
+    def _evaluate(self, policy: NetPolicy) -> tuple[Classes, NDArray[np.float32]]:
+        wrong = np.zeros(len(self.boards), dtype=bool)
+        least = np.full(len(self.boards), np.inf, dtype=np.float32)
+        for part in chunks(len(self.decisive), _CHUNK, "evaluate", "class"):
+            rows = self.decisive[part]
+            boards, right = self.boards[rows], self.right[rows]
+            if not policy.traits.symmetric:
+                boards, right = (symmetric_copies(self.game, each) for each in (boards, right))
+            scores = policy.scores(boards)
+            errors = top_moves(self.game, boards, scores) & ~right
+            wrong[rows] = errors.reshape(len(rows), -1).any(axis=1)
+            least[rows] = margins(self.game, boards, scores, right).reshape(len(rows), -1).min(1)
+        return np.flatnonzero(wrong), least
+
+    def _has_budget(self) -> bool:
         return len(self.rounds) < self.last_round
 
-    def _grow(self) -> Lesson:
-        teach_config, pool = self.teach_config, self.classroom.decisive
+    def _grow(self) -> Candidate:
+        config, pool = self.config, self.decisive
         if not len(pool):  # no move is wrong in this game, so any class will do
-            return self.teach("grow", np.zeros(1, dtype=np.int64))
-        room = min(teach_config.max_classes or len(pool), len(pool))
-        best = lesson = self.teach("grow", self.rng.permutation(pool)[: teach_config.start])
-        while len(lesson.wrong) and len(lesson.classes) < len(pool) and self._may_go_on():
-            size = len(lesson.classes)
-            count = min(
-                max(teach_config.add, ceil(teach_config.growth * size)), len(pool) - size, room
+            return self.train_on(np.zeros(1, dtype=np.int64), "grow")
+        room = min(config.max_classes or len(pool), len(pool))
+        best = last = self.train_on(self.rng.permutation(pool)[: config.start], "grow")
+        while len(last.wrong) and len(last.classes) < len(pool) and self._has_budget():
+            size = len(last.classes)
+            count = min(max(config.add, ceil(config.growth * size)), len(pool) - size, room)
+            # A full set makes room by dropping the classes with the largest margins.
+            kept = last.classes[np.argsort(last.margins[last.classes], kind="stable")]
+            last = self.train_on(
+                np.append(kept[: room - count], self._hardest(last, count)), "grow"
             )
-            # A full set makes room by letting go of the classes that the net finds easiest.
-            by_margin = lesson.classes[np.argsort(lesson.margins[lesson.classes], kind="stable")]
-            classes = np.append(by_margin[: room - count], self._hardest(lesson, count))
-            lesson = self.teach("grow", classes)
-            best = min(best, lesson, key=lambda each: len(each.wrong))
+            best = min(best, last, key=lambda each: len(each.wrong))
         return best
 
-    def _hardest(self, lesson: Lesson, count: int) -> NDArray[np.int64]:
-        """New classes: mistakes at random, then the narrowest escapes if mistakes run short."""
-        urgency = np.maximum(lesson.margins, 0)
-        urgency[lesson.wrong] = -self.rng.random(len(lesson.wrong))
-        urgency[lesson.classes] = np.inf
-        return np.argsort(urgency, kind="stable")[:count]
+    def _hardest(self, last: Candidate, count: int) -> Classes:
+        """New classes: mistakes at random, then the smallest margins if mistakes run short."""
+        order = np.maximum(last.margins, 0)
+        order[last.wrong] = -self.rng.random(len(last.wrong))
+        order[last.classes] = np.inf
+        return np.argsort(order, kind="stable")[:count]
 
-    def _shrink(self, perfect: Lesson) -> Lesson:
-        """A smaller perfect lesson, unless the rounds run out. It is sought from below: dropping
-        one class at a time keeps whichever sets are lucky, which get no better, and so stalls."""
+    def _shrink(self, perfect: Candidate) -> Candidate:
+        """A smaller perfect set, unless the rounds run out. It drops a third and grows again:
+        dropping one class at a time stalls, on sets that are perfect by luck."""
         most = len(perfect.classes) - 1
         kept = self.rng.permutation(perfect.classes)[: int(_KEPT * len(perfect.classes))]
-        lesson = self._swap(self.teach("drop", kept))
-        while len(lesson.wrong) and self._may_go_on():
-            size = len(lesson.classes)
+        last = self._swap(self.train_on(kept, "drop"))
+        while len(last.wrong) and self._has_budget():
+            size = len(last.classes)
             if count := min(max(size // 10, 1), most - size):
-                lesson = self.teach("add", np.append(lesson.classes, self._hardest(lesson, count)))
-            lesson = self._swap(lesson)
-        return lesson
+                last = self.train_on(np.append(last.classes, self._hardest(last, count)), "add")
+            last = self._swap(last)
+        return last
 
-    def _swap(self, lesson: Lesson) -> Lesson:
-        """Exchange a few members for counterexamples, one at a time, until the net is perfect."""
+    def _swap(self, last: Candidate) -> Candidate:
+        """Exchange members for counterexamples, one at a time, by the Metropolis rule."""
         for _ in range(_SWAPS):
-            if not len(lesson.wrong) or not self._may_go_on():
+            if not len(last.wrong) or not self._has_budget():
                 break
-            kept = np.delete(lesson.classes, self.rng.integers(len(lesson.classes)))
-            trial = self.teach("swap", np.append(kept, self._hardest(lesson, 1)))
-            worsening = max(len(trial.wrong) - len(lesson.wrong), 0)
-            if self.rng.random() < exp(-worsening / _LENIENCE):
-                lesson = trial
-        return lesson
+            kept = np.delete(last.classes, self.rng.integers(len(last.classes)))
+            proposal = self.train_on(np.append(kept, self._hardest(last, 1)), "swap")
+            worsening = max(len(proposal.wrong) - len(last.wrong), 0)
+            if self.rng.random() < exp(-worsening / _TEMPERATURE):
+                last = proposal
+        return last

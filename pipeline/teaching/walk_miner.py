@@ -1,119 +1,83 @@
-"""Teaching from the certificate's walk.
+"""Mining along the certificate's walk: to be unbeatable, a net need only be right there."""
 
-To be unbeatable a net need only be right where its own play leads. Each round walks both seats,
-carries on past every failure with a right move, and trains on at a falling rate.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.labellers import LabelConfig
-from pipeline.dataset.labels import make_labels
 from pipeline.dataset.played import played_positions
 from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.boards import Boards, Mask, board_keys, class_keys, first_of_each
 from pipeline.game.policy import Policy, PolicyPlayer, Scores, margins, top_moves
 from pipeline.game.rules import Game
-from pipeline.nets.architecture import Architecture
-from pipeline.nets.net import Net
-from pipeline.nets.policy import NetPolicy
-from pipeline.search.tables.solver import solve
+from pipeline.search.oracle import oracle
 from pipeline.teaching.config import TeachConfig
-from pipeline.training.config import TrainConfig
-from pipeline.training.data import Examples
-from pipeline.training.fit import Monitoring, fit
+from pipeline.teaching.mining import Round
 
-_NEAR = 2.0  # a right move that leads the best failing one by less than this is a near miss
-_DRAWS = (0.25, 0.5, 0.25)  # the shares of the games, the latest walk, and all near misses so far
-_FIRST_RATE = 0.3  # after a walk, as a share of train.lr
+_MARGIN = 2.0  # a position is hard if a right move leads the best failing one by less
+_FRACTIONS = (0.25, 0.5, 0.25)  # of the draws: from the games, the last walk, and hard examples
+_FIRST_LR_FACTOR = 0.3
 
 
-@dataclass(frozen=True)
-class WalkRound:
-    number: int
-    walked: int  # positions in which the net was to move
-    failures: int  # of those, where a top move gives less than the game's value
+class WalkMiner:
+    """Starts from the positions of some games, and then walks both seats in every round."""
+
+    def __init__(self, game: Game, config: TeachConfig, seed: int) -> None:
+        self.game, self.decay = game, config.decay
+        self.played = played_positions(game, config.games, seed)
+        self.state: dict[str, NDArray[Any]] = {
+            "hard": self.played[:0],
+            "classes": class_keys(game, self.played),  # of all that it can train on
+            "class_counts": np.empty(0, np.int64),  # per round, their number when it trained
+        }
+
+    def training_set(self, number: int) -> tuple[Boards, NDArray[np.float64]]:
+        if number == 1:
+            return self.played, np.full(len(self.played), 1 / len(self.played))
+        parts = (self.played, self.state["walked"], self.state["hard"])
+        weights = [np.full(len(p), f / len(p)) for p, f in zip(parts, _FRACTIONS, strict=True)]
+        return np.concatenate(parts), np.concatenate(weights)
+
+    def lr_factor(self, number: int) -> float:
+        return _FIRST_LR_FACTOR * self.decay ** (number - 2)
+
+    def mine(self, policy: Policy, number: int) -> Round:
+        seen = []
+        for seat, target in value_by_seat(self.game):
+            corrected = _CorrectedPolicy(policy, target)
+            walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells)
+            seen += corrected.seen
+        walked, failed, is_hard = map(np.concatenate, zip(*seen, strict=True))
+        hard, classes = np.concatenate([self.state["hard"], walked[is_hard]]), self.state["classes"]
+        self.state = {
+            "walked": walked,
+            "hard": hard[first_of_each(board_keys(hard))],
+            "classes": np.union1d(classes, class_keys(self.game, walked)),
+            "class_counts": np.append(self.state["class_counts"], len(classes)),
+        }
+        return {"walked": len(walked), "failures": int(failed.sum())}
+
+    def is_solved(self, last: Round) -> bool:
+        return not last["failures"]
+
+    def best_round(self, rounds: list[Round]) -> Round:
+        return min(rounds, key=lambda each: each["failures"])
 
 
-@dataclass(frozen=True)
-class Coached:
-    net: Net
-    rounds: list[WalkRound]
-    classes: int  # that it could be trained on
+class _CorrectedPolicy:
+    """Plays a fastest move where the net's would give less than `target`, so the walk goes on."""
 
-
-class _Corrected:
-    """A policy that plays a fastest move in place of a failure, and notes where that was close."""
-
-    def __init__(self, policy: Policy, owed: int) -> None:
-        self.policy, self.game, self.traits, self.owed = policy, policy.game, policy.traits, owed
-        self.seen: list[tuple[Boards, Mask, Mask]] = []  # with the failures and the near misses
+    def __init__(self, policy: Policy, target: int) -> None:
+        self.policy, self.game, self.traits = policy, policy.game, policy.traits
+        self.target = target
+        self.seen: list[tuple[Boards, Mask, Mask]] = []  # with which failed, and which were hard
 
     def scores(self, boards: Boards) -> Scores:
-        exact, scores = solve(self.game).moves(boards), self.policy.scores(boards)
-        enough, top = exact.values >= self.owed, top_moves(self.game, boards, scores)
+        exact, scores = oracle(self.game).moves(boards), self.policy.scores(boards)
+        enough, top = exact.values >= self.target, top_moves(self.game, boards, scores)
         failed = np.asarray((top & ~enough).any(axis=1))
-        near = failed | (margins(self.game, boards, scores, enough) < _NEAR)
-        self.seen.append((boards, failed, near))
+        is_hard = failed | (margins(self.game, boards, scores, enough) < _MARGIN)
+        self.seen.append((boards, failed, is_hard))
         best = np.where(exact.fastest, scores, -np.inf).argmax(axis=1)
         instead = np.arange(self.game.cells) == best[:, None]
         return np.where(failed[:, None], instead, top).astype(np.float32)
-
-
-def _walk(net: Net) -> tuple[Boards, Mask, Mask]:
-    seen = []
-    for seat, owed in value_by_seat(net.game):
-        corrected = _Corrected(NetPolicy(net), owed)
-        walk_seat(PolicyPlayer(corrected), seat, owed, net.game.cells)
-        seen += corrected.seen
-    boards, failed, near = map(np.concatenate, zip(*seen, strict=True))
-    return boards, failed, near
-
-
-@dataclass(frozen=True)
-class Coach:
-    game: Game
-    architecture: Architecture
-    config: TrainConfig
-    label_config: LabelConfig
-    teach_config: TeachConfig
-    seed: int
-    monitoring_of: Callable[[int], Monitoring]  # by round
-    on_round: Callable[[WalkRound], None]
-
-    def coach(self) -> Coached:
-        """The first net without a failure or, if the rounds run out, the one with the fewest."""
-        played = played_positions(self.game, self.teach_config.games, self.seed)
-        net, near_misses, taught = None, played[:0], class_keys(self.game, played)
-        parts, rounds, best = [(played, 1.0)], list[WalkRound](), None
-        for number, config in enumerate(self._recipes(), 1):
-            seed, monitoring = (self.seed + number - 1) % 2**32, self.monitoring_of(number)
-            examples = self._examples(parts)
-            net = fit(self.game, self.architecture, examples, config, seed, monitoring, net).net
-            walked, failed, near = _walk(net)
-            rounds.append(WalkRound(number, len(walked), int(failed.sum())))
-            self.on_round(rounds[-1])
-            if rounds[-1] is min(rounds, key=lambda each: each.failures):
-                best = Coached(net, rounds, len(taught))
-            if not failed.any():
-                break
-            near_misses = np.concatenate([near_misses, walked[near]])
-            near_misses = near_misses[first_of_each(board_keys(near_misses))]
-            parts = list(zip((played, walked, near_misses), _DRAWS, strict=True))
-            taught = np.union1d(taught, class_keys(self.game, walked))
-        assert best is not None
-        return best
-
-    def _recipes(self) -> Iterator[TrainConfig]:
-        yield self.config
-        for later in range(self.teach_config.rounds - 1):
-            yield self.teach_config.later(self.config, later, _FIRST_RATE)
-
-    def _examples(self, parts: list[tuple[Boards, float]]) -> Examples:
-        boards = np.concatenate([part for part, _ in parts])
-        weights: list[NDArray[np.float64]] = [np.full(len(p), share / len(p)) for p, share in parts]
-        labels = make_labels(self.game, boards, self.label_config)
-        return Examples.of(boards, labels, np.concatenate(weights))

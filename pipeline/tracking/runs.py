@@ -58,8 +58,8 @@ class Run:
         names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable")}
         self.log_metrics(
             (names.get(name, name), value, epoch)
-            for epoch, figures in rows.items()
-            for name, value in figures.items()
+            for epoch, metrics in rows.items()
+            for name, value in metrics.items()
             if name != "epoch"
         )
 

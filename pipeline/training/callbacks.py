@@ -1,7 +1,4 @@
-"""What happens around the optimisation: curves, the state for a resume, and progress.
-
-None of it changes the weights.
-"""
+"""Lightning callbacks for learning curves, checkpoints and progress. None changes the weights."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,15 +13,14 @@ from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.runtime.progress import bar, note
 from pipeline.training.certify_callback import CertifyCallback
-from pipeline.training.data import Batches, Block, Examples
+from pipeline.training.data import Batches, BatchGroup, Examples
 from pipeline.training.losses import LOSSES
 from pipeline.training.module import PolicyModule
-from pipeline.training.remembering import RememberingPolicy
-from pipeline.training.resume import ResumeFile, TrainingState
+from pipeline.training.resume import Checkpoint, ResumeFile
 
-EpochListener = Callable[[int, dict[str, float]], None]
+EpochListener = Callable[[int, dict[str, float]], None]  # the epoch, from 1, and its metrics
 
-_CURVES = (
+_METRICS = (
     "train_loss",
     "train_accuracy",
     "validation_loss",
@@ -35,44 +31,42 @@ _CURVES = (
 _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
 
 
-def misses(policy: NetPolicy, examples: Examples, with_values: bool = False) -> int:
+def count_errors(policy: NetPolicy, examples: Examples, with_values: bool = False) -> int:
     """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
     scores, values = policy.predict(examples.boards)
     chosen = top_moves(policy.game, examples.boards, scores)
-    missed = (chosen & ~top_moves(policy.game, examples.boards, examples.labels)).any(axis=1)
+    wrong = (chosen & ~top_moves(policy.game, examples.boards, examples.labels)).any(axis=1)
     if with_values and values is not None and examples.move_values is not None:
-        missed |= ~is_right(values, examples.values())
-    return int(missed.sum())
-
-
-def _accuracy(policy: NetPolicy, examples: Examples) -> float:
-    return 1 - misses(policy, examples) / len(examples)
+        wrong |= ~is_right(values, examples.move_values.max(axis=1))
+    return int(wrong.sum())
 
 
 class CertifyNet(CertifyCallback):
-    """For a net of the pipeline, which knows its game and may be symmetric."""
+    """For a net of the pipeline, which knows its game and may be equivariant."""
 
     def __init__(self, net: Net) -> None:
         super().__init__()
         self.trained = net
-        self.latest: NetPolicy | None = None
 
     def policy(self, pl_module: LightningModule) -> Policy:
-        self.latest = RememberingPolicy(self.trained)
-        return self.latest
+        return NetPolicy(self.trained)
 
 
-class Curves(Callback):
-    """A row of figures per epoch. It stops a training that has diverged."""
+class LearningCurves(Callback):
+    """Records each epoch's metrics, and stops on a non-finite loss."""
 
     def __init__(
-        self, net: Net, batches: Batches, validation: Examples | None, certifier: CertifyNet | None
+        self,
+        net: Net,
+        batches: Batches,
+        validation: Examples | None,
+        certifier: CertifyNet | None,
     ) -> None:
         self.net, self.batches, self.certifier = net, batches, certifier
-        self.training = batches.examples.spread(_MOST_ROWS)
-        self.validation = validation.spread(_MOST_ROWS) if validation else None
+        self.training = batches.examples.subsample(_MOST_ROWS)
+        self.validation = validation.subsample(_MOST_ROWS) if validation else None
         # A tensor, since DDP's processes then write to the same memory.
-        self.table = torch.full((batches.config.epochs, len(_CURVES)), torch.nan)
+        self.table = torch.full((batches.config.epochs, len(_METRICS)), torch.nan)
         self.loss_sum = 0.0
 
     def on_train_batch_end(
@@ -82,31 +76,31 @@ class Curves(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         mean = torch.tensor(self.loss_sum / self.batches.steps, device=pl_module.device)
-        figures, self.loss_sum = {"train_loss": float(trainer.strategy.reduce(mean))}, 0.0
-        boards = self.training.boards[:64]
-        finite = np.isfinite(
-            NetPolicy(self.net).scores(boards)[self.net.game.legal_moves(boards)]
-        ).all()
-        if not (finite and np.isfinite(figures["train_loss"])):
-            figures["train_loss"], trainer.should_stop = np.inf, True
+        loss, self.loss_sum = float(trainer.strategy.reduce(mean)), 0.0
+        boards, epoch = self.training.boards[:64], self.batches.epoch
+        scores = NetPolicy(self.net).scores(boards)[self.net.game.legal_moves(boards)]
+        if not (np.isfinite(loss) and np.isfinite(scores).all()):
+            self.losses[epoch], trainer.should_stop = np.inf, True
         elif trainer.is_global_zero:
-            figures |= self._measure()
-        if trainer.is_global_zero:
-            self.table[self.batches.epoch] = torch.tensor([figures.get(n, np.nan) for n in _CURVES])
+            metrics = {"train_loss": loss} | self._measure()
+            self.table[epoch] = torch.tensor([metrics.get(name, np.nan) for name in _METRICS])
 
     def _measure(self) -> dict[str, float]:
-        policy = (self.certifier and self.certifier.latest) or NetPolicy(self.net)
-        figures = {"train_accuracy": _accuracy(policy, self.training)}
-        if held_out := self.validation:
-            figures["validation_loss"] = self.policy_loss(policy, held_out)
-            figures["validation_accuracy"] = _accuracy(policy, held_out)
-        return figures | (self.certifier.figures() if self.certifier else {})
+        metrics = {"train_accuracy": self._accuracy(self.training)}
+        if self.validation:
+            metrics["validation_loss"] = self.policy_loss(self.validation)
+            metrics["validation_accuracy"] = self._accuracy(self.validation)
+        return metrics | (self.certifier.metrics() if self.certifier else {})
 
-    def policy_loss(self, policy: NetPolicy, examples: Examples) -> float:
+    def _accuracy(self, examples: Examples) -> float:
+        return 1 - count_errors(NetPolicy(self.net), examples) / len(examples)
+
+    def policy_loss(self, examples: Examples) -> float:
         """The mean loss of the moves, without that of a value head."""
-        illegal = ~self.net.game.legal_moves(examples.boards)
-        arrays = (policy.scores(examples.boards), illegal, examples.targets(self.batches.config))
-        return LOSSES[self.batches.config.loss](*map(torch.tensor, arrays)).mean().item()
+        config, boards = self.batches.config, examples.boards
+        scores, illegal = NetPolicy(self.net).scores(boards), ~self.net.game.legal_moves(boards)
+        tensors = map(torch.tensor, (scores, illegal, examples.targets(config)))
+        return LOSSES[config.loss](*tensors).mean().item()
 
     @property
     def losses(self) -> torch.Tensor:
@@ -114,34 +108,37 @@ class Curves(Callback):
         return self.table[:, 0]
 
     def row(self, epoch: int) -> dict[str, float]:
-        values = zip(_CURVES, self.table[epoch].tolist(), strict=True)
+        values = zip(_METRICS, self.table[epoch].tolist(), strict=True)
         return {name: float(f"{value:.6g}") for name, value in values if np.isfinite(value)}
 
 
-class Resume(Callback):
-    """Saves the whole state after each epoch."""
+class SaveCheckpoint(Callback):
+    """Saves the weights, the optimiser's state and the curves after each epoch."""
 
-    def __init__(self, file: ResumeFile, module: PolicyModule, curves: Curves) -> None:
+    def __init__(self, file: ResumeFile, module: PolicyModule, curves: LearningCurves) -> None:
         self.file, self.module, self.curves = file, module, curves
 
     def restore(self) -> None:
-        if state := self.file.load():
-            self.module.batches.epoch, self.module.moments = state.epochs, state.moments
-            self.module.net.load_state_dict(state.weights)
-            self.curves.table.copy_(state.curves)
-            note(f"Resuming after epoch {state.epochs} of {self.module.config.epochs}.")
+        if saved := self.file.load():
+            self.module.batches.epoch = saved.progress
+            self.module.net.load_state_dict(saved.tensors.pop("weights"))
+            self.curves.table.copy_(saved.tensors.pop("curves")["table"])
+            self.module.optimizer_state = {int(i): state for i, state in saved.tensors.items()}
+            note(f"Resuming after epoch {saved.progress} of {self.module.config.epochs}.")
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and not trainer.should_stop:
-            weights, moments = self.module.net.state_dict(), trainer.optimizers[0].state_dict()
-            epochs = self.module.batches.epoch + 1
-            self.file.save(TrainingState(epochs, weights, moments["state"], self.curves.table))
+            per_parameter = trainer.optimizers[0].state_dict()["state"]
+            tensors = {str(index): state for index, state in per_parameter.items()}
+            tensors["weights"] = self.module.net.state_dict()
+            tensors["curves"] = {"table": self.curves.table}
+            self.file.save(Checkpoint(self.module.batches.epoch + 1, tensors))
 
 
-class Announce(Callback):
-    """Hands each epoch's row to a listener, such as the MLflow run."""
+class LogMetrics(Callback):
+    """Hands each epoch's metrics to a listener, such as the MLflow run."""
 
-    def __init__(self, listener: EpochListener, curves: Curves) -> None:
+    def __init__(self, listener: EpochListener, curves: LearningCurves) -> None:
         self.listener, self.curves = listener, curves
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -150,7 +147,7 @@ class Announce(Callback):
             self.listener(epoch + 1, self.curves.row(epoch))
 
 
-class Progress(Callback):
+class ProgressBar(Callback):
     """A bar over the optimiser's steps."""
 
     def __init__(self, name: str, batches: Batches) -> None:
@@ -164,16 +161,14 @@ class Progress(Callback):
             self.bar.update(steps * self.batches.epoch)
 
     def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Block, index: int
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: BatchGroup, _: int
     ) -> None:
         if self.bar is not None:
-            self.bar.update(len(batch.boards))
+            self.bar.update(len(batch.stacked.boards))
 
-    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: object) -> None:
         if self.bar is not None:
             self.bar.close()
 
-    def on_exception(
-        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
-    ) -> None:
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, _: BaseException) -> None:
         self.teardown(trainer, pl_module, "fit")

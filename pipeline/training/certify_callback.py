@@ -11,16 +11,24 @@ from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.nets.modules import ModulePolicy, game_of
 from pipeline.runtime.rng import seeded
-from pipeline.search.tables.layout import require_solvable
+from pipeline.search.oracle import oracle
 
 
 class CertifyCallback(Callback):
-    """Logs the exact `mistakes`, and `unbeatable` as 1 or 0, in every `every`-th epoch:
-    at its end, and at each validation in it.
+    """A Lightning callback that logs the exact `mistakes`, and `unbeatable` as 1 or 0.
 
-    `net` maps float boards (n, cells) to scores, or to (scores, values). By default it is the
-    LightningModule itself. `sample` counts mistakes in that many positions of each length only.
-    The callback changes neither the weights, nor the modes, nor any random generator.
+    It does so at an epoch's end and at each validation in it, and changes neither the weights, nor
+    the modes, nor any RNG state. `certificate` is the latest, or None while scores are not finite.
+
+    Args:
+        net: Maps float boards (n, cells) to scores (n, cells), or to (scores, values). By default
+            the LightningModule itself.
+        game: A `Game` or its name. By default the net's `game`, or else 3x3k3.
+        every: Certify once in so many epochs.
+        sample: Count mistakes in this many positions of each length only.
+
+    Raises:
+        InputError: If the game is too large for the solver's table, or a number is below 1.
     """
 
     def __init__(
@@ -36,8 +44,8 @@ class CertifyCallback(Callback):
         self.net, self.every, self.sample = net, every, sample
         self.game = None if game is None else standard_game(game)
         if self.game:
-            require_solvable(self.game)
-        self.certificate: Certificate | None = None  # the latest; None while scores are not finite
+            oracle(self.game).require_table()
+        self.certificate: Certificate | None = None
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Lightning may save or stop right after a validation, so the figures must be fresh."""
@@ -55,14 +63,14 @@ class CertifyCallback(Callback):
         except NotFiniteError:  # a diverged net is its trainer's business
             self.certificate = None
         if not trainer.barebones:
-            pl_module.log_dict(self.figures(), prog_bar=True, sync_dist=True)
+            pl_module.log_dict(self.metrics(), prog_bar=True, sync_dist=True)
 
     def policy(self, pl_module: LightningModule) -> Policy:
         net = pl_module if self.net is None else self.net
         own_game = game_of(net)  # asked in any case, since it refuses other rules
         return ModulePolicy(net, self.game or own_game or Game())
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         found = self.certificate
         return {
             "mistakes": float(found.mistakes) if found else nan,

@@ -1,12 +1,10 @@
 """How a net is trained. Importing this needs neither torch nor Lightning."""
 
-import math
 from dataclasses import dataclass
 
 from pipeline.errors import require, require_choice, require_range
 
 _LOSSES = ("cross_entropy", "optimal_set", "ranking", "mse", "move_values")
-_WARM_UP = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,14 +58,5 @@ class TrainConfig:
 
     @property
     def output(self) -> str:
-        """What this loss makes the scores the logits of."""
+        """The output activation that this loss trains the scores for."""
         return {"mse": "sigmoid", "move_values": "move_values"}.get(self.loss, "softmax")
-
-    def rate(self, step: int, steps: int) -> float:
-        """One cycle is a straight climb, then half a cosine down to zero."""
-        if self.schedule == "constant":
-            return self.lr
-        done = (step + 0.5) / steps
-        if done < _WARM_UP:
-            return self.lr * done / _WARM_UP
-        return self.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2

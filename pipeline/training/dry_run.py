@@ -1,4 +1,4 @@
-"""Refuse a model that cannot be trained, before any work is spent on it."""
+"""A dry run, which refuses a model that cannot be trained before any work is spent on it."""
 
 import torch
 
@@ -36,7 +36,7 @@ def require_trainable(
         "train.threads or train.devices.",
     )
     if architecture.target:
-        _try_a_step(net, name, config)
+        _dry_run_step(net, name, config)
 
 
 def require_values(net: Net, config: TrainConfig, has_values: bool) -> None:
@@ -47,7 +47,7 @@ def require_values(net: Net, config: TrainConfig, has_values: bool) -> None:
     )
 
 
-def _try_a_step(net: Net, name: str, config: TrainConfig) -> None:
+def _dry_run_step(net: Net, name: str, config: TrainConfig) -> None:
     module = net.module
     require(
         not config.dropout,

@@ -1,5 +1,6 @@
-"""Train one net, afresh or on from `start`. The result depends on the arguments alone."""
+"""Train one net on examples. The result depends on the arguments alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,29 +13,31 @@ from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_defaults
+from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import describe
 from pipeline.training.callbacks import (
-    Announce,
     CertifyNet,
-    Curves,
     EpochListener,
-    Progress,
-    Resume,
+    LearningCurves,
+    LogMetrics,
+    ProgressBar,
+    SaveCheckpoint,
+    count_errors,
 )
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Batches, Examples
 from pipeline.training.dry_run import require_values
 from pipeline.training.module import PolicyModule
 from pipeline.training.resume import ResumeFile
-from pipeline.training.trainer import run_trainer, within_reach
+from pipeline.training.trainer import run_trainer, with_supported_precision
 
-# Guessing costs at most about 4. A net that ends above this has blown up, finite or not.
-_DIVERGED_LOSS = 20
+_DIVERGED_LOSS = 20  # guessing costs at most about 4
+_MOST_ROWS_WITHOUT_RESTARTS = 50_000  # the errors of a lone attempt are only recorded
 
 
 @dataclass(frozen=True)
 class Monitoring:
-    """What is looked at and kept during training. None of it changes the weights."""
+    """What is measured and saved during training. None of it changes the weights."""
 
     validation: Examples | None = None
     on_epoch: EpochListener | None = None
@@ -43,9 +46,9 @@ class Monitoring:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     net: Net
-    curves: list[dict[str, float]]  # one row per epoch
+    curves: list[dict[str, float]]  # one row of metrics per epoch
 
 
 @torch_defaults()
@@ -56,56 +59,85 @@ def fit(
     config: TrainConfig,
     seed: int,
     monitoring: Monitoring = Monitoring(),
-    start: Net | None = None,
-) -> Fitted:
-    net = build_net(game, architecture, start.seed if start else seed)
-    if start:
-        net.module.load_state_dict(start.module.state_dict())
-    net = replace(net, output=config.output)
-    for part in net.module.modules():
-        if isinstance(part, ChannelDropout):
-            part.share = config.dropout
-    module = PolicyModule(net.module, _batches(net, examples, within_reach(config), seed))
-    curves, callbacks = _callbacks(net, module, monitoring)
+    init: Net | None = None,
+) -> FitResult:
+    """Train a new net, from seeded weights or from a copy of those of `init`."""
+    net = replace(build_net(game, architecture, init.seed if init else seed), output=config.output)
+    if init:
+        net.module.load_state_dict(init.module.state_dict())
+    for layer in net.module.modules():
+        if isinstance(layer, ChannelDropout):
+            layer.p = config.dropout
+    batches = _batches(net, examples, with_supported_precision(config), seed)
+    module = PolicyModule(net.module, batches)
+
+    # Each callback reads what those before it have measured.
+    certifier = CertifyNet(net) if monitoring.certify else None
+    curves = LearningCurves(net, batches, monitoring.validation, certifier)
+    saver = SaveCheckpoint(monitoring.resume, module, curves) if monitoring.resume else None
+    logger = LogMetrics(monitoring.on_epoch, curves) if monitoring.on_epoch else None
+    progress = ProgressBar(architecture.class_path or architecture.kind, batches)
+    callbacks: list[Callback | None] = [certifier, curves, saver, logger, progress]
+    if saver:
+        saver.restore()
     try:
-        if module.batches.epoch < config.epochs:
-            run_trainer(module, callbacks)
+        if batches.epoch < config.epochs:
+            run_trainer(module, [each for each in callbacks if each])
     except Exception as error:
         if net.built_in or isinstance(error, InputError | RunError) or is_out_of_memory(error):
             raise
         failure = f"Training {architecture.class_path} failed with {describe(error)}."
         raise RunError(f"{failure} No net was saved.") from error
+
     if _has_diverged(curves):
         raise RunError(
             f"The loss diverged by epoch {int((~curves.losses.isnan()).sum())}, so no net was "
             f"saved. Lower train.lr (now {config.lr:g}) or set train.clip=1."
         )
     net.module.cpu().eval()
-    return Fitted(net, [{"epoch": n + 1, **curves.row(n)} for n in range(config.epochs)])
+    return FitResult(net, [{"epoch": n + 1, **curves.row(n)} for n in range(config.epochs)])
 
 
-def _has_diverged(curves: Curves) -> bool:
-    """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
-    untrained value head's error can be in the thousands. So the final net's moves decide."""
-    mean = float(curves.losses[-1])
-    if not np.isfinite(mean):
-        return True
-    return mean >= _DIVERGED_LOSS and not (
-        curves.policy_loss(NetPolicy(curves.net), curves.training) < _DIVERGED_LOSS
-    )
+def fit_with_restarts(
+    game: Game,
+    architecture: Architecture,
+    examples: Examples,
+    config: TrainConfig,
+    seed: int,
+    monitoring_of: Callable[[int], Monitoring] = lambda attempt: Monitoring(),
+) -> tuple[FitResult, list[int]]:
+    """The best of up to `train.attempts` seeds, and each one's count of wrong training rows.
+
+    Tiny nets get stuck from most starts. Only training rows choose, so the test stays held out.
+    """
+    best, errors = None, list[int]()
+    checked = examples if config.attempts > 1 else examples.subsample(_MOST_ROWS_WITHOUT_RESTARTS)
+    for attempt in range(config.attempts):
+        own_seed = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
+        result = fit(game, architecture, examples, config, own_seed, monitoring_of(attempt))
+        count = count_errors(NetPolicy(result.net), checked, with_values=True)
+        if not errors or count < min(errors):
+            best = result
+        errors.append(count)
+        if config.attempts > 1:
+            note(f"Attempt {attempt + 1}: {count:,} of {len(examples):,} training rows missed.")
+        if count == 0:
+            break
+    assert best is not None
+    return best, errors
 
 
 def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Batches:
     require_values(net, config, examples.move_values is not None)
-    if net.symmetric:
+    if net.symmetric:  # an equivariant net gains nothing from augmentation
         config = replace(config, augment=False)
     if config.loss in ("optimal_set", "ranking") and not net.has_value_head:
         # Where every legal move is a top move these losses are zero, so a draw would be wasted.
         decisive = examples.decisive(net.game)
         examples = examples.take(decisive) if decisive.any() else examples
     elif config.decisive != 1:
-        times = np.where(examples.decisive(net.game), config.decisive, 1)
-        examples = replace(examples, weights=examples.weights * times)
+        factors = np.where(examples.decisive(net.game), config.decisive, 1)
+        examples = replace(examples, weights=examples.weights * factors)
     batches = Batches(net.game, examples, config, seed)
     require(
         batches.size >= config.devices,
@@ -115,17 +147,10 @@ def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Ba
     return batches
 
 
-def _callbacks(
-    net: Net, module: PolicyModule, monitoring: Monitoring
-) -> tuple[Curves, list[Callback]]:
-    """In the order that they depend on each other. A saved state is restored here."""
-    certifier = CertifyNet(net) if monitoring.certify else None
-    curves = Curves(net, module.batches, monitoring.validation, certifier)
-    callbacks = [certifier, curves] if certifier else list[Callback]([curves])
-    if monitoring.resume:
-        callbacks.append(resume := Resume(monitoring.resume, module, curves))
-        resume.restore()
-    if monitoring.on_epoch:
-        callbacks.append(Announce(monitoring.on_epoch, curves))
-    name = net.architecture.class_path or net.architecture.kind
-    return curves, [*callbacks, Progress(name, module.batches)]
+def _has_diverged(curves: LearningCurves) -> bool:
+    """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
+    untrained value head's error can be in the thousands. So the final net's moves decide."""
+    mean = float(curves.losses[-1])
+    return not np.isfinite(mean) or not (
+        mean < _DIVERGED_LOSS or curves.policy_loss(curves.training) < _DIVERGED_LOSS
+    )

@@ -20,19 +20,19 @@ def cross_entropy(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
 
 def optimal_set(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     """Reward the total probability on the label's top moves, however it is shared among them."""
-    wanted = labels >= labels.amax(1, keepdim=True)
-    log_shares = scores.masked_fill(illegal, _MASKED).log_softmax(1)
-    return -log_shares.masked_fill(~wanted, _MASKED).logsumexp(1)
+    is_top = labels >= labels.amax(1, keepdim=True)
+    log_probabilities = scores.masked_fill(illegal, _MASKED).log_softmax(1)
+    return -log_probabilities.masked_fill(~is_top, _MASKED).logsumexp(1)
 
 
 def ranking(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     """`optimal_set`, plus a smaller push for every top move to outscore every other legal move.
 
-    Unlike cross-entropy it does not level the right moves, so the safest of them can lead.
+    Unlike cross-entropy it does not push the top moves towards equal scores.
     """
-    wanted = labels >= labels.amax(1, keepdim=True)
-    best_wrong = scores.masked_fill(wanted | illegal, _MASKED).logsumexp(1)
-    worst_right = -(-scores).masked_fill(~wanted, _MASKED).logsumexp(1)
+    is_top = labels >= labels.amax(1, keepdim=True)
+    best_wrong = scores.masked_fill(is_top | illegal, _MASKED).logsumexp(1)
+    worst_right = -(-scores).masked_fill(~is_top, _MASKED).logsumexp(1)
     overlap = softplus(best_wrong - worst_right)
     return optimal_set(scores, illegal, labels) + _RANKING_WEIGHT * overlap
 

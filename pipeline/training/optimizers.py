@@ -1,5 +1,6 @@
-"""The optimisers that a recipe can name."""
+"""The optimisers and the learning-rate schedules of `conf/train/`."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.training.config import TrainConfig
 
+_WARM_UP = 0.1  # of the steps
 _BETAS = (0.9, 0.99)
 _MUON_MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -23,28 +25,17 @@ def make_optimizer(net: nn.Module, config: TrainConfig) -> torch.optim.Optimizer
     return torch.optim.AdamW(net.parameters(), betas=_BETAS, **shared)
 
 
-def take_step(optimizer: torch.optim.Optimizer) -> None:
-    """`optimizer.step()`. AdamW's checks cost a small net more than its arithmetic does, so in the
-    plain case its kernel is called without them."""
-    group = optimizer.param_groups[0]
-    weights = group["params"]
-    is_plain = type(optimizer) is torch.optim.AdamW and len(optimizer.state) == len(weights)
-    if is_plain and all(w.is_cpu and w.dtype == torch.float32 for w in weights):
-        gradients = [w.grad for w in weights]
-        if all(gradient is not None for gradient in gradients):
-            return _adamw_step(group, gradients, [optimizer.state[w] for w in weights])
-    optimizer.step()
+def learning_rate(config: TrainConfig, step: int, steps: int) -> float:
+    """Constant, or for `one_cycle` a linear warm-up and a cosine decay to zero."""
+    if config.schedule == "constant":
+        return config.lr
+    done = (step + 0.5) / steps
+    if done < _WARM_UP:
+        return config.lr * done / _WARM_UP
+    return config.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
-def _adamw_step(group: dict[str, Any], gradients: list[Any], states: list[dict[str, Any]]) -> None:
-    means, squares, steps = ([s[key] for s in states] for key in ("exp_avg", "exp_avg_sq", "step"))
-    options = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
-    options["beta1"], options["beta2"] = group["betas"]
-    torch._foreach_add_(steps, 1)
-    torch._fused_adamw_(group["params"], gradients, means, squares, [], steps, **options)
-
-
-def inner_matrices(net: nn.Module) -> list[Tensor]:
+def hidden_matrices(net: nn.Module) -> list[Tensor]:
     """The weights of all layers but embeddings and the first and last that the net declares."""
     layers = [layer for layer in net.modules() if isinstance(layer, _LAYERS)]
     inner = [layer for layer in layers[1:-1] if not isinstance(layer, nn.Embedding)]
@@ -58,32 +49,32 @@ def inner_matrices(net: nn.Module) -> list[Tensor]:
 
 
 class Muon(torch.optim.AdamW):
-    """Muon (Jordan and others, 2024) on the inner weight matrices, and AdamW on the rest.
+    """Muon (Jordan and others, 2024) on the hidden weight matrices, and AdamW on the rest.
 
-    An orthogonalised step gives rare patterns as much say as common ones. torch's own Muon
-    treats each matrix alone, in bfloat16; for small nets on a CPU, one batch per shape is cheaper.
+    torch's own Muon orthogonalises each matrix alone, in bfloat16. For small nets on a CPU, one
+    float32 batch per shape is cheaper.
     """
 
     def __init__(self, net: nn.Module, **options: Any) -> None:
         super().__init__(net.parameters(), **options)
         self.by_shape: defaultdict[torch.Size, list[Tensor]] = defaultdict(list)
-        for weights in inner_matrices(net):
+        for weights in hidden_matrices(net):
             self.by_shape[weights.shape].append(weights)
 
     def step(self, closure: Any = None) -> Any:
-        for alike in self.by_shape.values():
-            if used := [weights for weights in alike if weights.grad is not None]:
-                self._step_inner(used)
+        for matrices in self.by_shape.values():
+            if used := [weights for weights in matrices if weights.grad is not None]:
+                self._muon_step(used)
         return super().step(closure)
 
     @torch.no_grad()
-    def _step_inner(self, alike: list[Tensor]) -> None:
-        rate, decay = (self.param_groups[0][name] for name in ("lr", "weight_decay"))
-        directions = _orthogonalised(torch.stack(list(map(self._nesterov, alike))).flatten(2))
-        # Scaled to the size of an AdamW step, so that both take the same rate.
-        size = 0.2 * max(directions.shape[1:]) ** 0.5 * rate
-        for weights, direction in zip(alike, directions, strict=True):
-            weights.mul_(1 - rate * decay).sub_(direction.reshape(weights.shape), alpha=size)
+    def _muon_step(self, matrices: list[Tensor]) -> None:
+        lr, decay = (self.param_groups[0][name] for name in ("lr", "weight_decay"))
+        directions = _orthogonalised(torch.stack(list(map(self._nesterov, matrices))).flatten(2))
+        # Scaled to the size of an AdamW step, so that both take the same learning rate.
+        size = 0.2 * max(directions.shape[1:]) ** 0.5 * lr
+        for weights, direction in zip(matrices, directions, strict=True):
+            weights.mul_(1 - lr * decay).sub_(direction.reshape(weights.shape), alpha=size)
             weights.grad = None  # so that AdamW passes it by
 
     def _nesterov(self, weights: Tensor) -> Tensor:
@@ -91,8 +82,8 @@ class Muon(torch.optim.AdamW):
         if not state:  # AdamW looks for `step` when state is loaded
             state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weights)}
         momentum = state["momentum"].mul_(_MUON_MOMENTUM).add_(weights.grad)
-        ahead: Tensor = weights.grad + _MUON_MOMENTUM * momentum
-        return ahead
+        update: Tensor = weights.grad + _MUON_MOMENTUM * momentum
+        return update
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

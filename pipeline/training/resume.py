@@ -1,7 +1,12 @@
-"""The state that lets an interrupted training go on to the same weights."""
+"""The checkpoint from which interrupted work goes on to the same weights.
 
+Lightning's own is a pickle, so this one is a safetensors file.
+"""
+
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -11,15 +16,13 @@ from pipeline.nets.tensors import checksum, storable
 from pipeline.runtime.files import write_bytes
 from pipeline.runtime.progress import note
 
-_VERSION = 2
+_VERSION = 3
 
 
 @dataclass(frozen=True)
-class TrainingState:
-    epochs: int  # that are done
-    weights: dict[str, Tensor]
-    moments: dict[int, dict[str, Tensor]]  # the optimiser's, by the weights' index
-    curves: Tensor
+class Checkpoint:
+    progress: Any  # anything that JSON holds, such as the number of finished epochs
+    tensors: dict[str, dict[str, Tensor]]  # in named groups, such as a net's state_dict
 
 
 @dataclass(frozen=True)
@@ -27,29 +30,27 @@ class ResumeFile:
     path: Path
     fingerprint: str  # of all that decides the weights; another run's file is ignored
 
-    def save(self, state: TrainingState) -> None:
-        groups = {"weights": state.weights, "curves": {"table": state.curves}}
-        groups |= {str(index): moments for index, moments in state.moments.items()}
+    def save(self, checkpoint: Checkpoint) -> None:
         tensors = storable(
             {
                 f"{group}/{name}": value
-                for group, members in groups.items()
+                for group, members in checkpoint.tensors.items()
                 for name, value in members.items()
                 if value is not None
             }
         )
-        metadata = {"run": f"{_VERSION} {self.fingerprint}", "epochs": str(state.epochs)}
+        metadata = {"run": self._run, "progress": json.dumps(checkpoint.progress)}
         metadata["checksum"] = checksum(tensors, metadata)
         write_bytes(self.path, safetensors.torch.save(tensors, metadata))
 
-    def load(self) -> TrainingState | None:
+    def load(self) -> Checkpoint | None:
         """None if there is nothing to resume."""
         if not self.path.exists():
             return None
         try:
             with safetensors.safe_open(self.path, framework="pt") as stored:
                 metadata = stored.metadata() or {}
-            if metadata.get("run") != f"{_VERSION} {self.fingerprint}":
+            if metadata.get("run") != self._run:
                 return None
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (safetensors.SafetensorError, OSError):
@@ -61,6 +62,8 @@ class ResumeFile:
         for key, value in tensors.items():
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = value.clone()
-        weights, curves = groups.pop("weights"), groups.pop("curves")["table"]
-        moments = {int(index): group for index, group in groups.items()}
-        return TrainingState(int(metadata["epochs"]), weights, moments, curves)
+        return Checkpoint(json.loads(metadata["progress"]), groups)
+
+    @property
+    def _run(self) -> str:
+        return f"{_VERSION} {self.fingerprint}"

@@ -1,4 +1,4 @@
-"""Running Lightning's Trainer: the devices, DDP, and putting back what it changes."""
+"""Running Lightning's Trainer: the devices, DDP, and restoring the global state that it changes."""
 
 import logging
 import multiprocessing
@@ -30,7 +30,7 @@ _QUIET_RANKS = {"PYTHONWARNINGS": "ignore", "TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 
 def uses_gpu(config: TrainConfig) -> bool:
-    """Refuses a recipe that asks for more devices than there are."""
+    """Whether training will be on a GPU. Refuses more devices than there are."""
     gpus = 0 if config.accelerator == "cpu" else _usable_gpus()
     require(
         gpus > 0 or config.accelerator != "gpu",
@@ -50,20 +50,18 @@ def may_have_touched_cuda(config: TrainConfig) -> bool:
     return is_probed or torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
 
 
-def within_reach(config: TrainConfig) -> TrainConfig:
+def with_supported_precision(config: TrainConfig) -> TrainConfig:
     """In float32 where bfloat16 would be emulated, which is many times slower."""
     if config.precision == "float32" or _has_bfloat16(uses_gpu(config)):
         return config
-    note("This processor has no bfloat16, so training is in float32.")
+    note("torch finds no bfloat16 in this processor, so training is in float32.")
     return replace(config, precision="float32")
 
 
 def _has_bfloat16(on_gpu: bool) -> bool:
     if on_gpu:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    if not hasattr(torch.cpu, "get_capabilities"):  # an older torch
-        return bool(torch.cpu._is_avx512_bf16_supported())
-    found = torch.cpu.get_capabilities()
+    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     return any(found.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
@@ -90,13 +88,13 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
         local_imports(),
         torch_threads(config.threads),
         without_denormals(),
-        _undoing_lightnings_settings(),
+        _restoring_global_state(),
         tempfile.TemporaryDirectory() as empty_folder,
     ):
         trainer = Trainer(
             accelerator="cuda" if on_gpu else "cpu",
             devices=config.devices,
-            strategy=_SpawnedRanks() if config.devices > 1 else "auto",
+            strategy=_SpawnedDDP() if config.devices > 1 else "auto",
             plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
             max_epochs=config.epochs - module.batches.epoch,
             deterministic="warn" if on_gpu else None,
@@ -137,7 +135,7 @@ def loopback_settings() -> dict[str, str]:
     return {"GLOO_SOCKET_IFNAME": names[0]} if names else {}
 
 
-class _SpawnedRanks(DDPStrategy):
+class _SpawnedDDP(DDPStrategy):
     """Spawned, so that only `fit` runs in several processes and the stage around it runs once."""
 
     def __init__(self) -> None:
@@ -151,7 +149,7 @@ class _SpawnedRanks(DDPStrategy):
 
 
 @contextmanager
-def _undoing_lightnings_settings() -> Iterator[None]:
+def _restoring_global_state() -> Iterator[None]:
     """It ignores Ctrl-C for good after the first, and switches torch's algorithms for everyone."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     deterministic = torch.are_deterministic_algorithms_enabled()

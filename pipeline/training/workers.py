@@ -1,7 +1,7 @@
-"""A batch's gradient from several threads, each of which takes some of its rows.
+"""`train.workers`: data parallelism across threads, each of which takes some of a batch's rows.
 
-A small net's operations are too short for torch's own threads to share, and DDP's processes each
-need a copy of the data. The parts are added in order, so timing decides nothing.
+A small net's operations are too short for torch's intra-op threads, and DDP's processes each need a
+copy of the data. The gradients are summed in a fixed order, so the result is deterministic.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,34 +11,37 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-Backward = Callable[[Sequence[Tensor]], Tensor]  # sets the weights' gradients, and gives the loss
+from pipeline.training.config import TrainConfig
+from pipeline.training.data import Batch
+
+Backward = Callable[[Batch], Tensor]  # sets the parameters' gradients, and gives the loss
 
 
 @contextmanager
-def in_workers(
-    loss_of: Callable[..., Tensor], weights: Sequence[Tensor], workers: int, threads: int
+def threaded_backward(
+    loss_of: Callable[[Batch], Tensor], parameters: Sequence[Tensor], config: TrainConfig
 ) -> Iterator[Backward]:
-    """`loss_of` takes a batch's tensors, and must be a sum over their rows."""
+    """`loss_of` must be a sum over the batch's rows."""
 
-    def prepare() -> None:
-        torch.set_num_threads(threads)
+    def init_thread() -> None:
+        torch.set_num_threads(config.threads)
         torch.set_flush_denormal(True)
 
     def differentiate(*part: Tensor) -> tuple[Tensor, Sequence[Tensor | None]]:
-        loss = loss_of(*part)
-        return loss.detach(), torch.autograd.grad(loss, weights, allow_unused=True)
+        loss = loss_of(Batch(*part))
+        return loss.detach(), torch.autograd.grad(loss, parameters, allow_unused=True)
 
-    def backward(batch: Sequence[Tensor]) -> Tensor:
-        parts = list(pool.map(differentiate, *(tensor.chunk(workers) for tensor in batch)))
+    def backward(batch: Batch) -> Tensor:
+        parts = list(pool.map(differentiate, *(tensor.chunk(config.workers) for tensor in batch)))
         for _, gradients in parts:
-            for tensor, gradient in zip(weights, gradients, strict=True):
+            for tensor, gradient in zip(parameters, gradients, strict=True):
                 if gradient is None:
                     continue
-                if tensor.grad is None:  # a fused step needs the weights' strides
+                if tensor.grad is None:  # a fused step needs the parameter's strides
                     tensor.grad = torch.empty_like(tensor).copy_(gradient)
                 else:
                     tensor.grad += gradient
         return torch.stack([loss for loss, _ in parts]).sum()
 
-    with ThreadPoolExecutor(workers, initializer=prepare) as pool:
+    with ThreadPoolExecutor(config.workers, initializer=init_thread) as pool:
         yield backward

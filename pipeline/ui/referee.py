@@ -22,8 +22,7 @@ from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
-from pipeline.search.oracle import answers_at_once, moves_in_time, oracle
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 from pipeline.ui import requests
 from pipeline.ui.requests import (
@@ -48,7 +47,7 @@ class Referee:
         offered = dict(zip(names, players, strict=True))  # the page tells players apart by name
         self.names, self.players = list(offered), list(offered.values())
         self.game = players[0].policy.game
-        self.exact = answers_at_once(self.game)
+        self.exact = oracle(self.game).solves_openings
         if self.exact:
             oracle(self.game).moves(empty_board(self.game))  # so that the first request is quick
         self.truth = lru_cache(_MOST_REMEMBERED)(self._truth)
@@ -150,7 +149,7 @@ class Referee:
         with self.certifying:  # one at a time, and once each: on a large board this is heavy work
             if key not in self.certificates:
                 small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
-                sample = _SAMPLE_PER_LENGTH if is_solvable(self.game) else _SEARCHED_PER_LENGTH
+                sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
                 found = certify(player, None if small else sample, budget=_BUDGET)
                 shown = found.shown_loss and asdict(found.shown_loss)
                 self.certificates[key] = found.as_json() | {
@@ -160,7 +159,7 @@ class Referee:
         return self.certificates[key]
 
     def _truth(self, board: Board) -> ExactMoves:
-        return moves_in_time(self.game, board.position(), _SECONDS_FOR_DISTANCES)
+        return oracle(self.game).moves(board.position(), seconds=_SECONDS_FOR_DISTANCES)
 
     def _optimal(self, board: Board) -> Mask:
         return oracle(self.game).moves(board.position(), distances=False).optimal

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from pipeline import api, cli
 from pipeline.runtime.files import atomic, write_csv
 from tests.naive import NAIVE
+from tests.support import TOY
 
 
 @pytest.mark.parametrize(
@@ -146,3 +148,21 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(tmp_path / "a.csv", [{"name": "=1+1", "number": -1}])
     assert (tmp_path / "a.csv").read_text() == "name,number\n'=1+1,-1\n"
+
+
+def test_the_default_run_imports_no_reader_of_users_files():
+    arguments = ["run", "model=logistic", *TOY, "tracking=false"]
+    code = f"import sys, pipeline.cli as c; assert c.run({arguments}) == 0; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1]
+    assert "pipeline.stages.evaluate" in loaded.split() and "pipeline.reading" not in loaded
+
+
+def test_the_public_functions_and_classes_document_their_arguments():
+    for name in api.__all__:
+        member = getattr(api, name)
+        assert "__doc__" in vars(member) or inspect.isfunction(member), name
+        assert not member.__doc__.startswith(f"{name}("), name  # what a bare dataclass gets
+        if inspect.isfunction(member):
+            arguments, rest = member.__doc__.split("Args:")[1].split("Returns:")
+            assert "Raises:" in rest
+            assert all(each in arguments for each in inspect.signature(member).parameters), name

@@ -52,7 +52,7 @@ def test_a_game_that_it_finds_is_real(game, length):
     assert possible[
         np.arange(len(possible)), cells_played(game, found.losing_line)[its_turns]
     ].all()
-    values = solve(game).values(boards[: length + 2])
+    values = solve(game).moves(boards[: length + 2]).value
     assert -values[-1] < (game != DRAWN) <= values[-2]
 
 

@@ -52,7 +52,7 @@ def test_the_figures_are_those_of_every_class(name):
 
 
 @pytest.mark.parametrize("architecture", [LIVE, GRAPH], ids=lambda a: a.kind)
-@pytest.mark.parametrize("name", ["3x3k3", "3x4k3"])
+@pytest.mark.parametrize("name", ["3x4k3", "3x4k4"])
 def test_boards_with_the_same_live_lines_are_asked_about_once(name, architecture, monkeypatch):
     policy, asked = NetPolicy(build_net(Game.parse(name), architecture)).refined(), []
     predict = policy.predict
@@ -60,7 +60,7 @@ def test_boards_with_the_same_live_lines_are_asked_about_once(name, architecture
     merged, few = exact_metrics(PolicyPlayer(policy), None, 0), sum(asked)
     policy.traits = replace(policy.traits, knows_live_lines_only=False)
     assert merged == exact_metrics(PolicyPlayer(policy), None, 0) and merged["mistakes"]
-    assert name == "3x3k3" or few < sum(asked) - few
+    assert few < sum(asked) - few
 
 
 @pytest.mark.parametrize("cells", [9, 33, 34, 40])

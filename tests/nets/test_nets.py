@@ -52,15 +52,18 @@ def test_the_live_net_tells_positions_apart_by_what_is_left_to_play_for():
     game, texts = Game(), NAIVE.positions()
     boards, alike = as_boards(texts), defaultdict(list)
     for board, scores in zip(boards, NetPolicy(build_net(game, LIVE)).scores(boards), strict=True):
-        left = tuple(
-            tuple(side * (board[line] == 0) * (-side not in board[line]))
+        left = sorted(
+            (side, *line[board[line] == 0])
             for line in game.lines
             for side in (1, -1)
+            if -side not in board[line]
         )
-        alike[left, tuple(board == 0)].append(scores)
+        alike[tuple(left), tuple(board == 0)].append(scores)
     assert sum(len(each) > 1 for each in alike.values()) > 50
     assert all(np.allclose(group, group[0], atol=1e-5) for group in alike.values())
-    assert len({group[0].round(4).tobytes() for group in alike.values()}) > 0.8 * len(alike)
+    # With no live line there is nothing to tell apart.
+    live = [group for (left, _), group in alike.items() if left]
+    assert len({group[0].round(4).tobytes() for group in live}) > 0.95 * len(live)
 
 
 @pytest.mark.parametrize("name", ["3x3k3-misere", "4x4k4-gravity"])

@@ -11,11 +11,12 @@ from pipeline import api
 from pipeline.errors import RunError
 from pipeline.evaluation.certify import walk
 from pipeline.game.rules import Game
+from pipeline.search.oracle import oracle
 from pipeline.search.tables import disk_solver, disk_table
 from pipeline.search.tables.counts import all_classes, position_counts
 from pipeline.search.tables.disk_solver import solve_on_disk
 from pipeline.search.tables.disk_table import DiskTable, is_on_disk, layer_path
-from pipeline.search.tables.layout import is_solvable, layout_of
+from pipeline.search.tables.layout import layout_of
 from pipeline.search.tables.solver import solve
 from tests.support import without_tables
 
@@ -45,7 +46,7 @@ def test_it_gives_what_the_table_in_memory_gives(name):
     expected = solve(game).moves(boards).scores
     forget()
     with without_tables():
-        assert not is_solvable(game)
+        assert not oracle(game).has_table
         solve_on_disk(game)
         assert isinstance(solve(game).table, DiskTable)
         assert np.array_equal(solve(game).moves(boards).scores, expected)

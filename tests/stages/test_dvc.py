@@ -14,10 +14,16 @@ from dvc.utils.hydra import apply_overrides
 from pipeline.config.compose import Request
 from tests.support import REPO, read, tracked_runs, write_files
 
-# They word messages, draw bars or set up the process; no output depends on them.
-BYSTANDERS = {f"pipeline.{name}" for name in ("errors", "interruption", "process", "progress")}
-# These import other stages' settings and checks, which decide nothing for this one.
-HUBS = ("settings", "config", "checks", "run")
+# It words messages; no output depends on it.
+BYSTANDERS = {"pipeline.errors"}
+# They import every stage's settings and checks, which decide nothing for another stage.
+HUBS = ("config.settings", "config.resolve", "config.checks", "stages.checks", "stages.run")
+# Imports that only other settings reach. `--dvc` then asks for their folders.
+NOT_BY_DEFAULT = [
+    ("commands.stage", "sweeps.sweep"),
+    ("dataset.split", "reading.board_files"),
+    ("dataset.labellers", "players.spec"),
+]
 
 
 def stages(path):
@@ -77,11 +83,11 @@ def test_the_slow_stages_depend_on_no_code():
 
 def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
-    graph.remove_import(importer="pipeline.commands.stage", imported="pipeline.sweeps.sweep")
-    graph.remove_import(importer="pipeline.stages.run", imported="pipeline.tracking.runs")
-    for hub in (f"pipeline.stages.{name}" for name in HUBS):
+    for importer, imported in NOT_BY_DEFAULT:
+        graph.remove_import(importer=f"pipeline.{importer}", imported=f"pipeline.{imported}")
+    for hub in (f"pipeline.{name}" for name in HUBS):
         for module in graph.find_modules_directly_imported_by(hub):
-            if not module.startswith("pipeline.stages."):
+            if not module.startswith(("pipeline.stages.", "pipeline.config.")):
                 graph.remove_import(importer=hub, imported=module)
     for name, stage in stages("dvc.yaml"):
         roots = {f"pipeline.stages.{name}", "pipeline.commands.stage", "pipeline.__main__"}
@@ -107,8 +113,8 @@ def test_dvc_can_set_every_key_that_the_pipeline_reads():
 
 def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, monkeypatch):
     Project(tmp_path)
-    for module in ("config", "compose"):
-        monkeypatch.setattr(f"pipeline.stages.{module}.conf_folder", lambda: tmp_path / "conf")
+    for module in ("resolve", "compose"):
+        monkeypatch.setattr(f"pipeline.config.{module}.conf_folder", lambda: tmp_path / "conf")
     write_files({"conf/model/wide.yaml": "kind: mlp\nwidth: 7\n"})
     edit("conf/model/custom.yaml", "???", "mine.Plain")
     for model, untracked in (("custom", "mine.py"), ("wide", "conf/model/mlp.yaml")):
@@ -122,6 +128,9 @@ def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, m
         (["labels=file", "labels.path=moves.csv"], "moves.csv"),
     ):
         assert f"reads {untracked}," in ttt("label", "--dvc", *keys, status=2).err
+    edit("dvc.yaml", "stages/split.py\n", "stages/split.py\n      - boards\n")
+    write_files({"boards/held.txt": "X........"})
+    assert "reads pipeline/reading," in ttt("split", "--dvc", "split.exclude=boards", status=2).err
     ttt("enumerate", "--dvc")
     edit("conf/config.yaml", "models:", "rate: 1\nmodels:")
     assert "an edit to rate" in ttt("enumerate", "--dvc", status=2).err

@@ -15,8 +15,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are for L
 
 SETUP = """
 import os, pathlib, time
+from functools import partial
 from pipeline.errors import InputError
-from pipeline.runtime.forks import allow_forks, side_by_side
+from pipeline.runtime.forks import allow_forks, run_in_parallel
 allow_forks()
 
 def after(name):
@@ -28,42 +29,33 @@ def touch(name):
     pathlib.Path(name).touch()
     return name
 
+def slowly(name):
+    time.sleep(1)
+    return name
+def die():
+    os.kill(os.getpid(), 9)
 def refuse():
     raise InputError("refused")
 """
 
 
 def printed(works):
-    code = f"{SETUP}\nfor result in side_by_side({works}, 2): print(result)"
+    code = f"{SETUP}\nfor result in run_in_parallel({works}, 2): print(result)"
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
 
 
 def test_works_overlap_and_their_results_come_in_order():
-    ran = printed("[lambda: after('c'), lambda: touch('b'), lambda: touch('c')]")
+    ran = printed("[partial(after, 'c'), partial(touch, 'b'), partial(touch, 'c')]")
     assert ran.stdout.splitlines() == ["after c", "b", "c"]
 
 
 def test_a_failure_comes_after_the_earlier_results_and_starts_no_more():
-    ran = printed("[lambda: time.sleep(1) or 'a', refuse, lambda: touch('c')]")
+    ran = printed("[partial(slowly, 'a'), refuse, partial(touch, 'c')]")
     assert ran.stdout == "a\n" and "InputError: refused" in ran.stderr and not Path("c").exists()
 
 
 def test_a_killed_process_is_an_error_and_no_wait():
-    assert "was killed" in printed("[lambda: os.kill(os.getpid(), 9), int]").stderr
-
-
-def test_only_a_block_that_imports_spares_objects_from_collection():
-    code = f"""{SETUP}
-import gc
-from pipeline.runtime.forks import importing_for_forks
-for _ in range(2):
-    gc.unfreeze()
-    with importing_for_forks():
-        import colorsys
-    print(gc.get_freeze_count() > 0, gc.isenabled())
-"""
-    said = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert said.splitlines() == ["True True", "False True"]
+    assert "was killed" in printed("[die, int]").stderr
 
 
 def test_a_caller_of_the_library_is_never_forked():

@@ -114,7 +114,7 @@ def test_the_keys_that_a_users_file_leaves_out_can_be_overridden():
 
 def test_globs_sweep_over_ours_and_the_users(ttt):
     jobs = request("model=glob(*,exclude=[l*,m*])").jobs()
-    assert [job.choices["model"] for job in jobs] == [
+    assert [job.swept["model"] for job in jobs] == [
         "cnn",
         "graph",
         "plain",

@@ -73,7 +73,8 @@ def test_a_sweep_that_fails_leaves_no_older_summary(ttt):
 
 
 def test_partial_files_of_dead_processes_are_cleared_and_live_ones_kept(ttt):
-    code = "import os, pathlib, pipeline.runtime.files as f\nwith f.atomic(pathlib.Path('reports/x')) as p:"
+    code = "import os, pathlib, pipeline.runtime.files as f\n"
+    code += "with f.atomic(pathlib.Path('reports/x')) as p:"
     subprocess.run([sys.executable, "-c", f"{code} p.touch(); os._exit(0)"], check=True)
     write_files({"checkpoints/.mlp.safetensors.0123abcd.partial": "", "data/.mine.partial": ""})
     assert len(list(Path().rglob("*.partial"))) == 3
@@ -218,7 +219,7 @@ def test_nets_are_not_forked_once_an_unusable_gpu_was_tried(ttt, monkeypatch):
     asked = []
     monkeypatch.setattr(trainer, "_usable_gpus", lambda: 0)
     monkeypatch.setattr("pipeline.stages.run.thread_count", lambda: 2)
-    monkeypatch.setattr("pipeline.stages.run.side_by_side", lambda _, n: asked.append(n) or [])
+    monkeypatch.setattr("pipeline.stages.run.run_in_parallel", lambda _, n: asked.append(n) or [])
     for has_gpu in (False, True):
         monkeypatch.setattr(torch.cuda, "is_available", lambda has_gpu=has_gpu: has_gpu)
         ttt("train", *SMALL)

@@ -9,8 +9,9 @@ import pytest
 from pipeline import api
 from pipeline.config.compose import Request
 from pipeline.config.resolve import conf_folder
+from pipeline.config.settings import StudyConfig
 from pipeline.sweeps import report as study_report
-from pipeline.sweeps.study import Outcome, StudyConfig
+from pipeline.sweeps.study import Outcome
 from tests.support import QUIET, TOY, read
 
 STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))

@@ -10,8 +10,8 @@ from pipeline.config.compose import Request
 from pipeline.game.boards import class_keys
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
-from pipeline.teaching.teaching_set import Teacher
-from pipeline.training.classroom import Lesson
+from pipeline.teaching.mining import NetTrainer
+from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from tests.naive import as_boards
 from tests.peer import tree
 from tests.support import read, tracked_runs
@@ -78,13 +78,13 @@ def test_an_experiment_chooses_the_model_to_teach():
     )
 
 
-COACHING = ["teach.goal=unbeatable", "teach.games=8", "teach.steps=60", "tracking=false"]
+WALKING = ["teach.goal=unbeatable", "teach.games=8", "teach.steps=60", "tracking=false"]
 
 
 @pytest.mark.parametrize("name", ["3x4k3-gravity", "3x3k3-misere"])
 @pytest.mark.slow
 def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
-    ttt("teach", f"game={name}", *COACHING, "train.steps_per_epoch=20", "train.lr=0.03")
+    ttt("teach", f"game={name}", *WALKING, "train.steps_per_epoch=20", "train.lr=0.03")
     outcome, game = read("reports/teaching.json"), Game.parse(name)
     assert outcome["rounds"] > 1 and outcome["certificate"]["unbeatable"]
     player, nodes = load_player("checkpoints/taught-line.safetensors"), tree(game)
@@ -103,46 +103,45 @@ def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
 
 
 def test_more_rounds_go_on_where_the_budget_ran_out(ttt):
-    weak = ["teach", "game=3x4k3-gravity", *COACHING, "train.steps_per_epoch=2", "teach.steps=2"]
+    weak = ["teach", "game=3x4k3-gravity", *WALKING, "train.steps_per_epoch=2", "teach.steps=2"]
     assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
-    assert ttt(*weak, "teach.rounds=3").err.count("Resuming") == 2
+    said = ttt(*weak, "teach.rounds=3").err
+    assert "Resuming after round 2" in said and said.count("Round") == 1
     ttt(*weak, "teach.rounds=3", "name=whole")
     resumed, whole = (Path(f"checkpoints/{n}taught-line.safetensors") for n in ("", "whole/"))
     assert resumed.read_bytes() == whole.read_bytes()
 
 
-class Quiz:
-    """A classroom without a net. A perfect lesson needs all of classes 0 to 7."""
+class WithoutANet(TeachingSetSearch):
+    """A perfect set needs all of classes 0 to 7, and `is_perfect` to hold."""
 
-    seed, decisive = 0, np.arange(200)
+    def __init__(self, is_perfect, *keys):
+        (settings,) = Request(list(keys), "teaching").settings()
+        trainer = NetTrainer(Game(), settings.model, settings.train, settings.labels, 0)
+        super().__init__(trainer, settings.teach, lambda row: None)
+        self.is_perfect, self.decisive = is_perfect, np.arange(200)
 
-    def __init__(self, is_perfect):
-        self.is_perfect = is_perfect
-
-    def teach(self, classes):
+    def train_on(self, classes, phase):
         classes = np.unique(classes)
         wrong = np.setdiff1d(np.arange(8), classes)
         if not len(wrong) and not self.is_perfect(classes):
             wrong = np.setdiff1d(self.decisive, classes)[:1]
         margins = np.where(np.isin(self.decisive, wrong), -1, 1 + self.decisive)
-        return Lesson(classes, None, wrong, margins.astype(np.float32))
-
-
-def taught(quiz, *keys):
-    (settings,) = Request(list(keys), "teaching").settings()
-    teacher = Teacher(quiz, settings.teach, lambda done: None)
-    return teacher.search(), teacher.rounds
+        self.rounds.append({"phase": phase, "classes": len(classes)})
+        return Candidate(classes, None, wrong, margins.astype(np.float32))
 
 
 def test_the_search_gets_past_sizes_at_which_no_set_is_perfect():
-    quiz = Quiz(lambda classes: not 24 <= len(classes) < 30)
-    lesson, rounds = taught(quiz, "teach.start=30", "teach.growth=0")
-    grown = [each for each in rounds if each.phase == "grow"]
-    assert grown[-1].classes >= 30 and len(rounds) == len(grown) + 400
-    assert len(lesson.classes) < 15 and not len(lesson.wrong)
+    keys = ("teach.start=30", "teach.growth=0")
+    search = WithoutANet(lambda classes: not 24 <= len(classes) < 30, *keys)
+    best = search.search()
+    grown = [each for each in search.rounds if each["phase"] == "grow"]
+    assert grown[-1]["classes"] >= 30 and len(search.rounds) == len(grown) + 400
+    assert len(best.classes) < 15 and not len(best.wrong)
 
 
 def test_a_full_set_lets_go_of_its_easiest_classes():
     keys = ("teach.start=10", "teach.max_classes=10", "teach.prune_rounds=0")
-    lesson, rounds = taught(Quiz(lambda classes: True), *keys)
-    assert {each.classes for each in rounds} == {10} and not len(lesson.wrong)
+    search = WithoutANet(lambda classes: True, *keys)
+    assert not len(search.search().wrong)
+    assert {each["classes"] for each in search.rounds} == {10}

@@ -50,7 +50,7 @@ def test_bfloat16_only_rounds_and_is_dropped_where_it_is_slow(examples, monkeypa
 def test_decisive_rows_are_drawn_more_often(examples):
     def odds(times):
         settings = train_config(steps_per_epoch=100, decisive=times)
-        block = next(iter(_batches(build_net(GAME, LINE), examples, settings, 0)))
+        block = next(iter(_batches(build_net(GAME, LINE), examples, settings, 0))).stacked
         best = block.move_values.amax(2, keepdim=True)
         share = ((block.move_values < best) & ~block.illegal).any(2).float().mean()
         return share / (1 - share)

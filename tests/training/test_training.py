@@ -57,7 +57,7 @@ def test_the_losses_give_the_values_worked_out_by_hand():
 
 
 def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
-    (block,) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
+    ((_, block),) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
         block.labels.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
@@ -67,8 +67,8 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
 
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
-    (block,) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
-    seen = block.boards[block.shares > 0].numpy().astype(np.int8)
+    ((_, block),) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
+    seen = block.boards[block.weights > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
 
@@ -90,7 +90,7 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
         Batches(Game(), few, article, 0),
     )
     for batches.epoch in range(2):
-        (block,) = batches
+        ((_, block),) = batches
         for board, label in zip(block.boards, block.labels, strict=True):
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
@@ -117,10 +117,10 @@ def test_our_muon_step_is_close_to_torchs(sizes):
 
 def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
     few = replace(examples, weights=np.ones(len(examples))).take(np.arange(33))
-    (block,) = Batches(
+    ((_, block),) = Batches(
         Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False), 0
     )
-    assert len(block.boards[1].unique(dim=0)) == 32 and block.shares[1].count_nonzero() == 1
+    assert len(block.boards[1].unique(dim=0)) == 32 and block.weights[1].count_nonzero() == 1
 
 
 @pytest.mark.parametrize(
@@ -175,10 +175,10 @@ def test_a_diverged_loss_is_an_error(options, examples):
 
 def test_ranks_share_out_each_batch(examples):
     batches = Batches(Game(), examples, SHORT, 0)
-    (whole,) = batches
-    batches.ranks = 2
+    ((_, whole),) = batches
+    batches.world_size = 2
     for batches.rank in range(2):
-        (part,) = batches
+        ((_, part),) = batches
         assert torch.equal(part.boards, whole.boards[:, batches.rank :: 2])
 
 

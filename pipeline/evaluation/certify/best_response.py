@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certify.walk import Trail, keys_for, line_along
-from pipeline.game.boards import Boards, empty_board, is_finished, play
+from pipeline.evaluation.certify.walk import Trail, line_along
+from pipeline.game.boards import Boards, Ply, empty_board, expand, is_finished, play
 from pipeline.game.policy import PolicyPlayer, uniform_over
-from pipeline.runtime.progress import bar
-from pipeline.search.tables.solver import solve
+from pipeline.runtime.progress import chunks
+from pipeline.search.oracle import oracle
 
 Floats = NDArray[np.float64]
 
@@ -75,11 +75,11 @@ def best_response(
             line = line_along(trail, int(moves.parents[best]), int(moves.cells[best]))
             likeliest = min(likeliest, (float(ranks.min()), line))
         parents, cells, costs = moves.parents[goes_on], moves.cells[goes_on], costs[goes_on]
-        after = play(boards[parents], cells)
-        children, cheapest = _merged(keys_for(player, after), costs)
-        layers.append(_Layer(len(boards), moves, children))
+        ply = expand(player.policy.game, boards, parents, cells, player.policy.traits.symmetric)
+        cheapest = _cheapest_moves(ply, costs)
+        layers.append(_Layer(len(boards), moves, ply.inverse.astype(np.int32)))
         trail.append((parents[cheapest], cells[cheapest]))
-        boards, costs = after[cheapest], costs[cheapest]
+        boards, costs = play(boards[parents[cheapest]], cells[cheapest]), costs[cheapest]
     failure, gain = (
         _back_up(layers, seat, payoff)
         for payoff in (lambda results: results < owed, lambda results: owed - results)
@@ -91,31 +91,26 @@ def best_response(
 
 def _moves(player: PolicyPlayer, boards: Boards, is_its_turn: bool, most: int) -> _Moves | None:
     pieces: list[tuple[NDArray[Any], ...]] = []
-    with bar(len(boards), "best reply", "position") as progress:
-        for start in range(0, len(boards), _CHUNK):
-            exact = solve(player.policy.game).moves(boards[start : start + _CHUNK])
-            # Even a reply that loses by force may be the best one against a player that errs.
-            chances = player.chances(exact.boards) if is_its_turn else 1.0 * exact.legal
-            rows, cells = places = np.nonzero(chances)
-            if (most := most - len(rows)) < 0:
-                return None
-            results = exact.values[places] * np.int8(1 if is_its_turn else -1)
-            moves = ((start + rows).astype(np.int32), cells.astype(np.int8))
-            pieces.append(
-                (*moves, chances[places], results, exact.distances[places].astype(np.int8))
-            )
-            progress.update(len(exact.boards))
+    for chunk in chunks(len(boards), _CHUNK, "best response", "position"):
+        exact = oracle(player.policy.game).moves(boards[chunk])
+        # Even a reply that loses by force may be the best one against a player that errs.
+        chances = player.chances(exact.boards) if is_its_turn else 1.0 * exact.legal
+        rows, cells = places = np.nonzero(chances)
+        if (most := most - len(rows)) < 0:
+            return None
+        results = exact.values[places] * np.int8(1 if is_its_turn else -1)
+        moves = ((chunk.start + rows).astype(np.int32), cells.astype(np.int8))
+        pieces.append((*moves, chances[places], results, exact.distances[places].astype(np.int8)))
     return _Moves(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def _merged(keys: NDArray[np.int64], costs: Floats) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
-    """Each move's position among the distinct ones, and the cheapest move to each of those."""
-    distinct, children = np.unique(keys, return_inverse=True)
-    least, cheapest = np.full(len(distinct), np.inf), np.empty(len(distinct), dtype=np.intp)
-    np.minimum.at(least, children, costs)
-    best = np.flatnonzero(costs == least[children])
-    cheapest[children[best]] = best
-    return children.astype(np.int32), cheapest
+def _cheapest_moves(ply: Ply, costs: Floats) -> NDArray[np.intp]:
+    """Per position of the ply, the move of least cost that leads to it."""
+    least, cheapest = np.full(len(ply.first), np.inf), np.empty_like(ply.first)
+    np.minimum.at(least, ply.inverse, costs)
+    best = np.flatnonzero(costs == least[ply.inverse])
+    cheapest[ply.inverse[best]] = best
+    return cheapest
 
 
 def _back_up(
@@ -141,7 +136,7 @@ def _played_out(player: PolicyPlayer, seat: int, start: list[int]) -> tuple[list
     board = empty_board(game)
     while not is_finished(game, board)[0]:
         is_its_turn = len(line) % 2 == seat
-        fastest = solve(game).moves(board).fastest
+        fastest = oracle(game).moves(board).fastest
         chances = (player.chances(board) if is_its_turn else uniform_over(fastest))[0]
         line.append(start[len(line)] if len(line) < len(start) else int(chances.argmax()))
         chance *= float(chances[line[-1]]) if is_its_turn else 1

@@ -3,8 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certify.walk import Trail, Walk, keys_for, line_along
-from pipeline.game.boards import Boards, completing_moves, empty_board, has_line, is_finished, play
+from pipeline.evaluation.certify.walk import Trail, Walk, line_along
+from pipeline.game.boards import (
+    Boards,
+    completing_moves,
+    empty_board,
+    expand,
+    has_line,
+    is_finished,
+    play,
+)
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar
@@ -40,12 +48,12 @@ def search_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed:
                     rest = _played_out(player, play(part[[row]], cell[None]))[0]
                     return Walk(line + rest, asked)
             rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
-            boards = play(boards[rows], cells)
+            ply = expand(game, boards, rows, cells, player.policy.traits.symmetric)
             turns_left = max((game.cells - length) // 2, 1)
-            kept = _promising(player, boards, -(-(budget - asked) // turns_left), rng)
+            kept = _promising(game, ply.boards, -(-(budget - asked) // turns_left), rng)
             if not len(kept):
                 break
-            boards = boards[kept]
+            boards, kept = ply.boards[kept], ply.first[kept]
             trail.append((rows[kept].astype(np.int32), cells[kept].astype(np.int8)))
     return Walk(None, asked)
 
@@ -57,13 +65,10 @@ def _results(game: Game, after: Boards) -> NDArray[np.int64]:
     return results
 
 
-def _promising(
-    player: PolicyPlayer, boards: Boards, most: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
-    """At most so many distinct open boards, at random. Those where a line can be made come last."""
-    rows = np.unique(keys_for(player, boards), return_index=True)[1]
-    rows = rng.permutation(rows[~boards[rows].all(axis=1)])
-    is_easy = completing_moves(player.policy.game, boards[rows]).any(axis=1)
+def _promising(game: Game, boards: Boards, most: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """At most so many open boards, at random. Those where a line can be made come last."""
+    rows = rng.permutation(np.flatnonzero(~boards.all(axis=1)))
+    is_easy = completing_moves(game, boards[rows]).any(axis=1)
     kept: NDArray[np.intp] = rows[np.argsort(is_easy, kind="stable")][:most]
     return kept
 

@@ -21,8 +21,7 @@ from pipeline.game.boards import empty_board, play
 from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import memory_limit
-from pipeline.search.oracle import game_value, oracle
-from pipeline.search.tables.layout import fits_in_memory, is_solvable
+from pipeline.search.oracle import oracle
 
 VERSION = 1
 SEATS = ("first", "second")
@@ -46,29 +45,47 @@ class Loss:
 
 @dataclass(frozen=True)
 class Certificate:
+    """The verdict of `api.certify`. `as_json` gives it as `ttt certify --json` does.
+
+    Attributes:
+        game, value: The game's name, and its value for the first player.
+        unbeatable: Whether it gets that value in both seats; None if no loss was found, but
+            that proves nothing.
+        losing_line, seat, losing_move: Both sides' moves of a shortest game in which it gets less,
+            its seat in that game, and the number of the move that lost, from 1; or None.
+        positions, mistakes: How many were graded, and in how many a possible move is a mistake.
+        optimal, optimal_interval: The probability of an optimal move, and its 95% interval if
+            `sampled_positions`. With `from_games`, the sample is from games of mixed skill.
+        uses_chance: Its answers vary, and each position was seen with one of them.
+        walked: The positions in which the walk asked it to move.
+        budget: Given if a search of so many positions per seat replaced the walk. A losing line
+            need not then be the shortest.
+        failure_chance, exploitability: Against the best response: per seat, the probability of
+            less than the game's value, and the opponent's mean gain. None if unknown.
+        likely_loss: A likely losing game, if no loss is certain.
+        parameters, assumptions: A net's size, and what the verdict rests on, in sentences.
+    """
+
     game: str
-    positions: int  # how many were graded
-    mistakes: int  # of those, how many have a possible move that is a mistake
-    unbeatable: bool | None  # None: no losing line was met, but that proves nothing
-    losing_line: list[int] | None  # a shortest one; with `seat` and `losing_move`, as in a Loss
+    positions: int
+    mistakes: int
+    unbeatable: bool | None
+    losing_line: list[int] | None
     parameters: int | None
     seat: str | None
-    value: int  # the game's, for the first player
-    optimal: float  # the chance of an optimal move, over all positions
-    optimal_interval: list[float] | None  # given when the positions are a sample
+    value: int
+    optimal: float
+    optimal_interval: list[float] | None
     sampled_positions: bool
-    uses_chance: bool  # then each position was seen with one draw of the player's answer
-    walked: int  # positions in which the walk asked the player to move
+    uses_chance: bool
+    walked: int
     losing_move: int | None = None
-    assumptions: list[str] = field(default_factory=list)  # what the verdict rests on
-    # Against the best opponent. None if the player's chances are unknown, or the walk too long.
-    failure_chance: dict[str, float] | None = None  # per seat, of less than the game's value
-    exploitability: float | None = None  # the mean over the seats of what the opponent gains
-    likely_loss: Loss | None = None  # given if no loss is certain
-    # Given if a search took the walk's place. That asked about at most so many positions per seat,
-    # and its losing line need not be the shortest.
+    assumptions: list[str] = field(default_factory=list)
+    failure_chance: dict[str, float] | None = None
+    exploitability: float | None = None
+    likely_loss: Loss | None = None
     budget: int | None = None
-    from_games: bool = False  # mistakes were counted in games of mixed skill
+    from_games: bool = False
 
     @property
     def perfect(self) -> bool:
@@ -128,7 +145,7 @@ def certify_with_metrics(
     if budget and not walk.line:
         walk, seat = _search_both_seats(player, budget, scope.seed)
     line = walk.line
-    figures = graded or exact_metrics(player, sample, scope.seed, scope.values)
+    metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
     danger: dict[str, Any] = {}
     if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
         danger = _against_the_best(player, is_limited=sample is not None)
@@ -151,36 +168,36 @@ def certify_with_metrics(
     loss = _loss(game, line, seat) if line else None
     found = Certificate(
         game=str(game),
-        positions=figures["positions"],
-        mistakes=figures["mistakes"],
+        positions=metrics["positions"],
+        mistakes=metrics["mistakes"],
         unbeatable=False if line else is_proved or None,
         losing_line=loss.line if loss else None,
         parameters=traits.parameters,
         seat=loss.seat if loss else None,
-        value=game_value(game),
-        optimal=figures["optimal"],
-        optimal_interval=figures.get("optimal_interval"),
-        sampled_positions="optimal_interval" in figures,
+        value=oracle(game).game_value,
+        optimal=metrics["optimal"],
+        optimal_interval=metrics.get("optimal_interval"),
+        sampled_positions="optimal_interval" in metrics,
         uses_chance=uses_chance,
         walked=walk.asked,
         losing_move=loss.losing_move if loss else None,
         assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
         budget=budget,
-        from_games=not is_solvable(game),
+        from_games=not oracle(game).has_table,
         **danger,
     )
     if scope.alternatives and not found.perfect and isinstance(given.policy, HasInputOptions):
         found.assumptions.extend(_better_reading(given.policy, given, found))
-    return found, figures
+    return found, metrics
 
 
 def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
     """Both walks as one, with the player's seat in any losing line. On a table on disk they could
     take days, so there they keep to the budget."""
     game, line, seat, asked = player.policy.game, None, 0, 0
-    if not is_solvable(game):
+    if not oracle(game).has_table:
         return Walk(None, 0, is_whole=False), seat
-    most = None if fits_in_memory(game) else budget
+    most = None if oracle(game).table_in_memory else budget
     for index, owed in value_by_seat(game):
         walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells, most)
         asked += walk.asked

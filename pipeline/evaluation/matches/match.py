@@ -37,7 +37,14 @@ class SeatResult:
 
 @dataclass(frozen=True)
 class Match:
-    by_seat: dict[str, SeatResult]  # `a_first` and `b_first`, where such games were played
+    """The results of `api.match`: `games`, `a_wins`, `b_wins` and `draws`.
+
+    Attributes:
+        by_seat: For `a_first` and `b_first`, where such games were played: `counts`, and `exact`
+            probabilities or None, both as (A wins, B wins, draw).
+    """
+
+    by_seat: dict[str, SeatResult]
 
     @property
     def a_wins(self) -> int:

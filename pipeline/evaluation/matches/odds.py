@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, board_keys, class_keys, completing_moves, play
+from pipeline.game.boards import Boards, completing_moves, expand
 from pipeline.game.policy import PolicyPlayer
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
 # Under gravity a walk widens slowly, so on a large board it would run long before it gave up.
@@ -37,7 +37,7 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         p.temperature for p in players
     )
     symmetric = all(player.policy.traits.symmetric for player in players)
-    is_vast = game.gravity and not is_solvable(game)
+    is_vast = game.gravity and not oracle(game).has_table
     most = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_vast else MAX_BRANCHES
     one: Any = Fraction(1) if in_fractions else 1.0
     boards, mass, won = start, np.array([one]), [0 * one, 0 * one]
@@ -57,9 +57,9 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
             mass = mass[rows] * chances[rows, cells]
         ends = completing_moves(game, boards)[rows, cells]
         won[game.winner(turn % 2)] += mass[ends].sum()
-        boards = play(boards[rows[~ends]], cells[~ends])
-        keys = class_keys(game, boards) if symmetric else board_keys(boards)
-        boards, mass = _merge(boards, mass[~ends], keys)
+        boards, _, children = expand(game, boards, rows[~ends], cells[~ends], symmetric)
+        per_move, mass = mass[~ends], np.zeros(len(boards), dtype=mass.dtype)
+        np.add.at(mass, children, per_move)
     if any(player.policy.traits.uses_chance for player in players):
         return None
     return Odds(won[0], won[1], 0 * one + mass.sum())
@@ -68,12 +68,3 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
 def _repeats(player: PolicyPlayer, boards: Boards, chances: NDArray[np.float64]) -> bool:
     """Someone else's player may hide a generator or a memory."""
     return bool(np.allclose(player.chances(boards[::-1])[::-1], chances, atol=1e-4))
-
-
-def _merge(
-    boards: Boards, mass: NDArray[Any], keys: NDArray[np.int64]
-) -> tuple[Boards, NDArray[Any]]:
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    merged = np.zeros(len(first), dtype=mass.dtype)
-    np.add.at(merged, group, mass)
-    return boards[first], merged

@@ -9,7 +9,7 @@ from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.evaluation.matches.match import play_match
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer, Scores, Traits, top_moves
-from pipeline.search.tables.layout import is_solvable
+from pipeline.search.oracle import oracle
 
 Record = tuple[int, int, int]  # wins, draws and losses
 
@@ -73,7 +73,7 @@ def play_tournament(
             standings.records[a, b] = match.a_wins, match.draws, match.b_wins
             standings.records[b, a] = match.b_wins, match.draws, match.a_wins
     for place, player in players.items():
-        if place not in standings.errors and is_solvable(player.policy.game):
+        if place not in standings.errors and oracle(player.policy.game).has_table:
             try:
                 standings.certificates[place] = certify(player, sample, seed=seed)
             except InputError as error:

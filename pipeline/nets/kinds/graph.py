@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.line_layers import LIVE_FACTS, live_facts, require_plain, stones_held
+from pipeline.nets.line_layers import LIVE_FEATURES, live_features, require_plain, stones_held
 from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
 from pipeline.nets.sparse_graph import Links, Rows, passed
 
@@ -26,7 +26,7 @@ class _Graph(NamedTuple):
     to_cells: Links
 
 
-class _Round(nn.Module):
+class _Layer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.line = nn.Linear(width, width, bias=False)
@@ -77,14 +77,14 @@ class Model(BuiltInNet):
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
-        self.embed = nn.Linear(LIVE_FACTS + self.places.shape[1], width, bias=False)
-        self.facts = nn.Linear(LIVE_FACTS, width, bias=False)
-        self.rounds = nn.ModuleList(_Round(width) for _ in range(depth))
+        self.embed = nn.Linear(LIVE_FEATURES + self.places.shape[1], width, bias=False)
+        self.facts = nn.Linear(LIVE_FEATURES, width, bias=False)
+        self.rounds = nn.ModuleList(_Layer(width) for _ in range(depth))
         self.head = nn.Linear(width, 1, bias=False)
         self.room = nn.Parameter(torch.zeros(width)) if neighbours else None
         self.value_head = value_head(width, width) if value else None
         with torch.no_grad():  # places start alike, and come to differ only where they must
-            self.embed.weight[:, LIVE_FACTS:] = self.embed.weight[:, -1:].clone()
+            self.embed.weight[:, LIVE_FEATURES:] = self.embed.weight[:, -1:].clone()
 
     def forward(self, boards: Tensor) -> Answer:
         held = stones_held(self.incidence, boards.T)
@@ -93,7 +93,7 @@ class Model(BuiltInNet):
         to_cells = cells.hearing(lines, self.lines_of_cell)
         graph = _Graph(cells, lines, lines.hearing(cells, self.cells_of_line), to_cells)
         held = held.flatten(0, 1).index_select(0, lines.place * boards.shape[0] + lines.board)
-        lacks = live_facts(held[None], self.game.k)[0]
+        lacks = live_features(held[None], self.game.k)[0]
         place = self.places.index_select(0, cells.place)
         state, facts = self.embed(torch.cat([to_cells.summed(lacks), place], 1)), self.facts(lacks)
         if self.room is not None:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
-from pipeline.nets.line_layers import GravityFacts, GravityRound, Round, normalised
+from pipeline.nets.line_layers import GravityFeatures, GravityLayer, MessageLayer, normalised
 from pipeline.nets.parts import Answer, BuiltInNet, value_head
 
 
@@ -36,9 +36,11 @@ class Model(BuiltInNet):
         )
         self.knows_lines_only = not game.gravity
         self.embed = nn.Linear(self.planes, width, bias=False)
-        self.facts = GravityFacts(game, width) if game.gravity else None
+        self.facts = GravityFeatures(game, width) if game.gravity else None
         self.rounds = nn.ModuleList(
-            GravityRound(width, game.columns, message_scale) if game.gravity else Round(width)
+            GravityLayer(width, game.columns, message_scale)
+            if game.gravity
+            else MessageLayer(width)
             for _ in range(1 if shared else depth)
         )
         self.head = nn.Linear(width, 1, bias=False)

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from pipeline.game.rules import Game
 from pipeline.nets.line_layers import (
-    LIVE_FACTS,
-    LiveRound,
-    live_facts,
+    LIVE_FEATURES,
+    LiveLayer,
+    live_features,
     mix,
     require_plain,
     stones_held,
@@ -32,9 +32,9 @@ class Model(BuiltInNet):
     def __init__(self, game: Game, width: int, depth: int, value: bool = False) -> None:
         super().__init__(game, width, depth)
         require_plain(game, "live")
-        self.embed = nn.Linear(LIVE_FACTS, width)
-        self.facts = nn.Linear(LIVE_FACTS, width, bias=False)
-        self.rounds = nn.ModuleList(LiveRound(width) for _ in range(depth))
+        self.embed = nn.Linear(LIVE_FEATURES, width)
+        self.facts = nn.Linear(LIVE_FEATURES, width, bias=False)
+        self.rounds = nn.ModuleList(LiveLayer(width) for _ in range(depth))
         self.head = nn.Linear(width, 1, bias=False)
         self.value_head = value_head(width, width) if value else None
         self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
@@ -43,7 +43,7 @@ class Model(BuiltInNet):
         marks = boards.T
         empty = (marks == 0).to(boards.dtype).unsqueeze(2)
         held = stones_held(self.incidence, marks)
-        lacks = live_facts(held, self.game.k)
+        lacks = live_features(held, self.game.k)
         facts = self.facts(lacks) + _SILENT * (held.amin(2, keepdim=True) > 0)
         cells = self.embed(mix(self.incidence.T, lacks)) * empty
         for each in self.rounds:

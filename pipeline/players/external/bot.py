@@ -35,7 +35,7 @@ _STARTING_SECONDS = 10  # for the import, beyond one move's limit
 _ADVICE_SECONDS = 3
 _SECONDS_BETWEEN_NOTES = 5
 # This very package, whichever copy the path would lead to.
-_WORKER = "import sys; sys.path[0] = sys.argv[1]; from pipeline.players.external.bot_worker import main; main()"
+_WORKER = f"import sys; sys.path[0] = sys.argv[1]; import {__package__}.bot_worker as w; w.main()"
 
 
 class _Stopped(Exception):

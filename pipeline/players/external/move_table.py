@@ -16,8 +16,8 @@ from pipeline.reading.boards import BoardReader
 from pipeline.reading.legality import Board
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.runtime.validation import build
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
-from pipeline.search.tables.layout import is_solvable
 
 _FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per move, or a file that `ttt learn` wrote."
 
@@ -54,7 +54,9 @@ class TablePolicy:
             if (row := self._row(board, moves, base, sign)) is not None:
                 self.rows[board.position().tobytes()] = row
         total = (
-            f" of the game's {sum(position_counts(game).positions):,}" if is_solvable(game) else ""
+            f" of the game's {sum(position_counts(game).positions):,}"
+            if oracle(game).has_table
+            else ""
         )
         favoured = "X" if options.values == "x" else "the side to move"
         self.traits = Traits(

@@ -38,7 +38,7 @@ def has_book(game: Game) -> bool:
     return game == _GAME and find_spec("bitbully_databases") is not None
 
 
-def remedy_for(game: Game) -> str:
+def install_hint(game: Game) -> str:
     is_missing = game == _GAME and not has_book(game)
     return 'For an opening book, run: pip install ".[connect4]"' if is_missing else ""
 

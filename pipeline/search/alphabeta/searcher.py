@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pipeline.game.boards import Boards, completing_moves, lengths, play
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, note
-from pipeline.search.alphabeta.book import NO_BOOK, Book, book_for, has_book, remedy_for
+from pipeline.search.alphabeta.book import NO_BOOK, Book, book_for, has_book, install_hint
 from pipeline.search.alphabeta.negamax import Shape, solve_positions
 from pipeline.search.kernels import in_parallel
 from pipeline.search.tables.solver import ILLEGAL, ExactMoves
@@ -130,7 +130,7 @@ class Searcher:
             self.has_warned = True
             note(
                 f"A position with {most_empty} empty cells can take minutes or far longer to "
-                f"search; Ctrl-C stops it. {remedy_for(self.game)}".strip()
+                f"search; Ctrl-C stops it. {install_hint(self.game)}".strip()
             )
 
     def _bitboards(self, boards: Boards) -> NDArray[np.uint64]:

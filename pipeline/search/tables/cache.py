@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from platformdirs.unix import Unix
 
 from pipeline.errors import WriteError
 from pipeline.game.rules import Game
@@ -17,10 +18,8 @@ _VERSION = 1
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("TTT_CACHE_DIR"):
-        return Path(chosen)
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(base, "tictactoe-policy")
+    """XDG's place on every system, since tables on disk must be found there again."""
+    return Path(os.environ.get("TTT_CACHE_DIR") or Unix("tictactoe-policy").user_cache_dir)
 
 
 def table_path(game: Game) -> Path:

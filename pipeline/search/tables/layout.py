@@ -69,13 +69,8 @@ def fits_in_memory(game: Game) -> bool:
     return game.cells <= layout_kind(game).MAX_CELLS and solver_bytes(game) <= memory_limit()
 
 
-def is_solvable(game: Game) -> bool:
-    """Whether it has a table, or gets one whenever that is needed."""
-    return fits_in_memory(game) or is_on_disk(game)
-
-
 def require_solvable(game: Game) -> None:
-    if not is_solvable(game):
+    if not (fits_in_memory(game) or is_on_disk(game)):
         once = f"Solve it once with `ttt solve --game {game} --on-disk`, use"
         raise InputError(
             f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "

@@ -94,10 +94,7 @@ class Solution:
         """The game's value for the first player."""
         return int(self.moves(empty_board(self.game)).value[0])
 
-    def values(self, boards: Boards) -> NDArray[np.int8]:
-        return self.moves(boards).value
-
-    def moves(self, boards: Boards, distances: bool = True) -> ExactMoves:
+    def moves(self, boards: Boards) -> ExactMoves:
         """Look up a batch of positions: legal boards that are not finished."""
         require(
             boards.ndim == 2 and boards.shape[1] == self.game.cells,

@@ -1,0 +1,43 @@
+"""A late stage reads files on disk, and refuses an override that contradicts them."""
+
+from collections.abc import Sequence
+
+from pipeline.config.settings import Settings
+from pipeline.dataset.parquet import open_table
+from pipeline.errors import require
+from pipeline.stages.workspace import Workspace, display_path
+
+
+def require_matching_net(command: str, keys: Sequence[str], settings: Settings) -> None:
+    path = Workspace.single(settings).net(settings.model_name)
+    if command != "evaluate" or not path.exists():
+        return
+    from pipeline.nets.file import read_metadata, stored_architecture
+
+    name = display_path(path)
+    stored_file = read_metadata(path).get("model_file", settings.model_file)
+    require(
+        settings.model_file in (settings.model_name, stored_file) or "model.kind" in keys,
+        f"{name} is {stored_file}. Run `ttt train model={settings.model_file}`.",
+    )
+    stored, wanted = stored_architecture(path).options, settings.model.options
+    for key in (key.removeprefix("model.") for key in keys if key.startswith("model.")):
+        require(
+            stored.get(key) == wanted.get(key),
+            f"{name} has model.{key}={stored.get(key)}. Drop that override, or train it.",
+        )
+
+
+def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:
+    wanted = {"labels": settings.labels.identity(settings.seed), "split": settings.split.identity()}
+    named = {key.split(".")[0] for key in keys}
+    for group in wanted.keys() & named if command in ("train", "evaluate") else ():
+        path = getattr(Workspace.single(settings), group)
+        stored = open_table(path, group, settings.rules)
+        made_with = stored.header.get("settings", {})
+        stored.require(
+            all(
+                made_with.get(key) == value for key, value in wanted[group].items() if key != "seed"
+            ),
+            f"was made with other settings than this command's `{group}` overrides",
+        )

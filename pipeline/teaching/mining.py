@@ -1,0 +1,144 @@
+"""Hard-example mining: train, find where the net errs, and train on with those positions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.labels import make_labels
+from pipeline.errors import require
+from pipeline.game.boards import Boards
+from pipeline.game.rules import Game
+from pipeline.nets.architecture import Architecture
+from pipeline.nets.file import load_net
+from pipeline.nets.net import Net, build_net
+from pipeline.nets.policy import NetPolicy
+from pipeline.runtime.progress import note
+from pipeline.teaching.config import TeachConfig
+from pipeline.training.config import TrainConfig
+from pipeline.training.data import Examples
+from pipeline.training.fit import Monitoring, fit
+from pipeline.training.resume import Checkpoint, ResumeFile
+
+Round = dict[str, Any]  # a row of teaching_rounds.csv: `number`, and the miner's counts
+
+_LEAST_LR_FACTOR = 0.02
+
+
+class Miner(Protocol):
+    """Finds a net's hard examples. Rounds are numbered from 1."""
+
+    state: dict[str, NDArray[Any]]  # all that it has found, which the checkpoint holds
+
+    def training_set(self, number: int) -> tuple[Boards, NDArray[np.float64]]:
+        """The boards to train on in this round, and their sampling weights."""
+
+    def lr_factor(self, number: int) -> float:
+        """This round's learning rate as a fraction of `train.lr`, from round 2 on."""
+
+    def mine(self, policy: NetPolicy, number: int) -> Round:
+        """Add the net's hard examples to the state, and count its errors."""
+
+    def is_solved(self, last: Round) -> bool: ...
+
+    def best_round(self, rounds: list[Round]) -> Round: ...
+
+
+@dataclass(frozen=True)
+class NetTrainer:
+    """All that decides a net's training, apart from its positions."""
+
+    game: Game
+    architecture: Architecture
+    config: TrainConfig
+    labels: LabelConfig
+    seed: int
+
+    def examples(self, boards: Boards, weights: NDArray[np.float64]) -> Examples:
+        return Examples.of(boards, make_labels(self.game, boards, self.labels), weights)
+
+    def new_net(self) -> Net:
+        net = build_net(self.game, self.architecture, self.seed)
+        return replace(net, output=self.config.output)
+
+
+def mine(
+    miner: Miner,
+    trainer: NetTrainer,
+    config: TeachConfig,
+    resume_file: Callable[[str], ResumeFile],
+    on_round: Callable[[Round], None],
+) -> tuple[Net, list[Round]]:
+    """Train and mine in turn until the miner finds no error or `teach.rounds` run out.
+
+    Gives the best round's net, and every round. `resume_file` gives a checkpoint by its name.
+    """
+    checkpoint = resume_file("mining")
+    nets, rounds = _restore(checkpoint, miner, trainer, config.rounds)
+    while len(rounds) < config.rounds and not (rounds and miner.is_solved(rounds[-1])):
+        number = len(rounds) + 1
+        if number == 1 and config.net:
+            nets["last"] = _load_weights(trainer.new_net(), Path(config.net))
+        else:
+            within = resume_file(f"round{number}")
+            nets["last"] = _train(miner, trainer, config, number, nets.get("last"), within)
+        rounds.append({"number": number} | miner.mine(NetPolicy(nets["last"]), number))
+        if miner.best_round(rounds) is rounds[-1]:
+            nets["best"] = nets["last"]
+        tensors = {name: net.module.state_dict() for name, net in nets.items()}
+        tensors["miner"] = {name: torch.from_numpy(array) for name, array in miner.state.items()}
+        checkpoint.save(Checkpoint(rounds, tensors))
+        resume_file(f"round{number}").path.unlink(missing_ok=True)
+        on_round(rounds[-1])
+    return nets["best"], rounds
+
+
+def _train(
+    miner: Miner,
+    trainer: NetTrainer,
+    teach: TeachConfig,
+    number: int,
+    last: Net | None,
+    resume: ResumeFile,
+) -> Net:
+    config, seed = trainer.config, (trainer.seed + number - 1) % 2**32
+    if last:
+        lr = config.lr * max(miner.lr_factor(number), _LEAST_LR_FACTOR)
+        config = replace(config, epochs=1, steps_per_epoch=teach.steps, lr=lr)
+    examples, monitoring = trainer.examples(*miner.training_set(number)), Monitoring(resume=resume)
+    return fit(trainer.game, trainer.architecture, examples, config, seed, monitoring, last).net
+
+
+def _restore(
+    checkpoint: ResumeFile, miner: Miner, trainer: NetTrainer, most_rounds: int
+) -> tuple[dict[str, Net], list[Round]]:
+    if (saved := checkpoint.load()) is None:
+        return {}, []
+    if (done := len(saved.progress)) > most_rounds:
+        note(f"The saved run has {done} rounds, more than teach.rounds. Starting anew.")
+        return {}, []
+    note(f"Resuming after round {done}.")
+    miner.state = {name: tensor.numpy() for name, tensor in saved.tensors.pop("miner").items()}
+    nets = {name: trainer.new_net() for name in saved.tensors}
+    for name, net in nets.items():
+        net.module.load_state_dict(saved.tensors[name])
+    return nets, saved.progress
+
+
+def _load_weights(net: Net, path: Path) -> Net:
+    """Weights that `net` has and the file lacks stay as they are."""
+    stored = load_net(path, net.game, net.architecture.class_path)
+    weights, own = stored.module.state_dict(), net.module.state_dict()
+    require(
+        stored.architecture.kind == net.architecture.kind
+        and all(name in own and own[name].shape == each.shape for name, each in weights.items()),
+        f"The weights in {path} do not fit this model. Give the `model` keys that it was "
+        f"trained with: {stored.architecture.keys()}.",
+    )
+    net.module.load_state_dict(weights, strict=False)
+    return net
