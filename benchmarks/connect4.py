@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import yaml
 from bitbully import bitbully_core
 from numpy.typing import NDArray
 
@@ -16,8 +17,10 @@ from pipeline.game.rules import Game
 from pipeline.search.alphabeta.searcher import Searcher
 
 _GAME = Game.parse("connect4")
-_SETS = Path(os.environ.get("PONS_SETS", Path(__file__).parents[2] / "shared/inputs/connect4"))
-_ABSENT = Finding("Pons's test sets", "not found; set PONS_SETS to the folder of Test_L1_R1")
+_REPO = Path(__file__).parents[1]
+_PARAMS = yaml.safe_load((_REPO / "experiments/params.yaml").read_text())
+_SETS = Path(os.environ.get("PONS_SETS") or _REPO / _PARAMS["pons_sets"])
+_ABSENT = Finding("Pons's test sets", f"not found in {_SETS}; see docs/connect4.md")
 _TIMED = {"L2_R2": 1000, "L1_R2": 100}  # how many positions, since BitBully takes long on L1_R2
 
 

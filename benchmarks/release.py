@@ -1,4 +1,4 @@
-"""Whole commands against the first release, which is unpacked from git and run in turn."""
+"""Whole commands against the last release, which is unpacked from git and run in turn."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from statistics import mean
 
 from benchmarks.measure import Finding, seconds, side_by_side
 
-_RELEASE = "606843c"
+_RELEASE = "9cfbc99"
 _REPO = Path(__file__).parents[1]
 _SEEDS = range(5)
 _SHORT = ("train.epochs=1", "train.steps_per_epoch=1", "tracking=false")

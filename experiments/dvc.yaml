@@ -138,7 +138,7 @@ stages:
   connect4:
     wdir: ..
     cmd:
-      - python -m pipeline run experiment=connect4 split.exclude=../shared/inputs/connect4
+      - python -m pipeline run experiment=connect4 split.exclude=${pons_sets}
       - cp checkpoints/connect4/line.safetensors pipeline/players/pretrained/6x7k4-gravity.safetensors
     params:
       - conf/common.yaml: [seed]

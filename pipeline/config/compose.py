@@ -156,6 +156,8 @@ class Request:
     def _per_model(self, files: Sequence[str], lines: Sequence[str]) -> list[list[str]]:
         """Each model's overrides. `model.KEY` shapes the model that `model=` chooses, else
         `custom`, else each model that has that key."""
+        if len(files) == 1 and "model" in self.keys:
+            return [list(lines)]
         shaping = [line for line in lines if _key_of(line).startswith("model.")]
         others = [line for line in lines if line not in shaping]
         each = {file: [*others, f"model={file}"] if file else others[:] for file in files}

@@ -35,14 +35,18 @@ class ConfigFolders:
 
     def __init__(self, primary: str, folders: Sequence[Path]) -> None:
         self.primary, self.folders = primary, folders
+        # Composing takes 0.1 s, and a command asks for the same config several times.
+        self._latest: tuple[list[str], DictConfig] | None = None
 
     @contextmanager
     def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
         """The config with its `hydra` part. Its interpolations resolve inside the block."""
         with self._hydra() as hydra:
-            config = hydra.compose_config(self.primary, list(overrides), RunMode.RUN)
-            HydraConfig.instance().set_config(config)
-            yield config
+            if self._latest is None or self._latest[0] != list(overrides):
+                config = hydra.compose_config(self.primary, list(overrides), RunMode.RUN)
+                self._latest = list(overrides), config
+            HydraConfig.instance().set_config(self._latest[1])
+            yield self._latest[1]
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
         with self._hydra() as hydra:

@@ -1,4 +1,7 @@
-"""Build settings from untrusted plain values, checking names and types."""
+"""Build config dataclasses from plain values, checking names and types.
+
+pydantic would add 0.1 s to the start of every command and bot, and still need these coercions.
+"""
 
 import dataclasses
 import sys

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import pandas
@@ -64,8 +65,10 @@ def labeller(name, *keys):
 
 
 @pytest.fixture
-def sweep(ttt):
+def sweep(ttt, monkeypatch):
     """Runs a sweep of one job. Gives whether it was reused, and what it reported."""
+    for drawing in ("charts_figure", "save_png", "render_page"):  # half of a tiny sweep's time
+        monkeypatch.setattr(f"pipeline.sweeps.report.{drawing}", lambda *_, **__: "")
 
     def run(*arguments, command="run"):
         model = [] if "model=custom" in arguments else ["model=logistic"]
@@ -96,6 +99,7 @@ def test_a_sweep_follows_what_its_labeller_reads(labels, file, text, sweep):
     assert reports[2]["data_hash"] == _hash_of_labels_that_favour(2) != reports[0]["data_hash"]
 
 
+@cache
 def _hash_of_labels_that_favour(cell):
     Path("other.txt").write_text(str(cell))
     return api.dataset(*labeller("from_key", "+labels.p=other.txt"), game="2x3k3").digest
