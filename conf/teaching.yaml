@@ -1,4 +1,4 @@
-# What `ttt teach` starts from. It lists its own groups, since overriding those of config.yaml
+# The primary config of `ttt teach`. It lists its own groups, since overriding those of config.yaml
 # would also override an experiment's.
 defaults:
   - common

@@ -1,4 +1,4 @@
 tolerances: [0, 0.05, 0.1]  # each a number, or a list with one number per game length
 max_drawn: 400              # mistakes drawn per net in the report
 report: true
-training_rows: null         # of a sample, grade only so many training rows, evenly spread
+training_rows: null         # in a sample, evaluate only this many training rows, evenly spread

@@ -1,6 +1,7 @@
 # @package _global_
-# For `ttt teach`, after experiment=4x5_teach: the same net, until it has no mistake. The rate falls
-# steeply, since each full pass is dear and every step can spoil a position that is not watched.
+# For `ttt teach`, after experiment=4x5_teach: the same net, until it has no mistake. The learning
+# rate decays steeply: a full pass is expensive, and any step can break a position that is not among
+# the hard examples.
 defaults:
   - 4x5_teach
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# Connect Four from nothing, on two cores: the net that `pretrained` is. It needs the extra
+# The player `pretrained` for Connect Four, trained from scratch on two cores. It needs the extra
 # `connect4`. Add split.exclude=FOLDER to keep test sets of your own out of training.
 defaults:
   - override /model: line
@@ -8,8 +8,8 @@ name: connect4
 game: connect4
 positions:
   store: games
-  # By length, from 0. Labels are dear from 12, where the opening book ends, to about 17, and most
-  # late positions are easy.
+  # By length, from 0. Labels are expensive from 12, where the opening book ends, to about 17, and
+  # most late positions are easy.
   per_length: [
     100, 400, 1500, 4000, 10000, 25000, 50000, 100000, 200000, 300000, 350000, 350000,
     4000, 8000, 16000, 36000, 64000, 100000, 160000, 190000, 190000, 180000, 150000, 120000,

@@ -1,5 +1,5 @@
 # @package _global_
-# The whole path of experiment=connect4 in about three minutes, with a far weaker net.
+# Every stage of experiment=connect4 in about three minutes, with a far weaker net.
 defaults:
   - connect4
   - _self_

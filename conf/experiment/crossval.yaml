@@ -1,5 +1,5 @@
 # @package _global_
-# Every class is held out exactly once, so every game length has a held-out figure.
+# Every class is held out exactly once, so every game length has held-out metrics.
 defaults:
   - override /split: fold
 

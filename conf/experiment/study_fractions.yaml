@@ -1,5 +1,5 @@
 # @package _global_
-# Can a net play perfectly from a blind share of the classes, and does its architecture matter?
+# Can a net play perfectly from a random fraction of the classes, and does its architecture matter?
 # mlp_small, cnn, resnet and transformer have about 31,000 parameters each.
 name: study_fractions
 hydra:

@@ -1,6 +1,6 @@
 # @package _global_
-# For `ttt teach`: perfect play on 3x3k3 from very few classes. One round of the live net, under
-# strong weight decay, has few ways to fit a set, so few classes pin it down.
+# For `ttt teach`: perfect play on 3x3k3 from very few classes. A one-layer live net with strong
+# weight decay has few ways to fit a set, so few classes determine it.
 defaults:
   - override /model: live
 

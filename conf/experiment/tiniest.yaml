@@ -1,5 +1,5 @@
 # @package _global_
-# A perfect net of 26 parameters. Few starts get there, so this can take a quarter of an hour.
+# A perfect net of 26 parameters. Few initialisations succeed, so this can take 15 minutes.
 defaults:
   - tiny
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# A perfect net of 51 parameters. Some starts get stuck, hence the attempts.
+# A perfect net of 51 parameters. Some initialisations get stuck, hence the restarts.
 defaults:
   - override /model: line
   - override /split: all

@@ -1,4 +1,4 @@
 kind: minimax
-moves: optimal  # share evenly among the optimal moves, or the fastest
+moves: optimal  # uniform over the optimal moves, or over the fastest
 shards: 1       # as in mcts.yaml
 shard: null

@@ -1,4 +1,4 @@
-# The article's split. Most test positions have a twin in training; the stage says how many.
+# The article's split. Most test positions are symmetric to a training one; the stage says how many.
 by: position
 train_fraction: 0.8
 validation_share: 0.0

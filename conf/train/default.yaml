@@ -2,19 +2,19 @@ epochs: 30
 steps_per_epoch: 100  # null: one pass over the training rows
 batch_size: 128       # with no more rows than this, every step sees them all
 loss: cross_entropy   # or optimal_set, ranking, move_values, or mse on sigmoid outputs
-value_weight: 4.0     # of a value head's squared error, beside that loss
-decisive: 1.0         # how many times as often a row is drawn if some move is not a top move
+value_weight: 4.0     # weight of a value head's squared error in the loss
+decisive: 1.0         # oversampling factor for rows in which some legal move is not a top move
 optimizer: adamw      # or sgd, or muon
 lr: 0.01
-schedule: one_cycle   # or constant
+schedule: one_cycle   # linear warm-up and cosine decay; or constant
 weight_decay: 0.5
 momentum: 0.0         # of SGD
-dropout: 0.0          # the share of hidden channels silenced for each drawn position
+dropout: 0.0          # the probability of dropping a hidden channel, per position
 clip: null            # the largest gradient norm
-augment: true         # turn or reflect each drawn position at random
-attempts: 1           # start afresh until every training row is right, at most this often
+augment: true         # rotate or reflect each sampled position at random
+attempts: 1           # restarts: at most this many trainings, until every training row is right
 accelerator: auto     # a GPU when there is one; or cpu, or gpu
 devices: 1            # more than one trains under DDP
-threads: 1            # that share each operation, which pays for large nets
-workers: 1            # threads that each take a part of the batch, which pays for small ones
-precision: float32    # or bfloat16, where the processor has it; weights stay in float32
+threads: 1            # torch's intra-op threads, which speed up large nets
+workers: 1            # threads that each take a part of the batch, which speed up small nets
+precision: float32    # or bfloat16, where it is supported; weights stay in float32

@@ -1,4 +1,4 @@
-# Short and on the whole set at once, since teaching trains hundreds of nets.
+# Short and full-batch, since teaching trains hundreds of nets.
 defaults:
   - default
   - _self_

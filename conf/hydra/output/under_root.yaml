@@ -1,5 +1,5 @@
 # @package hydra
-# Apart from the other files, since `dvc exp run -S` cannot resolve `now` in a file that it edits.
+# A separate file, since `dvc exp run -S` cannot resolve `now` in a file that it edits.
 output_subdir: null
 run:
   dir: ${root}
