@@ -140,6 +140,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert not [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()]
+
+
 @pytest.mark.slow
 def test_the_classics_script_runs_at_toy_size():
     script = [sys.executable, REPO / "experiments/classics.py", "--toy"]
