@@ -120,7 +120,7 @@ def evaluation() -> Iterator[Finding]:
         certify(PolicyPlayer(policy), graded=metrics)
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)
-    detail = f"forward passes {bare_time:.1f} s; every figure and the certificate {our_time:.1f} s"
+    detail = f"forward passes {bare_time:.1f} s; every metric and the certificate {our_time:.1f} s"
     yield Finding("evaluating 4x4k4, speed over bare forward passes", detail, bare_time / our_time)
 
 

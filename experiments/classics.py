@@ -1,4 +1,4 @@
-"""The figures of docs/classics.md. `make classics` prints them and draws reports/classics/."""
+"""The classic players' tables in docs/studies.md. `make classics` prints them and draws reports/classics/."""
 
 import argparse
 from pathlib import Path

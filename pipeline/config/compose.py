@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -142,8 +143,8 @@ class Request:
             )
         if any(key.split(".")[0] == "model" for key in self.keys):
             return chosen
-        overridden = "model" in self.configs.overridden_groups(self.overrides)
-        return chosen if not listed or (overridden and not self._a_file_sets_models()) else listed
+        is_alone = not listed or (self._overrides_model and not self._a_file_sets_models)
+        return chosen if is_alone else listed
 
     def _require_models(self, listed: list[Any]) -> None:
         for name in listed:
@@ -183,13 +184,17 @@ class Request:
             [_forced(line) if line.startswith(groups) else line for line in lines]
         )
 
+    @cached_property
     def _a_file_sets_models(self) -> bool:
         return self.configs.files_that_set("models", self.overrides) > 1  # one is the primary
 
     def _lists_the_default_models(self) -> bool:
         asked = any(key.split(".")[0] in ("model", "models") for key in self.keys)
-        overridden = "model" in self.configs.overridden_groups(self.overrides)
-        return not (asked or overridden or self._a_file_sets_models())
+        return not (asked or self._overrides_model or self._a_file_sets_models)
+
+    @cached_property
+    def _overrides_model(self) -> bool:
+        return "model" in self.configs.overridden_groups(self.overrides)
 
     def _parse(self, lines: Sequence[str]) -> list[Override]:
         """Checked, and with each glob written out."""

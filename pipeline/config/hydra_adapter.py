@@ -54,9 +54,11 @@ class ConfigFolders:
 
     def groups(self) -> dict[str, list[str]]:
         """Each top-level group's options."""
-        with self._hydra() as hydra:
-            names = sorted(set(hydra.config_loader.list_groups("")) - {"hydra"})
-            return {name: hydra.config_loader.get_group_options(name) for name in names}
+        names = {path.name for folder in self.folders for path in folder.iterdir() if path.is_dir()}
+        return {
+            name: sorted({path.stem for f in self.folders for path in (f / name).glob("*.yaml")})
+            for name in sorted(names - {"hydra", "__pycache__"})
+        }
 
     def overridden_groups(self, overrides: Sequence[str]) -> set[str]:
         """Those that the command line or a defaults list chooses anew."""

@@ -34,7 +34,7 @@ class StudyConfig:
     )
     x: str | None = None  # the swept key along the axis; by default the first
     log_x: bool = False
-    by_length: tuple[str, ...] = ()  # figures that are also plotted against game length
+    by_length: tuple[str, ...] = ()  # metrics that are also plotted against game length
     median: bool = False  # list each seed's value, and their median
 
 

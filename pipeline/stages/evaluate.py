@@ -118,7 +118,7 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
 
 def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:
     """A row per point, so that `dvc.yaml` need not know which models there are."""
-    shares = [
+    points = [
         {"player": name, "length": row["length"], "share": row[results.main_metric]}
         | {"accuracy": row[results.accuracy_metric]}
         for name, result in results.players.items()
@@ -129,5 +129,5 @@ def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) 
         for name, rows in curves.items()
         for row in rows
     ]
-    write_csv(folder / "accuracy.csv", shares)
+    write_csv(folder / "accuracy.csv", points)
     write_csv(folder / "loss.csv", losses)

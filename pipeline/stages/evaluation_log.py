@@ -1,4 +1,4 @@
-"""An evaluation in MLflow. A run's parameters, figures and report always belong together."""
+"""An evaluation in MLflow. A run's parameters, metrics and report always belong together."""
 
 import json
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from pipeline.tracking.runs import (
     open_run,
 )
 
-_HEADLINE = "_headline"  # sorts before the other figures
+_HEADLINE = "_headline"  # sorts before the other metrics
 
 
 def log_evaluation(

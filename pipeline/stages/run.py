@@ -25,17 +25,19 @@ def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> 
     for folder in {folder for stage in stages for folder in workspace.output_folders(stage)}:
         require_writable(folder)
     with _checking_the_store(command, each[0]):
-        works = {s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages}
+        functions = {
+            s: getattr(import_module(f"pipeline.stages.{s}"), f"{s}_stage") for s in stages
+        }
     if command not in DATA_STAGES:
         close_runs_on_interruption(each[0].tracking_root)
-    for stage, work in works.items():
+    for stage, run_stage in functions.items():
         if stage == "evaluate":
-            yield work(each, workspace)
+            yield run_stage(each, workspace)
         elif stage == "train":
-            tasks = [partial(work, one, workspace) for one in each]
+            tasks = [partial(run_stage, one, workspace) for one in each]
             yield from run_in_parallel(tasks, _parallel_trainings(each))
         else:
-            yield work(each[0], workspace)
+            yield run_stage(each[0], workspace)
 
 
 def require_store(command: str, settings: Settings) -> None:

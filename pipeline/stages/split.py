@@ -20,5 +20,5 @@ def split_stage(settings: Settings, workspace: Workspace) -> str:
             f"\nKept out of training: {split.settings['excluded_classes']:,} classes of your files."
         )
     if summary["leak"]:
-        text += f"\nLeak: {summary['leak']:.2%} of the test positions have a twin in training."
+        text += f"\nLeak: {summary['leak']:.2%} of the test is symmetric to a training position."
     return text

@@ -48,7 +48,7 @@ class CertifyCallback(Callback):
         self.certificate: Certificate | None = None
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Lightning may save or stop right after a validation, so the figures must be fresh."""
+        """Lightning may save or stop right after a validation, so the metrics must be fresh."""
         if not trainer.sanity_checking:
             self.on_train_epoch_end(trainer, pl_module)
 

@@ -105,14 +105,10 @@ def _hash_of_labels_that_favour(cell):
     return api.dataset(*labeller("from_key", "+labels.p=other.txt"), game="2x3k3").digest
 
 
-def test_a_key_may_share_its_name_with_one_of_ours():
-    write_files({"a/cell.txt": "1"})
-    for key in ("source", "seed"):
-        first, second = (
-            api.dataset(*labeller("from_key", f"+labels.{key}={path}"), game="2x3k3")
-            for path in ("cell.txt", "a/cell.txt")
-        )
-        assert first.labelling.settings[f"own_{key}"] != second.labelling.settings[f"own_{key}"]
+@pytest.mark.parametrize("key", ["source", "seed"])
+def test_a_key_may_share_its_name_with_one_of_ours(key):
+    data = api.dataset(*labeller("from_key", f"+labels.{key}=cell.txt"), game="2x3k3")
+    assert data.labelling.settings[f"own_{key}"] == "cell.txt"
 
 
 def test_a_sweep_follows_what_its_model_reads(sweep):
