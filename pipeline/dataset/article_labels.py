@@ -1,6 +1,5 @@
 """Read the article's pickled labels: a list of (board, probabilities), as rows of numbers."""
 
-import io
 import pickle
 import pickletools
 import re
@@ -48,7 +47,7 @@ def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:
     content = path.read_bytes()
     try:
         _require_plain_data(path, content)
-        pairs = pickle.load(io.BytesIO(content))
+        pairs = pickle.loads(content)
         table = np.array([[_cells(grid, game) for grid in pair] for pair in pairs])
         boards, probabilities = table.transpose(1, 0, 2)
     except InputError:
@@ -75,7 +74,7 @@ def _require_plain_data(path: Path, content: bytes) -> None:
 
 
 def _cells(grid: Any, game: Game) -> list[float]:
-    """Sizes are checked before copying, since a pickle can repeat one list a billion times."""
+    """Flatten a grid. Its size is checked first, as a pickle can repeat a list a billion times."""
     if len(grid) == game.rows and all(len(row) == game.columns for row in grid):
         return [float(cell) for row in grid for cell in row]
     raise ValueError("not a grid of this game")

@@ -81,7 +81,7 @@ class Dataset:
 
     @property
     def weights(self) -> NDArray[np.float64]:
-        """(n,): each row's share of the draws in training, and 0 outside it."""
+        """(n,): each row's probability of being drawn in training; 0 in the other parts."""
         return self.splitting.sampling.copy()
 
     def to_torch(self, part: str = "all") -> "TensorDataset":
@@ -101,7 +101,7 @@ class Dataset:
         return torch.utils.data.TensorDataset(*tensors)
 
     def with_training_rows(self, most: int | None) -> "Dataset":
-        """A sample with at most so many of its training rows, which then stand for them all."""
+        """Thin a sampled dataset to at most `most` training rows, reweighted to the same total."""
         parts, positions = self.splitting.parts, self.positions
         training = np.flatnonzero(parts == TRAIN)
         if most is None or len(training) <= most or not positions.is_sample:
@@ -132,6 +132,7 @@ def make_dataset(
     splitting: SplitConfig,
     seed: int,
 ) -> Dataset:
+    """Run the stages enumerate, label and split in memory."""
     positions = enumerate_positions(game, enumeration, seed)
     labels = make_labels(game, positions.boards, labelling, seed)
     return Dataset(positions, labels, split_positions(positions, splitting, seed))

@@ -16,7 +16,7 @@ from pipeline.dataset.traps import Traps
 from pipeline.errors import InputError, require, require_choice, require_range
 from pipeline.game.boards import Boards, as_array
 from pipeline.game.notation import board_texts
-from pipeline.game.policy import uniform_over
+from pipeline.game.policy import normalised, uniform_over
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs
@@ -52,7 +52,7 @@ class LabelConfig(ConfigWithInputs):
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any], defaults: Mapping[str, Any]) -> "LabelConfig":
-        """Beside a `_target_`, all keys but those of the shards are the function's."""
+        """Build from a config. With a `_target_`, all keys but the shards' go to that function."""
         if TARGET in keys:
             ours = {key: keys[key] for key in ("shards", "shard") if key in keys}
             target = Target.from_keys({k: v for k, v in keys.items() if k not in ours}, "labels")
@@ -85,23 +85,23 @@ class LabelConfig(ConfigWithInputs):
         return uniform_over(exact.fastest if self.needs_distances else exact.optimal)
 
     def gives_values(self, game: Game) -> bool:
-        """Other labels than minimax are not kept waiting for a search without a book."""
+        """Whether labels come with exact values: always for minimax, else only if cheap."""
         return self.kind == "minimax" or oracle(game).solves_openings
 
     def inputs(self) -> list[Any]:
         return [{"file": self.path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
 
     def identity(self, seed: int) -> dict[str, Any]:
-        """All that decides the labels, and nothing that does not."""
+        """The settings that determine the labels, for cache keys and the file's header."""
         return {"kind": self.kind, **LABELLERS[self.kind].identity(self, seed)}
 
 
 @dataclass(frozen=True)
 class Labeller:
-    # From the game, the boards, the settings, the seed and the threads: shares (n, cells).
+    # (game, boards, settings, seed, threads) -> probabilities (n, cells)
     label: Callable[[Game, Boards, LabelConfig, int, int | None], Probabilities]
-    identity: Callable[[LabelConfig, int], dict[str, Any]]
-    chunk: Callable[[LabelConfig], int] = lambda settings: _BOARDS_PER_CHUNK  # boards per call
+    identity: Callable[[LabelConfig, int], dict[str, Any]]  # see `LabelConfig.identity`
+    chunk_size: Callable[[LabelConfig], int] = lambda settings: _BOARDS_PER_CHUNK
 
 
 def _minimax(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
@@ -121,7 +121,7 @@ def _mcts_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
 
 def _file(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
     path = Path(settings.path or "")
-    return _as_shares(game, article_labels(path, game, boards), boards, str(path))
+    return _checked(game, article_labels(path, game, boards), boards, str(path))
 
 
 def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: Any) -> Probabilities:
@@ -132,7 +132,7 @@ def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: An
         answer = function(game=game, boards=boards.copy(), **settings.target.options)
         weights = as_array(answer).astype(np.float64)
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
-    return _as_shares(game, weights, boards, name)
+    return _checked(game, weights, boards, name)
 
 
 def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
@@ -141,24 +141,22 @@ def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
     return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
 
 
-def _as_shares(
-    game: Game, weights: NDArray[np.float64], boards: Boards, source: str
-) -> Probabilities:
+def _checked(game: Game, weights: Probabilities, boards: Boards, source: str) -> Probabilities:
+    """Mask a user's move weights to the legal moves, validate them, and normalise them."""
     legal = np.where(game.legal_moves(boards), weights, 0)
-    totals = legal.sum(axis=1, keepdims=True)
-    faulty = ~((legal >= 0).all(axis=1) & (totals[:, 0] > 0) & np.isfinite(totals[:, 0]))
+    totals = legal.sum(axis=1)
+    faulty = ~((legal >= 0).all(axis=1) & (totals > 0) & np.isfinite(totals))
     if faulty.any():
         raise InputError(
             f"{source} has a label that is negative, not finite or zero on every legal move, on "
             f"{board_texts(boards[faulty][:1])[0]}. Give some legal move a weight above 0."
         )
-    shares: Probabilities = legal / totals
-    return shares
+    return normalised(legal)
 
 
 @lru_cache(maxsize=1)
 def _traps_for(game: Game, opponent: str, source: str) -> Traps:
-    """`source` tells an opponent's file from an earlier one of that name."""
+    """Solve against an opponent. `source`, the hash of its files, is only a cache key."""
     require(
         coverage_by_size(game) != "sample",
         f"labels=traps follows every position, and {game} has too many. Use a smaller board.",

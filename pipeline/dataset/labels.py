@@ -1,6 +1,6 @@
-"""Move probabilities and values for each position, and their file."""
+"""The training targets: move probabilities and exact values for each position."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labellers import LABELLERS, LabelConfig
-from pipeline.dataset.parquet import board_column, open_table, per_cell_column, write_table
-from pipeline.dataset.positions import Positions
+from pipeline.dataset.parquet import per_cell_column
+from pipeline.dataset.positions import ALL, Positions
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 
@@ -26,14 +26,14 @@ _ARRAYS = ("probabilities", "move_values", "move_distances")
 @dataclass(frozen=True)
 class Labels:
     probabilities: NDArray[np.float32]  # (n, cells)
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # what they were made with, for the file's header
     # Both (n, cells), as `ExactMoves` has them. A search gives distances only if labels need them.
     move_values: NDArray[np.int8] | None = None
     move_distances: NDArray[np.int8] | None = None
 
     @classmethod
-    def gathered(cls, count: int, pieces: Iterable[tuple[Rows, "Labels"]]) -> "Labels":
-        """Of `count` positions, from pieces that cover them all."""
+    def assemble(cls, count: int, pieces: Iterable[tuple[Rows, "Labels"]]) -> "Labels":
+        """Assemble `count` rows from (rows, labels) pieces that cover them all."""
         arrays: dict[str, Any] = {}
         for rows, piece in pieces:
             for name in _ARRAYS:
@@ -55,8 +55,12 @@ class Labels:
         changed: dict[str, Any] = {k: change(v) for k, v in present.items() if v is not None}
         return replace(self, **changed)
 
+    def with_exact(self, exact: ExactMoves) -> "Labels":
+        distances = exact.distances.astype(np.int8) if exact.has_distances else None
+        return replace(self, move_values=exact.values, move_distances=distances)
+
     def exact(self, game: Game, boards: Boards) -> ExactMoves | None:
-        """The truth about the boards that these labels are for, if it takes no search."""
+        """Exact move values for these labels' boards, or None if they would need a search."""
         if oracle(game).has_table:
             return oracle(game).moves(boards)
         if self.move_values is None:
@@ -65,84 +69,60 @@ class Labels:
 
 
 def make_labels(game: Game, boards: Boards, settings: LabelConfig, seed: int = 0) -> Labels:
-    """Probabilities, with exact values where those can be had."""
-    given = None if settings.kind == "minimax" else label_boards(game, boards, settings, seed)
-    if given and not settings.gives_values(game):
-        return given
-    made_with = given.settings if given else settings.identity(seed)
+    """Label boards with move probabilities, and with exact values if those are affordable."""
+    if settings.kind != "minimax":
+        labels = label_boards(game, boards, settings, seed)
+        return _add_values(game, boards, labels) if settings.gives_values(game) else labels
 
-    def piece(rows: slice) -> Labels:
+    def solve(rows: slice) -> Labels:  # one search gives both the probabilities and the values
         exact = oracle(game).moves(boards[rows], settings.needs_distances)
-        shares = given.probabilities[rows] if given else settings.exact_probabilities(exact)
-        return _valued(Labels(shares.astype(np.float32), made_with), exact)
+        probabilities = settings.exact_probabilities(exact).astype(np.float32)
+        return Labels(probabilities, settings.identity(seed)).with_exact(exact)
 
-    return Labels.gathered(len(boards), ((rows, piece(rows)) for rows in _chunks(len(boards))))
+    return _in_chunks(len(boards), solve)
 
 
 def with_values(game: Game, boards: Boards, labels: Labels) -> Labels:
-    """Labels from a file that has no values get them from the table."""
-    if labels.move_values is not None or not oracle(game).has_table:
-        return labels
-    pieces = (
-        (rows, _valued(labels.take(rows), oracle(game).moves(boards[rows])))
-        for rows in _chunks(len(boards))
-    )
-    return Labels.gathered(len(boards), pieces)
+    """Add exact values from the solver's table to labels whose file has none."""
+    is_needed = labels.move_values is None and oracle(game).has_table
+    return _add_values(game, boards, labels) if is_needed else labels
 
 
-def _valued(labels: Labels, exact: ExactMoves) -> Labels:
-    distances = exact.distances.astype(np.int8) if exact.has_distances else None
-    return replace(labels, move_values=exact.values, move_distances=distances)
+def _add_values(game: Game, boards: Boards, labels: Labels) -> Labels:
+    def solve(rows: slice) -> Labels:
+        return labels.take(rows).with_exact(oracle(game).moves(boards[rows], distances=False))
+
+    return _in_chunks(len(boards), solve)
 
 
-def _chunks(count: int) -> Iterator[slice]:
-    with bar(count, "exact values", "position") as progress:
-        for start in range(0, max(count, 1), _CHUNK):
-            yield slice(start, start + _CHUNK)
-            progress.update(min(_CHUNK, count - start))
+def _in_chunks(count: int, solve: Callable[[slice], Labels]) -> Labels:
+    parts = chunks(max(count, 1), _CHUNK, "exact values", "position")
+    return Labels.assemble(count, ((rows, solve(rows)) for rows in parts))
 
 
 def label_boards(
     game: Game, boards: Boards, settings: LabelConfig, seed: int = 0, threads: int | None = None
 ) -> Labels:
-    labeller = LABELLERS[settings.kind]
-    step, made_with = labeller.chunk(settings), settings.identity(seed)
+    """Run the configured labeller, which gives move probabilities only."""
+    labeller, identity = LABELLERS[settings.kind], settings.identity(seed)
     probabilities = np.empty(boards.shape, dtype=np.float32)
-    with bar(len(boards), "label", "position") as progress:
-        for start in range(0, len(boards), step):
-            part = boards[start : start + step]
-            probabilities[start : start + step] = labeller.label(
-                game, part, settings, seed, threads
-            )
-            progress.update(len(part))
-    return Labels(probabilities, made_with)
+    for rows in chunks(len(boards), labeller.chunk_size(settings), "label", "position"):
+        probabilities[rows] = labeller.label(game, boards[rows], settings, seed, threads)
+    return Labels(probabilities, identity)
 
 
-def save_labels(
-    labels: Labels, path: Path, positions: Positions, rows: slice = slice(None)
-) -> None:
-    """`rows` says which of the positions a shard covers."""
-    columns = {
-        "board": board_column(positions.boards[rows]),
-        "probabilities": per_cell_column(labels.probabilities),
-    }
+def save_labels(labels: Labels, path: Path, positions: Positions, rows: slice = ALL) -> None:
+    """Write the labels file. For a shard, `rows` says which of the positions it covers."""
+    columns = {"probabilities": per_cell_column(labels.probabilities)}
     if labels.move_values is not None:
         columns |= {"value": labels.values, "move_values": per_cell_column(labels.move_values)}
     if labels.move_distances is not None:
         columns["move_distances"] = per_cell_column(labels.move_distances)
-    write_table(
-        path,
-        "labels",
-        positions.game,
-        columns,
-        settings=labels.settings,
-        positions=positions.digest,
-    )
+    positions.write_file(path, "labels", columns, rows, settings=labels.settings)
 
 
-def load_labels(path: Path, positions: Positions, rows: slice = slice(None)) -> Labels:
-    stored = open_table(path, "labels", positions.game)
-    stored.require(stored.header.get("positions") == positions.digest, "is for other positions")
+def load_labels(path: Path, positions: Positions, rows: slice = ALL) -> Labels:
+    stored = positions.open_file(path, "labels")
     probabilities = stored.column("probabilities", np.float32, per_cell=True)
     stored.require(
         len(probabilities) == len(positions.boards[rows])
@@ -150,14 +130,11 @@ def load_labels(path: Path, positions: Positions, rows: slice = slice(None)) -> 
         and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3),
         "does not hold one set of probabilities per position",
     )
-    labels = Labels(probabilities, stored.header.get("settings", {}))
-    if "move_values" not in stored.names:
-        return labels
-    values, distances = (
-        stored.column(name, np.int8, per_cell=True) if name in stored.names else None
-        for name in ("move_values", "move_distances")
-    )
-    assert values is not None
-    legal = positions.game.legal_moves(positions.boards[rows])
-    stored.require(np.array_equal((values >= -1) & (values <= 1), legal), "has damaged values")
-    return replace(labels, move_values=values, move_distances=distances)
+    values = distances = None
+    if "move_values" in stored.names:
+        values = stored.column("move_values", np.int8, per_cell=True)
+        legal = positions.game.legal_moves(positions.boards[rows])
+        stored.require(np.array_equal((values >= -1) & (values <= 1), legal), "has damaged values")
+        if "move_distances" in stored.names:
+            distances = stored.column("move_distances", np.int8, per_cell=True)
+    return Labels(probabilities, stored.header.get("settings", {}), values, distances)

@@ -1,4 +1,4 @@
-"""The Parquet container that every data file shares: columns, a version and the settings."""
+"""Read and write the data files: Parquet tables, with a JSON header in the schema's metadata."""
 
 import json
 from dataclasses import dataclass
@@ -19,22 +19,20 @@ from pipeline.runtime.files import atomic, require_version
 VERSION = 1
 
 _KEY = b"tictactoe-policy"
-_STAGE_OF = {"positions": "enumerate", "labels": "label", "split": "split"}
+_STAGES = {"positions": "enumerate", "labels": "label", "split": "split"}
 
 
-def write_table(path: Path, kind: str, game: Game, columns: dict[str, Any], **facts: Any) -> None:
-    header = {"kind": kind, "format_version": VERSION, "game": str(game), **facts}
+def write_table(path: Path, kind: str, game: Game, columns: dict[str, Any], **extra: Any) -> None:
+    header = {"kind": kind, "format_version": VERSION, "game": str(game), **extra}
     table = pa.table(columns).replace_schema_metadata({_KEY: json.dumps(header, sort_keys=True)})
     with atomic(path) as scratch:
         pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
 
 
 def board_column(boards: Boards) -> Any:
-    width, count = boards.shape[1], len(boards)
-    codes = pa.py_buffer(letters(boards))
-    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(width), count, [None, codes]).cast(
-        pa.string()
-    )
+    """An Arrow column of strings such as `XO..X....`, built without a Python loop."""
+    kind, codes = pa.binary(boards.shape[1]), pa.py_buffer(letters(boards))
+    return pa.FixedSizeBinaryArray.from_buffers(kind, len(boards), [None, codes]).cast(pa.string())
 
 
 def per_cell_column(values: NDArray[Any]) -> Any:
@@ -46,25 +44,24 @@ class StoredTable:
     """A data file whose kind, version and game have been checked."""
 
     path: Path
-    kind: str
+    remedy: str  # the end of every error message
     game: Game
     header: dict[str, Any]
     names: list[str]  # of its columns
 
     def require(self, condition: bool, problem: str) -> None:
-        require(condition, f"{self.path} {problem}. {_remedy(self.kind)}")
+        require(condition, f"{self.path} {problem}. {self.remedy}")
 
     def column(self, name: str, dtype: type, per_cell: bool = False) -> NDArray[Any]:
-        """(rows,) or (rows, cells), read in batches to keep the peak memory low."""
+        """Read a column as (rows,) or (rows, cells), in batches to keep the peak memory low."""
         try:
             with pq.ParquetFile(self.path, page_checksum_verification=True) as stored:
                 batches = stored.iter_batches(columns=[name], use_threads=False)
                 parts = [self._values(batch.column(0), dtype, per_cell) for batch in batches]
             return np.concatenate(parts)
         except (pa.ArrowException, OSError, ValueError, IndexError, AttributeError, TypeError):
-            raise InputError(
-                f"{self.path} has a damaged or missing column {name!r}. {_remedy(self.kind)}"
-            ) from None
+            problem = f"has a damaged or missing column {name!r}"
+            raise InputError(f"{self.path} {problem}. {self.remedy}") from None
 
     def _values(self, column: Any, dtype: type, per_cell: bool) -> NDArray[Any]:
         flat = column.flatten() if per_cell else column
@@ -75,7 +72,7 @@ class StoredTable:
 
 
 def open_table(path: Path, kind: str, game: Game) -> StoredTable:
-    remedy = _remedy(kind)
+    remedy = f"Run `ttt {_STAGES[kind]}` to make it."
     require(path.is_file(), f"{path} is missing. {remedy}")
     try:
         schema = pq.read_schema(path)
@@ -92,8 +89,4 @@ def open_table(path: Path, kind: str, game: Game) -> StoredTable:
         f"{path} is for {header.get('game')}, not {game}. "
         f"Pass game={header.get('game')}, or start again with `ttt enumerate game={game}`.",
     )
-    return StoredTable(path, kind, game, header, schema.names)
-
-
-def _remedy(kind: str) -> str:
-    return f"Run `ttt {_STAGE_OF[kind]}` to make it."
+    return StoredTable(path, remedy, game, header, schema.names)

@@ -9,39 +9,39 @@ from pipeline.errors import require
 from pipeline.game.boards import Boards, Mask, class_keys, first_of_each, is_finished, play
 from pipeline.game.policy import draw_moves, uniform_over
 from pipeline.game.rules import Game
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import bar, chunks
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.mcts.uct import Search, root_visits
 from pipeline.search.oracle import oracle
 
 _STREAM = 4  # keeps these draws apart from others that use the same seed
-_CARELESSNESS = (0.15, 1.0)  # the range of a game's share of random moves
-_SOON = 2  # moves; a random move avoids an end that comes this soon
+_EPSILON_RANGE = (0.15, 1.0)  # each game draws its probability of a random move from this
+_LOOKAHEAD = 2  # plies; a random move avoids ending the game this soon
 _SHORT_SEARCH = Search(iterations=100, playouts=1)
 _CHUNK = 1 << 15
 
 
 class _Games:
-    """Games that advance together. Each move is a skilled one or a random one."""
+    """A batch of epsilon-greedy self-play games, which advance together."""
 
     def __init__(self, game: Game, count: int, seed: int, stream: int = _STREAM) -> None:
         oracle(game).require_book("Playing games of mixed skill")
         self.game, self.seed, self.length = game, seed, 0
         self.rng = np.random.default_rng([seed, stream])
         self.boards = np.zeros((count, game.cells), dtype=np.int8)
-        self.carelessness = self.rng.uniform(*_CARELESSNESS, count)
+        self.epsilon = self.rng.uniform(*_EPSILON_RANGE, count)
 
     def keep(self, rows: NDArray[np.intp] | Mask) -> None:
-        self.boards, self.carelessness = self.boards[rows], self.carelessness[rows]
+        self.boards, self.epsilon = self.boards[rows], self.epsilon[rows]
 
     def advance(self) -> None:
-        """One move in each game. Those that it ends are dropped."""
-        is_random = self.rng.random(len(self.boards)) < self.carelessness
-        for start in range(0, len(self.boards), _CHUNK):
-            part = slice(start, start + _CHUNK)
+        """Play one move in each game, and drop the games that end."""
+        is_random = self.rng.random(len(self.boards)) < self.epsilon
+        for part in chunks(len(self.boards), _CHUNK):
             boards, is_skilled = self.boards[part], ~is_random[part]
-            near = look_ahead(self.game, boards, _SOON)
-            choices = _else(near.distances > _SOON, near.legal)
+            near = look_ahead(self.game, boards, _LOOKAHEAD)
+            lasting = near.distances > _LOOKAHEAD
+            choices = np.where(lasting.any(axis=1, keepdims=True), lasting, near.legal)
             choices[is_skilled] = self._skilled(boards[is_skilled], near.optimal[is_skilled])
             self.boards[part] = play(boards, draw_moves(uniform_over(choices), self.rng))
         self.keep(~is_finished(self.game, self.boards))
@@ -56,37 +56,33 @@ class _Games:
         return best
 
 
-def _else(wanted: Mask, otherwise: Mask) -> Mask:
-    return np.where(wanted.any(axis=1, keepdims=True), wanted, otherwise)
-
-
 def played_positions(game: Game, games: int, seed: int) -> Boards:
-    """One position of each class that so many games meet, shortest games first."""
-    going, met = _Games(game, games, seed), []
+    """Play `games` games, and keep one position of each class seen, shortest first."""
+    batch, seen = _Games(game, games, seed), []
     with bar(game.cells, "play games", "move") as progress:
-        while len(going.boards):
-            met.append(going.boards[first_of_each(class_keys(game, going.boards))])
-            going.advance()
+        while len(batch.boards):
+            seen.append(batch.boards[first_of_each(class_keys(game, batch.boards))])
+            batch.advance()
             progress.update()
-    return np.concatenate(met)
+    return np.concatenate(seen)
 
 
 def sample_from_games(
     game: Game, per_length: Sequence[int], seed: int, stream: int = _STREAM
 ) -> tuple[Boards, NDArray[np.float64]]:
-    """One position of each class among `per_length` draws at each length, and how often it came.
+    """Draw `per_length` positions at each length. Gives one per class, and its count of draws.
 
-    Games that go on are forked in place of those that end, so late lengths get their share.
+    Finished games are replaced by copies of unfinished ones, so late lengths get enough draws.
     """
-    going, boards, weights = _Games(game, max(per_length), seed, stream), [], []
+    batch, boards, weights = _Games(game, max(per_length), seed, stream), [], []
     with bar(game.cells, "play games", "move") as progress:
-        while len(going.boards) and (needed := max(per_length[going.length :], default=0)):
-            going.keep(np.resize(np.arange(len(going.boards)), needed))
-            drawn = going.boards[: per_length[going.length]]
+        while len(batch.boards) and (needed := max(per_length[batch.length :], default=0)):
+            batch.keep(np.resize(np.arange(len(batch.boards)), needed))
+            drawn = batch.boards[: per_length[batch.length]]
             _, first, counts = np.unique(class_keys(game, drawn), True, return_counts=True)
             boards.append(drawn[np.sort(first)])
             weights.append(counts[np.argsort(first)])
-            going.advance()
+            batch.advance()
             progress.update()
     require(
         any(map(len, boards)),

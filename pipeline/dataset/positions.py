@@ -1,19 +1,25 @@
-"""The positions that a run works on: all of them, one per class, or a sample."""
+"""The positions of a dataset: all of them, one per symmetry class, or a sample."""
 
 import hashlib
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.parquet import board_column, open_table, per_cell_column, write_table
+from pipeline.dataset.parquet import (
+    StoredTable,
+    board_column,
+    open_table,
+    per_cell_column,
+    write_table,
+)
 from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import Boards, class_keys, expand_classes, lengths
-from pipeline.game.counting import board_count
+from pipeline.game.boards import Boards, board_count, class_keys, expand_classes, lengths
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import gigabytes, memory_limit
 from pipeline.search.oracle import oracle
@@ -21,10 +27,11 @@ from pipeline.search.tables.counts import all_classes
 
 SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
 COVERAGES = ("positions", "classes", *SAMPLES)
+ALL = slice(None)
 
-_MOST_BOARDS_IN_FULL = 250_000
-_MOST_CLASSES = 2_000_000
-# Of a row, with its label, through the hungriest stage.
+_MAX_POSITIONS = 250_000
+_MAX_CLASSES = 2_000_000
+# Peak memory of a labelled row, over all stages.
 _BYTES_PER_CELL = {"positions": 40, "classes": 40, "sample": 40, "games": 16}
 
 
@@ -53,7 +60,7 @@ class PositionsConfig:
         return self.per_length
 
     def bytes_needed(self, game: Game) -> int:
-        """By the hungriest stage."""
+        """Estimate the peak memory of a run, over all stages."""
         store = self._store(game)
         rows = {
             "positions": open_board_bound(game),
@@ -80,23 +87,24 @@ class PositionsConfig:
 
 
 def open_board_bound(game: Game) -> int:
-    """The boards with an empty cell and fitting counts: at least as many as there are positions."""
+    """An upper bound on the number of positions: the boards that are not full."""
     return sum(board_count(game, length) for length in range(game.cells))
 
 
 def coverage_by_size(game: Game) -> str:
-    if open_board_bound(game) <= _MOST_BOARDS_IN_FULL:
+    """What `positions.store=auto` stores for this game."""
+    if open_board_bound(game) <= _MAX_POSITIONS:
         return "positions"
     classes = open_board_bound(game) // len(game.symmetries)
-    return "classes" if oracle(game).has_table and classes <= _MOST_CLASSES else "sample"
+    return "classes" if oracle(game).has_table and classes <= _MAX_CLASSES else "sample"
 
 
 @dataclass(frozen=True)
 class Positions:
     game: Game
-    coverage: str
+    coverage: str  # one of COVERAGES
     boards: Boards
-    classes: NDArray[np.int64]  # (n,): numbered from 0
+    classes: NDArray[np.int64]  # (n,): each row's symmetry class, numbered from 0
     weights: NDArray[np.float64]  # (n,): how many positions, or draws from games, a row stands for
 
     def __len__(self) -> int:
@@ -108,7 +116,7 @@ class Positions:
 
     @cached_property
     def digest(self) -> str:
-        """Ties labels and splits to these rows in this order."""
+        """A hash of the boards in order, by which label and split files refer to them."""
         return hashlib.sha256(self.boards.tobytes()).hexdigest()
 
     @property
@@ -117,8 +125,21 @@ class Positions:
 
     @property
     def counts(self) -> NDArray[np.float64]:
-        """(n,): how many examined positions a row counts as."""
+        """(n,): each row's weight in counts of positions: its class's size, or 1 in a sample."""
         return np.ones(len(self)) if self.is_sample else self.weights
+
+    def write_file(
+        self, path: Path, kind: str, columns: dict[str, Any], rows: slice = ALL, **header: Any
+    ) -> None:
+        """Write a data file with these positions' boards as its first column."""
+        columns = {"board": board_column(self.boards[rows]), **columns}
+        write_table(path, kind, self.game, columns, positions=self.digest, **header)
+
+    def open_file(self, path: Path, kind: str) -> StoredTable:
+        """Open a label or split file, and check that it was made for these positions."""
+        stored = open_table(path, kind, self.game)
+        stored.require(stored.header.get("positions") == self.digest, "is for other positions")
+        return stored
 
 
 def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) -> Positions:
@@ -142,22 +163,13 @@ def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) ->
 
 def save_positions(positions: Positions, path: Path, settings: PositionsConfig, seed: int) -> None:
     columns = {
-        "board": board_column(positions.boards),
         "cells": per_cell_column(positions.boards),
         "length": positions.lengths.astype(np.int8),
         "class_id": positions.classes,
         "weight": positions.weights,
     }
-    made_with = asdict(settings) | ({"seed": seed} if positions.is_sample else {})
-    write_table(
-        path,
-        "positions",
-        positions.game,
-        columns,
-        settings=made_with,
-        coverage=positions.coverage,
-        positions=positions.digest,
-    )
+    config = asdict(settings) | ({"seed": seed} if positions.is_sample else {})
+    positions.write_file(path, "positions", columns, settings=config, coverage=positions.coverage)
 
 
 def load_positions(path: Path, game: Game) -> Positions:

@@ -6,10 +6,16 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, board_keys, first_of_each, is_finished
-from pipeline.game.counting import board_count, fillings
+from pipeline.game.boards import (
+    Boards,
+    board_count,
+    board_keys,
+    fillings,
+    first_of_each,
+    is_finished,
+)
 from pipeline.game.rules import Game
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.stone_order import has_an_order
 from pipeline.search.tables.counts import position_counts
@@ -21,25 +27,23 @@ _MAX_DRAWS_PER_POSITION = 500  # late in a game with short lines, nearly every b
 def sample_positions(game: Game, per_length: int, seed: int) -> tuple[Boards, NDArray[np.float64]]:
     """Distinct positions, and how many of the game's positions each one stands for."""
     boards, weights = [], []
-    with bar(game.cells, "sample", "length") as progress:
-        for length in range(game.cells):
-            rng = np.random.default_rng([seed, length])
-            drawn, open_share = _sample_length(game, length, per_length, rng)
-            progress.update()
-            if not len(drawn):
-                continue
-            population = board_count(game, length) * open_share
-            if oracle(game).has_table:
-                population = position_counts(game).positions[length]
-            boards.append(drawn)
-            weights.append(np.full(len(drawn), population / len(drawn)))
+    for length in (part.start for part in chunks(game.cells, 1, "sample", "length")):
+        rng = np.random.default_rng([seed, length])
+        drawn, acceptance = _sample_length(game, length, per_length, rng)
+        if not len(drawn):
+            continue
+        population = board_count(game, length) * acceptance
+        if oracle(game).has_table:
+            population = position_counts(game).positions[length]
+        boards.append(drawn)
+        weights.append(np.full(len(drawn), population / len(drawn)))
     return np.concatenate(boards), np.concatenate(weights)
 
 
 def _sample_length(
     game: Game, length: int, wanted: int, rng: np.random.Generator
 ) -> tuple[Boards, float]:
-    """Draw boards and keep those that are positions. Also gives their share."""
+    """Rejection-sample distinct positions of one length. Also gives the acceptance rate."""
     if board_count(game, length) <= 4 * wanted:
         boards = rng.permutation(_every_board(game, length))
         boards = _positions_among(game, boards)
@@ -62,7 +66,7 @@ def _positions_among(game: Game, boards: Boards) -> Boards:
 
 
 def _draw_boards(game: Game, length: int, count: int, rng: np.random.Generator) -> Boards:
-    """Uniformly, among the boards that `board_count` counts."""
+    """Draw uniformly from the boards that `board_count` counts."""
     marks = np.zeros(game.cells, dtype=np.int8)
     marks[:length] = -1
     marks[: length // 2] = 1
@@ -71,15 +75,10 @@ def _draw_boards(game: Game, length: int, count: int, rng: np.random.Generator) 
     occupied, left = np.zeros((count, game.cells), dtype=bool), np.full(count, length)
     for done, stack in enumerate(game.stacks, 1):
         # A height is as likely as the number of ways to fill the remaining columns.
-        ways = [
-            [
-                fillings(game.columns - done, game.rows, n - height)
-                for height in range(game.rows + 1)
-            ]
-            for n in range(length + 1)
-        ]
-        running = np.cumsum(ways, axis=1, dtype=np.float64)[left]
-        heights = (running > rng.random((count, 1)) * running[:, -1:]).argmax(axis=1)
+        rest, options = game.columns - done, range(game.rows + 1)
+        ways = [[fillings(rest, game.rows, n - h) for h in options] for n in range(length + 1)]
+        cumulative = np.cumsum(ways, axis=1, dtype=np.float64)[left]
+        heights = (cumulative > rng.random((count, 1)) * cumulative[:, -1:]).argmax(axis=1)
         occupied[:, stack], left = np.arange(game.rows) < heights[:, None], left - heights
     boards = np.zeros(occupied.shape, dtype=np.int8)
     boards[occupied] = rng.permuted(np.tile(marks[:length], (count, 1)), axis=1).ravel()

@@ -1,4 +1,4 @@
-"""Labelling in pieces that separate jobs can make, and that join into the unsharded labels."""
+"""Label in shards, which separate jobs can make, and which join into the unsharded labels."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,10 +8,10 @@ from pipeline.dataset.labels import Labels, load_labels, make_labels, save_label
 from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
 from pipeline.runtime.files import value_digest
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
 
-_PIECES_OF_A_SEARCH = 32
+_SHARDS_FOR_SEARCH = 32
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,18 @@ class Shards:
         return labels
 
     def join(self) -> Labels:
-        with bar(self.settings.shards, "label", "shard") as progress:
-
-            def piece(shard: int) -> tuple[slice, Labels]:
-                labels = self.make(shard)
-                progress.update()
-                return self._rows(shard), labels
-
-            return Labels.gathered(len(self.positions), map(piece, range(self.settings.shards)))
+        """All the labels, making the shards that are missing."""
+        shards = (part.start for part in chunks(self.settings.shards, 1, "label", "shard"))
+        return Labels.assemble(len(self.positions), ((self._rows(i), self.make(i)) for i in shards))
 
     def resumable(self) -> "Shards":
-        """In pieces even if none were asked for, where a search makes labelling slow."""
+        """Shard even if not asked to, where values need a slow search, so a run can resume."""
         game = self.positions.game
-        if (
-            self.settings.shards > 1
-            or oracle(game).has_table
-            or not self.settings.gives_values(game)
-        ):
+        needs_search = self.settings.gives_values(game) and not oracle(game).has_table
+        if self.settings.shards > 1 or not needs_search:
             return self
-        pieces = min(len(self.positions), _PIECES_OF_A_SEARCH)
-        return replace(self, settings=replace(self.settings, shards=pieces))
+        count = min(len(self.positions), _SHARDS_FOR_SEARCH)
+        return replace(self, settings=replace(self.settings, shards=count))
 
     def remove(self) -> None:
         for shard in range(self.settings.shards):

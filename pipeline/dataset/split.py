@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.dataset.parquet import board_column, open_table, write_table
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import class_keys
@@ -50,15 +49,14 @@ class SplitConfig(ConfigWithInputs):
             "split.train_fraction and split.test_fraction add up to more than 1. Lower one.",
         )
         if (self.folds, self.fold) != (None, None):
-            require_range("split.folds", self.folds or 0, 2, 1_000_000)
-            require_range(
-                "split.fold", -1 if self.fold is None else self.fold, 0, (self.folds or 0) - 1
-            )
+            folds = self.folds or 0
+            require_range("split.folds", folds, 2, 1_000_000)
+            require_range("split.fold", -1 if self.fold is None else self.fold, 0, folds - 1)
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
             require(not self.exclude, "A fold trains on all the others. Leave out split.exclude.")
 
     def inputs(self) -> list[Any]:
-        """The excluded files. A folder stands for those in it, at any depth."""
+        """List the files of `exclude`, searching folders recursively."""
         files = []
         for path in map(Path, self.exclude or ()):
             found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
@@ -70,12 +68,12 @@ class SplitConfig(ConfigWithInputs):
         return files
 
     def excluded_classes(self, game: Game) -> NDArray[np.int64]:
-        """As `class_keys`."""
+        """The `class_keys` of the boards in the excluded files."""
         keys = (_classes_in(path, file_digest(path), game) for path in self.input_files())
         return np.concatenate([np.empty(0, dtype=np.int64), *keys])
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the split, besides the positions and the seed."""
+        """The settings that determine the split, besides the positions and the seed."""
         keys = {key: value for key, value in asdict(self).items() if key != "exclude"}
         digests = sorted(map(file_digest, self.input_files()))
         return keys | ({"exclude": digests} if digests else {})
@@ -87,45 +85,48 @@ class SplitConfig(ConfigWithInputs):
             "split.by=position needs every position stored. Add positions.store=positions.",
         )
         require((self.folds or 0) <= total, f"There are only {total:,} classes. Lower split.folds.")
-        reserved = round((self.test_fraction or 0) * total)
-        wanted = min(round(self.train_fraction * total), total - reserved)
-        require(wanted > 0, f"No {self.by} of {total:,} would train. Raise split.train_fraction.")
-        return wanted, reserved
+        test_size = round((self.test_fraction or 0) * total)
+        train_size = min(round(self.train_fraction * total), total - test_size)
+        require(
+            train_size > 0, f"No {self.by} of {total:,} would train. Raise split.train_fraction."
+        )
+        return train_size, test_size
 
 
 @dataclass(frozen=True)
 class Split:
     parts: NDArray[np.int8]  # (n,): an index into PARTS
-    sampling: NDArray[np.float64]  # (n,): the share of training draws; 0 outside training
+    sampling: NDArray[np.float64]  # (n,): the probability of being drawn in training
     settings: dict[str, Any]
 
 
 def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) -> Split:
+    """Assign whole classes, or single positions, to the parts, and weight the training rows."""
     units = positions.classes if settings.by == "class" else np.arange(len(positions))
     unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
     unit_lengths[units] = positions.lengths
     rng = np.random.default_rng([seed, _STREAM])
     parts = _assign(unit_lengths, settings, positions.coverage, rng)[units]
-    facts = settings.identity() | {"seed": seed}
+    header = settings.identity() | {"seed": seed}
     if settings.exclude:
         game = positions.game
         is_excluded = np.isin(class_keys(game, positions.boards), settings.excluded_classes(game))
         parts[is_excluded] = TEST
-        facts["excluded_classes"] = len(np.unique(positions.classes[is_excluded]))
+        header["excluded_classes"] = len(np.unique(positions.classes[is_excluded]))
         require(
             bool((parts == TRAIN).any()),
             "split.exclude leaves nothing to train on. Exclude fewer boards.",
         )
     sampling = np.where(parts == TRAIN, positions.weights, 0)
-    if settings.weights:
+    if settings.weights:  # every game length gets the same total weight
         per_length = np.bincount(positions.lengths, sampling)[positions.lengths]
         sampling = np.divide(sampling, per_length, out=sampling, where=parts == TRAIN)
-    return Split(parts, sampling / sampling.sum(), facts)
+    return Split(parts, sampling / sampling.sum(), header)
 
 
 @lru_cache(maxsize=64)
 def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
-    """`digest` tells a file from an earlier one of that name."""
+    """Read the class keys of a file's boards. `digest`, its hash, is only a cache key."""
     from pipeline.reading.board_files import read_positions  # the default run does without it
 
     return class_keys(game, read_positions(path, game, skip_finished=True))
@@ -134,35 +135,36 @@ def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
 def _assign(
     lengths: NDArray[np.int64], settings: SplitConfig, coverage: str, rng: np.random.Generator
 ) -> NDArray[np.int8]:
+    """Draw the part of each class or position, given their game lengths."""
     total = len(lengths)
-    wanted, reserved = settings.sizes(total, coverage)
+    train_size, test_size = settings.sizes(total, coverage)
     pool = rng.permutation(total)
     if settings.folds:
-        # Dealt out in order of length, so that each fold gets its share of every length.
-        dealt = pool[np.argsort(lengths[pool], kind="stable")][settings.fold :: settings.folds]
-        return np.where(np.isin(np.arange(total), dealt), TEST, TRAIN).astype(np.int8)
-    pool = pool[reserved:]
+        # Stratified: dealing round-robin in order of length spreads each length over the folds.
+        held_out = pool[np.argsort(lengths[pool], kind="stable")][settings.fold :: settings.folds]
+        return np.where(np.isin(np.arange(total), held_out), TEST, TRAIN).astype(np.int8)
+    pool = pool[test_size:]
     if settings.quota:
-        # Taking one from each length in turn fills the quotas as evenly as they allow.
-        pool = pool[np.argsort(_turn_within_length(lengths[pool]), kind="stable")]
-    rest = rng.permutation(pool[wanted:])
-    share = settings.validation_share if settings.test_fraction is None else 1
-    validating = int(share * len(rest))
+        # Round-robin over the lengths, so that each is as evenly represented as it can be.
+        pool = pool[np.argsort(_rank_within_length(lengths[pool]), kind="stable")]
+    rest = rng.permutation(pool[train_size:])
+    fraction = settings.validation_share if settings.test_fraction is None else 1
+    validation_size = int(fraction * len(rest))
     parts = np.full(total, TEST, dtype=np.int8)
-    parts[pool[:wanted]] = TRAIN
-    parts[rest[:validating]] = VALIDATION
+    parts[pool[:train_size]] = TRAIN
+    parts[rest[:validation_size]] = VALIDATION
     return parts
 
 
-def _turn_within_length(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    turns = np.empty_like(lengths)
+def _rank_within_length(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    ranks = np.empty_like(lengths)
     for length in np.unique(lengths):
-        turns[lengths == length] = np.arange(np.count_nonzero(lengths == length))
-    return turns
+        ranks[lengths == length] = np.arange(np.count_nonzero(lengths == length))
+    return ranks
 
 
 def describe_split(positions: Positions, split: Split) -> dict[str, Any]:
-    """Counts per part, and `leak`: the share of test positions with a twin in training."""
+    """Count each part. `leak` is the fraction of test positions whose class is in training."""
     summary: dict[str, Any] = {}
     for index, name in enumerate(PARTS):
         chosen = split.parts == index
@@ -179,19 +181,12 @@ def describe_split(positions: Positions, split: Split) -> dict[str, Any]:
 
 
 def save_split(split: Split, path: Path, positions: Positions) -> None:
-    columns = {
-        "board": board_column(positions.boards),
-        "split": pa.array(PARTS).take(split.parts),
-        "sampling_weight": split.sampling,
-    }
-    write_table(
-        path, "split", positions.game, columns, settings=split.settings, positions=positions.digest
-    )
+    columns = {"split": pa.array(PARTS).take(split.parts), "sampling_weight": split.sampling}
+    positions.write_file(path, "split", columns, settings=split.settings)
 
 
 def load_split(path: Path, positions: Positions) -> Split:
-    stored = open_table(path, "split", positions.game)
-    stored.require(stored.header.get("positions") == positions.digest, "is for other positions")
+    stored = positions.open_file(path, "split")
     names, sampling = stored.column("split", object), stored.column("sampling_weight", np.float64)
     parts = np.select([names == name for name in PARTS], list(range(3)), -1).astype(np.int8)
     stored.require(

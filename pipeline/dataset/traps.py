@@ -17,11 +17,11 @@ from pipeline.game.boards import (
     symmetric_copies,
 )
 from pipeline.game.policy import PolicyPlayer
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import all_classes
 
-Chances = NDArray[np.float64]
+Probabilities = NDArray[np.float64]
 
 _CHUNK = 1 << 15
 _TIE = 1e-12
@@ -29,15 +29,15 @@ _TIE = 1e-12
 
 @dataclass(frozen=True)
 class _Layer:
-    """For each position of one length: the trapper's chance of a win, by who is to move."""
+    """For each position of one length: our probability of a win, by who is to move."""
 
     keys: NDArray[np.int64]  # sorted
-    if_trapper_moves: Chances
-    if_opponent_moves: Chances
+    if_we_move: Probabilities
+    if_opponent_moves: Probabilities
 
 
 class Traps:
-    """Backward induction over every position, for a trapper that only ever plays optimal moves."""
+    """Expectimax by backward induction: a best response that plays only optimal moves."""
 
     def __init__(self, opponent: PolicyPlayer) -> None:
         self.opponent, self.game = opponent, opponent.policy.game
@@ -51,43 +51,42 @@ class Traps:
                 progress.update(len(boards))
 
     def best_moves(self, boards: Boards) -> Mask:
-        """(n, cells)."""
-        chances = np.empty(boards.shape)
+        """(n, cells): the optimal moves with the highest probability of a win."""
+        wins = np.empty(boards.shape)
         for length in np.unique(lengths(boards)).tolist():
             rows = lengths(boards) == length
-            chances[rows] = self._trappers_moves(boards[rows])
-        best: Mask = chances >= chances.max(axis=1, keepdims=True) - _TIE
+            wins[rows] = self._our_moves(boards[rows])
+        best: Mask = wins >= wins.max(axis=1, keepdims=True) - _TIE
         return best
 
     def _layer(self, classes: Boards) -> _Layer:
         boards = classes if self.is_symmetric else symmetric_copies(self.game, classes)
         keys, first = np.unique(self._keys(boards), return_index=True)
-        trapper, opponent = np.empty(len(keys)), np.empty(len(keys))
-        for start in range(0, len(keys), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        ours, opponent = np.empty(len(keys)), np.empty(len(keys))
+        for rows in chunks(len(keys), _CHUNK):
             part = boards[first[rows]]
-            trapper[rows] = self._trappers_moves(part).max(axis=1)
+            ours[rows] = self._our_moves(part).max(axis=1)
             opponent[rows] = (self.opponent.chances(part) * self._wins_after(part, False)).sum(1)
         require(
             not self.opponent.policy.traits.uses_chance,
             "labels.opponent uses chance in its scores, so its moves' chances are unknown. Give a "
             "fixed player, with a temperature if it should vary.",
         )
-        return _Layer(keys, trapper, opponent)
+        return _Layer(keys, ours, opponent)
 
-    def _trappers_moves(self, boards: Boards) -> Chances:
+    def _our_moves(self, boards: Boards) -> Probabilities:
         return np.where(oracle(self.game).moves(boards).optimal, self._wins_after(boards, True), -1)
 
-    def _wins_after(self, boards: Boards, is_trappers_turn: bool) -> Chances:
-        """(n, cells): the trapper's chance of a win after each move, on boards of one length."""
+    def _wins_after(self, boards: Boards, is_our_turn: bool) -> Probabilities:
+        """(n, cells): our probability of a win after each move, on boards of one length."""
         ends = completing_moves(self.game, boards)
-        chances = np.where(ends, float((self.game.line_result > 0) == is_trappers_turn), 0.0)
+        wins = np.where(ends, float((self.game.line_result > 0) == is_our_turn), 0.0)
         if layer := self.layers.get(int(lengths(boards[:1])[0]) + 1):
             rows, cells = np.nonzero(self.game.legal_moves(boards) & ~ends)
             found = np.searchsorted(layer.keys, self._keys(play(boards[rows], cells)))
-            later = layer.if_opponent_moves if is_trappers_turn else layer.if_trapper_moves
-            chances[rows, cells] = later[found]
-        return chances
+            later = layer.if_opponent_moves if is_our_turn else layer.if_we_move
+            wins[rows, cells] = later[found]
+        return wins
 
     def _keys(self, boards: Boards) -> NDArray[np.int64]:
         return class_keys(self.game, boards) if self.is_symmetric else board_keys(boards)

@@ -1,4 +1,4 @@
-"""Someone's function from a batch of boards to scores, as a policy that is not taken on trust."""
+"""Wrap a user's function from boards to scores as a policy, and validate what it returns."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.game.values import Prediction, Values
+from pipeline.runtime.progress import chunks
 from pipeline.runtime.rng import rng_state, torch_rng_state
 from pipeline.runtime.usercode import calling
 
@@ -27,7 +28,7 @@ class WrongShapeError(InputError):
 
 
 class BatchPolicy:
-    """Watches the global generators: a function that draws from one counts as using chance.
+    """Calls a function in batches. If that changes a global RNG's state, it counts as stochastic.
 
     Probabilities become their logarithms, which a softmax turns back into them.
     """
@@ -45,7 +46,7 @@ class BatchPolicy:
         self.traits = replace(traits, is_external=True)
 
     def settle_outputs(self) -> None:
-        """Unless the user has said what the outputs are, some examples do."""
+        """Infer from example boards whether the outputs are probabilities, unless the user said."""
         if self.outputs is None:
             boards = example_positions(self.game)
             self.outputs = OUTPUTS[are_probabilities(self.ask(boards)[0])]
@@ -63,8 +64,7 @@ class BatchPolicy:
         self.settle_outputs()
         scores = np.empty(boards.shape, dtype=np.float32)
         values: Values | None = np.empty(len(boards), dtype=np.float32)
-        for start in range(0, len(boards), _BATCH):
-            part = slice(start, start + _BATCH)
+        for part in chunks(len(boards), _BATCH):
             own_scores, own_values = self.ask(boards[part])
             scores[part] = per_cell(self.game, own_scores)
             if own_values is None or values is None:
@@ -73,19 +73,18 @@ class BatchPolicy:
                 values[part] = own_values
         if rng_state() != before or torch_before not in (None, torch_rng_state()):
             self.traits = replace(self.traits, uses_chance=True)
-        is_shares = self.outputs == "probabilities"
-        return self._logarithms(boards, scores) if is_shares else scores, values
+        return self._log(boards, scores) if self.outputs == "probabilities" else scores, values
 
-    def _logarithms(self, boards: Boards, shares: Scores) -> Scores:
-        legal = np.where(self.game.legal_moves(boards), shares, 0)
+    def _log(self, boards: Boards, probabilities: Scores) -> Scores:
+        legal = np.where(self.game.legal_moves(boards), probabilities, 0)
         require(
             not (legal < 0).any(), f"{self.name} gave a negative probability. Add outputs=scores."
         )
-        with np.errstate(divide="ignore"):  # with no share on any legal move, they are all tied
+        with np.errstate(divide="ignore"):  # if every legal move has 0, they are all tied
             return np.where(legal.any(axis=1, keepdims=True), np.log(legal), np.float32(0))
 
     def ask(self, boards: Boards) -> Prediction:
-        """The function's own answer. Under gravity its scores may be (n, columns)."""
+        """Call the function and check its output. Under gravity its scores may be (n, columns)."""
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
         contract += f" or (n, {self.game.columns})." if self.game.gravity else "."
         with calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract):
@@ -109,7 +108,7 @@ class BatchPolicy:
 
 
 def _as_values(answer: Any, count: int) -> Values | None:
-    """None for anything but a number per board, such as a hidden state."""
+    """One number per board as (n,), or None for anything else, such as a hidden state."""
     try:
         return as_array(answer).astype(np.float32).reshape(count) if answer is not None else None
     except (TypeError, ValueError, RuntimeError):

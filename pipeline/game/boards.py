@@ -1,5 +1,7 @@
 """Batches of boards: `int8` arrays (n, cells), +1 the side to move, -1 the opponent, 0 empty."""
 
+from functools import cache
+from math import comb
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -23,7 +25,7 @@ def empty_board(game: Game) -> Boards:
 
 
 def checked_positions(game: Game, given: Any) -> Boards:
-    """Someone's array, tensor or nested list as a batch, if each row is a position of `game`."""
+    """Convert an array, tensor or nested list to boards, refusing rows that are not positions."""
     form = (
         f"Give numbers of shape (n, {game.cells}): +1 for the side to move, -1 for its opponent "
         "and 0 for empty."
@@ -60,12 +62,12 @@ def checked_positions(game: Game, given: Any) -> Boards:
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """Also takes a tensor on any device, with or without a gradient."""
+    """`np.asarray` that also takes a tensor on any device, with or without a gradient."""
     return np.asarray(values.detach().cpu().float() if hasattr(values, "detach") else values)
 
 
 def example_boards(game: Game) -> Boards:
-    """A few boards of every length, for trying a net. Net files depend on these staying the same.
+    """A few boards of every length, for dry runs of a net. Net files depend on their staying fixed.
 
     There are more of them than cells, so that a transposed answer has another shape.
     """
@@ -78,12 +80,13 @@ def example_boards(game: Game) -> Boards:
 
 
 def example_positions(game: Game) -> Boards:
-    """Those of the example boards that a player can be asked about."""
+    """The example boards that are not finished."""
     boards = example_boards(game)
     return boards[~is_finished(game, boards)]
 
 
 def lengths(boards: Boards) -> NDArray[np.int64]:
+    """(n,): the game length of each board, which is its number of marks."""
     return np.asarray(np.count_nonzero(boards, axis=1), dtype=np.int64)
 
 
@@ -129,7 +132,7 @@ def board_keys(boards: Boards) -> NDArray[np.int64]:
 
 
 def class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
-    """(n,): one number per board, shared by its twins."""
+    """(n,): one number per board, the same for all boards of a symmetry class."""
     return _least_keys(boards, game.symmetries)
 
 
@@ -140,7 +143,7 @@ def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
 
 def live_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     """(n,): equal only for boards with the same empty cells and the same sides in each line.
-    They have the same future. Where 63 bits cannot say that, each board has its own key."""
+    Their game trees are the same. If the key would exceed 63 bits, each board gets its own."""
     if game.cells + 2 * len(game.lines) > 63:
         return np.arange(len(boards))
     held = [(boards == side).astype(np.float32) @ game.incidence.T > 0 for side in (1, -1)]
@@ -151,7 +154,7 @@ def live_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
 def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
     # Base 3 is exact up to 40 cells. Beyond, it wraps around and serves as a 64-bit hash.
     powers: NDArray[Any] = np.int64(3) ** np.argsort(orders, axis=1).T
-    if boards.shape[1] <= _EXACT_IN_FLOATS:  # whose products are many times faster
+    if boards.shape[1] <= _EXACT_IN_FLOATS:  # float matrix products are many times faster
         powers = powers.astype(np.float64)
     keys = np.empty(len(boards), dtype=np.int64)
     for part in chunks(len(boards), _CHUNK):
@@ -201,3 +204,16 @@ def expand_classes(game: Game, classes: Boards) -> tuple[Boards, NDArray[np.intp
     boards = symmetric_copies(game, classes)
     rows = first_of_each(board_keys(boards))
     return boards[rows], rows
+
+
+@cache
+def fillings(stacks: int, depth: int, marks: int) -> int:
+    """The ways to distribute `marks` among `stacks` stacks that hold at most `depth` each."""
+    if stacks == 0:
+        return int(marks == 0)
+    return sum(fillings(stacks - 1, depth, marks - n) for n in range(min(depth, marks) + 1))
+
+
+def board_count(game: Game, length: int) -> int:
+    """Boards with the right number of marks for each side, whether play can reach them or not."""
+    return fillings(*game.stacks.shape, length) * comb(length, length // 2)

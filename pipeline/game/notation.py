@@ -35,7 +35,7 @@ def mover_view(text: str, to_move: str | None = None) -> Boards:
 
 
 def note_turned_board(game: Game | None) -> None:
-    """Connect Four's literature writes the width first."""
+    """Warn of 7x6k4-gravity: Connect Four's literature writes the width first, and we do not."""
     if game and game.gravity and (game.rows, game.columns, game.k) == (7, 6, 4):
         note(f"{game} has 7 rows and 6 columns. The usual Connect Four board is connect4.")
 

@@ -23,24 +23,26 @@ class NotFiniteError(InputError):
 
 @dataclass(frozen=True)
 class Traits:
-    """What a judge may assume about a policy."""
+    """What evaluation and certification may assume about a policy."""
 
-    symmetric: bool = False  # twins get twin scores, so one position speaks for its class
-    knows_lines_only: bool = False  # if symmetric, it is so under `Game.line_symmetries` too
+    symmetric: bool = False  # equivariant, so one position per symmetry class suffices
+    knows_lines_only: bool = (
+        False  # if symmetric, it is equivariant under `Game.line_symmetries` too
+    )
     knows_live_lines_only: bool = False  # if symmetric, it is the same for equal `live_keys`
-    uses_chance: bool = False  # asked again, it may score differently
+    uses_chance: bool = False  # stochastic: the same board may get other scores
     parameters: int | None = None
     # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a
     # move's expected points (`move_values`).
     scale: str = "value"
     data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
-    is_external: bool = False  # someone else's code, which may not answer from the board alone
+    is_external: bool = False  # a user's code, whose scores may depend on more than the board
     is_sequential: bool = False  # it is asked one board at a time, whatever the batch
-    assumptions: tuple[str, ...] = ()  # how someone else's file or function is being read
+    assumptions: tuple[str, ...] = ()  # the conventions assumed for an external file or function
 
     @property
     def shows_values(self) -> bool:
-        """Whether a person reads its scores as values, and not as shares."""
+        """Whether its scores are displayed as values, and not as probabilities."""
         return self.scale in ("value", "move_values")
 
 
@@ -60,7 +62,7 @@ class Policy(Protocol):
 
 @runtime_checkable
 class HasInputOptions(Protocol):
-    """A policy from a file that does not say how it is meant to be read."""
+    """A policy from a file that does not state its input convention."""
 
     def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
         """The same file under each choice of the options that the user left open."""
@@ -102,15 +104,19 @@ def _best(legal: NDArray[Any]) -> NDArray[Any]:
     return best
 
 
+def normalised(weights: NDArray[Any]) -> NDArray[np.float64]:
+    """Scale each row to sum to 1."""
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True, dtype=np.float64))
+
+
 def uniform_over(moves: Mask) -> NDArray[np.float64]:
-    shares: NDArray[np.float64] = moves / moves.sum(axis=1, keepdims=True)
-    return shares
+    return normalised(moves)
 
 
-def draw_moves(chances: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.intp]:
-    running = chances.cumsum(axis=1)
-    drawn = rng.random((len(chances), 1)) * running[:, -1:]
-    moves: NDArray[np.intp] = (running > drawn).argmax(axis=1)
+def draw_moves(weights: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.intp]:
+    cumulative = weights.cumsum(axis=1)
+    drawn = rng.random((len(weights), 1)) * cumulative[:, -1:]
+    moves: NDArray[np.intp] = (cumulative > drawn).argmax(axis=1)
     return moves
 
 
@@ -118,22 +124,19 @@ def softmax_over_legal(
     game: Game, boards: Boards, scores: Scores, temperature: float
 ) -> NDArray[np.float64]:
     legal = mask_scores(game, boards, scores).astype(np.float64)
-    weights = np.exp((legal - _best(legal)) / temperature)
-    shares: NDArray[np.float64] = weights / weights.sum(axis=1, keepdims=True)
-    return shares
+    return normalised(np.exp((legal - _best(legal)) / temperature))
 
 
 def move_probabilities(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
-    """(n, cells): any policy's scores as shares of the legal moves."""
+    """(n, cells): any policy's scores as probabilities over the legal moves."""
     if policy.traits.scale == "visits":
-        shares: NDArray[np.float64] = scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
-        return shares
+        return normalised(scores)
     logits = -np.logaddexp(0, -scores) if policy.traits.scale == "sigmoid" else scores
     return softmax_over_legal(policy.game, boards, logits, 1.0)
 
 
 def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
-    """Scores as a person reads them: values, or shares of the legal moves."""
+    """Scores for display: values, or probabilities over the legal moves."""
     if not policy.traits.shows_values:
         return move_probabilities(policy, boards, scores)
     return (np.tanh(scores / 2) if policy.traits.scale == "move_values" else scores).astype(float)

@@ -1,6 +1,6 @@
 """A game's rules: its moves, its lines and their result, and its symmetries.
 
-They stand here alone. Kernels, nets and JavaScript are given these tables.
+They are defined here only. Kernels, nets and JavaScript are given these tables.
 """
 
 import re
@@ -178,7 +178,7 @@ class Game:
 
     @cached_property
     def symmetries(self) -> NDArray[np.int64]:
-        """(symmetries, cells): `boards[:, symmetries[s]]` is a twin. The identity comes first."""
+        """(symmetries, cells): `boards[:, symmetries[s]]` applies symmetry s; 0 is the identity."""
         images = [self._grid, self._grid[:, ::-1]]
         if not self.gravity:
             images += [image[::-1] for image in images]
@@ -187,7 +187,7 @@ class Game:
 
     @cached_property
     def line_symmetries(self) -> NDArray[np.int64]:
-        """`symmetries`, and those that keep the lines but tear the board: where a line spans a
+        """`symmetries`, and other permutations that map lines to lines: where a line spans a
         square, rows and columns may be reordered alike, if opposite ones stay opposite."""
         if self.gravity or not self.rows == self.columns == self.k:
             return self.symmetries

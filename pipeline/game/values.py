@@ -1,4 +1,4 @@
-"""A player's opinion of who is winning: from -1 to 1, for the side to move."""
+"""A player's value estimates: from -1 to 1, for the side to move."""
 
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
@@ -23,11 +23,9 @@ class PredictsValues(Protocol):
 
 def predict(policy: Policy, boards: Boards) -> Prediction:
     """Scores (n, cells), and values (n,) if the policy has any."""
-    return (
-        policy.predict(boards)
-        if isinstance(policy, PredictsValues)
-        else (policy.scores(boards), None)
-    )
+    if isinstance(policy, PredictsValues):
+        return policy.predict(boards)
+    return policy.scores(boards), None
 
 
 def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
@@ -38,7 +36,7 @@ def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class ValueConvention:
-    """What someone's values mean."""
+    """Whose side an external player's values are for, and their range."""
 
     value_for: str = "mover"
     value_of_loss: int = -1  # a win is 1
@@ -49,15 +47,15 @@ class ValueConvention:
 
     def read(self, boards: Boards, values: Values) -> Values:
         signed = values if self.value_of_loss else 2 * values - 1
-        is_turned = (lengths(boards) % 2 == 1) & (self.value_for == "x")
-        return np.where(is_turned, -signed, signed)
+        is_negated = (lengths(boards) % 2 == 1) & (self.value_for == "x")
+        return np.where(is_negated, -signed, signed)
 
 
 class RescaledValues:
-    """A policy whose values mean something other than the usual."""
+    """Wraps a policy, and converts its values to -1 to 1 for the side to move."""
 
-    def __init__(self, policy: Policy, reading: ValueConvention) -> None:
-        self.policy, self.game, self.reading = policy, policy.game, reading
+    def __init__(self, policy: Policy, convention: ValueConvention) -> None:
+        self.policy, self.game, self.convention = policy, policy.game, convention
 
     @property
     def traits(self) -> Traits:
@@ -68,4 +66,4 @@ class RescaledValues:
 
     def predict(self, boards: Boards) -> Prediction:
         scores, values = predict(self.policy, boards)
-        return scores, None if values is None else self.reading.read(boards, values)
+        return scores, None if values is None else self.convention.read(boards, values)

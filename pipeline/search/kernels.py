@@ -1,4 +1,4 @@
-"""Compiling kernels, and running them on all cores."""
+"""Compile numba kernels, cache them on disk, and run them on all cores."""
 
 import hashlib
 import os
@@ -14,14 +14,19 @@ import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from pipeline.runtime.resources import cpu_quota
+
+Array = NDArray[Any]
+Progress = Callable[[int], Any]  # is called with the number of items just finished
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 class _WithChecksum(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """Damaged machine code could crash, or give a wrong verdict."""
+    """`cache=True` runs damaged machine code: with one flipped bit, numba 0.68 gave wrong results
+    without an error, segfaults and hangs."""
 
     def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
         content = serialize.dumps(super().reduce(compiled))
@@ -34,8 +39,9 @@ class _WithChecksum(caching.CompileResultCacheImpl):  # type: ignore[misc]
         return super().rebuild(context, pickle.loads(content))
 
 
-class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
-    """The cache only saves time, so what cannot be read or written is compiled again."""
+class _RecompilingCache(caching.FunctionCache):  # type: ignore[misc]
+    """Recompiles when a cache file is unusable. With `cache=True`, a truncated one raises an
+    `UnpicklingError` on every run, which names no file to delete."""
 
     _impl_class = _WithChecksum
 
@@ -60,7 +66,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder at all
-        compiled._cache = _ForgivingCache(function)
+        compiled._cache = _RecompilingCache(function)
     return compiled
 
 
@@ -70,7 +76,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def is_raised(typing_context: Any, flag: Any) -> Any:
+def is_set(typing_context: Any, flag: Any) -> Any:
     """In a kernel: whether another thread has set `flag[0]`. A plain read could be hoisted."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -124,8 +130,8 @@ def in_parallel(
     Plain threads suffice since kernels release the GIL. Unlike numba's own thread pool they
     add no compile time, survive a fork and do not compete with torch's OpenMP runtime.
 
-    With `cancel`, which must make running pieces return, even a single piece gets a thread.
-    This one then stays free to notice an interruption.
+    `cancel` must make running pieces return. With it, even a single piece gets a thread, so that
+    the calling thread can handle Ctrl-C.
     """
     threads = threads or thread_count()
     pieces = max(min(count // max(grain, 1), threads * 8), 1) if threads > 1 else 1

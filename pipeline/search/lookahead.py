@@ -3,19 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, completing_moves, expand, lengths
+from pipeline.game.boards import Boards, expand
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.layout import solver_bytes
-from pipeline.search.tables.solver import ILLEGAL, ExactMoves
+from pipeline.search.tables.solver import ExactMoves, one_ply
 
 _CHUNK = 1 << 16
 _QUICK_TABLE_BYTES = 1 << 28
 
 
 def look_ahead(game: Game, boards: Boards, depth: int) -> ExactMoves:
-    """What `depth` moves show, counting both sides'. A small game's table says the same sooner."""
+    """Score each move by a search of `depth` plies. A small game's table gives the same, faster."""
     if not (oracle(game).has_table and solver_bytes(game) <= _QUICK_TABLE_BYTES):
         return ExactMoves(searched_scores(game, boards, depth), boards)
     exact = oracle(game).moves(boards)
@@ -23,15 +23,12 @@ def look_ahead(game: Game, boards: Boards, depth: int) -> ExactMoves:
 
 
 def searched_scores(game: Game, boards: Boards, depth: int) -> NDArray[np.int8]:
-    """(n, cells), on the solver's scale."""
-    legal, ends = game.legal_moves(boards), completing_moves(game, boards)
-    empty = (game.cells - lengths(boards))[:, None]
-    scores = np.where(legal, ends * game.line_result * empty, ILLEGAL).astype(np.int8)
+    """(n, cells): depth-limited negamax scores, on the solver's scale."""
+    scores, (rows, cells) = one_ply(game, boards)
     if depth > 1:
-        rows, cells = np.nonzero(legal & ~ends & (empty > 1))
-        children, _, copies = expand(game, boards, rows, cells, symmetric=True)
+        children, _, inverse = expand(game, boards, rows, cells, symmetric=True)
         best = np.empty(len(children), dtype=np.int8)
         for part in chunks(len(children), _CHUNK):
             best[part] = searched_scores(game, children[part], depth - 1).max(axis=1)
-        scores[rows, cells] = -best[copies]
+        scores[rows, cells] = -best[inverse]
     return scores

@@ -20,7 +20,7 @@ _IN_HOURS = 4  # and up to here, thousands in some hours
 
 
 class Oracle:
-    """One game's exact values, and what can be asked of them. It solves nothing until asked."""
+    """Gives a game's exact values by table or by search, and says which are cheap. It is lazy."""
 
     def __init__(self, game: Game) -> None:
         self.game, self.table_in_memory = game, fits_in_memory(game)
@@ -37,10 +37,8 @@ class Oracle:
 
     def is_fast_at(self, length: int) -> bool:
         """Whether positions of this length get their values by the thousand each second."""
-        game = self.game
-        is_late = (
-            is_searchable(game) and game.cells - length <= most_empty_if_quick(game) + _IN_BULK
-        )
+        game, empty = self.game, self.game.cells - length
+        is_late = is_searchable(game) and empty <= most_empty_if_quick(game) + _IN_BULK
         return self.has_table or is_late or (book.has_book(game) and length < book.BOOK_STONES)
 
     def moves(

@@ -1,13 +1,10 @@
-"""Whether the stones of a board can have been dropped in turn."""
-
-from typing import Any
+"""Test whether a board under gravity can be reached by alternating moves."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, Mask
 from pipeline.game.rules import Game
-from pipeline.search.kernels import kernel
+from pipeline.search.kernels import Array, kernel
 
 # On a very wide board the search could take years. Connect Four has fewer states than this.
 _MOST_STATES = 1 << 21
@@ -25,8 +22,8 @@ def has_an_order(game: Game, boards: Boards) -> Mask:
 
 
 @kernel
-def _find_orders(boards: NDArray[Any], stacks: NDArray[Any], found: NDArray[Any]) -> None:
-    """Take top stones off in turn, depth first, until the board is empty."""
+def _find_orders(boards: Array, stacks: Array, found: Array) -> None:
+    """Depth-first search backwards: remove top stones of alternating sides until none is left."""
     columns = len(stacks)
     heights, taken_from = np.empty(columns, np.int64), np.empty(boards.shape[1] + 1, np.int64)
     for i in range(len(boards)):

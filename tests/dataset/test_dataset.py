@@ -31,6 +31,16 @@ from tests.support import (
     split_config,
 )
 
+MCTS = ["labels=mcts", "seed=4"]
+
+
+@pytest.fixture(scope="module")
+def data_folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("root")
+    for stage in ("enumerate", "label", "split"):
+        assert cli.run([stage, f"root={root}", *MCTS]) == 0
+    return root / "data"
+
 
 def test_every_position_is_listed_once_from_the_movers_side(dataset):
     texts = board_texts(dataset.positions.boards)
@@ -73,8 +83,8 @@ def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, 
         spare = taken < [1, 3, 12, 38, 108, 153, 183, 95, 34]
         assert (taken[spare] >= taken.max() - 1).all()
     if weights:
-        shares = np.bincount(positions.lengths, split.sampling, 9)[taken > 0]
-        assert shares == pytest.approx(1 / len(shares))
+        per_length = np.bincount(positions.lengths, split.sampling, 9)[taken > 0]
+        assert per_length == pytest.approx(1 / len(per_length))
     assert np.array_equal(split.sampling > 0, split.parts == TRAIN)
 
 
@@ -88,8 +98,8 @@ def test_a_reserved_test_is_the_same_whatever_the_balance(dataset):
     assert TEST not in split_positions(dataset.positions, split_config(test_fraction=0)).parts
 
 
-def test_the_articles_split_reports_its_leak(ttt):
-    ttt("enumerate")
+def test_the_articles_split_reports_its_leak(ttt, data_folder):
+    shutil.copytree(data_folder, "data")
     assert re.search(r"Leak: (99|100)\.", ttt("split", "split=position").out)
     assert "Leak" not in ttt("split").out
 
@@ -119,16 +129,17 @@ def test_shards_join_into_the_unsharded_labels(dataset, tmp_path):
     assert shards.missing() == [1]
 
 
-def test_pandas_opens_the_files_as_they_are(ttt):
-    for stage in ("enumerate", "label", "split"):
-        ttt(stage, "labels=mcts", "seed=4")
+def test_pandas_opens_the_files_as_they_are(data_folder):
     frames = [
-        pandas.read_parquet(f"data/{name}.parquet") for name in ("positions", "labels", "split")
+        pandas.read_parquet(data_folder / f"{name}.parquet")
+        for name in ("positions", "labels", "split")
     ]
     joined = frames[0].merge(frames[1], on="board").merge(frames[2], on="board").set_index("board")
     assert len(joined) == 4520
     assert joined.loc["X........"].cells.tolist() == [-1, *[0] * 8]
-    header = json.loads(pq.read_schema("data/labels.parquet").metadata[b"tictactoe-policy"])
+    header = json.loads(
+        pq.read_schema(data_folder / "labels.parquet").metadata[b"tictactoe-policy"]
+    )
     assert header["format_version"] == 1
     assert header["settings"] == {
         "kind": "mcts",
@@ -170,16 +181,8 @@ def test_bad_data_files_stop_training_before_it_starts(
 ):
     shutil.copytree(data_folder, "data")
     damage(tmp_path / "data" / f"{name}.parquet")
-    assert message in ttt("train", "model=mlp", "tracking=false", status=2).err
+    assert message in ttt("train", *MCTS, "model=mlp", "tracking=false", status=2).err
     assert not (tmp_path / "checkpoints").exists()
-
-
-@pytest.fixture(scope="module")
-def data_folder(tmp_path_factory):
-    root = tmp_path_factory.mktemp("root")
-    for stage in ("enumerate", "label", "split"):
-        cli.run([stage, f"root={root}"])
-    return root / "data"
 
 
 def test_the_articles_labels_are_audited_and_trained_on(ttt, tmp_path):

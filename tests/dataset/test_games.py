@@ -88,7 +88,7 @@ def test_a_stopped_search_is_taken_up_and_shards_give_the_same_file(ttt, monkeyp
     assert np.array_equal(load_labels(file, positions).move_values, values)
 
 
-def test_excluded_boards_take_their_twins_to_the_test(dataset):
+def test_excluded_boards_take_their_symmetry_classes_to_the_test(dataset):
     write_files({"held/a.txt": "X........\nXXXOO....\n", "held/more/b.csv": "board\nXO.......\n"})
     before = split_positions(dataset.positions, split_config())
     after = split_positions(dataset.positions, split_config(exclude=("held",)))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from functools import cache
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -42,6 +43,7 @@ def names(game, cells):
     return sorted(game.move_names[cell] for cell in np.flatnonzero(cells))
 
 
+@cache
 def random_states(game, games=25):
     """Every state of some random games, the finished ones too."""
     rng, states = Random(0), []
@@ -75,17 +77,17 @@ def test_arrays_and_tensors(game):
 @pytest.mark.parametrize(
     "name", [*SMALL, "2x4k3-misere", "2x5k3-gravity", "1x7k3-gravity", "14x1k2-gravity"]
 )
-def test_solver_and_census(name):
-    check_solver_and_census(Game.parse(name))
+def test_solver_and_counts(name):
+    check_solver_and_counts(Game.parse(name))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["4x4k4-gravity", "3x5k4-gravity-misere", "5x3k4-gravity"])
-def test_solver_and_census_where_a_row_has_many_blocks(name):
-    check_solver_and_census(Game.parse(name))
+def test_solver_and_counts_where_a_row_has_many_blocks(name):
+    check_solver_and_counts(Game.parse(name))
 
 
-def check_solver_and_census(game):
+def check_solver_and_counts(game):
     nodes = open_nodes(game)
     exact = solve(game).moves(as_boards(nodes))
     rows = zip(exact.legal, exact.values.tolist(), exact.distances.tolist(), strict=True)

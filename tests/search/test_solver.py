@@ -1,4 +1,5 @@
 import os
+from functools import cache
 
 import numpy as np
 import pyspiel
@@ -11,7 +12,7 @@ from pipeline.search.tables import cache as table_cache
 from pipeline.search.tables import solver
 from pipeline.search.tables.counts import all_classes, position_counts
 from pipeline.search.tables.solver import compute_table, solve
-from tests.naive import NAIVE, Naive, as_boards
+from tests.naive import Naive, as_boards
 from tests.support import child
 
 
@@ -37,7 +38,8 @@ def test_values_and_counts_of_larger_games(game, value, positions):
 
 @pytest.mark.parametrize("size", [(3, 3, 3), (2, 4, 3), (4, 2, 2), (1, 7, 3), (2, 2, 2), (3, 4, 3)])
 def test_every_value_and_distance_agrees_with_the_naive_solver(size):
-    naive = NAIVE if size == (3, 3, 3) else Naive(*size)
+    naive = Naive(*size)
+    naive.children, naive.moves = cache(naive.children), cache(naive.moves)
     texts = naive.positions()
     assert sum(position_counts(Game(*size)).positions) == len(texts)
     exact = solve(Game(*size)).moves(as_boards(texts))

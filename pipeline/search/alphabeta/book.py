@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
-from pipeline.search.kernels import kernel
+from pipeline.search.kernels import Array, kernel
 
 _GAME = Game.parse("connect4")
 BOOK_STONES = 12
@@ -28,7 +28,7 @@ _SHA256 = "1e01874dbb9b296a96baa2f5483ae69333ac7009377b34b222f112d9d8e89704"
 class Book(NamedTuple):
     empty: int  # cells, in each of its positions
     keys: NDArray[np.uint64]  # sorted
-    marks: NDArray[np.int8]
+    scores: NDArray[np.int8]
 
 
 NO_BOOK = Book(-1, np.empty(0, dtype=np.uint64), np.empty(0, dtype=np.int8))
@@ -58,16 +58,16 @@ def _load() -> Book:
     )
     entries = np.fromfile(path, dtype=[("code", ">u4"), ("score", "i1")])
     keys = _keys(entries["code"].astype(np.int64), _GAME.rows + 1, _GAME.columns).view(np.uint64)
-    empty, scores = _GAME.cells - BOOK_STONES, entries["score"].astype(np.int16)
-    before_the_last_move = empty - (100 - np.abs(scores)) + 1
-    marks = (np.sign(scores) * ((before_the_last_move + 1) // 2)).astype(np.int8)
+    empty, stored = _GAME.cells - BOOK_STONES, entries["score"].astype(np.int16)
+    before_the_last_move = empty - (100 - np.abs(stored)) + 1
+    scores = (np.sign(stored) * ((before_the_last_move + 1) // 2)).astype(np.int8)
     order = np.argsort(keys)
-    return Book(empty, keys[order], marks[order])
+    return Book(empty, keys[order], scores[order])
 
 
 @kernel
-def _keys(codes: NDArray[Any], stride: int, columns: int) -> Any:
-    """As the search has them: per column the mover's stones, and a one just above the top stone."""
+def _keys(codes: Array, stride: int, columns: int) -> Any:
+    """Convert codes to negamax's keys: per column the mover's stones, and a 1 above the top."""
     keys = np.empty_like(codes)
     for index, code in enumerate(codes):
         key, image, bit = 0, 0, 31

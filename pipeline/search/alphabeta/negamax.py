@@ -1,25 +1,22 @@
 """The compiled alpha-beta search for games under gravity, after Pascal Pons's tutorial.
 
 A bitboard has a bit per cell, column by column from the bottom, and a spare bit above each column.
-A *mark* is a score as Pons gives it: 0 for a draw, else plus or minus half of the solver's score,
-rounded up. That loses nothing, since whose turn it is tells the rest.
+Scores follow Pons: 0 for a draw, else plus or minus half of the table solver's score, rounded up.
+Nothing is lost, since the side to move gives the parity.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.search.kernels import count_ones, is_raised, kernel, prefetch
-
-Array = NDArray[Any]
+from pipeline.search.kernels import Array, count_ones, is_set, kernel, prefetch
 
 # Unsigned throughout: numba turns a mix of signed and unsigned 64-bit integers into floats.
 _u = np.uint64
 _NONE, _ONE = _u(0), _u(1)
-_SCRAMBLE = _u(0x9E3779B97F4A7C15)  # odd, so that no two positions share a hash
+_HASH_FACTOR = _u(0x9E3779B97F4A7C15)  # odd, so that no two positions share a hash
 _BIAS = 64  # a bound is stored in 7 bits
-_FEWEST_EMPTY_TO_PEEK = 12  # later, looking the children up costs more than it saves
+_MIN_EMPTY_FOR_ETC = 12  # with fewer, enhanced transposition cutoffs cost more than they save
 
 
 class Shape(NamedTuple):
@@ -50,12 +47,12 @@ def _threats(stones: Any, run: tuple[int, ...], stride: Any) -> Any:
 
 @kernel
 def _hash(mine: Any, stones: Any) -> Any:
-    return (mine + stones) * _SCRAMBLE
+    return (mine + stones) * _HASH_FACTOR
 
 
 @kernel
 def _bounds(entry: Any, hashed: Any, bits: Any) -> tuple[Any, Any]:
-    """An entry holds the bits of the hash that its place does not, and two bounds.
+    """Unpack a transposition-table entry: the hash bits not in its index, and two bounds.
 
     It is one word, so threads can share the table without locks.
     """
@@ -80,25 +77,25 @@ def solve_positions(
     table: Array,
     book_empty: int,
     book_keys: Array,
-    book_marks: Array,
-    marks: Array,
+    book_scores: Array,
+    scores: Array,
     cancelled: Array,
 ) -> None:
-    """Fill `marks` for `positions` (n, 2): the mover's stones, and all stones.
+    """Fill `scores` for `positions` (n, 2): the mover's stones, and all stones.
 
-    Unless it `is_exact`, only a mark's sign is right. The book holds positions with `book_empty`
+    Unless it `is_exact`, only a score's sign is right. The book holds positions with `book_empty`
     empty cells, by the lesser key of each and its mirror image. Every search has a null window: it
-    asks whether the mark exceeds `alpha`, and gives a bound that says so.
+    asks whether the score exceeds `alpha`, and gives a bound that says so.
     This is one function, with its own stack, because numba counts references at each call.
     """
     run, stride, cells, board, bottom, even_left, columns, misere = shape
     bits = _u(count_ones(len(table) - 1))
     shift = _u(64) - bits
     moves = np.empty((cells + 1, len(columns)), np.uint64)  # per ply, the best last
-    made = np.empty((cells + 1, len(columns)), np.uint64)  # the threats after each
-    merits = np.empty(len(columns), np.int64)
+    made = np.empty((cells + 1, len(columns)), np.uint64)  # the threats that each move makes
+    ranks = np.empty(len(columns), np.int64)
     left, best = np.empty(cells + 1, np.int64), np.empty(cells + 1, np.int64)
-    known = np.empty((cells + 1, 2), np.int64)
+    bounds = np.empty((cells + 1, 2), np.int64)
     for index in range(len(positions)):
         mine, stones = positions[index, 0], positions[index, 1]
         root = empty = cells - count_ones(stones)
@@ -109,7 +106,7 @@ def solve_positions(
             least = most
         while least < most and (is_exact or least <= 0 <= most):
             alpha = _next_probe(least, most) if is_exact else (0 if most > 0 else -1)
-            probe, danger, is_entering, mark = alpha, _threats(mine ^ stones, run, stride), True, 0
+            probe, danger, is_entering, score = alpha, _threats(mine ^ stones, run, stride), True, 0
             while True:
                 ply = _u(empty)
                 if is_entering:
@@ -137,46 +134,44 @@ def solve_positions(
                         key = min(key, _mirrored(key, stride, len(columns)))
                         place = np.searchsorted(book_keys, key)
                         if place < len(book_keys) and book_keys[place] == key:
-                            low = high = book_marks[place]
+                            low = high = book_scores[place]
                     if low <= alpha < high:
                         hashed = _hash(mine, stones)
                         stored = _bounds(table[hashed >> shift], hashed, bits)
                         low, high = max(low, stored[0]), min(high, stored[1])
-                    mark, count = (low if low > alpha else high), 0
+                    score, count = (low if low > alpha else high), 0
                     for column in range(len(columns) if low <= alpha < high else 0):
                         move = safe & columns[_u(column)]
                         if not move:
                             continue
                         prefetch(table, _hash(mine ^ stones, stones | move) >> shift)
                         threats = _threats(mine | move, run, stride)
-                        # One just above the opponent's never comes into play.
+                        # Order moves by threats. One just above an opponent's threat is useless.
                         useful = threats & board & ~stones & ~((danger & ~stones) << _ONE)
-                        merit, at = count_ones(useful) * (-1 if misere else 1), _u(count)
-                        while at and merits[at - _ONE] >= merit:
-                            merits[at] = merits[at - _ONE]
-                            moves[ply, at], made[ply, at] = (
-                                moves[ply, at - _ONE],
-                                made[ply, at - _ONE],
-                            )
+                        rank, at = count_ones(useful) * (-1 if misere else 1), _u(count)
+                        while at and ranks[at - _ONE] >= rank:
+                            ranks[at] = ranks[at - _ONE]
+                            moves[ply, at] = moves[ply, at - _ONE]
+                            made[ply, at] = made[ply, at - _ONE]
                             at -= _ONE
-                        merits[at], moves[ply, at], made[ply, at] = merit, move, threats
+                        ranks[at], moves[ply, at], made[ply, at] = rank, move, threats
                         count += 1
-                    for i in range(count if count > 1 and empty >= _FEWEST_EMPTY_TO_PEEK else 0):
+                    for i in range(count if count > 1 and empty >= _MIN_EMPTY_FOR_ETC else 0):
                         hashed = _hash(mine ^ stones, stones | moves[ply, _u(i)])
-                        sure = -_bounds(table[hashed >> shift], hashed, bits)[1]
-                        if sure > alpha:
-                            mark, count = sure, 0
-                    left[ply], best[ply], known[ply, 0], known[ply, 1] = count, low, low, high
-                    if is_raised(cancelled):
+                        bound = -_bounds(table[hashed >> shift], hashed, bits)[1]
+                        if bound > alpha:
+                            score, count = bound, 0
+                    left[ply], best[ply], bounds[ply, 0], bounds[ply, 1] = count, low, low, high
+                    if is_set(cancelled):
                         return
                 else:  # back from a child
                     stones ^= moves[ply, _u(left[ply])]
                     mine ^= stones
-                    mark = best[ply] = max(best[ply], -mark)
-                    if mark > alpha or not left[ply]:
+                    score = best[ply] = max(best[ply], -score)
+                    if score > alpha or not left[ply]:
                         left[ply] = 0
-                        low = mark if mark > alpha else known[ply, 0]
-                        high = known[ply, 1] if mark > alpha else mark
+                        low = score if score > alpha else bounds[ply, 0]
+                        high = bounds[ply, 1] if score > alpha else score
                         hashed = _hash(mine, stones)
                         table[hashed >> shift] = (
                             hashed << bits | _u(low + _BIAS) << _u(7) | _u(high + _BIAS)
@@ -189,13 +184,13 @@ def solve_positions(
                 elif empty == root:
                     break
                 empty, alpha = empty + (-1 if is_entering else 1), -alpha - 1
-            least, most = (mark, most) if mark > probe else (least, mark)
-        marks[index] = least if least > 0 else most
+            least, most = (score, most) if score > probe else (least, score)
+        scores[index] = least if least > 0 else most
 
 
 @kernel
 def _next_probe(least: int, most: int) -> int:
-    """Far from a draw first, since a quick win or loss takes a shallow search to show."""
+    """Choose the next null window, far from a draw first: quick wins need only a shallow search."""
     middle = least + (most - least) // 2
     if middle <= 0:
         return min(middle, -(-least // 2))

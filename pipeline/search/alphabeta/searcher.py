@@ -8,13 +8,13 @@ from threading import Timer
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, completing_moves, lengths, play
+from pipeline.game.boards import Boards, lengths, play
 from pipeline.game.rules import Game
-from pipeline.runtime.progress import bar, note
-from pipeline.search.alphabeta.book import NO_BOOK, Book, book_for, has_book, install_hint
+from pipeline.runtime.progress import bar, chunks, note
+from pipeline.search.alphabeta.book import NO_BOOK, book_for, has_book, install_hint
 from pipeline.search.alphabeta.negamax import Shape, solve_positions
 from pipeline.search.kernels import in_parallel
-from pipeline.search.tables.solver import ILLEGAL, ExactMoves
+from pipeline.search.tables.solver import ILLEGAL, ExactMoves, one_ply
 
 _TABLE_BITS = 23  # 64 MB
 _PIECES = 1000  # of a batch; few positions take most of the time, so threads take small pieces
@@ -23,18 +23,18 @@ _SLOW_SECONDS = 3.0  # for one piece
 
 
 def is_searchable(game: Game) -> bool:
-    """Its bitboard, with a spare bit per column, must fit a machine word."""
+    """Whether the game has gravity, and a bitboard (with a spare bit per column) under 64 bits."""
     fits = (game.rows + 1) * game.columns < 64 and (game.k - 1) * (game.rows + 2) < 64
     return game.gravity and fits
 
 
 def most_empty_if_quick(game: Game) -> int:
-    """With more empty cells, a search can take minutes. Under misère no move is forced."""
+    """The most empty cells at which a search stays under minutes; misère forces no moves."""
     return 26 if game.misere else 32
 
 
 class Searcher:
-    """What it has found stays in its table, and speeds up later positions of the same games."""
+    """Alpha-beta search with a transposition table that persists between calls."""
 
     def __init__(self, game: Game, use_book: bool = True, threads: int | None = None) -> None:
         self.game, self.use_book, self.threads = game, use_book, threads
@@ -43,9 +43,7 @@ class Searcher:
         places = (np.arange(game.columns)[:, None] * stride + np.arange(stride)).astype(np.uint64)
         bits, self.cell_bits = np.uint64(1) << places, np.empty(game.cells, dtype=np.uint64)
         self.cell_bits[game.stacks] = bits[:, :-1]
-        middle_first = np.argsort(
-            np.abs(2 * np.arange(game.columns) - game.columns + 1), kind="stable"
-        )
+        middle_first = np.abs(2 * np.arange(game.columns) - game.columns + 1).argsort(kind="stable")
         self.shape = Shape(
             (0,) * game.k,
             np.uint64(stride),
@@ -63,23 +61,20 @@ class Searcher:
     def moves(
         self, boards: Boards, distances: bool = True, seconds: float | None = None
     ) -> ExactMoves:
-        """Without `distances` it is several times as fast. After `seconds` it gives up, with a
-        `TimeoutError`."""
-        legal, ends = self.game.legal_moves(boards), completing_moves(self.game, boards)
-        empty = (self.game.cells - lengths(boards))[:, None]
-        scores = np.where(
-            legal, ends * self.game.line_result * (empty if distances else 1), ILLEGAL
-        ).astype(np.int8)
-        rows, cells = np.nonzero(legal & ~ends & (empty > 1))
+        """Solve every move, several times as fast without `distances`. Raises `TimeoutError` after
+        `seconds`."""
+        scores, (rows, cells) = one_ply(self.game, boards)
+        if not distances:
+            scores = np.where(scores == ILLEGAL, scores, np.sign(scores))
         children = play(boards[rows], cells)
         # Beyond 40 cells `class_keys` are hashes, and an exact answer must not rest on one.
         keys = np.minimum(
             *(self._keys(children[:, each]) for each in self.game.symmetries[[0, -1]])
         )
-        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         found, in_order = np.empty(len(first), dtype=np.int8), np.argsort(first)
         found[in_order] = self.scores(children[first[in_order]], distances, seconds)
-        scores[rows, cells] = -found[copies]
+        scores[rows, cells] = -found[inverse]
         return ExactMoves(scores, boards, distances)
 
     def scores(
@@ -87,43 +82,41 @@ class Searcher:
     ) -> NDArray[np.int8]:
         """(n,): each position's own score, on the solver's scale; without `distances`, its sign."""
         empty = self.game.cells - lengths(boards)
-        book, positions = self._book(int(empty.max(initial=0))), self._bitboards(boards)
-        marks = np.empty(len(boards), dtype=np.int8)
-        cancelled = np.zeros(1, dtype=np.uint8)
-        size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
-        waiting = iter(range(0, len(boards), size))
-        stop, warn = partial(cancelled.fill, 1), partial(self._warn, int(empty.max(initial=0)))
-        # The count of empty cells misses what else makes a search slow, such as a wide board.
-        patience = None if has_book(self.game) or self.has_warned else _SLOW_SECONDS
-        if patience:  # compile first, so that the time is the search's
-            solve_positions(
-                self.shape, positions[:0], distances, self.table, *book, marks, cancelled
-            )
-        with bar(len(boards), f"search {self.game}", "position") as progress, _alarm(seconds, stop):
-
-            def work(*_: int) -> None:
-                for first in waiting:
-                    part = slice(first, first + size)
-                    given = (positions[part], distances, self.table, *book)
-                    with _alarm(patience, warn):
-                        solve_positions(self.shape, *given, marks[part], cancelled)
-                    if cancelled[0]:
-                        raise TimeoutError
-                    progress.update(len(marks[part]))
-
-            in_parallel(work, len(boards), 1, self.threads, stop)
-        if not distances:
-            return np.sign(marks)
-        parity = (
-            empty + (marks * self.game.line_result < 0)
-        ) % 2  # of the empty cells before the last move
-        return (2 * marks - np.sign(marks) * parity).astype(np.int8)
-
-    def _book(self, most_empty: int) -> Book:
+        most_empty, positions = int(empty.max(initial=0)), self._bitboards(boards)
         book = book_for(self.game, most_empty) if self.use_book else NO_BOOK
         if book is NO_BOOK and most_empty > most_empty_if_quick(self.game):
             self._warn(most_empty)
-        return book
+        halves = np.empty(len(boards), dtype=np.int8)
+        cancelled = np.zeros(1, dtype=np.uint8)
+        size = int(np.clip(len(boards) // _PIECES, *_PIECE_SIZES))
+        waiting = iter(list(chunks(len(boards), size)))  # threads cannot share a generator
+        stop, warn = partial(cancelled.fill, 1), partial(self._warn, most_empty)
+        # The count of empty cells misses what else makes a search slow, such as a wide board.
+        warn_after = None if has_book(self.game) or self.has_warned else _SLOW_SECONDS
+
+        def solve(part: slice) -> None:
+            solve_positions(
+                self.shape, positions[part], distances, self.table, *book, halves[part], cancelled
+            )
+
+        if warn_after:  # compile first, so that only the search is timed
+            solve(slice(0))
+        with bar(len(boards), f"search {self.game}", "position") as progress, _timer(seconds, stop):
+
+            def work(*_: int) -> None:
+                for part in waiting:
+                    with _timer(warn_after, warn):
+                        solve(part)
+                    if cancelled[0]:
+                        raise TimeoutError
+                    progress.update(len(halves[part]))
+
+            in_parallel(work, len(boards), 1, self.threads, stop)
+        if not distances:
+            return np.sign(halves)
+        # Undo negamax's halving, with the parity of the empty cells before the last move.
+        parity = (empty + (halves * self.game.line_result < 0)) % 2
+        return (2 * halves - np.sign(halves) * parity).astype(np.int8)
 
     def _warn(self, most_empty: int) -> None:
         if not self.has_warned:
@@ -142,8 +135,8 @@ class Searcher:
 
 
 @contextmanager
-def _alarm(seconds: float | None, ring: Callable[[], None]) -> Iterator[None]:
-    timer = Timer(seconds or 0, ring)
+def _timer(seconds: float | None, callback: Callable[[], None]) -> Iterator[None]:
+    timer = Timer(seconds or 0, callback)
     if seconds is not None:
         timer.start()
     try:

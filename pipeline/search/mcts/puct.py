@@ -1,22 +1,21 @@
-"""AlphaZero's search (Silver and others, 2018), on many positions at once and without noise.
+"""AlphaZero's PUCT search (Silver and others, 2018), batched and without Dirichlet noise.
 
 Each position has a tree of its own. A simulation descends every tree to a leaf, and then the net
-is asked about all the leaves in one batch. A value is that of the side to move.
+evaluates all the leaves in one batch. A value is that of the side to move.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, board_keys, has_line, play
 from pipeline.game.rules import Game
-from pipeline.search.kernels import kernel
+from pipeline.runtime.progress import chunks
+from pipeline.search.kernels import Array, kernel
 
-Array = NDArray[Any]
 # From positions (n, cells): the prior of each cell (n, cells), and the values (n,).
-Guide = Callable[[Boards], tuple[Array, Array]]
+Evaluator = Callable[[Boards], tuple[Array, Array]]
 
 _EDGES_AT_ONCE = 1 << 22
 _TIE = 1e-5  # bounds this close go to the lowest move, so that a net's rounding decides nothing
@@ -34,21 +33,22 @@ class _Trees(NamedTuple):
 
 
 def search(
-    game: Game, boards: Boards, guide: Guide, simulations: int, exploration: float
+    game: Game, boards: Boards, net: Evaluator, simulations: int, exploration: float
 ) -> tuple[Array, Array]:
     """Each move's visits and mean value, both (n, cells)."""
     visits, means = np.zeros(boards.shape, np.float32), np.zeros(boards.shape, np.float32)
     step = max(_EDGES_AT_ONCE // ((simulations + 1) * len(game.stacks)), 1)
     names = np.array(game.move_names) - 1
-    for start in range(0, len(boards), step):
-        part = slice(start, start + step)
-        trees, legal = _grow(game, boards[part], guide, simulations, exploration), game.legal_moves
-        visits[part] = trees.visits[:, 0, names] * legal(boards[part])
+    for part in chunks(len(boards), step):
+        trees = _grow(game, boards[part], net, simulations, exploration)
+        visits[part] = trees.visits[:, 0, names] * game.legal_moves(boards[part])
         means[part] = trees.totals[:, 0, names] / np.maximum(visits[part], 1) * (visits[part] > 0)
     return visits, means
 
 
-def _grow(game: Game, roots: Boards, guide: Guide, simulations: int, exploration: float) -> _Trees:
+def _grow(
+    game: Game, roots: Boards, net: Evaluator, simulations: int, exploration: float
+) -> _Trees:
     shape, every = (len(roots), simulations + 1, len(game.stacks)), np.arange(len(roots))
     trees = _Trees(
         np.empty(shape, np.float32),
@@ -58,7 +58,7 @@ def _grow(game: Game, roots: Boards, guide: Guide, simulations: int, exploration
         np.zeros((*shape[:2], 2), np.int32),
     )
     boards = np.empty((*shape[:2], game.cells), np.int8)
-    leaves = _Leaves(game, guide, shape[0] * shape[1])
+    leaves = _LeafCache(game, net, shape[0] * shape[1])
     boards[:, 0], trees.priors[:, 0] = roots, leaves.expand(roots)[0]
     for leaf in range(1, simulations + 1):
         _descend(trees, leaf, exploration)
@@ -71,32 +71,32 @@ def _grow(game: Game, roots: Boards, guide: Guide, simulations: int, exploration
     return trees
 
 
-class _Leaves:
-    """Asks about each board once, however many trees and orders of moves lead to it."""
+class _LeafCache:
+    """Evaluates each board once, however many trees and transpositions lead to it."""
 
-    def __init__(self, game: Game, guide: Guide, most: int) -> None:
-        self.game, self.guide, self.places = game, guide, dict[int, int]()
+    def __init__(self, game: Game, net: Evaluator, most: int) -> None:
+        self.game, self.net, self.slots = game, net, dict[int, int]()
         self.priors, self.values = np.empty((most, len(game.stacks))), np.empty(most)
 
     def expand(self, boards: Boards) -> tuple[Array, Array]:
-        known, keys = len(self.places), board_keys(boards).tolist()
-        places = np.array([self.places.setdefault(key, len(self.places)) for key in keys])
-        met, first = np.unique(places, return_index=True)
-        new = slice(known, len(self.places))
+        known, keys = len(self.slots), board_keys(boards).tolist()
+        slots = np.array([self.slots.setdefault(key, len(self.slots)) for key in keys])
+        distinct, first = np.unique(slots, return_index=True)
+        new = slice(known, len(self.slots))
         self.priors[new], self.values[new] = _expand(
-            self.game, boards[first[met >= known]], self.guide
+            self.game, boards[first[distinct >= known]], self.net
         )
-        return self.priors[places], self.values[places]
+        return self.priors[slots], self.values[slots]
 
 
-def _expand(game: Game, boards: Boards, guide: Guide) -> tuple[Array, Array]:
+def _expand(game: Game, boards: Boards, net: Evaluator) -> tuple[Array, Array]:
     """Each move's prior (n, moves) and the value (n,)."""
     has_ended, legal = has_line(game, boards, -1), game.legal_moves(boards)
     is_open = ~has_ended & legal.any(axis=1)
     priors, values = np.full(boards.shape, _ILLEGAL), -1.0 * game.line_result * has_ended
     if is_open.any():
-        shares, values[is_open] = guide(boards[is_open])
-        priors[is_open] = np.where(legal[is_open], shares, _ILLEGAL)
+        probabilities, values[is_open] = net(boards[is_open])
+        priors[is_open] = np.where(legal[is_open], probabilities, _ILLEGAL)
     return priors[:, game.stacks].max(axis=2), values
 
 
@@ -107,13 +107,13 @@ def _descend(trees: _Trees, leaf: int, exploration: float) -> None:
     for tree in range(len(priors)):
         node = 0
         while True:
-            reach = exploration * np.sqrt(1 + visits[tree, node].sum())
+            scale = exploration * np.sqrt(1 + visits[tree, node].sum())
             best, chosen = -np.inf, 0
             for move in range(priors.shape[2]):
                 if priors[tree, node, move] != _ILLEGAL:
                     seen = visits[tree, node, move]
                     mean = totals[tree, node, move] / max(seen, 1)
-                    bound = mean + reach * priors[tree, node, move] / (1 + seen)
+                    bound = mean + scale * priors[tree, node, move] / (1 + seen)
                     if bound > best + _TIE:
                         best, chosen = bound, move
             child = children[tree, node, chosen]

@@ -11,7 +11,7 @@ from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards
 from pipeline.game.rules import NO_CELL, Game
 from pipeline.search.kernels import in_parallel
-from pipeline.search.mcts import uct_kernels as mcts_kernels
+from pipeline.search.mcts import uct_kernels
 
 MAX_ITERATIONS = 1_000_000
 
@@ -21,7 +21,7 @@ _PLAYOUTS_PER_PIECE = 20_000
 
 @dataclass(frozen=True)
 class Search:
-    """The defaults are the article's."""
+    """The settings of a UCT search. The defaults are the article's."""
 
     iterations: int = 200
     playouts: int = 10  # per new leaf; their mean counts as one visit
@@ -71,7 +71,7 @@ def _run(
     fixed = (np.uint64(seed), *options, start, *_rule_tables(game))
 
     def work(first: int, stop: int) -> None:
-        mcts_kernels.search(batch[first:stop], *fixed, visits[first:stop], trace, cancelled)
+        uct_kernels.search(batch[first:stop], *fixed, visits[first:stop], trace, cancelled)
 
     grain = _PLAYOUTS_PER_PIECE // (search.iterations * search.playouts)
     is_long = len(boards) > grain
@@ -81,13 +81,13 @@ def _run(
 
 @lru_cache(maxsize=8)
 def _rule_tables(game: Game) -> tuple[Any, ...]:
-    """The rules, as the kernel's arguments from `lined` to `above`."""
+    """The rules, as the kernel's arguments from `line_table` to `above`."""
     masks = np.array(game.line_masks, dtype=np.uint64)
-    lined = np.zeros(1 << game.cells if game.cells <= _MAX_TABLE_CELLS else 0, dtype=np.uint8)
-    mcts_kernels.fill_line_table(masks.view(np.int64), lined)
+    line_table = np.zeros(1 << game.cells if game.cells <= _MAX_TABLE_CELLS else 0, dtype=np.uint8)
+    uct_kernels.fill_line_table(masks.view(np.int64), line_table)
     most = max(map(len, game.line_masks_through))
     # Short rows repeat their own lines, so that every row has the same length.
     through = [np.resize(np.array(lines, np.uint64), most) for lines in game.line_masks_through]
     supports = [0 if cell == NO_CELL else 1 << cell for cell in game.below.tolist()]
     above = game.above.astype(np.int8) if game.gravity else None
-    return lined, np.array(through), game.line_result, np.array(supports, np.uint64), above
+    return line_table, np.array(through), game.line_result, np.array(supports, np.uint64), above

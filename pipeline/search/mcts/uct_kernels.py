@@ -1,17 +1,14 @@
 """The compiled UCT search (Kocsis and Szepesvari, 2006) on bitboards and flat node arrays.
 
 Values lie in [-1, 1], and a node's are those of the side that moved into it. A node's children
-stand side by side in a random order, which settles both the order of first visits and ties.
+are contiguous and shuffled, which decides both the order of first visits and ties.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.search.kernels import inlined, is_raised, kernel
-
-Array = NDArray[Any]
+from pipeline.search.kernels import Array, inlined, is_set, kernel
 
 # Unsigned throughout: numba turns a mix of signed and unsigned 64-bit integers into floats.
 _u = np.uint64
@@ -40,13 +37,13 @@ def _below(state: Any, bound: Any) -> Any:
 
 
 @inlined
-def _has_line(marks: Any, cell: Any, lined: Array, lines_through: Array) -> Any:
+def _has_line(marks: Any, cell: Any, line_table: Array, lines_at: Array) -> Any:
     """By table where the board is small enough for one, else by the lines through `cell`."""
-    if len(lined):
-        return lined[marks] != 0
+    if len(line_table):
+        return line_table[marks] != 0
     found = False
-    for i in range(lines_through.shape[1]):
-        found |= marks & lines_through[cell, i] == lines_through[cell, i]
+    for i in range(lines_at.shape[1]):
+        found |= marks & lines_at[cell, i] == lines_at[cell, i]
     return found
 
 
@@ -57,10 +54,10 @@ def _is_playable(occupied: Any, cell: Any, support: Any) -> Any:
 
 
 @kernel
-def fill_line_table(line_masks: Array, lined: Array) -> None:
+def fill_line_table(line_masks: Array, line_table: Array) -> None:
     for line in line_masks:
-        for marks in range(len(lined)):
-            lined[marks] |= marks & line == line
+        for marks in range(len(line_table)):
+            line_table[marks] |= marks & line == line
 
 
 @kernel
@@ -72,8 +69,8 @@ def search(
     exploration: float,
     semi_random: bool,
     start: Array,
-    lined: Array,
-    lines_through: Array,
+    line_table: Array,
+    lines_at: Array,
     line_result: int,
     supports: Array,
     above: Array | None,
@@ -110,7 +107,7 @@ def search(
         bonus[n] = exploration * np.sqrt(np.log(max(n, 1)))
         inverse[n] = 1 / max(n, 1)
         inverse_root[n] = np.sqrt(inverse[n])
-    share = _f(1 / playouts)
+    per_playout = _f(1 / playouts)
     for b in range(len(boards)):
         root_mine, root_theirs, root_empty = _u(0), _u(0), _u(0)
         for cell in range(cells):
@@ -121,7 +118,7 @@ def search(
         used = _ONE
         first_child[0], visits[0], total[0], status[0] = 0, 0, 0, _OPEN
         for iteration in range(iterations):
-            if is_raised(cancelled):
+            if is_set(cancelled):
                 return
             node, depth = _u(0), _u(0)
             mine, theirs, empty = root_mine, root_theirs, root_empty
@@ -142,7 +139,7 @@ def search(
                     for i in range(used - first):
                         child = first + _u(i)
                         marks = mine | (_ONE << _u(move[child]))
-                        ends = _has_line(marks, move[child], lined, lines_through)
+                        ends = _has_line(marks, move[child], line_table, lines_at)
                         status[child] = _LINE if ends else _FULL if empty == 1 else _OPEN
                         first_child[child], visits[child] = 0, 0
                         total[child], mean[child], uncertainty[child] = 0, np.inf, 0
@@ -176,11 +173,11 @@ def search(
                 outcome = 0
                 for playout in range(playouts):
                     # A partial shuffle of `free`, which needs a reset only where stones fall.
-                    mover, waiter, sign, left = mine, theirs, -line_result, count
+                    mover, enemy, sign, left = mine, theirs, -line_result, count
                     if above is not None:
                         for i in range(count):
                             free[i] = free_at_leaf[i]
-                    if playout & 255 == 255 and is_raised(cancelled):  # each time would slow it
+                    if playout & 255 == 255 and is_set(cancelled):  # each time would slow it
                         return
                     while left:
                         state = _step(state)
@@ -189,16 +186,16 @@ def search(
                             safe = _u(0)
                             for i in range(left):  # a fair draw among the moves that lose nothing
                                 bit = _ONE << _u(free[i])
-                                if not _has_line(mover | bit, free[i], lined, lines_through):
+                                if not _has_line(mover | bit, free[i], line_table, lines_at):
                                     safe, state = safe + _ONE, _step(state)
                                     pick = _u(i) if _below(state, safe) == 0 else pick
                         elif semi_random:
                             for i in range(left):
                                 bit = _ONE << _u(free[i])
-                                if _has_line(mover | bit, free[i], lined, lines_through):
+                                if _has_line(mover | bit, free[i], line_table, lines_at):
                                     pick = _u(i)
                                     break
-                                if _has_line(waiter | bit, free[i], lined, lines_through):
+                                if _has_line(enemy | bit, free[i], line_table, lines_at):
                                     pick = _u(i)
                         chosen = free[pick]
                         if above is not None:
@@ -210,12 +207,12 @@ def search(
                             left -= _ONE
                             free[pick] = free[left]
                             free[left] = chosen
-                        mover, waiter = waiter, mover | (_ONE << _u(chosen))
-                        if _has_line(waiter, chosen, lined, lines_through):
+                        mover, enemy = enemy, mover | (_ONE << _u(chosen))
+                        if _has_line(enemy, chosen, line_table, lines_at):
                             outcome += sign
                             break
                         sign = -sign
-                value = _f(outcome) * share
+                value = _f(outcome) * per_playout
 
             visits[0] += 1
             while depth:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.errors import require
-from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar
 from pipeline.runtime.resources import gigabytes, memory_limit
 from pipeline.search.tables import disk_table
+from pipeline.search.tables.gravity_layout import Block, concatenate_blocks
 from pipeline.search.tables.layout import Layout, layout_of
 
 
@@ -41,7 +40,7 @@ def count_positions(game: Game, layout: Layout, threads: int | None) -> Position
     return PositionCounts(positions[:-1], classes[:-1], sum(with_line) + positions[-1])
 
 
-def class_blocks(game: Game) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+def class_blocks(game: Game) -> Iterator[Block]:
     """One position per class with the class's size, in blocks, shortest games first."""
     return layout_of(game).class_blocks()
 
@@ -55,7 +54,6 @@ def require_room_for_classes(game: Game) -> None:
     )
 
 
-def all_classes(game: Game) -> tuple[Boards, NDArray[np.int8]]:
+def all_classes(game: Game) -> Block:
     require_room_for_classes(game)
-    boards, sizes = zip(*class_blocks(game), strict=True)
-    return np.concatenate(boards), np.concatenate(sizes)
+    return concatenate_blocks(class_blocks(game))

@@ -15,7 +15,7 @@ from pipeline.runtime.resources import gigabytes
 from pipeline.search.tables import disk_table
 from pipeline.search.tables.counts import count_positions
 from pipeline.search.tables.disk_table import DamagedTableError, Layer
-from pipeline.search.tables.layout import Layout, layout_kind, require_index_fits
+from pipeline.search.tables.layout import Layout, layout_kind, require_index_fits, table_bytes
 
 
 def solve_on_disk(game: Game, threads: int | None = None) -> None:
@@ -34,12 +34,10 @@ def solve_on_disk(game: Game, threads: int | None = None) -> None:
 
 
 def _require_room(game: Game) -> None:
-    folder, whole = disk_table.folder_of(game), layout_kind(game).table_bytes(game)
+    folder, whole = disk_table.folder_of(game), table_bytes(game)
     held = sum(path.stat().st_size for path in folder.glob("*.layer"))
-    needed, free = (
-        0 if disk_table.is_on_disk(game) else whole - held,
-        shutil.disk_usage(folder).free,
-    )
+    needed = 0 if disk_table.is_on_disk(game) else whole - held
+    free = shutil.disk_usage(folder).free
     there = f", of which {gigabytes(held)} is there" if held else ""
     size = (
         f"The table of {game} takes about {gigabytes(whole)} of disk in {folder}{there}, "
@@ -53,7 +51,7 @@ def _solve_layers(game: Game, layout: Layout, threads: int | None) -> None:
     sizes, children = np.diff(layout.offsets).tolist(), np.empty(0, dtype=np.int8)
     with bar(sum(sizes), f"solve {game}", "board") as progress:
         for length in range(game.cells, -1, -1):
-            if _is_sound(game, length, sizes[length]):
+            if _is_intact(game, length, sizes[length]):
                 progress.update(sizes[length])
             else:
                 disk_table.layer_path(game, length).unlink(missing_ok=True)
@@ -64,7 +62,7 @@ def _solve_layers(game: Game, layout: Layout, threads: int | None) -> None:
             children = Layer(game, length, sizes[length]).unchecked
 
 
-def _is_sound(game: Game, length: int, size: int) -> bool:
+def _is_intact(game: Game, length: int, size: int) -> bool:
     with suppress(DamagedTableError):
         Layer(game, length, size).check_all()
         return True

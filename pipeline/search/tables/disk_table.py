@@ -20,7 +20,7 @@ from pipeline.game.rules import Game
 from pipeline.runtime.files import atomic, value_digest, write_json
 from pipeline.search.tables.cache import cache_folder
 
-Entries = NDArray[np.int8]
+Table = NDArray[np.int8]
 
 _VERSION = 1
 _PAGE = 4096
@@ -49,7 +49,7 @@ def counts_path(game: Game) -> Path:
 
 
 def is_on_disk(game: Game) -> bool:
-    """The counts are written last."""
+    """Whether a solve on disk has finished; it writes the counts last."""
     return os.path.isfile(counts_path(game))
 
 
@@ -85,10 +85,10 @@ class Layer:
         self.unchecked, self.stored = _parts(mapped, size)
         self.is_checked = np.zeros(len(self.stored), dtype=bool)
 
-    def read(self, places: NDArray[np.int64]) -> Entries:
-        pages = places // _PAGE
+    def read(self, indices: NDArray[np.int64]) -> Table:
+        pages = indices // _PAGE
         self._check(np.unique(pages[~self.is_checked[pages]]))
-        return self.unchecked[places]
+        return self.unchecked[indices]
 
     def check_all(self) -> None:
         self._check(np.flatnonzero(~self.is_checked))
@@ -100,7 +100,7 @@ class Layer:
         self.is_checked[pages] = True
 
 
-def store_layer(game: Game, length: int, size: int, fill: Callable[[Entries], None]) -> None:
+def store_layer(game: Game, length: int, size: int, fill: Callable[[Table], None]) -> None:
     """`fill` writes straight to the file, so a layer need not fit in memory."""
     with atomic(layer_path(game, length)) as scratch, scratch.open("w+b") as stream:
         stream.truncate(_file_size(size))
@@ -116,12 +116,12 @@ def _file_size(size: int) -> int:
     return size + _CHECKSUM.itemsize * -(-size // _PAGE)
 
 
-def _parts(mapped: mmap.mmap, size: int) -> tuple[Entries, NDArray[np.uint32]]:
+def _parts(mapped: mmap.mmap, size: int) -> tuple[Table, NDArray[np.uint32]]:
     return np.frombuffer(mapped, np.int8, size), np.frombuffer(mapped, _CHECKSUM, offset=size)
 
 
-def _checksums(game: Game, length: int, entries: Entries, pages: Iterable[int]) -> list[int]:
-    """Each also depends on where its page belongs."""
+def _checksums(game: Game, length: int, entries: Table, pages: Iterable[int]) -> list[int]:
+    """CRCs seeded with the game, layer and page, so that a misplaced page fails too."""
     start, data = zlib.crc32(f"{game} {length}".encode()), entries.data
     return [zlib.crc32(data[page * _PAGE : (page + 1) * _PAGE], start ^ page) for page in pages]
 
@@ -131,14 +131,14 @@ class DiskTable:
         self.game, self.offsets = game, offsets
         self.layers: dict[int, Layer] = {}
 
-    def read(self, places: NDArray[np.int64]) -> Entries:
-        """The entries at these places of the whole table."""
-        found = np.empty(len(places), dtype=np.int8)
-        lengths = np.searchsorted(self.offsets, places, side="right") - 1
+    def read(self, indices: NDArray[np.int64]) -> Table:
+        """Look up entries by their indices in the whole table, mapping layers on first use."""
+        found = np.empty(len(indices), dtype=np.int8)
+        lengths = np.searchsorted(self.offsets, indices, side="right") - 1
         for length in np.unique(lengths).tolist():
             start, stop = self.offsets[length : length + 2].tolist()
             if length not in self.layers:
                 self.layers[length] = Layer(self.game, length, stop - start, scattered=True)
             among = lengths == length
-            found[among] = self.layers[length].read(places[among] - start)
+            found[among] = self.layers[length].read(indices[among] - start)
         return found

@@ -8,11 +8,8 @@ the loops go block by block, and need no table as large as a row.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.search.kernels import count_ones, inlined, kernel
-
-Array = NDArray[Any]
+from pipeline.search.kernels import Array, count_ones, inlined, kernel
 
 LOW = 12
 _LOW_MASK = (1 << LOW) - 1
@@ -84,15 +81,15 @@ def _row(index: Index, code: int, length: int, layer: Array, scratch: Array) -> 
         start, size = blocks[high], blocks[high + 1] - blocks[high]
         first = _first_low(index.first_low, length, high) if size else 0
         for i in range(size):
-            twin = low_image[lows[_u(first + i)]] | high_image[high]
-            place = blocks[_u(twin >> LOW)] + low_rank[_u(twin & _LOW_MASK)]
+            mirrored = low_image[lows[_u(first + i)]] | high_image[high]
+            place = blocks[_u(mirrored >> LOW)] + low_rank[_u(mirrored & _LOW_MASK)]
             scratch[_u(start + i)] = stored[_u(place)]
     return scratch
 
 
 @kernel
-def _mark_finished(index: Index, code: int, length: int, mark: int, row: Array) -> None:
-    """Set the entries in which the side that has just moved holds a line to `mark`.
+def _mark_finished(index: Index, code: int, length: int, value: int, row: Array) -> None:
+    """Set the entries in which the side that has just moved holds a line to `value`.
 
     Play never reaches a board on which the other side holds one, so those need no care.
     """
@@ -107,7 +104,7 @@ def _mark_finished(index: Index, code: int, length: int, mark: int, row: Array) 
         for i in range(index.lines.shape[1]):
             masks[count] |= bit_of[index.lines[line, i]]
         count += count_ones(masks[count]) == index.lines.shape[1]
-    held, ended = -(length & 1), np.int8(mark)  # all ones if the first player has just moved
+    held, ended = -(length & 1), np.int8(value)  # all ones if the first player has just moved
     blocks, lows = _blocks_of(index, length), index.lows
     for high in range(len(blocks) - 1):
         start, size = blocks[high], blocks[high + 1] - blocks[high]
@@ -213,7 +210,7 @@ def reach_rows(
 
 @kernel
 def class_sizes(index: Index, code: int, length: int, row: Array) -> Any:
-    """From a row's flags: each class's size at its one chosen position, and 0 elsewhere."""
+    """From a row's flags: each class's size at its representative, and 0 elsewhere."""
     sizes = np.empty(len(row), np.int8)
     if code != index.mirror[code]:
         for i in range(len(row)):
@@ -226,20 +223,16 @@ def class_sizes(index: Index, code: int, length: int, row: Array) -> Any:
         first = _first_low(index.first_low, length, high) if size else 0
         for i in range(size):
             low = lows[_u(first + i)]
-            pattern, twin = (high << LOW) | low, low_image[low] | high_image[high]
-            sizes[_u(start + i)] = row[_u(start + i)] * ((pattern <= twin) + (pattern < twin))
+            pattern, image = (high << LOW) | low, low_image[low] | high_image[high]
+            sizes[_u(start + i)] = row[_u(start + i)] * ((pattern <= image) + (pattern < image))
     return sizes
 
 
 @kernel
 def unpack(index: Index, code: int, length: int, places: Array, boards: Array) -> None:
     """Fill the zeroed `boards` with the entries at these rising `places` of one row."""
-    blocks, lows, heights, stacks = (
-        _blocks_of(index, length),
-        index.lows,
-        index.heights,
-        index.stacks,
-    )
+    blocks, lows = _blocks_of(index, length), index.lows
+    heights, stacks = index.heights, index.stacks
     high = 0
     for i, place in enumerate(places):
         while blocks[high + 1] <= place:
@@ -263,7 +256,7 @@ def locate_moves(index: Index, offsets: Array, boards: Array, places: Array) -> 
         length = 0
         for cell in range(boards.shape[1]):
             length += boards[i, cell] != 0
-        first_player, code, pattern, twin, place = 1 - 2 * (length & 1), 0, 0, 0, 0
+        first_player, code, pattern, mirrored, place = 1 - 2 * (length & 1), 0, 0, 0, 0
         for column in range(columns):
             heights[column] = stones[column] = 0
             while heights[column] < rows and boards[i, stacks[column, heights[column]]]:
@@ -272,7 +265,7 @@ def locate_moves(index: Index, offsets: Array, boards: Array, places: Array) -> 
                 heights[column] += 1
             code += heights[column] * steps[column]
             pattern |= stones[column] << place
-            twin = (twin << heights[column]) | stones[column]
+            mirrored = (mirrored << heights[column]) | stones[column]
             place += heights[column]
         if place != length or count_ones(pattern) != (length + 1) // 2:
             return False
@@ -283,7 +276,7 @@ def locate_moves(index: Index, offsets: Array, boards: Array, places: Array) -> 
                 if after <= mirror[after]:
                     child = _insert(pattern, place + height, bit)
                 else:
-                    child = _insert(twin, length - place, bit)
+                    child = _insert(mirrored, length - place, bit)
                 block = block_starts[first_block[length + 1] + (child >> LOW)]
                 entry = row_start[after] + block + low_rank[child & _LOW_MASK]
                 places[i, stacks[column, height]] = offsets[length + 1] + entry

@@ -6,7 +6,7 @@ column from the left. The stones of a column must have come in turn, so play rea
 these boards, and only a forward pass can tell which.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from math import comb
 from typing import Any
@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards
-from pipeline.game.counting import board_count
+from pipeline.game.boards import Boards, board_count
 from pipeline.game.rules import Game
-from pipeline.search.kernels import in_parallel, thread_count
+from pipeline.search.kernels import Array, Progress, in_parallel, thread_count
 from pipeline.search.tables import gravity_kernels
 from pipeline.search.tables.gravity_kernels import LOW, Index
 
-Entries = NDArray[np.int8]
+Block = tuple[Boards, NDArray[np.int8]]  # a position per symmetry class, and each class's size
 
 _INDEX_BYTES_PER_CODE = 64  # beside its heights
 _ENTRIES_PER_PIECE = 1 << 16
@@ -29,12 +28,10 @@ _BOARDS_PER_BLOCK = 1 << 17
 
 
 class GravityLayout:
-    MAX_CELLS = 40  # beyond, the index of blocks alone takes gigabytes
+    """Has the interface of `PlainLayout`, which documents it."""
 
-    @staticmethod
-    def table_bytes(game: Game) -> int:
-        boards = sum(board_count(game, length) for length in range(game.cells + 1))
-        return int(1.1 * boards / len(game.symmetries))
+    MAX_CELLS = 40  # beyond, the index of blocks alone takes gigabytes
+    OVERHEAD = 1.1  # entries per symmetry class, since self-symmetric rows hold duplicates
 
     @staticmethod
     def index_bytes(game: Game) -> int:
@@ -76,12 +73,7 @@ class GravityLayout:
         )
 
     def solve_layer(
-        self,
-        length: int,
-        children: Entries,
-        layer: Entries,
-        threads: int | None,
-        done: Callable[[int], Any],
+        self, length: int, children: Array, layer: Array, threads: int | None, done: Progress
     ) -> None:
         line_score = self.game.line_result * (self.game.cells + 1 - length)
 
@@ -105,18 +97,18 @@ class GravityLayout:
                 classes += int(np.count_nonzero(self._class_sizes(length, row, flags)))
             yield positions, classes, reached - positions
 
-    def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+    def class_blocks(self) -> Iterator[Block]:
         for length, (flags, _) in zip(range(self.game.cells), self._reached_layers(), strict=False):
             pieces, count = [], 0
             for boards, sizes in self._classes(length, flags):
                 pieces.append((boards, sizes))
                 if (count := count + len(boards)) >= _BOARDS_PER_BLOCK:
-                    yield _joined(pieces)
+                    yield concatenate_blocks(pieces)
                     pieces, count = [], 0
             if pieces:
-                yield _joined(pieces)
+                yield concatenate_blocks(pieces)
 
-    def _classes(self, length: int, flags: Entries) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+    def _classes(self, length: int, flags: Array) -> Iterator[Block]:
         for row, code in enumerate(self.codes[length].tolist()):
             sizes = self._class_sizes(length, row, flags)
             chosen = np.flatnonzero(sizes)
@@ -126,33 +118,24 @@ class GravityLayout:
                 gravity_kernels.unpack(self.index, code, length, places, boards)
                 yield boards, sizes[places]
 
-    def _class_sizes(self, length: int, row: int, flags: Entries) -> NDArray[np.int8]:
+    def _class_sizes(self, length: int, row: int, flags: Array) -> Any:
         code, width = self.codes[length][row], self.index.widths[length]
-        sizes: NDArray[np.int8] = gravity_kernels.class_sizes(
-            self.index, code, length, flags[row * width : (row + 1) * width]
-        )
-        return sizes
+        return gravity_kernels.class_sizes(self.index, code, length, flags[row * width :][:width])
 
-    def _reached_layers(
-        self, threads: int | None = None
-    ) -> Iterator[tuple[Entries, NDArray[np.int64]]]:
-        """Each layer's flags and its rows' counts. Only two layers are held at a time."""
+    def _reached_layers(self, threads: int | None = None) -> Iterator[tuple[Array, Array]]:
+        """Per layer, flags of the reachable boards and each row's counts; two layers at a time."""
         flags = np.empty(0, dtype=np.int8)
         for length in range(self.game.cells + 1):
             flags, counts = self._reach(length, flags, threads)
             yield flags, counts
 
-    def _reach(
-        self, length: int, parents: Entries, threads: int | None
-    ) -> tuple[Entries, NDArray[np.int64]]:
+    def _reach(self, length: int, parents: Array, threads: int | None) -> tuple[Array, Array]:
         flags = np.empty(self.offsets[length + 1] - self.offsets[length], dtype=np.int8)
         counts = np.empty((len(self.codes[length]), 2), dtype=np.int64)
 
         def work(start: int, stop: int) -> None:
-            codes = self.codes[length][start:stop]
-            gravity_kernels.reach_rows(
-                self.index, length, codes, parents, flags, counts[start:stop]
-            )
+            codes, found = self.codes[length][start:stop], counts[start:stop]
+            gravity_kernels.reach_rows(self.index, length, codes, parents, flags, found)
 
         in_parallel(work, len(counts), self._grain(length), threads)
         return flags, counts
@@ -161,8 +144,8 @@ class GravityLayout:
         return _ENTRIES_PER_PIECE // int(self.index.widths[length])
 
 
-def _joined(pieces: list[tuple[Boards, NDArray[np.int8]]]) -> tuple[Boards, NDArray[np.int8]]:
-    boards, sizes = zip(*pieces, strict=True)
+def concatenate_blocks(blocks: Iterable[Block]) -> Block:
+    boards, sizes = zip(*blocks, strict=True)
     return np.concatenate(boards), np.concatenate(sizes)
 
 
@@ -184,9 +167,7 @@ def _block_starts(length: int) -> NDArray[np.int64]:
 
 
 @cache
-def _low_tables() -> tuple[
-    NDArray[np.uint16], NDArray[np.int64], NDArray[np.uint16], NDArray[np.uint16]
-]:
+def _low_tables() -> tuple[Array, Array, Array, Array]:
     """The last four tables of an `Index`, which are the same for every game."""
     ones = _ones_below(LOW + 1)
     rank = np.empty(len(ones), dtype=np.uint16)

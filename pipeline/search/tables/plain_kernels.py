@@ -1,13 +1,10 @@
-"""The solver's compiled loops for plain games. `plain_layout.py` explains their words."""
+"""The solver's compiled loops for plain games. `plain_layout.py` explains the layout."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.search.kernels import count_ones, inlined, kernel
-
-Array = NDArray[Any]
+from pipeline.search.kernels import Array, count_ones, inlined, kernel
 
 # Unsigned indices spare numba its check for negative ones in the inner loops.
 _u = np.uint32
@@ -23,7 +20,7 @@ def index_masks(images: Array) -> tuple[Array, Array, Array, Array]:
     for s in range(symmetries):
         _spread(images[s], low_bits, cells, 0, low[s], high[s])
     row_of = np.empty(1 << cells, np.int32)
-    turn_of = np.zeros(1 << cells, np.int8)
+    symmetry_of = np.zeros(1 << cells, np.int8)
     rank = np.empty(1 << cells, np.int32)
     size = np.zeros(1 << cells, np.int8)
     masks_seen = np.zeros(cells + 1, np.int32)
@@ -33,15 +30,15 @@ def index_masks(images: Array) -> tuple[Array, Array, Array, Array]:
         size[mask] = n
         rank[mask] = masks_seen[n]
         masks_seen[n] += 1
-        least, turn = mask, 0
+        least, symmetry = mask, 0
         for s in range(1, symmetries):
             image = low[s, mask & ((1 << low_bits) - 1)] | high[s, mask >> low_bits]
             if image < least:
-                least, turn = image, s
-        turn_of[mask] = turn
-        row_of[mask] = row_of[least] if turn else rows_seen[n]
-        rows_seen[n] += turn == 0
-    return row_of, turn_of, rank, size
+                least, symmetry = image, s
+        symmetry_of[mask] = symmetry
+        row_of[mask] = row_of[least] if symmetry else rows_seen[n]
+        rows_seen[n] += symmetry == 0
+    return row_of, symmetry_of, rank, size
 
 
 @kernel
@@ -116,7 +113,7 @@ def solve_rows(
     images: Array,
     line_masks: Array,
     row_of: Array,
-    turn_of: Array,
+    symmetry_of: Array,
     rank: Array,
     line_score: int,
     children: Array,
@@ -132,7 +129,7 @@ def solve_rows(
     low = np.empty(1 << low_bits, np.int32)
     high = np.empty(1 << (length - low_bits), np.int32)
     places = np.empty(cells + 1, np.int64)
-    # A child that needs no turning is found through a map that depends on its place alone.
+    # A child that is already canonical is found through a map that depends on its place alone.
     inserted = np.empty((length + 1 if length < cells else 0, width), np.uint32)
     for place in range(len(inserted)):
         for column in range(width):
@@ -147,15 +144,15 @@ def solve_rows(
             if (mask >> cell) & 1:
                 continue
             after = mask | (1 << cell)
-            child, turn = children[row_of[after]], turn_of[after]
-            if turn == 0:
+            child, symmetry = children[row_of[after]], symmetry_of[after]
+            if symmetry == 0:
                 columns = inserted[count_ones(mask & ((1 << cell) - 1))]
                 for column in range(width):
                     found[column] = child[columns[column]]
             else:
-                target = _image(after, images[turn])
-                _places(mask, images[turn], target, places)
-                new_mark = 1 << count_ones(target & ((1 << images[turn, cell]) - 1))
+                target = _image(after, images[symmetry])
+                _places(mask, images[symmetry], target, places)
+                new_mark = 1 << count_ones(target & ((1 << images[symmetry, cell]) - 1))
                 _spread(places, low_bits, length, ((2 << length) - 1) ^ new_mark, low, high)
                 for column in range(width):
                     pattern = patterns[column]
@@ -170,9 +167,9 @@ def solve_rows(
 def class_sizes(
     length: int, masks: Array, patterns: Array, images: Array, line_masks: Array, sizes: Array
 ) -> int:
-    """Fill `sizes` (rows, columns): a class's size at its one chosen position, else 0.
+    """Fill `sizes` (rows, columns): a class's size at its representative, else 0.
 
-    Gives the number of boards with a line that play can reach, in these rows and their twins.
+    Gives the number of boards with a line that play can reach, in these rows and their images.
     """
     symmetries, cells = images.shape
     low_bits = length // 2
@@ -196,9 +193,9 @@ def class_sizes(
             _spread(places, low_bits, length, 0, low, high)
             for column in range(len(patterns)):
                 pattern = patterns[column]
-                twin = low[pattern & ((1 << low_bits) - 1)] ^ high[pattern >> low_bits]
-                fixed_by[column] += twin == pattern
-                if twin < pattern or row[column] == 0:
+                image = low[pattern & ((1 << low_bits) - 1)] ^ high[pattern >> low_bits]
+                fixed_by[column] += image == pattern
+                if image < pattern or row[column] == 0:
                     row[column] = 0
                 else:
                     row[column] = symmetries // fixed_by[column]
@@ -222,7 +219,7 @@ def locate_moves(
     boards: Array,
     symmetries: Array,
     row_of: Array,
-    turn_of: Array,
+    symmetry_of: Array,
     rank: Array,
     offsets: Array,
     widths: Array,
@@ -242,9 +239,9 @@ def locate_moves(
             if (mask >> cell) & 1:
                 continue
             after = mask | (1 << cell)
-            turn, pattern, place = turn_of[after], 0, 0
+            symmetry, pattern, place = symmetry_of[after], 0, 0
             for target in range(cells):
-                source = symmetries[_u(turn), target]
+                source = symmetries[_u(symmetry), target]
                 pattern |= ((theirs >> source) & 1) << place
                 place += (after >> source) & 1
             start = offsets[length] + row_of[after] * widths[length]

@@ -5,16 +5,15 @@ patterns: bit i of a pattern says whether the row's i-th occupied cell belongs t
 A *mask* is a set of cells, one bit each.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards
-from pipeline.game.counting import board_count
 from pipeline.game.rules import Game
-from pipeline.search.kernels import in_parallel
+from pipeline.runtime.progress import chunks
+from pipeline.search.kernels import Array, Progress, in_parallel
 from pipeline.search.tables import plain_kernels
 
 _INDEX_BYTES_PER_MASK = 14
@@ -24,11 +23,7 @@ _ENTRIES_PER_BLOCK = 1 << 18
 
 class PlainLayout:
     MAX_CELLS = 30  # patterns are 32-bit integers
-
-    @staticmethod
-    def table_bytes(game: Game) -> int:
-        boards = sum(board_count(game, length) for length in range(game.cells + 1))
-        return int(1.05 * boards / len(game.symmetries))
+    OVERHEAD = 1.05  # entries per symmetry class, since self-symmetric rows hold duplicates
 
     @staticmethod
     def index_bytes(game: Game) -> int:
@@ -43,41 +38,38 @@ class PlainLayout:
         self.images = np.argsort(game.symmetries, axis=1)  # where each cell goes
         self.line_masks = np.array(game.line_masks, dtype=np.int64)
         # Per mask: its class's row, the symmetry into that row, and its column as a pattern.
-        self.row_of, self.turn_of, self.rank, size = plain_kernels.index_masks(self.images)
-        kept = np.flatnonzero(self.turn_of == 0).astype(np.int32)
+        self.row_of, self.symmetry_of, self.rank, size = plain_kernels.index_masks(self.images)
+        kept = np.flatnonzero(self.symmetry_of == 0).astype(np.int32)
         kept_size = size[kept]
         self.rows = [kept[kept_size == length] for length in layers]
         self.patterns = [np.flatnonzero(size[: 1 << n] == n // 2).astype(np.int32) for n in layers]
         self.widths = np.array([len(layer) for layer in self.patterns], dtype=np.int64)
+        # (cells + 2,): where each layer starts in the table, and where the last one ends.
         self.offsets = np.cumsum([0, *map(len, self.rows)] * np.append(0, self.widths))
 
     def solve_layer(
-        self,
-        length: int,
-        children: NDArray[np.int8],
-        layer: NDArray[np.int8],
-        threads: int | None,
-        done: Callable[[int], Any],
+        self, length: int, children: Array, layer: Array, threads: int | None, done: Progress
     ) -> None:
-        rows = layer.reshape(-1, self.widths[length])
+        """Fill `layer` from the next one. `done` is called with each finished piece's size."""
+        rows, patterns = layer.reshape(-1, self.widths[length]), self.patterns[length]
         later = children.reshape(-1, self.widths[min(length + 1, self.game.cells)])
-        index = (self.images, self.line_masks, self.row_of, self.turn_of, self.rank)
+        index = (self.images, self.line_masks, self.row_of, self.symmetry_of, self.rank)
         line_score = self.game.line_result * (self.game.cells + 1 - length)
 
         def work(start: int, stop: int) -> None:
-            masks, patterns = self.rows[length][start:stop], self.patterns[length]
-            plain_kernels.solve_rows(
-                length, masks, patterns, *index, line_score, later, rows[start:stop]
-            )
-            done(rows[start:stop].size)
+            masks, scores = self.rows[length][start:stop], rows[start:stop]
+            plain_kernels.solve_rows(length, masks, patterns, *index, line_score, later, scores)
+            done(scores.size)
 
         in_parallel(work, len(rows), max(_ENTRIES_PER_PIECE // rows.shape[1], 16), threads)
 
     def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
-        index = (self.row_of, self.turn_of, self.rank, self.offsets, self.widths)
+        """Write each legal move's table index to `places` (n, cells). False if a board is bad."""
+        index = (self.row_of, self.symmetry_of, self.rank, self.offsets, self.widths)
         return bool(plain_kernels.locate_moves(boards, self.game.symmetries, *index, places))
 
     def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
+        """Per length from 0 to `cells`, what play reaches: positions, classes, finished boards."""
         return (self._count(length, threads) for length in range(self.game.cells + 1))
 
     def _count(self, length: int, threads: int | None) -> tuple[int, int, int]:
@@ -94,6 +86,7 @@ class PlainLayout:
         return positions, classes, finished
 
     def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+        """One position per class with the class's size, in blocks, shortest games first."""
         for length in range(self.game.cells):
             for masks, sizes, _ in self._size_blocks(length, self.rows[length]):
                 rows, columns = np.nonzero(sizes)
@@ -108,8 +101,8 @@ class PlainLayout:
         """Some rows' masks, their classes' sizes, and the finished boards among them."""
         patterns = self.patterns[length]
         step = max(_ENTRIES_PER_BLOCK // len(patterns), 1)
-        for start in range(0, len(rows), step):
-            masks = rows[start : start + step]
+        for part in chunks(len(rows), step):
+            masks = rows[part]
             sizes = np.empty((len(masks), len(patterns)), dtype=np.int8)
             finished = plain_kernels.class_sizes(
                 length, masks, patterns, self.images, self.line_masks, sizes

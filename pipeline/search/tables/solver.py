@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require
-from pipeline.game.boards import Boards, Mask, empty_board, lengths
+from pipeline.game.boards import Boards, Mask, completing_moves, empty_board, lengths
 from pipeline.game.rules import Game
-from pipeline.runtime.progress import bar
-from pipeline.search.kernels import in_parallel, kernel
+from pipeline.runtime.progress import bar, chunks
+from pipeline.search.kernels import Array, in_parallel, kernel
 from pipeline.search.tables import cache as table_cache
-from pipeline.search.tables.disk_table import DiskTable, is_on_disk
-from pipeline.search.tables.layout import Table, layout_of
+from pipeline.search.tables.disk_table import DiskTable, Table, is_on_disk
+from pipeline.search.tables.layout import layout_of
 
 ILLEGAL = -128  # the score of a cell that cannot be played
 
@@ -22,7 +22,7 @@ _CHUNK = 1 << 12
 
 @dataclass(frozen=True)
 class ExactMoves:
-    """The truth about every move of a batch of positions, for the side to move."""
+    """The exact result of every move of a batch of positions, for the side to move."""
 
     scores: NDArray[np.int8]  # (n, cells); sooner wins and later losses are higher
     boards: Boards
@@ -32,7 +32,7 @@ class ExactMoves:
     def from_values(
         cls, boards: Boards, values: NDArray[np.int8], distances: NDArray[np.int8] | None
     ) -> "ExactMoves":
-        """The reverse of `values` and `distances`."""
+        """The inverse of the properties `values` and `distances`."""
         empty = (boards.shape[1] - lengths(boards))[:, None]
         scores = values if distances is None else values * (empty - distances + 1)
         legal_scores = np.where(values < -1, ILLEGAL, scores).astype(np.int8)
@@ -101,11 +101,10 @@ class Solution:
             f"Boards of {self.game} have shape (n, {self.game.cells}), not {boards.shape}.",
         )
         layout, batch = layout_of(self.game), np.require(boards, np.int8, ["C", "W"])
-        scores = np.full_like(batch, ILLEGAL)
+        scores, parts = np.full_like(batch, ILLEGAL), list(chunks(len(batch), _CHUNK))
 
         def look_up(first: int, stop: int) -> None:
-            for start in range(first * _CHUNK, stop * _CHUNK, _CHUNK):
-                part = slice(start, start + _CHUNK)
+            for part in parts[first:stop]:
                 places = np.full(batch[part].shape, -1, dtype=np.int64)
                 require(
                     layout.locate(batch[part], places),
@@ -117,7 +116,7 @@ class Solution:
                 else:
                     _gather(self.table, places.ravel(), scores[part].ravel())
 
-        in_parallel(look_up, -(-len(batch) // _CHUNK), grain=2)
+        in_parallel(look_up, len(parts), grain=2)
         return ExactMoves(scores, batch)
 
 
@@ -130,7 +129,7 @@ def _gather(table: Table, places: NDArray[np.int64], scores: NDArray[np.int8]) -
 
 @lru_cache(maxsize=4)
 def solve(game: Game) -> Solution:
-    """The game's solution, from the cache on disk when that holds a sound copy."""
+    """The game's solution, from the cache on disk when that holds an intact copy."""
     if is_on_disk(game):
         return Solution(game, DiskTable(game, layout_of(game).offsets))
     table = table_cache.load(game, int(layout_of(game).offsets[-1]))
@@ -138,6 +137,14 @@ def solve(game: Game) -> Solution:
         table = compute_table(game)
         table_cache.store(game, table)
     return Solution(game, table)
+
+
+def one_ply(game: Game, boards: Boards) -> tuple[NDArray[np.int8], tuple[Array, ...]]:
+    """Scores (n, cells) of the moves that end the game, and the (rows, cells) of the others."""
+    legal, ends = game.legal_moves(boards), completing_moves(game, boards)
+    empty = (game.cells - lengths(boards))[:, None]
+    scores = np.where(legal, ends * game.line_result * empty, ILLEGAL).astype(np.int8)
+    return scores, np.nonzero(legal & ~ends & (empty > 1))
 
 
 def compute_table(game: Game, threads: int | None = None) -> Table:
