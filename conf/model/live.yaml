@@ -1,4 +1,4 @@
 kind: live
 width: 32
-depth: 6  # rounds of messages between the empty cells and the lines that can still be won
+depth: 6  # message-passing layers between the empty cells and the lines that can still be won
 value: false

@@ -38,7 +38,7 @@ _MOST_WALKED_UNDER_NODE = 500_000  # on a game whose mistakes are counted in a s
 
 
 def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
-    """The certificate of each export that this net has: None where `why_uncertified` says."""
+    """Write the exports, and return each one's certificate, or None (see `why_uncertified`)."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     require_writable(folder)
@@ -78,7 +78,7 @@ def _net_of(player: PolicyPlayer) -> Net:
 
 
 def _require_same_scores(net: Net, path: Path) -> None:
-    """Tracing can freeze a branch or a batch size of a user's net without a word."""
+    """Compare the export with the net, since tracing can silently freeze a branch or batch size."""
     original, exported = NetPolicy(net), OnnxPolicy(path, net.game, {})
     examples = example_boards(net.game)
     for boards in (examples, examples[::-2], examples[-1:]):
@@ -110,7 +110,7 @@ def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
 
 
 def why_uncertified(onnx: Certificate | None) -> str | None:
-    """What keeps the module from a certificate, given the ONNX file's."""
+    """Why the JavaScript module gets no certificate, given the ONNX file's; else None."""
     if onnx is None:
         return "the game is past the solver's limit"
     if onnx.sampled_positions and onnx.walked > _MOST_WALKED_UNDER_NODE:

@@ -20,51 +20,40 @@ from pipeline.nets.line_layers import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_FORWARD = {
-    "logistic": ["mlp"],
-    "mlp": ["mlp"],
-    "cnn": ["cnn"],
-    "line": ["line"],
-    "live": ["live_lines", "live"],
-    "graph": ["live_lines", "graph"],
-}
+_FEED_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn"}  # each kind's template
+_MESSAGE_PASSING = ("line", "live", "graph")
 
 
 def has_javascript(net: Net) -> bool:
-    return net.architecture.kind in _FORWARD
+    return net.architecture.kind in (*_FEED_FORWARD, *_MESSAGE_PASSING)
 
 
 def module_source(net: Net) -> str:
+    """The templates for this kind of net, then its game, architecture and weights as constants."""
     game = net.game
     # Nine digits give back every single-precision number exactly.
     weights = {
         name: [float(f"{number:.9g}") for number in tensor.flatten().tolist()]
         for name, tensor in net.module.state_dict().items()
     }
-    rules = {
+    game_keys = asdict(game) | {
         "lines": game.lines.tolist(),
         "stacks": game.stacks.tolist(),
         "lineResult": game.line_result,
         "rules": describe_rules(game),
     }
     kind, keys = net.architecture.kind, {"depth": 0} | net.architecture.keys()
-    forward = _FORWARD[kind]
+    forward = [_FEED_FORWARD[kind]] if kind in _FEED_FORWARD else ["message_passing", kind]
     if kind == "graph":
         keys |= {"places": places(game).tolist(), "adjacency": adjacency(game).tolist()}
         keys |= {"pooled": POOLED}
     if kind == "line" and game.gravity:
-        forward = ["gravity_line"]
+        forward = ["message_passing", "gravity_line"]
         keys |= {name: table.tolist() for name, table in gravity_tables(game).items()}
-    constants = {
-        "export const GAME": asdict(game) | rules,
-        "const NET": keys,
-        "const WEIGHTS": weights,
-    }
+    constants = {"export const GAME": game_keys, "const NET": keys, "const WEIGHTS": weights}
     code = [(_TEMPLATES / f"{name}.js").read_text() for name in ("policy", *forward)]
-    data = [
-        f"{name} = {json.dumps(value, separators=(',', ':'))};" for name, value in constants.items()
-    ]
-    return "\n".join([*code, *data, ""])
+    compact = json.JSONEncoder(separators=(",", ":")).encode
+    return "\n".join([*code, *(f"{k} = {compact(v)};" for k, v in constants.items()), ""])
 
 
 def example_page(source: str) -> str:

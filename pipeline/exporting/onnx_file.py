@@ -1,4 +1,4 @@
-"""A net as one ONNX file, with a free batch size and the masking built in."""
+"""Export a net to ONNX, with a dynamic batch size and the legal-move mask built in."""
 
 import io
 from contextlib import redirect_stderr, redirect_stdout
@@ -30,19 +30,16 @@ class _Masked(nn.Module):
         scores = scores.masked_fill(~self.legal(board), _ILLEGAL)
         if values is None and self.output == "move_values":
             values = (scores.amax(1) / 2).tanh()
-        return (
-            scores,
-            self.names[scores.argmax(1)],
-            *([] if values is None else [values.clamp(-1, 1)]),
-        )
+        outputs = scores, self.names[scores.argmax(1)]
+        return outputs if values is None else (*outputs, values.clamp(-1, 1))
 
 
 def write_onnx(net: Net, path: Path) -> None:
     import onnx
 
-    example, chatter = torch.tensor(example_boards(net.game), dtype=torch.float32), io.StringIO()
+    example, log = torch.tensor(example_boards(net.game), dtype=torch.float32), io.StringIO()
     try:
-        with quiet(), redirect_stdout(chatter), redirect_stderr(chatter):
+        with quiet(), redirect_stdout(log), redirect_stderr(log):
             program = torch.onnx.export(
                 _Masked(net).eval(),
                 (example,),
@@ -60,16 +57,10 @@ def write_onnx(net: Net, path: Path) -> None:
     assert program is not None
     model = program.model_proto
     graph = model.graph
-    # The exporter notes where each node came from, with this machine's paths.
-    for part in (
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    # The exporter notes where each node came from, with local paths.
+    tensors = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
+    for part in (graph, *graph.node, *tensors):
         del part.metadata_props[:]
-    facts = {"format_version": "1", "game": str(net.game), "parameters": str(net.parameter_count)}
-    onnx.helper.set_model_props(model, facts | {"output": net.output})
+    props = {"format_version": "1", "game": str(net.game), "parameters": str(net.parameter_count)}
+    onnx.helper.set_model_props(model, props | {"output": net.output})
     path.write_bytes(model.SerializeToString())

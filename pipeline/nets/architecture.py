@@ -30,7 +30,9 @@ class Architecture(ConfigWithInputs):
         require("kind" in keys, f"A model needs {TARGET}: MODULE.CLASS, or a built-in kind.")
         kind = str(keys["kind"])
         require_choice("model.kind", kind, KINDS)
-        return cls(kind, {k: v for k, v in keys.items() if k != "kind" and not _is_idle(keys, k)})
+        return cls(
+            kind, {k: v for k, v in keys.items() if k != "kind" and not _has_no_effect(keys, k)}
+        )
 
     @property
     def target(self) -> Target | None:
@@ -43,11 +45,10 @@ class Architecture(ConfigWithInputs):
         return self.target.keys() if self.target else {"kind": self.kind, **self.options}
 
 
-def _is_idle(keys: Mapping[str, Any], key: str) -> bool:
-    """Version 1 files, and commands of that release, give every kind the same keys.
+def _has_no_effect(keys: Mapping[str, Any], key: str) -> bool:
+    """Whether a key can be dropped, so that equal nets have equal architectures.
 
-    Later keys are dropped at the values that change nothing, so that files with and without them
-    name one architecture.
+    Version 1 files give every kind the same keys, and lack those that were added later.
     """
     if key in ("value", "outcomes"):
         return keys[key] is False

@@ -32,7 +32,7 @@ _REMEDY = "Give a net file that `ttt train` wrote."
 
 
 def save_net(net: Net, path: Path, provenance: dict[str, str] | None = None) -> None:
-    """Equal nets give equal bytes. `provenance` is kept in the metadata."""
+    """Write a net file, with `provenance` in its metadata. Equal nets give equal bytes."""
     metadata = {
         **(provenance or {}),
         "format": FORMAT,
@@ -91,14 +91,14 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
         output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
         require_choice("output", output, OUTPUTS)
         require_range("seed", seed, 0, 2**32 - 1)
-        outline = None if architecture.target else meta_net(trained_on, architecture).built_in
+        meta = None if architecture.target else meta_net(trained_on, architecture).built_in
         expected = np.array(json.loads(metadata.get("example_scores", "[]")), dtype=np.float32)
-        expected = expected if outline else expected.reshape(example_boards(trained_on).shape)
+        expected = expected if meta else expected.reshape(example_boards(trained_on).shape)
     except (KeyError, ValueError, TypeError, RecursionError):
         raise InputError(f"{path} has damaged metadata. {_REMEDY}") from None
-    architecture = _with_users_consent(architecture, target, path)
+    architecture = _with_trusted_class(architecture, target, path)
     require(
-        game in (None, trained_on) or (outline is not None and outline.fits_any_board),
+        game in (None, trained_on) or (meta is not None and meta.fits_any_board),
         f"{path} plays {trained_on}, not {game}; only a line net or a live net can change boards. "
         f"Choose the game {trained_on}.",
     )
@@ -117,7 +117,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
 
 
 def read_net_file(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:
-    """The metadata and the weights, if they fit their checksum. Version 1 has none."""
+    """Read the metadata and the weights, and verify their checksum. Version 1 has none."""
     metadata = read_metadata(path)
     try:
         weights = safetensors.torch.load_file(path)
@@ -131,7 +131,7 @@ def read_net_file(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:
     return metadata, weights
 
 
-def _with_users_consent(architecture: Architecture, target: str | None, path: Path) -> Architecture:
+def _with_trusted_class(architecture: Architecture, target: str | None, path: Path) -> Architecture:
     if not architecture.target:
         require(not target, f"{path} is a built-in {architecture.kind}. Leave out target=.")
         return architecture
@@ -151,15 +151,15 @@ def net_with_weights(
     source: Path,
     seed: int = 0,
 ) -> Net:
-    # Shapes first, so that a false header allocates nothing. A user's class needs real tensors.
-    users = build_net(game, architecture, seed) if architecture.target else None
-    expected = (users or meta_net(game, architecture)).module.state_dict()
+    # Shapes first, so that a wrong header allocates nothing. A user's class needs real tensors.
+    custom = build_net(game, architecture, seed) if architecture.target else None
+    expected = (custom or meta_net(game, architecture)).module.state_dict()
     require(
         _shapes(weights) == _shapes(expected),
         f"The weights in {source} do not fit {architecture.class_path or 'its architecture'}. "
-        + ("Name the class as it was in training." if users else _REMEDY),
+        + ("Name the class as it was in training." if custom else _REMEDY),
     )
-    net = users or build_net(game, architecture, seed)
+    net = custom or build_net(game, architecture, seed)
     net.module.load_state_dict(weights)
     require(
         all(values.isfinite().all() for values in net.module.parameters()),

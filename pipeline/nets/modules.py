@@ -1,4 +1,4 @@
-"""Anyone's torch module as a policy."""
+"""Any `nn.Module` as a policy."""
 
 from itertools import chain
 from typing import Any
@@ -15,7 +15,7 @@ from pipeline.nets.torch_state import evaluating
 
 
 class ModulePolicy(BatchPolicy):
-    """It plays with the module's present weights, and leaves its mode and device as found."""
+    """Scores with the module's current weights, and leaves its mode and device unchanged."""
 
     def __init__(
         self,
@@ -38,13 +38,13 @@ class ModulePolicy(BatchPolicy):
 
 
 def game_of(module: nn.Module) -> Game | None:
-    """The game that a module kept from its constructor, if it did."""
+    """The module's `game` attribute, if that is a `Game`."""
     game = getattr(module, "game", None)
     return standard_game(game) if isinstance(game, Game) else None
 
 
 def input_for(module: nn.Module, boards: Boards) -> Tensor:
-    """The boards on the module's device, in its kind of float."""
+    """The boards on the module's device, in its dtype."""
     floats = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
     like = next(floats, torch.empty(0, dtype=torch.float32))
     return torch.from_numpy(boards.astype("float32")).to(like.device, like.dtype)

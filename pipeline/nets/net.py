@@ -29,7 +29,7 @@ class Net:
     module: nn.Module
     game: Game
     architecture: Architecture
-    seed: int = 0  # it also decides whatever a user's class draws and does not save
+    seed: int = 0  # also rebuilds any random state that a user's class does not save
     output: str = "softmax"  # what its scores are the logits of; one of OUTPUTS
     has_value_head: bool = False
 
@@ -40,7 +40,7 @@ class Net:
 
     @property
     def built_in(self) -> BuiltInNet | None:
-        """Only a built-in net is believed about itself: a false `symmetric` would spoil a proof."""
+        """The module, if built in. A user's is not trusted: a wrong `symmetric` voids a proof."""
         return None if self.architecture.target else cast(BuiltInNet, self.module)
 
     @property
@@ -53,12 +53,12 @@ class Net:
 
 
 def net_outputs(module: nn.Module, boards: Tensor) -> tuple[Tensor, Tensor | None]:
-    """Scores (n, cells) and any values (n,), from a module that may squeeze or overwrite."""
+    """Scores (n, cells) and any values (n,), even if the module squeezes or edits its input."""
     return scores_and_values(module(boards.clone()), boards.shape[0])
 
 
-def scores_and_values(answer: Any, count: int) -> tuple[Tensor, Tensor | None]:
-    scores, values = answer[:2] if isinstance(answer, tuple | list) else (answer, None)
+def scores_and_values(output: Any, count: int) -> tuple[Tensor, Tensor | None]:
+    scores, values = output[:2] if isinstance(output, tuple | list) else (output, None)
     has_values = isinstance(values, Tensor) and values.numel() == count
     return (
         scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0),
@@ -79,13 +79,13 @@ def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
 
 
 def meta_net(game: Game, architecture: Architecture) -> Net:
-    """A built-in net's shapes, with no memory behind them."""
+    """Build a built-in net on the meta device, for its shapes alone."""
     with torch.device("meta"):
         return build_net(game, architecture)
 
 
 def _users_module(game: Game, target: Target) -> tuple[nn.Module, bool]:
-    """With whether it gives values."""
+    """Instantiate and check a user's module. Also returns whether it outputs values."""
     make: Callable[..., Any] = target.resolve()
     call = ", ".join(["game=GAME", *(f"{key}={value!r}" for key, value in target.options.items())])
     with calling(f"{target.path}({call})", "It must take game= and the model's other keys."):
@@ -106,11 +106,11 @@ def _users_module(game: Game, target: Target) -> tuple[nn.Module, bool]:
     return module, values is not None
 
 
-def _with_scores(change: Callable[[Tensor], Tensor], module: Any, boards: Any, answer: Any) -> Any:
+def _with_scores(change: Callable[[Tensor], Tensor], module: Any, boards: Any, output: Any) -> Any:
     """A forward hook that changes the scores, and passes on whatever follows them."""
-    return change(answer) if isinstance(answer, Tensor) else (change(answer[0]), *answer[1:])
+    return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])
 
 
-def _as_logits(shares: Tensor) -> Tensor:
-    """For a net that ends in a softmax, since each loss applies one of its own."""
-    return shares.clamp_min(1e-30).log()
+def _as_logits(probabilities: Tensor) -> Tensor:
+    """Undo a net's final softmax, since each loss applies its own."""
+    return probabilities.clamp_min(1e-30).log()

@@ -1,16 +1,23 @@
-"""What the built-in nets share."""
+"""The base class of the built-in nets, and the layers that they share."""
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pipeline.errors import require_choice, require_range
 from pipeline.game.rules import NO_CELL, Game
 
-Answer = Tensor | tuple[Tensor, ...]
+Output = Tensor | tuple[Tensor, ...]
+
+
+def register_tables(module: nn.Module, **tables: ArrayLike) -> None:
+    """Register constants of the game as buffers, which stay out of the `state_dict`."""
+    for name, table in tables.items():
+        module.register_buffer(name, torch.tensor(table), persistent=False)
 
 
 class ChannelDropout(nn.Module):
-    """Silences a channel in all of a board's cells at once. `train.dropout` sets `p`."""
+    """Drops a channel in all of a board's cells at once. `train.dropout` sets `p`."""
 
     p = 0.0
 
@@ -30,7 +37,7 @@ class LegalMoves(nn.Module):
         super().__init__()
         # A cell with nothing below it points at an added one that is always filled.
         below = [game.cells if cell == NO_CELL else cell for cell in game.below.tolist()]
-        self.register_buffer("below", torch.tensor(below), persistent=False)
+        register_tables(self, below=below)
 
     def forward(self, boards: Tensor) -> Tensor:
         padded = nn.functional.pad(boards, (0, 1), value=1.0)
@@ -40,27 +47,27 @@ class LegalMoves(nn.Module):
 def value_head(features: int, hidden: int) -> nn.Module:
     """From (n, features) to values (n,). With no `hidden` units it is linear.
 
-    It ends in no tanh, which saturates on the few values that are wrong. Its readers clip instead.
+    There is no final tanh, which would saturate on the few wrong values. Callers clip instead.
     """
     first = [nn.Linear(features, hidden), nn.ReLU()] if hidden else []
     return nn.Sequential(*first, nn.Linear(hidden or features, 1), nn.Flatten(0))
 
 
 class BuiltInNet(nn.Module):
-    """Maps float boards (n, cells) to unmasked move scores (n, cells), and says what it is.
+    """Maps float boards (n, cells) to unmasked move scores (n, cells), and declares its properties.
 
     With a value head it gives (scores, values). In training a third output may follow: each move's
     logits of a loss, a draw and a win, (n, cells, 3).
     """
 
-    symmetric = False  # twins get twin scores, by construction
-    knows_lines_only = False  # of the board's shape, so it has all of `Game.line_symmetries`
-    knows_live_lines_only = False  # of the marks; see `live_keys`
-    fits_any_board = False  # no weight belongs to a place on the board
-    keeps_cells = True  # a layer holds `width` numbers per cell, and not per board
-    rows_kept = 1.0  # about the share of the cells that it does so for
-    takes_workers = True  # a training pass changes nothing in it, so several can run at once
-    value_head: nn.Module | None  # made last, so that it changes no other first weight
+    symmetric = False  # equivariant under the board's symmetries, by construction
+    knows_lines_only = False  # also equivariant under `Game.line_symmetries`
+    knows_live_lines_only = False  # boards with equal `live_keys` get equal scores
+    fits_any_board = False  # no weight's shape depends on the board's size
+    keeps_cells = True  # hidden states are per cell, and not per board; this sets the batch size
+    rows_kept = 1.0  # roughly the fraction of cells that have a hidden state
+    takes_workers = True  # a forward pass updates no buffer, so training workers can share it
+    value_head: nn.Module | None  # made last, so that it changes no other initial weight
 
     def __init__(self, game: Game, width: int, depth: int, encoding: str = "signed") -> None:
         super().__init__()
@@ -71,7 +78,7 @@ class BuiltInNet(nn.Module):
         self.planes = 2 if encoding == "planes" else 1
         self.dropout, self.value_head = ChannelDropout(), None
 
-    def answer(self, scores: Tensor, features: Tensor) -> Answer:
+    def with_value(self, scores: Tensor, features: Tensor) -> Output:
         return scores if self.value_head is None else (scores, self.value_head(features))
 
     def encode(self, boards: Tensor, dim: int) -> Tensor:

@@ -13,13 +13,14 @@ from pipeline.game.values import Prediction
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.torch_state import evaluating
+from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import in_parallel
 
-_NUMBERS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor's cache
+_ACTIVATIONS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor's cache
 
 
 class NetPolicy(ModulePolicy):
-    """A built-in net is spared the checks that a user's module gets."""
+    """A user's module has its outputs checked. A built-in net skips that, and runs on all cores."""
 
     def __init__(self, net: Net, data_hash: str | None = None) -> None:
         super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
@@ -41,24 +42,23 @@ class NetPolicy(ModulePolicy):
 
     def _built_in(self, boards: Boards) -> Prediction:
         scores, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
-        size = self.batch_size
+        batches = list(chunks(len(boards), self.batch_size))
 
         @torch.no_grad()
         def work(first: int, stop: int) -> None:
             """Each batch has one thread, so its scores do not depend on the number of cores."""
-            for start in range(first * size, stop * size, size):
-                part = slice(start, start + size)
+            for part in batches[first:stop]:
                 own = net_outputs(self.module, input_for(self.module, boards[part]))
                 scores[part] = own[0].cpu().numpy()
                 if own[1] is not None:
                     values[part] = own[1].cpu().numpy()
 
         with evaluating(self.module):
-            in_parallel(work, ceil(len(boards) / size), grain=1)
+            in_parallel(work, len(batches), grain=1)
         return scores, values.clip(-1, 1) if self.net.has_value_head else None
 
     def refined(self) -> "NetPolicy":
-        """A built-in net in double precision, whose rounding does not reach its answers."""
+        """A float64 copy of a built-in net, so that rounding cannot change its moves."""
         if not self.net.built_in:
             return self
         return NetPolicy(replace(self.net, module=deepcopy(self.module).double()))
@@ -68,5 +68,6 @@ class NetPolicy(ModulePolicy):
         module = self.net.built_in
         assert module is not None
         rows = ceil(self.game.cells * module.rows_kept) if module.keeps_cells else 1
-        numbers = module.width * rows
-        return max(_NUMBERS_PER_BATCH // numbers, 64 if module.keeps_cells else 256)
+        return max(
+            _ACTIVATIONS_PER_BATCH // (module.width * rows), 64 if module.keeps_cells else 256
+        )

@@ -1,63 +1,64 @@
-"""A batch of boards as one graph, with rows for the empty cells and the live lines alone.
+"""A batch of boards as one sparse graph, whose nodes are the empty cells and the live lines.
 
-Each row has a fixed number of links, of which the unused weigh nothing. torch sums such bags three
-times as fast as bags of mixed sizes.
+Edge lists are padded to a fixed degree, since `embedding_bag` sums bags of one size three times as
+fast as bags of mixed sizes.
 """
 
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
 
 
-class Links(NamedTuple):
-    """For each receiving row, the rows that it hears."""
+class Edges(NamedTuple):
+    """For each receiving node, the nodes whose messages it sums."""
 
-    rows: Tensor  # (receivers, most links)
+    sources: Tensor  # (receivers, maximum degree)
     weights: Tensor  # 1, or 0 for padding
 
-    def summed(self, state: Tensor) -> Tensor:
+    def aggregate(self, state: Tensor) -> Tensor:
         if torch.compiler.is_exporting() or not len(state):
-            padded = nn.functional.pad(state, (0, 0, 0, 1))  # there may be no live line
-            return (padded[self.rows] * self.weights.unsqueeze(2)).sum(1)
+            padded = pad(state, (0, 0, 0, 1))  # there may be no live line
+            return (padded[self.sources] * self.weights.unsqueeze(2)).sum(1)
         weights = self.weights.to(state.dtype)
-        return nn.functional.embedding_bag(self.rows, state, mode="sum", per_sample_weights=weights)
+        return embedding_bag(self.sources, state, mode="sum", per_sample_weights=weights)
 
 
-class Rows:
-    """Numbers the places where a mask (n, places) holds."""
+class Nodes:
+    """A node per true entry of a mask (n, cells or lines), with edges to and from its board."""
 
     def __init__(self, mask: Tensor) -> None:
-        self.board, self.place = mask.nonzero().unbind(1)
+        self.board, self.index = mask.nonzero().unbind(1)
         numbers = (mask.flatten().cumsum(0) - 1).clamp(min=0).reshape(mask.shape)
-        self.to_boards = Links(numbers, mask.float())
-        self.from_boards = Links(self.board[:, None], torch.ones_like(self.board[:, None]).float())
+        self.to_boards = Edges(numbers, mask.float())
+        self.from_boards = Edges(self.board[:, None], torch.ones_like(self.board[:, None]).float())
 
-    def hearing(self, others: "Rows", table: Tensor) -> Links:
-        """`table` has, for each of our places, the places of `others` that it is linked to."""
-        start = self.board * others.to_boards.rows.shape[1]
-        at = start[:, None] + table.index_select(0, self.place)
-        return Links(
-            *(part.flatten().index_select(0, at.flatten()).view_as(at) for part in others.to_boards)
-        )
+    def edges_from(self, others: "Nodes", table: Tensor) -> Edges:
+        """Our incoming edges. `table` lists the neighbours of each cell or line on one board."""
+        start = self.board * others.to_boards.sources.shape[1]
+        at = start[:, None] + table.index_select(0, self.index)
+        gathered = (part.flatten().index_select(0, at.flatten()) for part in others.to_boards)
+        return Edges(*(part.view_as(at) for part in gathered))
 
 
-class _Passing(torch.autograd.Function):
-    """The gradient of a sum along links is the sum along the same links reversed. torch would
-    sort them anew at each step."""
-
-    @staticmethod
-    def forward(context: Any, state: Tensor, there: Links, back: Links) -> Tensor:
-        context.back = back
-        return there.summed(state.detach())
+class _Propagate(torch.autograd.Function):
+    """The gradient of a sum over edges is the sum over the reversed edges. `embedding_bag`'s
+    own backward pass would sort the edges at every step."""
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return context.back.summed(gradient.contiguous()), None, None
+    def forward(ctx: Any, state: Tensor, edges: Edges, reverse: Edges) -> Tensor:
+        ctx.reverse = reverse
+        return edges.aggregate(state.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.reverse.aggregate(gradient.contiguous()), None, None
 
 
-def passed(state: Tensor, there: Links, back: Links) -> Tensor:
+def propagate(state: Tensor, edges: Edges, reverse: Edges) -> Tensor:
+    """Sum `state` over `edges`. `reverse` must be the same edges in the other direction."""
     if not (torch.is_grad_enabled() and state.requires_grad) or torch.compiler.is_exporting():
-        return there.summed(state)
-    result: Tensor = _Passing.apply(state, there, back)  # type: ignore[no-untyped-call]
+        return edges.aggregate(state)
+    result: Tensor = _Propagate.apply(state, edges, reverse)  # type: ignore[no-untyped-call]
     return result

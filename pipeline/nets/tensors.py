@@ -1,4 +1,4 @@
-"""Named tensors on their way to and from a safetensors file."""
+"""Prepare and checksum a `state_dict` for a safetensors file."""
 
 import hashlib
 import json

@@ -31,7 +31,7 @@ def torch_defaults() -> Iterator[None]:
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """No dropout, fixed batch norm and no gradients. Each part gets its own mode back."""
+    """Eval mode, no gradients and one thread. Each submodule's own mode is restored afterwards."""
     modes = {part: part.training for part in module.modules()}
     module.eval()
     try:

@@ -40,7 +40,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map((board) => move(board
 def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     if not isinstance(source, str):
         net = build_net(game, source, 5)
-        if source is GRAPH:  # its places start alike, and its neighbours count for nothing
+        if source is GRAPH:  # its positional embeddings start equal, and `room` at zero
             net.module.room.data += net.module.embed.weight.data[:, 0]
             net.module.embed.weight.data += net.module.embed.weight.data.flip(1)
         save_net(net, Path("net.safetensors"))

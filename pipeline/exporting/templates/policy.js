@@ -75,4 +75,3 @@ function dense(name, input) {
 
 const relu = (values) => values.map((value) => Math.max(value, 0));
 const add = (a, b) => a.map((value, i) => value + b[i]);
-const larger = (a, b) => a.map((value, i) => Math.max(value, b[i]));

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.parts import BuiltInNet, Output, value_head
 
 
 class Model(BuiltInNet):
@@ -20,9 +20,9 @@ class Model(BuiltInNet):
         self.head = nn.Linear(width * game.cells, game.cells)
         self.value_head = value_head(width * game.cells, width) if value else None
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         state = self.grid(boards)
         for layer in self.hidden:
             state = self.dropout(layer(state).relu_(), (boards.shape[0], self.width, 1, 1))
         state = state.permute(0, 2, 3, 1).flatten(1)
-        return self.answer(self.head(state), state)
+        return self.with_value(self.head(state), state)

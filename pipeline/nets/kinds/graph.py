@@ -1,8 +1,8 @@
-"""The live net for large games: it spends no work on stones and dead lines.
+"""The live net on a sparse graph, for large games: stones and dead lines cost nothing.
 
-Messages alone cannot tell some rings of lines from others (the Weisfeiler-Leman limit), and on
-4x5k4 that would force mistakes. So a cell also knows its place on the board, up to symmetry, and
-how many of its neighbours are empty.
+Message passing alone cannot distinguish some cycles of lines (the Weisfeiler-Leman limit), which on
+4x5k4 would force mistakes. So a cell also has a positional embedding, shared within its symmetry
+orbit, and its number of empty neighbours as a feature.
 """
 
 from typing import NamedTuple
@@ -12,42 +12,43 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.line_layers import LIVE_FEATURES, live_features, require_plain, stones_held
-from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
-from pipeline.nets.sparse_graph import Links, Rows, passed
+from pipeline.nets.line_layers import (
+    LIVE_FEATURES,
+    MessageWeights,
+    missing_stones,
+    require_plain,
+    stones_held,
+)
+from pipeline.nets.parts import BuiltInNet, Output, register_tables, value_head
+from pipeline.nets.sparse_graph import Edges, Nodes, propagate
 
 POOLED = 0.25  # keeps the sum over all lines about as large as that over a cell's
 
 
 class _Graph(NamedTuple):
-    cells: Rows
-    lines: Rows
-    to_lines: Links
-    to_cells: Links
+    cells: Nodes
+    lines: Nodes
+    to_lines: Edges
+    to_cells: Edges
 
 
-class _Layer(nn.Module):
+class _Layer(MessageWeights):
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.line = nn.Linear(width, width, bias=False)
-        self.from_cell = nn.Linear(width, width, bias=False)
-        self.from_lines = nn.Linear(width, width, bias=False)
-        self.from_board = nn.Linear(width, width)
+        super().__init__(width)
         self.out = nn.Linear(width, width, bias=False)
-        self.dropout = ChannelDropout()
 
-    def forward(self, state: Tensor, graph: _Graph, facts: Tensor) -> Tensor:
+    def forward(self, state: Tensor, graph: _Graph, features: Tensor) -> Tensor:
         cells, lines, to_lines, to_cells = graph
-        told = torch.addmm(facts, passed(state, to_lines, to_cells), self.line.weight.T).relu_()
-        told = self.dropout(told, told.shape)
-        board = self.from_board(POOLED * passed(told, lines.to_boards, lines.from_boards))
-        update = passed(self.from_lines(told), to_cells, to_lines)
-        update = update.add_(passed(board, cells.from_boards, cells.to_boards))
-        return _added(state, self.out, _added(update, self.from_cell, state).relu_())
+        sent = torch.addmm(features, propagate(state, to_lines, to_cells), self.line.weight.T)
+        sent = self.dropout(sent.relu_(), sent.shape)
+        board = self.from_board(POOLED * propagate(sent, lines.to_boards, lines.from_boards))
+        update = propagate(self.from_lines(sent), to_cells, to_lines)
+        update = update.add_(propagate(board, cells.from_boards, cells.to_boards))
+        return _add_linear(state, self.out, _add_linear(update, self.from_cell, state).relu_())
 
 
-def _added(total: Tensor, layer: nn.Linear, state: Tensor) -> Tensor:
-    """In play `total` is overwritten, which saves a copy."""
+def _add_linear(total: Tensor, layer: nn.Linear, state: Tensor) -> Tensor:
+    """`total + layer(state)`. In inference it overwrites `total`, which saves a copy."""
     add = Tensor.addmm if layer.training or torch.is_grad_enabled() else Tensor.addmm_
     return add(total, state, layer.weight.T)
 
@@ -68,48 +69,45 @@ class Model(BuiltInNet):
     ) -> None:
         super().__init__(game, width, depth)
         require_plain(game, "graph")
-        tables = {
-            "incidence": game.incidence,
-            "cells_of_line": game.lines,
-            "lines_of_cell": _lines_of_cells(game),
-            "places": places(game),
-            "adjacency": adjacency(game),
-        }
-        for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table), persistent=False)
+        register_tables(self, incidence=game.incidence, cells_of_line=game.lines)
+        register_tables(self, lines_of_cell=_lines_of_cells(game))
+        register_tables(self, places=places(game), adjacency=adjacency(game))
         self.embed = nn.Linear(LIVE_FEATURES + self.places.shape[1], width, bias=False)
         self.facts = nn.Linear(LIVE_FEATURES, width, bias=False)
         self.rounds = nn.ModuleList(_Layer(width) for _ in range(depth))
         self.head = nn.Linear(width, 1, bias=False)
         self.room = nn.Parameter(torch.zeros(width)) if neighbours else None
         self.value_head = value_head(width, width) if value else None
-        with torch.no_grad():  # places start alike, and come to differ only where they must
+        with torch.no_grad():  # positional embeddings start equal, and diverge only if needed
             self.embed.weight[:, LIVE_FEATURES:] = self.embed.weight[:, -1:].clone()
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         held = stones_held(self.incidence, boards.T)
         is_live = nn.functional.pad((held[..., 0] * held[..., 1]).T == 0, (0, 1))
-        cells, lines = Rows(boards == 0), Rows(is_live)
-        to_cells = cells.hearing(lines, self.lines_of_cell)
-        graph = _Graph(cells, lines, lines.hearing(cells, self.cells_of_line), to_cells)
-        held = held.flatten(0, 1).index_select(0, lines.place * boards.shape[0] + lines.board)
-        lacks = live_features(held[None], self.game.k)[0]
-        place = self.places.index_select(0, cells.place)
-        state, facts = self.embed(torch.cat([to_cells.summed(lacks), place], 1)), self.facts(lacks)
+        cells, lines = Nodes(boards == 0), Nodes(is_live)
+        to_cells = cells.edges_from(lines, self.lines_of_cell)
+        graph = _Graph(cells, lines, lines.edges_from(cells, self.cells_of_line), to_cells)
+        held = held.flatten(0, 1).index_select(0, lines.index * boards.shape[0] + lines.board)
+        missing = missing_stones(held[None], self.game.k)[0]
+        orbit = self.places.index_select(0, cells.index)
+        state = self.embed(torch.cat([to_cells.aggregate(missing), orbit], 1))
+        features = self.facts(missing)
         if self.room is not None:
             room = (boards == 0).to(boards.dtype) @ self.adjacency
-            state = state + room[cells.board, cells.place].unsqueeze(1) * self.room
-        for each in self.rounds:
-            state = each(state, graph, facts)
-        spread = nn.functional.pad(self.head(state).squeeze(1), (0, 1))[cells.to_boards.rows]
+            state = state + room[cells.board, cells.index].unsqueeze(1) * self.room
+        for layer in self.rounds:
+            state = layer(state, graph, features)
+        spread = nn.functional.pad(self.head(state).squeeze(1), (0, 1))[cells.to_boards.sources]
         scores = spread * cells.to_boards.weights
         if self.value_head is None:
             return scores
-        return scores, self.value_head(POOLED * passed(state, cells.to_boards, cells.from_boards))
+        return scores, self.value_head(
+            POOLED * propagate(state, cells.to_boards, cells.from_boards)
+        )
 
 
 def places(game: Game) -> np.ndarray:
-    """(cells, places), one-hot: cells share a place if a symmetry maps one to the other."""
+    """(cells, orbits): one-hot, the orbit of each cell under the board's symmetries."""
     least = game.symmetries.min(axis=0)
     return np.asarray(least[:, None] == np.unique(least), dtype=np.float32)
 

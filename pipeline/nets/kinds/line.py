@@ -1,12 +1,12 @@
-"""Messages between cells and lines, through weights that all of them share."""
+"""A graph net on cells and lines. All of them share its weights, so it is equivariant."""
 
 import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
-from pipeline.nets.line_layers import GravityFeatures, GravityLayer, MessageLayer, normalised
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.line_layers import GravityFeatures, GravityLayer, MessageLayer, rms_norm
+from pipeline.nets.parts import BuiltInNet, Output, register_tables, value_head
 
 
 class Model(BuiltInNet):
@@ -40,22 +40,22 @@ class Model(BuiltInNet):
         self.rounds = nn.ModuleList(
             GravityLayer(width, game.columns, message_scale)
             if game.gravity
-            else MessageLayer(width)
+            else MessageLayer(width, line_bias=True)
             for _ in range(1 if shared else depth)
         )
         self.head = nn.Linear(width, 1, bias=False)
         self.value_head = value_head(2 * width, width) if value else None
         self.outcome_head = nn.Linear(width, 3) if outcomes else None
-        self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
+        register_tables(self, incidence=game.incidence)
 
-    def forward(self, boards: Tensor) -> Answer:
-        cells, given = self.embed(self.encode(boards.T, 2)), [self.incidence]
+    def forward(self, boards: Tensor) -> Output:
+        cells, inputs = self.embed(self.encode(boards.T, 2)), [self.incidence]
         if self.facts:
-            cell_facts, line_facts = self.facts(boards, self.incidence)
-            cells, given = cells + cell_facts, [self.incidence, line_facts]
+            cell_features, line_features = self.facts(boards, self.incidence)
+            cells, inputs = cells + cell_features, [self.incidence, line_features]
         for index in range(self.depth):
-            cells = self.rounds[index % len(self.rounds)](cells, *given)
-        cells = normalised(cells) if self.facts else cells
+            cells = self.rounds[index % len(self.rounds)](cells, *inputs)
+        cells = rms_norm(cells) if self.facts else cells
         scores: Tensor = self.head(cells).squeeze(2).T
         if self.value_head is None:  # pooling is not free
             return scores

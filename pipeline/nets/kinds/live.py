@@ -1,24 +1,23 @@
-"""The line net on what is left to play for: the empty cells, and the lines that can still be won.
+"""The line net restricted to the empty cells and the live lines.
 
-Stones reach it only as what each such line lacks. Positions that differ in stones which no longer
-matter thus look the same to it, and what it learns in one holds in all.
+Its only input is how many stones layer live line lacks. Positions that differ only in stones on
+dead lines thus get the same scores, which helps it generalise.
 """
 
-import torch
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
 from pipeline.nets.line_layers import (
     LIVE_FEATURES,
     LiveLayer,
-    live_features,
-    mix,
+    aggregate,
+    missing_stones,
     require_plain,
     stones_held,
 )
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.parts import BuiltInNet, Output, register_tables, value_head
 
-_SILENT = -1e4  # before a ReLU
+_MASKED = -1e4  # added to dead lines before a ReLU, which zeroes them
 
 
 class Model(BuiltInNet):
@@ -37,16 +36,16 @@ class Model(BuiltInNet):
         self.rounds = nn.ModuleList(LiveLayer(width) for _ in range(depth))
         self.head = nn.Linear(width, 1, bias=False)
         self.value_head = value_head(width, width) if value else None
-        self.register_buffer("incidence", torch.tensor(game.incidence), persistent=False)
+        register_tables(self, incidence=game.incidence)
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         marks = boards.T
         empty = (marks == 0).to(boards.dtype).unsqueeze(2)
         held = stones_held(self.incidence, marks)
-        lacks = live_features(held, self.game.k)
-        facts = self.facts(lacks) + _SILENT * (held.amin(2, keepdim=True) > 0)
-        cells = self.embed(mix(self.incidence.T, lacks)) * empty
-        for each in self.rounds:
-            cells = each(cells, self.incidence, facts, empty)
+        missing = missing_stones(held, self.game.k)
+        features = self.facts(missing) + _MASKED * (held.amin(2, keepdim=True) > 0)
+        cells = self.embed(aggregate(self.incidence.T, missing)) * empty
+        for layer in self.rounds:
+            cells = layer(cells, self.incidence, features, empty)
         scores: Tensor = self.head(cells).squeeze(2).T
         return scores if self.value_head is None else (scores, self.value_head(cells.amax(0)))

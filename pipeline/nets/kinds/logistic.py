@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.parts import BuiltInNet, Output, value_head
 
 
 class Model(BuiltInNet):
@@ -14,6 +14,6 @@ class Model(BuiltInNet):
         self.head = nn.Linear(self.planes * game.cells, game.cells)
         self.value_head = value_head(self.planes * game.cells, 0) if value else None
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         state = self.encode(boards, 1).flatten(1)
-        return self.answer(self.head(state), state)
+        return self.with_value(self.head(state), state)

@@ -6,7 +6,7 @@ from math import ceil
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.parts import BuiltInNet, Output, value_head
 
 
 class Model(BuiltInNet):
@@ -21,8 +21,8 @@ class Model(BuiltInNet):
         self.head = nn.Linear(width, game.cells)
         self.value_head = value_head(width, ceil(width / 2)) if value else None
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         state = self.encode(boards, 1).flatten(1)
         for layer in self.hidden:
             state = self.dropout(layer(state).relu_(), (boards.shape[0], self.width))
-        return self.answer(self.head(state), state)
+        return self.with_value(self.head(state), state)

@@ -6,7 +6,7 @@ After Silver and others, "Mastering the game of Go without human knowledge", 201
 from torch import Tensor, nn
 
 from pipeline.game.rules import Game
-from pipeline.nets.parts import Answer, BuiltInNet, value_head
+from pipeline.nets.parts import BuiltInNet, Output, value_head
 
 _POLICY_PLANES = 2
 
@@ -33,9 +33,9 @@ class Model(BuiltInNet):
         self.head = nn.Linear(_POLICY_PLANES * game.cells, game.cells)
         self.value_head = value_head(width * game.cells, width) if value else None
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         state = self.stem(self.grid(boards)).relu()
         for block in self.blocks:
             state = (state + self.dropout(block(state), (boards.shape[0], self.width, 1, 1))).relu()
         scores = self.head(self.policy(state).relu().permute(0, 2, 3, 1).flatten(1))
-        return self.answer(scores, state.permute(0, 2, 3, 1).flatten(1))
+        return self.with_value(scores, state.permute(0, 2, 3, 1).flatten(1))

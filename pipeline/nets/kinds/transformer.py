@@ -1,7 +1,7 @@
-"""searchless_chess's kind of net: a token per cell, learned places, and no causal mask.
+"""An encoder-only transformer with a token per cell and learned positional embeddings (`places`).
 
-After Ruoss and others, "Amortized planning with large-scale transformers", 2024. One more token
-is read out. The net is told nothing of the board's geometry.
+After Ruoss and others, "Amortized planning with large-scale transformers", 2024. The heads read
+one extra token, like BERT's [CLS]. Nothing of the board's geometry is built in.
 """
 
 import torch
@@ -10,7 +10,7 @@ from torch.nn.functional import silu
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
-from pipeline.nets.parts import Answer, BuiltInNet, ChannelDropout, value_head
+from pipeline.nets.parts import BuiltInNet, ChannelDropout, Output, value_head
 
 _MARKS = 3
 
@@ -64,7 +64,7 @@ class Model(BuiltInNet):
         self.head = nn.Linear(width, game.cells)
         self.value_head = value_head(width, width) if value else None
 
-    def forward(self, boards: Tensor) -> Answer:
+    def forward(self, boards: Tensor) -> Output:
         tokens = nn.functional.pad(self.marks(boards.long() + 1), (0, 0, 0, 1)) + self.places
         state = self.norm(self.layers(tokens)[:, -1])
-        return self.answer(self.head(state), state)
+        return self.with_value(self.head(state), state)
