@@ -1,4 +1,4 @@
-"""The classic players' tables in docs/studies.md. `make classics` prints them and draws reports/classics/."""
+"""The tables on the classic players in docs/studies.md, and the plots in reports/classics/."""
 
 import argparse
 from pathlib import Path
