@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pipeline.commands.flags import Parser, board_reader, chunks, file_hints
+from pipeline.commands.flags import Parser, batched, board_reader, file_hints
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.policy import PolicyPlayer
@@ -21,7 +21,7 @@ from pipeline.search.oracle import oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
 _PLAYER_LEGEND = "On the right is the probability that the player gives each move."
-_MOST_REMEMBERED = 1 << 15
+_CACHE_SIZE = 1 << 15
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -63,17 +63,16 @@ def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
             yield Row(number, reader.read(text, flags.to_move), None)
         except InputError as error:
             is_file = len(text) < 200 and Path(text).is_file()
-            yield Row(
-                number, None, f"{text} is a file. Pass --file {text}." if is_file else str(error)
-            )
+            problem = f"{text} is a file. Pass --file {text}." if is_file else str(error)
+            yield Row(number, None, problem)
 
 
 def _answer(
     rows: Iterable[Row], unit: str, game: Game, player: PolicyPlayer | None, flags: Namespace
 ) -> int:
     bad, answered = 0, dict[Board, str]()
-    for chunk in chunks(rows):
-        if len(answered) > _MOST_REMEMBERED:
+    for chunk in batched(rows):
+        if len(answered) > _CACHE_SIZE:
             answered.clear()
         new = list(dict.fromkeys(r.board for r in chunk if r.board and r.board not in answered))
         for board, analysis in zip(new, analyze_boards(game, new, player, flags.seed), strict=True):

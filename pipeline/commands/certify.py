@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.commands.flags import Parser, at_least, print_result
 from pipeline.evaluation.certify.certificate import BUDGET, certify
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import certificate_text
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_counting_flags()
     parser.add_argument(
         "--budget",
-        type=whole(1),
+        type=at_least(1),
         default=BUDGET,
         metavar="N",
         help="on a game too large for memory, the positions per seat (default: %(default)s)",
@@ -36,11 +36,9 @@ def main(arguments: Sequence[str]) -> int:
     certificate = certify(
         player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive, budget=flags.budget
     )
-    if flags.json:
-        print_json(certificate.as_json())
-    else:
-        size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
-        print(f"{flags.player} on {certificate.game}{size}\n{certificate_text(certificate)}")
+    size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
+    text = f"{flags.player} on {certificate.game}{size}\n{certificate_text(certificate)}"
+    print_result(flags, certificate.as_json(), text)
     if flags.require and not getattr(certificate, flags.require):
         note(f"ttt: {flags.player} was not proved {flags.require}.")
         return 1

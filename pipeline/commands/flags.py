@@ -1,10 +1,10 @@
 """The flags that tool commands share."""
 
-import argparse
 import json
 import re
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from itertools import islice
 from typing import Any, NoReturn, TypeVar
@@ -20,12 +20,12 @@ T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
 
-# A board may begin with a dash. Flags are told from boards by a letter that no board holds.
+# A board that begins with a dash is escaped from argparse. Every flag has some other letter.
 _DASHED_BOARD = re.compile(r"-[-xobe0-9\W_]+", re.IGNORECASE)
-_SHIELD = "\0"
+_ESCAPE = "\0"
 
 
-class Parser(argparse.ArgumentParser):
+class Parser(ArgumentParser):
     def __init__(
         self,
         command: str,
@@ -50,34 +50,36 @@ class Parser(argparse.ArgumentParser):
         return f"{text}\n{players_help()}\n" if self.takes_players else text
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message.replace(_SHIELD, '')}. See `{self.prog} --help`.")
+        raise InputError(f"{message.replace(_ESCAPE, '')}. See `{self.prog} --help`.")
 
-    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
-        shielded = [
-            _SHIELD + word if len(word) > 5 and _DASHED_BOARD.fullmatch(word) else word
+    def read(self, arguments: Sequence[str]) -> Namespace:
+        escaped = [
+            _ESCAPE + word if len(word) > 5 and _DASHED_BOARD.fullmatch(word) else word
             for word in arguments
         ]
-        flags = self.parse_intermixed_args(shielded)
+        flags = self.parse_intermixed_args(escaped)
         for name, value in vars(flags).items():
             if isinstance(value, str):
-                setattr(flags, name, value.removeprefix(_SHIELD))
+                setattr(flags, name, value.removeprefix(_ESCAPE))
             elif isinstance(value, list):
-                setattr(flags, name, [word.removeprefix(_SHIELD) for word in value])
+                setattr(flags, name, [word.removeprefix(_ESCAPE) for word in value])
         flags.game = None if flags.game is None else Game.parse(flags.game)
         note_turned_board(flags.game)
         return flags
 
     def add_seed(self, default: int | None = 0) -> None:
-        self.add_argument("--seed", type=whole(0), default=default, help="for all that is random")
+        self.add_argument(
+            "--seed", type=at_least(0), default=default, help="for all that is random"
+        )
 
     def add_counting_flags(self) -> Any:
-        """Gives their group, of which one may be used."""
+        """Add --exhaustive and --sample, and return their mutually exclusive group."""
         counting = self.add_mutually_exclusive_group()
         counting.add_argument(
             "--exhaustive", action="store_true", help="count mistakes in all of a large game"
         )
         counting.add_argument(
-            "--sample", type=whole(1), metavar="N", help="count in N positions of each length only"
+            "--sample", type=at_least(1), metavar="N", help="count in only N positions per length"
         )
         return counting
 
@@ -103,12 +105,10 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--sheet", help="of an xlsx workbook")
 
 
-def whole(least: int) -> Any:
+def at_least(least: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not re.fullmatch(r"[0-9][0-9_]{0,17}", text) or int(text) < least:
-            raise argparse.ArgumentTypeError(
-                f"give a whole number of at least {least}, not {text!r}"
-            )
+            raise ArgumentTypeError(f"give a whole number of at least {least}, not {text!r}")
         return int(text)
 
     return number
@@ -124,21 +124,19 @@ def listen(port: int) -> socket.socket:
         ) from None
 
 
-def board_reader(flags: argparse.Namespace, game: Game) -> BoardReader:
+def board_reader(flags: Namespace, game: Game) -> BoardReader:
     return BoardReader(game, flags.notation, flags.to_move or "X")
 
 
-def file_hints(flags: argparse.Namespace) -> FileHints:
-    return FileHints(
-        **{field.name: getattr(flags, field.name, None) for field in fields(FileHints)}
-    )
+def file_hints(flags: Namespace) -> FileHints:
+    return FileHints(**{each.name: getattr(flags, each.name, None) for each in fields(FileHints)})
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value))
+def print_result(flags: Namespace, result: Any, text: str) -> None:
+    print(json.dumps(result) if flags.json else text)
 
 
-def chunks(items: Iterable[T], size: int = 4096) -> Iterator[list[T]]:
+def batched(items: Iterable[T], size: int = 4096) -> Iterator[list[T]]:
     stream = iter(items)
     while chunk := list(islice(stream, size)):
         yield chunk

@@ -1,12 +1,13 @@
 """`ttt grade`"""
 
+import json
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.commands.flags import Parser, board_reader, file_hints, print_json
+from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import require
 from pipeline.evaluation.certify.certificate import Scope
 from pipeline.evaluation.exact import sample_size
@@ -35,17 +36,17 @@ def main(arguments: Sequence[str]) -> int:
             if game is None:
                 _require_answers(game := player.policy.game, flags)
                 boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
-            # One checkpoint shows how all are read, and the last shows it best.
+            # A run's checkpoints share their input options, so try other options on the last only.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
             is_early = bool(entrant.series) and has_next
             scope = Scope(flags.sample, flags.exhaustive, flags.seed, alternatives=not is_early)
             grades[index] = grade(entrant, player, scope, boards)
             progress.update()
     ordered = [grades[index] for index in range(len(listed))]
-    report = GradeReport(ordered, _scope(ordered, game, flags.positions))
+    report = GradeReport(ordered, _describe_positions(ordered, game, flags.positions))
     if flags.json:
         for each in ordered:
-            print_json(each.as_json())
+            print(json.dumps(each.as_json()))
         for sentence in report.histories():
             note(sentence)
     else:
@@ -83,7 +84,7 @@ def _read(arguments: Sequence[str]) -> Namespace:
 
 
 def _require_answers(game: Game, flags: Namespace) -> None:
-    """Here, since a later refusal would be put down to each player."""
+    """Refuse an unsolvable game now; later it would be reported as each player's own error."""
     oracle(game).require_answers()
     if not flags.positions:
         sample_size(game, flags.sample, flags.exhaustive)
@@ -106,15 +107,15 @@ def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:
     return np.concatenate(positions), bad
 
 
-def _scope(grades: Sequence[Grade], game: Game | None, file: str | None) -> str:
+def _describe_positions(grades: Sequence[Grade], game: Game | None, file: str | None) -> str:
     metrics = next((each.metrics for each in grades if each.metrics), None)
     if metrics is None:
         return ""
     positions = f"{counted(metrics['positions'], 'position')} of {game}"
     if file:
-        return f"Figures are of the {positions} in {file}."
+        return f"Metrics are over the {positions} in {file}."
     if game and not oracle(game).has_table:
-        return f"Figures are of a sample of {positions}, from games of mixed skill."
+        return f"Metrics are over a sample of {positions}, from games of mixed skill."
     if "optimal_interval" in metrics:
-        return f"Figures are of a sample of {positions}, uniform within each length."
-    return f"Figures are of all {positions}."
+        return f"Metrics are over a sample of {positions}, uniform within each length."
+    return f"Metrics are over all {positions}."

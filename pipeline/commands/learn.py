@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.commands.flags import Parser, at_least, print_result
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner, save_learner
@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
         "learner", metavar="td|q|logistic", help="with options: q:rule=sweep,states=moves"
     )
     parser.add_argument("--opponent", metavar="PLAYER", default="self", help="default: itself")
-    parser.add_argument("--games", type=whole(1), metavar="N")
+    parser.add_argument("--games", type=at_least(1), metavar="N")
     parser.add_argument("--seat", choices=SEATS, default="both", help="the learner's")
     parser.add_argument("--out", type=Path, help="default: ROOT/checkpoints/LEARNER.json")
     parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
@@ -51,23 +51,18 @@ def main(arguments: Sequence[str]) -> int:
         record = train_learner(learner, opponent, games, flags.seat, rng)
         save_learner(learner, out, training)
         results = {
-            "first_wins": [w == 0 for w, _ in record],
-            "second_wins": [w == 1 for w, _ in record],
+            name: [winner == side for winner, _ in record]
+            for name, side in (("first_wins", 0), ("second_wins", 1), ("draws", None))
         }
-        results["draws"] = [winner is None for winner, _ in record]
         if opponent:
             results["learner_wins"] = [winner == seat for winner, seat in record]
             results["learner_losses"] = [winner == 1 - seat for winner, seat in record]
         run.log_metrics(_curves(results))
         run.log_file(out)
-    counts = {name: sum(flags) for name, flags in results.items()}
-    if flags.json:
-        print_json({"games": games, **counts, "file": str(out)})
-    else:
-        shares = ", ".join(
-            f"{name.replace('_', ' ')} {n / games:.1%}" for name, n in counts.items()
-        )
-        print(f"{games:,} training games, exploration included: {shares}.\nSaved {out}")
+    counts = {name: sum(happened) for name, happened in results.items()}
+    rates = ", ".join(f"{name.replace('_', ' ')} {n / games:.1%}" for name, n in counts.items())
+    text = f"{games:,} training games, exploration included: {rates}.\nSaved {out}"
+    print_result(flags, {"games": games, **counts, "file": str(out)}, text)
     return 0
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from pipeline.commands.flags import Parser, board_reader, print_json, whole
+from pipeline.commands.flags import Parser, at_least, board_reader, print_result
 from pipeline.evaluation.matches.match import RESULTS, play_match
 from pipeline.players.spec import load_players
 from pipeline.reporting.text import exact_chance, table
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("a", metavar="A")
     parser.add_argument("b", metavar="B")
-    parser.add_argument("--games", type=whole(1), default=1000, metavar="N")
+    parser.add_argument("--games", type=at_least(1), default=1000, metavar="N")
     parser.add_argument(
         "--first", type=str.lower, choices=["a", "b", "alternate"], default="alternate"
     )
@@ -31,21 +31,18 @@ def main(arguments: Sequence[str]) -> int:
         start = board_reader(flags, a.policy.game).read(flags.start, flags.to_move).position()
     match = play_match(a, b, flags.games, flags.first, start, flags.seed, not flags.no_exact)
     result = {"a": flags.a, "b": flags.b, "game": str(a.policy.game), **match.as_json()}
-    if flags.json:
-        print_json(result)
-    else:
-        print(_text(result, not flags.no_exact))
+    print_result(flags, result, _text(result, not flags.no_exact))
     return 0
 
 
 def _text(result: dict[str, Any], exact_wanted: bool) -> str:
     seats = {f"{name[0].upper()} first": seat for name, seat in result["by_seat"].items()}
     rows = [
-        [title, f"{part['games']:,}", *(_counted(part, name) for name in RESULTS)]
+        [title, f"{part['games']:,}", *(_count_cell(part, name) for name in RESULTS)]
         for title, part in (seats | {"all": result} if len(seats) > 1 else seats).items()
     ]
     rows += [
-        [f"{title}, exact", "", *(_chance(seat, name) for name in RESULTS)]
+        [f"{title}, exact", "", *(_exact_cell(seat, name) for name in RESULTS)]
         for title, seat in seats.items()
         if seat["exact"]
     ]
@@ -59,11 +56,11 @@ def _text(result: dict[str, Any], exact_wanted: bool) -> str:
     return "\n".join(lines)
 
 
-def _counted(part: dict[str, Any], name: str) -> str:
+def _count_cell(part: dict[str, Any], name: str) -> str:
     low, high = part["intervals"][name]
     return f"{part[name]:,} ({100 * low:.1f}-{high:.1%})"
 
 
-def _chance(seat: dict[str, Any], name: str) -> str:
+def _exact_cell(seat: dict[str, Any], name: str) -> str:
     fraction = (seat["fractions"] or {}).get(name)
     return exact_chance(Fraction(fraction) if fraction else seat["exact"][name])

@@ -10,7 +10,7 @@ from pipeline.game.rules import Game
 from pipeline.players.spec import HUMAN, load_players
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.legality import opening
-from pipeline.ui.terminal import Seat, Table
+from pipeline.ui.terminal import Seat, TerminalGame
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,9 +38,9 @@ def main(arguments: Sequence[str]) -> int:
     start = opening(game, flags.first or "X")
     if flags.start is not None:
         start = BoardReader(game, flags.notation).read(flags.start, flags.first)
-        start.position()
+        start.position()  # refuses a finished board
     try:
-        Table(game, dict(zip("XO", seats, strict=True)), start, rng).run()
+        TerminalGame(game, dict(zip("XO", seats, strict=True)), start, rng).run()
     except KeyboardInterrupt:
         print()
         raise

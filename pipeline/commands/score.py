@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, board_reader, chunks, file_hints, print_json
+from pipeline.commands.flags import Parser, batched, board_reader, file_hints, print_result
 from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.layout import FORMS
 from pipeline.reporting.answers import score_text
 from pipeline.runtime.progress import bar, note
+
+_BASES = {"zero": "moves count from 0", "one": "from 1, even if they look otherwise"}
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -20,12 +22,9 @@ def main(arguments: Sequence[str]) -> int:
         help="one; two for row and column: 11,12; or one per cell",
     )
     counting, forms = (parser.add_mutually_exclusive_group() for _ in range(2))
-    for base, (name, meaning) in enumerate(
-        (("zero", "moves count from 0"), ("one", "from 1, even if they look otherwise"))
-    ):
-        counting.add_argument(
-            f"--{name}-based", dest="base", action="store_const", const=base, help=meaning
-        )
+    for base, (name, meaning) in enumerate(_BASES.items()):
+        flag = f"--{name}-based"
+        counting.add_argument(flag, dest="base", action="store_const", const=base, help=meaning)
     for form, meaning in FORMS.items():
         forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, help=meaning)
     parser.add_file_flags()
@@ -33,10 +32,9 @@ def main(arguments: Sequence[str]) -> int:
     game = flags.game or Game()
     with bar(None, "score", "row") as progress:
         scorecard = Scorecard(game, base=int(flags.base != 0))
-        rows = read_rows(
-            flags.file, board_reader(flags, game), file_hints(flags), with_answers=True
-        )
-        for chunk in chunks(rows):
+        reader = board_reader(flags, game)
+        rows = read_rows(flags.file, reader, file_hints(flags), with_answers=True)
+        for chunk in batched(rows):
             scorecard.add(chunk)
             progress.update(len(chunk))
             for row in chunk:
@@ -47,8 +45,5 @@ def main(arguments: Sequence[str]) -> int:
     if flags.to_move is None:
         scorecard.require_x_at_equal_counts()
     score = scorecard.as_json()
-    if flags.json:
-        print_json(score)
-    else:
-        print(score_text(score))
+    print_result(flags, score, score_text(score))
     return 2 if score["bad_rows"] else 0

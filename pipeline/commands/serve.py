@@ -5,7 +5,7 @@ import sys
 import webbrowser
 from collections.abc import Sequence
 
-from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
+from pipeline.commands.flags import LOOPBACK, Parser, at_least, listen
 from pipeline.errors import require_extra
 from pipeline.game.rules import Game
 from pipeline.players.registry import built_in_players
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "players", nargs="*", metavar="PLAYER", help="offered before the built-in ones"
     )
-    parser.add_argument("--port", type=whole(0), default=8000, help="0 picks a free one")
+    parser.add_argument("--port", type=at_least(0), default=8000, help="0 picks a free one")
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
     parser.add_seed()
     flags = parser.read(arguments)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, print_json
+from pipeline.commands.flags import Parser, print_result
 from pipeline.game.rules import Game
 from pipeline.reporting.text import table
 from pipeline.search.tables.counts import position_counts
@@ -26,15 +26,13 @@ def main(arguments: Sequence[str]) -> int:
     pairs = enumerate(zip(counts.positions, counts.classes, strict=True))
     by_length = [{"length": n, "positions": p, "classes": c} for n, (p, c) in pairs if p]
     totals = {"positions": sum(counts.positions), "classes": sum(counts.classes)}
-    if flags.json:
-        metrics = {"value": value, **totals, "finished": counts.finished}
-        print_json({"game": str(game), **metrics, "by_length": by_length})
-        return 0
     outcome = ("a win for the second player", "a draw", "a win for the first player")[value + 1]
     rows = [
         [str(row.get("length", "all")), f"{row['positions']:,}", f"{row['classes']:,}"]
         for row in (*by_length, totals)
     ]
-    print(f"{game} is {outcome} (value {value}).\n\n{table(['length', *totals], rows)}")
-    print(f"\nPlay can also reach {counts.finished:,} finished boards.")
+    text = f"{game} is {outcome} (value {value}).\n\n{table(['length', *totals], rows)}"
+    text += f"\n\nPlay can also reach {counts.finished:,} finished boards."
+    result = {"game": str(game), "value": value, **totals, "finished": counts.finished}
+    print_result(flags, result | {"by_length": by_length}, text)
     return 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.commands.flags import Parser, print_json, whole
+from pipeline.commands.flags import Parser, at_least, print_result
 from pipeline.errors import require
 from pipeline.evaluation.matches.tournament import Standings, play_tournament
 from pipeline.game.rules import Game
@@ -19,8 +19,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "players", nargs="*", metavar="PLAYER", help="or folders; default: the built-in players"
     )
-    parser.add_argument("--games", type=whole(1), default=200, metavar="N", help="per pair")
-    parser.add_argument("--sample", type=whole(1), metavar="N", help="as in `ttt certify`")
+    parser.add_argument("--games", type=at_least(1), default=200, metavar="N", help="per pair")
+    parser.add_argument("--sample", type=at_least(1), metavar="N", help="as in `ttt certify`")
     parser.add_seed()
     flags = parser.read(arguments)
     listed = entrants(flags.players or built_in_players(flags.game or Game()))
@@ -29,28 +29,26 @@ def main(arguments: Sequence[str]) -> int:
     games = (each.policy.game for each in loaded.values() if not isinstance(each, str))
     game = next(games, flags.game or Game())
     standings = play_tournament(loaded, flags.games, flags.sample, flags.seed)
-    if flags.json:
-        print_json({"game": str(game), **_as_json(standings, names, flags.games)})
-    else:
-        print(_cross_table(standings, names))
-        print(f"Wins-draws-losses of the row's player in {flags.games:,} games of {game}.")
-        for place, reason in sorted(standings.errors.items()):
-            print(f"\n{names[place]} failed, so its games do not count: {reason}")
+    lines = [_cross_table(standings, names)]
+    lines.append(f"Wins-draws-losses of the row's player in {flags.games:,} games of {game}.")
+    for index, reason in sorted(standings.errors.items()):
+        lines.append(f"\n{names[index]} failed, so its games do not count: {reason}")
+    result = {"game": str(game), **_as_json(standings, names, flags.games)}
+    print_result(flags, result, "\n".join(lines))
     require(bool(standings.records), "Fewer than two players could play. See the reasons above.")
     return 0
 
 
 def _as_json(standings: Standings, names: Sequence[str], games: int) -> dict[str, Any]:
+    certificates = {index: each.as_json() for index, each in standings.certificates.items()}
     players = [
         {
             "player": name,
-            "points": standings.points(place),
-            "certificate": proof.as_json()
-            if (proof := standings.certificates.get(place))
-            else None,
-            "error": standings.errors.get(place),
+            "points": standings.points(index),
+            "certificate": certificates.get(index),
+            "error": standings.errors.get(index),
         }
-        for place, name in enumerate(names)
+        for index, name in enumerate(names)
     ]
     matches = [
         {"a": names[a], "b": names[b], "games": games, "a_wins": w, "b_wins": lost, "draws": d}
@@ -65,15 +63,15 @@ def _cross_table(standings: Standings, names: Sequence[str]) -> str:
     playing = [player for player in order if player not in standings.errors]
     rows = []
     for rank, player in enumerate(order, 1):
-        proof, failed = standings.certificates.get(player), player in standings.errors
+        certificate, failed = standings.certificates.get(player), player in standings.errors
         results = ("-".join(map(str, standings.records.get((player, b), "·"))) for b in playing)
         rows.append(
             [
                 f"{'-' if failed else rank} {names[player]}",
                 *results,
                 "-" if failed else f"{standings.points(player):,.1f}",
-                f"{proof.mistakes:,} of {proof.positions:,}" if proof else "-",
-                "failed" if failed else verdict(proof),
+                f"{certificate.mistakes:,} of {certificate.positions:,}" if certificate else "-",
+                "failed" if failed else verdict(certificate),
             ]
         )
     ranks = (str(rank + 1) for rank in range(len(playing)))

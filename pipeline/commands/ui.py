@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.commands.flags import LOOPBACK, Parser, listen, whole
+from pipeline.commands.flags import LOOPBACK, Parser, at_least, listen
 from pipeline.errors import RunError
 from pipeline.runtime.process import NO_CALLS_HOME
 from pipeline.tracking.store import open_store
@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> int:
         "ui", f"Show the runs in MLflow's pages, on {LOOPBACK}.", game=False, json=False
     )
     parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
-    parser.add_argument("--port", type=whole(0), default=5000, help="0 picks a free one")
+    parser.add_argument("--port", type=at_least(0), default=5000, help="0 picks a free one")
     flags = parser.read(arguments)
     store, experiment = open_store(flags.root)
     with store.client() as client:  # the pages take their columns from a view that is stored here

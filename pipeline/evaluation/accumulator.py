@@ -1,4 +1,4 @@
-"""Running sums of measures by part and game length, so that evaluation can stream."""
+"""Running sums of per-position values, by split and game length, so evaluation can stream."""
 
 from typing import Any
 
@@ -12,14 +12,14 @@ Metrics = dict[str, Any]
 
 
 class MetricAccumulator:
-    """In a sample, counts are of the rows drawn, and shares estimate the whole game's."""
+    """For a sample, counts are of the rows drawn, and weighted means estimate the whole game's."""
 
     def __init__(self, cells: int, parts: int = 1, sampled: bool = False) -> None:
         self.shape, self.sampled = (parts, cells), sampled
         self.counts: dict[str, NDArray[np.float64]] = {}
-        # Per share: the weighted sum, the sum of weights, and the sum of their squares.
-        self.shares: dict[str, NDArray[np.float64]] = {}
-        self.order: dict[str, None] = {}
+        # Per mean: the weighted sum, the sum of weights, and the sum of their squares.
+        self.means: dict[str, NDArray[np.float64]] = {}
+        self.names: dict[str, None] = {}
 
     def add(
         self,
@@ -36,33 +36,33 @@ class MetricAccumulator:
 
         everything = [binned(weights), binned(weights**2)]
         measures = {"positions": Measure(np.ones(len(bins)), is_count=True), **measures}
-        self.order |= dict.fromkeys(measures)
+        self.names |= dict.fromkeys(measures)
         for name, measure in measures.items():
             if measure.is_count:
                 added = binned(measure.values if self.sampled else measure.values * weights)
                 self.counts[name] = self.counts.get(name, 0) + added
                 continue
-            used = weights if measure.among is None else weights * measure.among
-            base = everything if measure.among is None else [binned(used), binned(used**2)]
+            used = weights if measure.mask is None else weights * measure.mask
+            base = everything if measure.mask is None else [binned(used), binned(used**2)]
             added = np.stack([binned(measure.values * used), *base])
-            self.shares[name] = self.shares.get(name, 0) + added
+            self.means[name] = self.means.get(name, 0) + added
 
     def metrics(self, part: int | None = None) -> Metrics | None:
-        """One part's or all parts' figures, with `by_length`; None if it has no position."""
+        """The metrics of one part of the split, or of all, with `by_length`; None if empty."""
         rows = slice(None) if part is None else slice(part, part + 1)
         if not self.counts or not self.counts["positions"][rows].any():
             return None
         present = np.flatnonzero(self.counts["positions"][rows].sum(axis=0)).tolist()
-        by_length = [{"length": n, **self._over(rows, slice(n, n + 1))} for n in present]
-        return {**self._over(rows, slice(None)), "by_length": by_length}
+        by_length = [{"length": n, **self._reduce(rows, slice(n, n + 1))} for n in present]
+        return {**self._reduce(rows, slice(None)), "by_length": by_length}
 
-    def _over(self, parts: slice, lengths: slice) -> Metrics:
+    def _reduce(self, parts: slice, lengths: slice) -> Metrics:
         metrics: Metrics = {}
-        for name in self.order:
+        for name in self.names:
             if name in self.counts:
                 metrics[name] = round(self.counts[name][parts, lengths].sum())
                 continue
-            total, weight, squares = self.shares[name][:, parts, lengths].sum(axis=(1, 2)).tolist()
+            total, weight, squares = self.means[name][:, parts, lengths].sum(axis=(1, 2)).tolist()
             metrics[name] = min(round(total / weight, 10), 1.0) if weight else None
             if self.sampled and weight:
                 # Kish's effective sample size, since lengths carry unequal weights.

@@ -1,4 +1,4 @@
-"""A policy's figures on a dataset, per part and per game length."""
+"""A policy's metrics on a dataset, per part of the split and per game length."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,22 @@ from pipeline.evaluation.config import Tolerance
 from pipeline.evaluation.metrics import (
     Measure,
     accepted_moves,
-    grade_by_labels,
-    grade_exactly,
-    grade_values,
-    per_row,
+    greedy_measures,
+    label_accuracies,
+    row_sums,
+    value_measures,
 )
-from pipeline.evaluation.mistakes import DISAGREEMENT, Errors, Example, Mistakes, kinds_of
+from pipeline.evaluation.mistakes import (
+    DISAGREEMENT,
+    Example,
+    MistakeCollector,
+    WrongRows,
+    kinds_of,
+)
 from pipeline.game.boards import Boards, expand_classes, lengths, symmetric_copies
 from pipeline.game.policy import Policy, top_moves
 from pipeline.game.values import predict
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import chunks
 
 _CHUNK = 1 << 13
 
@@ -36,77 +42,61 @@ class Accuracy:
     examples: list[Example]
 
 
-@dataclass(frozen=True)
-class _Chunk:
-    boards: Boards
-    labels: Labels
-    weights: NDArray[np.float64]
-    parts: NDArray[np.int8]
-
-
 def measure_accuracy(
-    policy: Policy,
-    dataset: Dataset,
-    tolerances: Sequence[Tolerance],
-    keep_mistakes: int = 0,
+    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance], keep_mistakes: int = 0
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
     sampled = dataset.positions.is_sample
-    accumulator, mistakes = (
-        MetricAccumulator(game.cells, len(PARTS), sampled),
-        Mistakes(game, keep_mistakes),
-    )
-    for chunk in _chunks(dataset, expand=coverage == "classes" and not policy.traits.symmetric):
-        boards, labels = chunk.boards, chunk.labels.probabilities
-        exact = chunk.labels.exact(game, boards)
+    accumulator = MetricAccumulator(game.cells, len(PARTS), sampled)
+    mistakes = MistakeCollector(game, keep_mistakes)
+    expand = coverage == "classes" and not policy.traits.symmetric
+    for boards, targets, weights, parts in _batches(dataset, expand):
+        labels, exact = targets.probabilities, targets.exact(game, boards)
         scores, values = predict(policy, boards)
         top = top_moves(game, boards, scores)
-        measures = grade_by_labels(game, boards, top, labels, tolerances)
-        if coverage != "classes":  # the first of several tied labels differs between twins
+        measures = label_accuracies(game, boards, top, labels, tolerances)
+        if coverage != "classes":  # the first of tied labels differs between symmetric positions
             first_label = top[np.arange(len(top)), labels.argmax(axis=1)]
-            measures["strict"] = Measure(first_label / per_row(top))
+            measures["strict"] = Measure(first_label / row_sums(top))
         if policy.traits.parameters:
             is_legal = game.legal_moves(boards)[np.arange(len(boards)), scores.argmax(axis=1)]
             measures["illegal_top"] = Measure(~is_legal)
         if exact:
-            measures = (
-                grade_exactly(game, boards, top, exact) | measures | grade_values(values, exact)
-            )
+            measures = greedy_measures(game, boards, top, exact) | measures
+            measures |= value_measures(values, exact)
             right = exact.optimal
         else:
             (right,) = accepted_moves(game, boards, labels, tolerances[-1:]).values()
-            decisive = per_row(game.legal_moves(boards) & ~right) > 0
-            agreement = Measure(per_row(top & right) / per_row(top), decisive)
+            decisive = row_sums(game.legal_moves(boards) & ~right) > 0
+            agreement = Measure(row_sums(top & right) / row_sums(top), decisive)
             measures = {"agreement_decisive": agreement} | measures
-        accumulator.add(measures, lengths(boards), chunk.weights, chunk.parts)
-        if len(rows := np.flatnonzero(per_row(top & ~right))):
+        accumulator.add(measures, lengths(boards), weights, parts)
+        if len(rows := np.flatnonzero(row_sums(top & ~right))):
             wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
             if exact:
                 kinds = kinds_of(game, exact.take(rows), wrong)
-            names = np.array(PARTS)[chunk.parts[rows]]
-            counts = np.ones(len(rows)) if sampled else chunk.weights[rows]
-            mistakes.add(
-                Errors(boards[rows], kinds, wrong, right[rows], labels[rows], names, counts)
-            )
-    found = {"all": accumulator.metrics()} | {
-        name: accumulator.metrics(i) for i, name in enumerate(PARTS)
-    }
-    parts = {name: metrics for name, metrics in found.items() if metrics}
-    return Accuracy(parts, mistakes.by_kind(), mistakes.examples())
+            names = np.array(PARTS)[parts[rows]]
+            counts = np.ones(len(rows)) if sampled else weights[rows]
+            found = WrongRows(boards[rows], kinds, wrong, right[rows], labels[rows], names, counts)
+            mistakes.add(found)
+    by_part = {"all": accumulator.metrics()}
+    by_part |= {name: accumulator.metrics(index) for index, name in enumerate(PARTS)}
+    present = {name: metrics for name, metrics in by_part.items() if metrics}
+    return Accuracy(present, mistakes.by_kind(), mistakes.examples())
 
 
-def _chunks(dataset: Dataset, expand: bool) -> Iterator[_Chunk]:
-    """With `expand`, each class is replaced by its positions, which may be played differently."""
+def _batches(
+    dataset: Dataset, expand: bool
+) -> Iterator[tuple[Boards, Labels, NDArray[np.float64], NDArray[np.int8]]]:
+    """Boards, labels, weights and parts. With `expand`, each symmetry class is replaced by its
+    positions, which a net that is not equivariant may play differently."""
     positions = dataset.positions
-    with bar(len(positions), "evaluate", "row") as progress:
-        for start in range(0, len(positions), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            boards, labels = positions.boards[rows], dataset.labelling.take(rows)
-            weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
-            progress.update(len(boards))
-            if expand:
-                boards, distinct = expand_classes(positions.game, boards)
-                labels = labels.mapped(partial(symmetric_copies, positions.game)).take(distinct)
-                weights = np.ones(len(distinct))
-                parts = parts[distinct // len(positions.game.symmetries)]
-            yield _Chunk(boards, labels, weights, parts)
+    for rows in chunks(len(positions), _CHUNK, "evaluate", "row"):
+        boards, labels = positions.boards[rows], dataset.labelling.take(rows)
+        weights, parts = positions.weights[rows], dataset.splitting.parts[rows]
+        if expand:
+            boards, distinct = expand_classes(positions.game, boards)
+            labels = labels.mapped(partial(symmetric_copies, positions.game)).take(distinct)
+            weights = np.ones(len(distinct))
+            parts = parts[distinct // len(positions.game.symmetries)]
+        yield boards, labels, weights, parts

@@ -1,4 +1,4 @@
-"""The exact verdict on people's boards."""
+"""The exact value of every move on users' boards, for `ttt analyze`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -49,8 +49,8 @@ class Analysis:
     mistake: str | None = None
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
-        shares = self.probabilities and list(self.probabilities)
-        opinion = {"move": self.move, "probabilities": shares, "mistake": self.mistake}
+        probabilities = self.probabilities and list(self.probabilities)
+        choice = {"move": self.move, "probabilities": probabilities, "mistake": self.mistake}
         return {
             "board": self.board,
             "to_move": self.to_move,
@@ -61,7 +61,7 @@ class Analysis:
             "moves": [
                 {"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves
             ],
-        } | (opinion if with_move else {})
+        } | (choice if with_move else {})
 
 
 def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
@@ -75,7 +75,7 @@ def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
 def analyze_boards(
     game: Game, boards: Sequence[Board], player: PolicyPlayer | None = None, seed: int = 0
 ) -> list[Analysis]:
-    """Of a greedy player's tied moves the lowest is given, so that answers repeat."""
+    """A greedy `player`'s ties go to the lowest move, so that the output is reproducible."""
     found = {board: Analysis(board.text, None, board.result) for board in boards if board.result}
     unfinished = list(dict.fromkeys(board for board in boards if not board.result))
     if unfinished:
@@ -94,29 +94,27 @@ def analyze_boards(
                 tuple(names[cell] for cell in legal if fastest[cell]),
                 tuple(MoveValue(names[cell], values[cell], distances[cell]) for cell in legal),
             )
-        opinions = _opinions(player, positions, exact, seed) if player else ()
-        for board, opinion in zip(unfinished, opinions, strict=False):
-            found[board] = replace(found[board], **opinion)
+        choices = _player_choices(player, positions, exact, seed) if player else ()
+        for board, choice in zip(unfinished, choices, strict=False):
+            found[board] = replace(found[board], **choice)
     return [found[board] for board in boards]
 
 
-def _opinions(
+def _player_choices(
     player: PolicyPlayer, boards: Boards, exact: ExactMoves, seed: int
 ) -> Iterator[dict[str, Any]]:
-    """A net's or a search's own probabilities; for any other player, its chance of each move."""
+    """Each board's `move`, `probabilities` and `mistake`. A greedy net or search shows its own
+    output; any other player, the probability with which it plays each move."""
     policy, game, scores = player.policy, player.policy.game, player.policy.scores(boards)
-    chances = player.chances(boards, scores)
+    probabilities = player.chances(boards, scores)
     if player.temperature:
         moves = player.moves(boards, np.random.default_rng(seed), scores)
     else:
-        moves = np.where(chances > 0, game.move_names, game.cells + 1).argmin(axis=1)
-        chances = chances if policy.traits.shows_values else readable(policy, boards, scores)
+        moves = np.where(probabilities > 0, game.move_names, game.cells + 1).argmin(axis=1)
+        if not policy.traits.shows_values:
+            probabilities = readable(policy, boards, scores)
     wrong = (np.arange(boards.shape[1]) == moves[:, None]) & ~exact.optimal
     kinds = np.where(wrong.any(axis=1), kinds_of(game, exact, wrong), "").tolist()
-    per_move = chances[:, game.stacks].sum(axis=2).round(6).tolist()
-    for cell, shares, kind in zip(moves.tolist(), per_move, kinds, strict=True):
-        yield {
-            "move": game.move_names[cell],
-            "probabilities": tuple(shares),
-            "mistake": kind or None,
-        }
+    per_move = probabilities[:, game.stacks].sum(axis=2).round(6).tolist()
+    for cell, row, kind in zip(moves.tolist(), per_move, kinds, strict=True):
+        yield {"move": game.move_names[cell], "probabilities": tuple(row), "mistake": kind or None}

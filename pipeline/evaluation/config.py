@@ -1,4 +1,4 @@
-"""The choices of an evaluation, apart from the code that carries it out."""
+"""The evaluate stage's config, in a module that is quick to import."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

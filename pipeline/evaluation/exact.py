@@ -11,31 +11,31 @@ from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
-from pipeline.evaluation.metrics import Measure, grade_optimality, grade_values
+from pipeline.evaluation.metrics import Measure, optimality_measures, value_measures
 from pipeline.game.boards import Boards, expand_classes, lengths, line_class_keys, live_keys
 from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.game.values import PredictsValues, predict
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import class_blocks, position_counts
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
-_STREAM = 6  # not the games that a dataset with the same seed has
+_RNG_STREAM = 6  # not the games that a dataset with the same seed has
 _CHUNK = 1 << 12
-_CLASSES_AT_ONCE = 1 << 15  # for a symmetric net: enough batches to keep all cores busy
+_CLASSES_AT_ONCE = 1 << 15  # for an equivariant net: enough batches to keep all cores busy
 _SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them all
 _SEARCHED_PER_LENGTH = 100  # where it has no table
 
 
 def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
-    """How many positions of each length are examined; None for all."""
+    """How many positions of each length are evaluated; None for all."""
     if not oracle(game).has_table:
         oracle(game).require_bulk_answers(
             0, "Grade it on later ones: ttt grade PLAYER --positions FILE."
         )
-        require(not exhaustive, f"{game} is too large to examine in full. Give a sample's size.")
+        require(not exhaustive, f"{game} is too large to evaluate in full. Give a sample's size.")
         return sample or _SEARCHED_PER_LENGTH
     if sample is None and not exhaustive and coverage_by_size(game) == "sample":
         sample = _SAMPLE_PER_LENGTH
@@ -43,27 +43,28 @@ def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
 
 
 def sample_of(game: Game, per_length: int, seed: int) -> Batch:
-    """Uniform within each length. Past the table's limit that would be nearly all trivial."""
+    """Uniform within each length, or from played games where the game has no table: a uniform
+    sample of such a large game would be nearly all trivial."""
     if oracle(game).has_table:
         return sample_positions(game, per_length, seed)
-    return sample_from_games(game, [per_length] * game.cells, seed, stream=_STREAM)
+    return sample_from_games(game, [per_length] * game.cells, seed, stream=_RNG_STREAM)
 
 
 def exact_metrics(
     player: PolicyPlayer, sample: int | None, seed: int, with_values: bool = False
 ) -> Metrics:
-    """In all positions, or in `sample` of each length."""
+    """The player's metrics over all positions, or over a `sample` of each length."""
     total = None if sample else sum(position_counts(player.policy.game).positions)
-    return _tally(player, _positions(player, sample, seed), total, with_values)
+    return _accumulate(player, _positions(player, sample, seed), total, with_values)
 
 
 def exact_metrics_on(player: PolicyPlayer, boards: Boards) -> Metrics:
-    """Each of `boards` counts once, as often as it is listed."""
-    parts = (boards[start : start + _CHUNK] for start in range(0, len(boards), _CHUNK))
-    return _tally(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
+    """The player's metrics over these boards, with repeats counted."""
+    parts = (boards[rows] for rows in chunks(len(boards), _CHUNK))
+    return _accumulate(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
 
 
-def _tally(
+def _accumulate(
     player: PolicyPlayer, batches: Iterable[Batch], total: int | None, with_values: bool
 ) -> Metrics:
     """Without a `total`, the batches are a sample."""
@@ -77,7 +78,7 @@ def _tally(
 
 def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
     exact = oracle(player.policy.game).moves(boards, distances=False)
-    # Where no move is a mistake, only a value can be wrong, or an external player crash.
+    # Skip positions where every move is optimal, unless a value can be wrong or a bot can crash.
     with_values = with_values and isinstance(player.policy, PredictsValues)
     asked = np.flatnonzero(exact.decisive | with_values | player.policy.traits.is_external)
     possible, values = exact.legal, None
@@ -88,8 +89,8 @@ def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[s
         possible[asked] = (
             player.possible_moves(boards, scores) if player.temperature else chances > 0
         )
-    of_values = grade_values(values, exact) if with_values else {}
-    return grade_optimality(exact, weights, possible) | of_values
+    of_values = value_measures(values, exact) if with_values else {}
+    return optimality_measures(exact, weights, possible) | of_values
 
 
 def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[Batch]:
@@ -98,22 +99,21 @@ def _positions(player: PolicyPlayer, sample: int | None, seed: int) -> Iterator[
     blocks = [sample_of(game, sample, seed)] if sample else class_blocks(game)
     symmetric = player.policy.traits.symmetric
     if symmetric and not sample:
-        blocks = (_merged(game, player.policy.traits, *block) for block in blocks)
+        blocks = (_merge_equivalent(game, player.policy.traits, *block) for block in blocks)
     size = _CLASSES_AT_ONCE if symmetric and not sample else _CHUNK
     for boards, weights in blocks:
-        for start in range(0, len(boards), size):
-            part = boards[start : start + size]
+        for rows in chunks(len(boards), size):
             if sample or symmetric:
-                yield part, weights[start : start + size].astype(np.float64)
+                yield boards[rows], weights[rows].astype(np.float64)
             else:
-                part = expand_classes(game, part)[0]
-                yield part, np.ones(len(part))
+                expanded = expand_classes(game, boards[rows])[0]
+                yield expanded, np.ones(len(expanded))
 
 
-def _merged(
+def _merge_equivalent(
     game: Game, traits: Traits, classes: Boards, sizes: NDArray[Any]
 ) -> tuple[Boards, NDArray[Any]]:
-    """One class speaks for all that neither the player nor the rules can tell from it."""
+    """Merge the classes that neither the net nor the rules can tell apart, and sum their sizes."""
     has_more_symmetries = len(game.line_symmetries) > len(game.symmetries)
     for applies, keys_of in (
         (traits.knows_lines_only and has_more_symmetries, line_class_keys),

@@ -1,9 +1,8 @@
-"""Many players, each judged on its own against the exact values."""
+"""One player's row in `ttt grade`: its metrics against the exact values, and its certificate."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
 _METRICS = ("positions", "mistakes", "optimal", "optimal_decisive", "value_accuracy")
-_SAMPLE_PER_READING = 100
+_SAMPLE_PER_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Grade:
 
 
 def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards | None) -> Grade:
-    """On `boards`, or else on the whole game. A player's fault is its grade."""
+    """Evaluate on `boards`, or else on the whole game. A player's error is recorded, not raised."""
     try:
         if boards is None:
             certificate, metrics = certify_with_metrics(player, replace(scope, values=True))
@@ -56,21 +55,22 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
     assumed = certificate.assumptions if certificate else player.policy.traits.assumptions
     remarks = [each for each in assumed if each == NO_VALUES or "far better" in each]
-    return Grade(entrant, metrics, certificate, remarks=(*remarks, *_on_values(net, boards)))
+    remarks += _value_convention_hint(net, boards)
+    return Grade(entrant, metrics, certificate, remarks=tuple(remarks))
 
 
-def _on_values(policy: Policy, boards: Boards | None) -> list[str]:
-    """A hint if a stranger's values make under half as many errors when read another way."""
+def _value_convention_hint(policy: Policy, boards: Boards | None) -> list[str]:
+    """A remark if an external net's values have under half the errors in another convention."""
     if not policy.traits.is_external or policy.traits.is_sequential:
         return []
     if boards is None:
-        boards = sample_of(policy.game, _SAMPLE_PER_READING, 0)[0]
+        boards = sample_of(policy.game, _SAMPLE_PER_LENGTH, 0)[0]
     with suppress(InputError):
         if (values := predict(policy, boards)[1]) is not None:
             exact = oracle(policy.game).moves(boards, distances=False).value
             wrong = {
-                reading: int(np.count_nonzero(~is_right(reading.read(boards, values), exact)))
-                for reading in (ValueConvention(*each) for each in product(("mover", "x"), (-1, 0)))
+                convention: np.count_nonzero(~is_right(convention.read(boards, values), exact))
+                for convention in starmap(ValueConvention, product(("mover", "x"), (-1, 0)))
             }
             if 2 * wrong[best := min(wrong, key=wrong.__getitem__)] < wrong[ValueConvention()]:
                 return [
@@ -78,41 +78,3 @@ def _on_values(policy: Policy, boards: Boards | None) -> list[str]:
                     f"{best.value_of_loss}. Add those options if that is what they mean."
                 ]
     return []
-
-
-@dataclass(frozen=True)
-class Series:
-    """The grades of one folder of checkpoints, in order."""
-
-    folder: str
-    grades: list[Grade]
-
-    @property
-    def certified(self) -> list[Grade]:
-        return [each for each in self.grades if each.certificate]
-
-    @property
-    def first_unbeatable(self) -> Grade | None:
-        return next(filter(_is_unbeatable, self.certified), None)
-
-    @property
-    def relapses(self) -> list[Grade]:
-        """Those that come after an unbeatable one, and are not."""
-        proved = list(map(_is_unbeatable, self.certified))
-        return [each for i, each in enumerate(self.certified) if not proved[i] and any(proved[:i])]
-
-    @property
-    def unbeatable_from(self) -> Grade | None:
-        """The first after which every one is unbeatable."""
-        proved = list(map(_is_unbeatable, self.certified))
-        return next((each for i, each in enumerate(self.certified) if all(proved[i:])), None)
-
-
-def _is_unbeatable(graded: Grade) -> bool:
-    return bool(graded.certificate and graded.certificate.unbeatable)
-
-
-def series_among(grades: Sequence[Grade]) -> list[Series]:
-    folders = dict.fromkeys(each.entrant.series for each in grades if each.entrant.series)
-    found = [Series(f, [each for each in grades if each.entrant.series == f]) for f in folders]
-    return [series for series in found if len(series.grades) > 1]

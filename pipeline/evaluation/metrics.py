@@ -1,4 +1,4 @@
-"""What is measured about the moves chosen in each position."""
+"""The definitions of the metrics, each as one number per position."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,26 +18,26 @@ _ROUNDING = 1e-6  # labels are stored in single precision
 
 @dataclass(frozen=True)
 class Measure:
-    """One number per position. A share is their mean over `among`; a count is their sum."""
+    """A metric's value in each position, to be summed if `is_count`, else averaged over `mask`."""
 
     values: NDArray[Any]
-    among: Mask | None = None
+    mask: Mask | None = None
     is_count: bool = False
 
 
-def per_row(per_cell: NDArray[Any]) -> NDArray[np.float32]:
-    """Row sums. As a product they are several times faster than numpy's sum over a short axis."""
+def row_sums(per_cell: NDArray[Any]) -> NDArray[np.float32]:
+    """As a matrix product, which is several times faster than numpy's sum over a short axis."""
     return per_cell.astype(np.float32, copy=False) @ np.ones(per_cell.shape[1], dtype=np.float32)
 
 
-def grade_optimality(
+def optimality_measures(
     exact: ExactMoves, weights: NDArray[Any], possible: Mask
 ) -> dict[str, Measure]:
     """`optimal` is the probability of an optimal move, where moves are drawn by their `weights`.
-    A position is among the `mistakes` if any `possible` move is not optimal."""
+    A position counts in `mistakes` if any `possible` move is not optimal."""
     optimal, decisive = exact.optimal, exact.decisive
-    errs = per_row(possible & ~optimal) > 0
-    probability = np.where(errs, per_row(weights * optimal) / per_row(weights), 1)
+    errs = row_sums(possible & ~optimal) > 0
+    probability = np.where(errs, row_sums(weights * optimal) / row_sums(weights), 1)
     return {
         "optimal": Measure(probability),
         "mistakes": Measure(errs, is_count=True),
@@ -46,36 +46,36 @@ def grade_optimality(
     }
 
 
-def grade_exactly(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
-    """For a greedy player, which picks evenly among its `top` moves."""
-    measures = grade_optimality(exact, top, top)
+def greedy_measures(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
+    """Metrics against the exact values, for a player that picks uniformly among its `top` moves."""
+    measures = optimality_measures(exact, top, top)
     if exact.has_distances:
-        measures["fastest"] = Measure(per_row(top & exact.fastest) / per_row(top))
+        measures["fastest"] = Measure(row_sums(top & exact.fastest) / row_sums(top))
     wins = completing_moves(game, boards) & (game.line_result > 0)
-    can_win = per_row(wins) > 0
+    can_win = row_sums(wins) > 0
     return measures | {
         "immediate_wins": Measure(can_win, is_count=True),
-        "missed_wins": Measure(can_win & (per_row(top & ~wins) > 0), is_count=True),
+        "missed_wins": Measure(can_win & (row_sums(top & ~wins) > 0), is_count=True),
     }
 
 
-def grade_values(values: Values | None, exact: ExactMoves) -> dict[str, Measure]:
+def value_measures(values: Values | None, exact: ExactMoves) -> dict[str, Measure]:
     if values is None:
         return {}
     right = is_right(values, exact.value)
     return {"value_accuracy": Measure(right), "wrong_values": Measure(~right, is_count=True)}
 
 
-def grade_by_labels(
+def label_accuracies(
     game: Game,
     boards: Boards,
     top: Mask,
     labels: NDArray[np.float32],
     tolerances: Sequence[Tolerance],
 ) -> dict[str, Measure]:
-    tied = per_row(top)
+    tied = row_sums(top)
     return {
-        f"accuracy_{name}": Measure(per_row(top & moves) / tied)
+        f"accuracy_{name}": Measure(row_sums(top & moves) / tied)
         for name, moves in accepted_moves(game, boards, labels, tolerances).items()
     }
 

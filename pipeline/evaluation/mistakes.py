@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ def kinds_in(game: Game) -> tuple[str, ...]:
 def kinds_of(game: Game, exact: ExactMoves, wrong: Mask) -> NDArray[np.str_]:
     """(n,): the kind of the `wrong` moves of each position; of several, the first.
 
-    The distances say nearly all. A win in three or a loss in four is a fork: one move makes two
+    Kinds follow from the distances. A win in three or a loss in four is a fork: one move makes two
     threats, and only one of them can be stopped.
     """
     if not exact.has_distances:
@@ -52,7 +53,7 @@ def kinds_of(game: Game, exact: ExactMoves, wrong: Mask) -> NDArray[np.str_]:
 
 @dataclass
 class Example:
-    """One position that stands for the mistakes of one kind in its class."""
+    """One position that represents the mistakes of one kind in its symmetry class."""
 
     board: str
     kind: str
@@ -68,7 +69,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Errors:
+class WrongRows:
     """The rows of a batch in which a top move is wrong."""
 
     boards: Boards
@@ -80,8 +81,8 @@ class Errors:
     counts: NDArray[np.float64]  # how many positions each row counts as
 
 
-class Mistakes:
-    """Counts all of them, and keeps at most `limit` examples, spread over kinds and lengths."""
+class MistakeCollector:
+    """Counts every mistake, and keeps at most `limit` examples, spread over kinds and lengths."""
 
     def __init__(self, game: Game, limit: int) -> None:
         self.game, self.limit = game, limit
@@ -89,38 +90,34 @@ class Mistakes:
         self.classes: dict[str, list[NDArray[np.int64]]] = {}
         self.kept: dict[tuple[str, int], dict[int, Example]] = {}
 
-    def add(self, errors: Errors) -> None:
-        keys, board_lengths = class_keys(self.game, errors.boards), lengths(errors.boards)
-        for kind in np.unique(errors.kinds).tolist():
-            of_kind = errors.kinds == kind
-            self.positions[kind] += round(errors.counts[of_kind].sum())
+    def add(self, batch: WrongRows) -> None:
+        keys, board_lengths = class_keys(self.game, batch.boards), lengths(batch.boards)
+        for kind in np.unique(batch.kinds).tolist():
+            of_kind = batch.kinds == kind
+            self.positions[kind] += round(batch.counts[of_kind].sum())
             self.classes.setdefault(kind, []).append(np.unique(keys[of_kind]))
             for length in np.unique(board_lengths[of_kind]).tolist() if self.limit else ():
                 rows = np.flatnonzero(of_kind & (board_lengths == length))
-                self._keep(self.kept.setdefault((kind, length), {}), errors, keys, rows)
+                self._keep(self.kept.setdefault((kind, length), {}), batch, keys, rows)
 
     def _keep(
-        self,
-        kept: dict[int, Example],
-        errors: Errors,
-        keys: NDArray[np.int64],
-        rows: NDArray[np.intp],
+        self, kept: dict[int, Example], batch: WrongRows, keys: NDArray[Any], rows: NDArray[Any]
     ) -> None:
         if len(kept) >= self.limit:
             rows = rows[np.isin(keys[rows], list(kept))]
         for row, key in zip(rows.tolist(), keys[rows].tolist(), strict=True):
             if key not in kept and len(kept) < self.limit:
-                played, right = (np.flatnonzero(m[row]) + 1 for m in (errors.wrong, errors.right))
+                played, right = (np.flatnonzero(m[row]) + 1 for m in (batch.wrong, batch.right))
                 kept[key] = Example(
-                    board_texts(errors.boards[row : row + 1])[0],
-                    str(errors.kinds[row]),
-                    str(errors.parts[row]),
+                    board_texts(batch.boards[row : row + 1])[0],
+                    str(batch.kinds[row]),
+                    str(batch.parts[row]),
                     played.tolist(),
                     right.tolist(),
-                    errors.labels[row].tolist(),
+                    batch.labels[row].tolist(),
                 )
             if key in kept:
-                kept[key].positions += round(errors.counts[row])
+                kept[key].positions += round(batch.counts[row])
 
     def by_kind(self) -> dict[str, dict[str, int]]:
         """The positions and classes of each kind that occurs. A class can hold several kinds."""
@@ -134,7 +131,7 @@ class Mistakes:
         }
 
     def examples(self) -> list[Example]:
-        """Taken from each kind and length in turn, and then put shortest games first."""
+        """Chosen round-robin over the kinds and lengths, and sorted by game length."""
         in_turn = chain.from_iterable(zip_longest(*(each.values() for each in self.kept.values())))
         chosen = [example for example in in_turn if example][: self.limit]
         return sorted(chosen, key=lambda example: example.length)

@@ -1,4 +1,4 @@
-"""Everything that is known about some nets on one dataset, with the baselines beside them."""
+"""The evaluation of some nets and the baselines on one dataset."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from pipeline.evaluation.accuracy import Accuracy, measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.evaluation.config import EvalConfig, Tolerance, tolerance_name
-from pipeline.evaluation.matches.odds import Chance, exact_odds
+from pipeline.evaluation.matches.odds import Probability, exact_odds
 from pipeline.game.boards import empty_board
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.players.baselines import baselines
@@ -38,7 +38,7 @@ class Evaluation:
 
     @property
     def parts(self) -> dict[str, Metrics]:
-        """The figures of `all`, and of `train`, `validation` and `test` where they have rows."""
+        """The metrics of `all`, and of `train`, `validation` and `test` where they have rows."""
         return self.accuracy.parts
 
     @property
@@ -77,20 +77,24 @@ class Results:
     baselines: dict[str, Evaluation]
     audit: Metrics | None
     split: dict[str, Any]
-    # Per net, with labels that set traps: its chance of beating that opponent from each seat.
-    wins: dict[str, tuple[Chance, Chance]] = field(default_factory=dict)
+    # Per net, with labels that set traps: its probability of beating that opponent from each seat.
+    wins: dict[str, tuple[Probability, Probability]] = field(default_factory=dict)
 
     @property
     def players(self) -> dict[str, Evaluation]:
         return self.nets | self.baselines
 
     @property
+    def is_sample(self) -> bool:
+        return self.dataset.positions.is_sample
+
+    @property
     def exact(self) -> bool:
         return self.audit is not None
 
     @property
-    def valuing(self) -> dict[str, Evaluation]:
-        """The nets whose values were graded."""
+    def value_nets(self) -> dict[str, Evaluation]:
+        """The nets that have a value head."""
         return {n: net for n, net in self.nets.items() if "value_accuracy" in net.parts["all"]}
 
     @property
@@ -104,8 +108,8 @@ class Results:
 
     @property
     def lead_metric(self) -> str:
-        """Most positions of a large game are trivial, so a sample leads with the others."""
-        if not self.dataset.positions.is_sample:
+        """Most positions of a large game are trivial, so a sample leads with the decisive ones."""
+        if not self.is_sample:
             return self.main_metric
         return "optimal_decisive" if self.exact else "agreement_decisive"
 
@@ -113,7 +117,7 @@ class Results:
         return {
             "format_version": VERSION,
             "game": str(self.dataset.positions.game),
-            "exhaustive": not self.dataset.positions.is_sample,
+            "exhaustive": not self.is_sample,
             "distribution": self.dataset.positions.coverage,
             "exact": self.exact,
             "data_hash": self.dataset.digest,
@@ -125,17 +129,16 @@ class Results:
         }
 
     def headlines(self) -> dict[str, Metrics]:
-        """The few figures per player that `dvc metrics show` has room for."""
+        """The few metrics per player that `dvc metrics show` has room for."""
         headlines: dict[str, Metrics] = {}
         metrics = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
         for name, result in self.players.items():
-            parts = result.accuracy.parts
             headlines[name] = {
-                f"{part}_{key}": parts[part][key]
+                f"{part}_{key}": value
                 for part in ("test", "all")
-                for figure in metrics
-                for key in (figure, f"{figure}_interval")
-                if parts.get(part, {}).get(key) is not None
+                for metric in metrics
+                for key in (metric, f"{metric}_interval")
+                if (value := result.parts.get(part, {}).get(key)) is not None
             }
             if result.certificate and name in self.nets:
                 key = "mistakes_in_sample" if result.certificate.sampled_positions else "mistakes"
@@ -150,14 +153,14 @@ def evaluate_policy(
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
     if oracle(dataset.game).solves_openings and "mistakes" in accuracy.parts["all"]:
-        certificate = certify(PolicyPlayer(policy), graded=_for_certificate(accuracy, dataset))
+        certificate = certify(PolicyPlayer(policy), graded=_reusable_metrics(accuracy, dataset))
     trained_on = policy.traits.data_hash
     held_out = None if trained_on is None else trained_on == dataset.digest
     return Evaluation(policy, accuracy, certificate, held_out)
 
 
-def _for_certificate(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
-    """Figures that save it counting: it counts in games just where there is no table."""
+def _reusable_metrics(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
+    """Metrics that `certify` can reuse, if they are over the distribution that it would use."""
     is_from_games = dataset.positions.coverage == "games"
     if oracle(dataset.game).has_table:
         return None if is_from_games else accuracy.parts["all"]
@@ -174,11 +177,13 @@ def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: EvalConfig)
         {n: evaluate_policy(p, graded, tolerances) for n, p in baselines(dataset.game).items()},
         audit_labels(dataset.positions, dataset.labelling, tolerances),
         describe_split(dataset.positions, dataset.splitting),
-        _wins(nets, dataset),
+        _win_probabilities(nets, dataset),
     )
 
 
-def _wins(nets: Mapping[str, Policy], dataset: Dataset) -> dict[str, tuple[Chance, Chance]]:
+def _win_probabilities(
+    nets: Mapping[str, Policy], dataset: Dataset
+) -> dict[str, tuple[Probability, Probability]]:
     """Only against a built-in opponent: the labels' file names it, and must not run any code."""
     settings, wins = dataset.labelling.settings, {}
     if settings.get("kind") == "traps" and settings.get("opponent") in baselines(dataset.game):

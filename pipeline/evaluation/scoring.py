@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.errors import require
 from pipeline.evaluation.accumulator import MetricAccumulator
 from pipeline.evaluation.analysis import positions_of
-from pipeline.evaluation.metrics import grade_exactly
+from pipeline.evaluation.metrics import greedy_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
 from pipeline.game.boards import lengths
 from pipeline.game.notation import is_playable
@@ -30,7 +30,7 @@ _EXAMPLES = 10  # of each kind of wrong answer
 
 
 class Scorecard:
-    """Shares are taken over the legal answers; illegal and unreadable ones are counted apart."""
+    """Metrics are over the legal answers; illegal and unreadable ones are counted apart."""
 
     def __init__(self, game: Game, base: int = 1) -> None:
         self.game, self.base, self.oracle = game, base, oracle(game)
@@ -40,10 +40,9 @@ class Scorecard:
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
         self.by_length = Counter[tuple[int, str]]()
         self.examples: list[dict[str, Any]] = []
-        self.accumulators = {
-            name: MetricAccumulator(game.cells) for name in ("answers", *baselines(game))
-        }
-        self.illegal_from_zero = self.zeros = self.misfits = 0
+        self.baselines = baselines(game)
+        self.accumulators = {n: MetricAccumulator(game.cells) for n in ("answers", *self.baselines)}
+        self.illegal_from_zero = self.zeros = self.illegal_from_one = 0
         self.wrong_from = [0, 0]  # under gravity: answers that are not optimal, by base
         self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
         self.ahead = Counter[int]()  # boards by how many more marks O has than X
@@ -62,7 +61,7 @@ class Scorecard:
                 cells: Cells | None = by_base[self.base]
                 if board.to_move:
                     self.illegal_from_zero += not by_base[0]
-                    self.misfits += not by_base[1]
+                    self.illegal_from_one += not by_base[1]
                     self.zeros += 0 in answer
                     if self.game.gravity:
                         either_way.append((board, by_base))
@@ -98,29 +97,26 @@ class Scorecard:
         played[tuple(np.transpose(places))] = True
         exact = self.oracle.moves(boards)
         tops = {
-            name: top_moves(self.game, boards, p.scores(boards))
-            for name, p in baselines(self.game).items()
+            n: top_moves(self.game, boards, p.scores(boards)) for n, p in self.baselines.items()
         }
         for name, top in ({"answers": played} | tops).items():
-            self.accumulators[name].add(
-                grade_exactly(self.game, boards, top, exact), lengths(boards)
-            )
+            measures = greedy_measures(self.game, boards, top, exact)
+            self.accumulators[name].add(measures, lengths(boards))
         wrong = played & ~exact.optimal
-        verdicts = (
-            np.any(wrong, axis=1).ravel().tolist(),
-            kinds_of(self.game, exact, wrong).tolist(),
-        )
-        for (row, board, _), is_wrong, kind in zip(legal, *verdicts, strict=True):
+        errs, kinds = row_sums(wrong) > 0, kinds_of(self.game, exact, wrong).tolist()
+        for (row, board, _), is_wrong, kind in zip(legal, errs, kinds, strict=True):
             if is_wrong:
                 self.mistake_kinds[kind] += 1
                 self._count("mistakes", row, board, mistake=kind)
             else:
                 self._count("optimal", row, board)
-        unsaid = np.array([row.side_is_assumed for row, _, _ in legal]) & (boards.sum(axis=1) == 0)
-        unsaid[unsaid] = has_an_order(self.game, -boards[unsaid])
-        self.wrong_as_x += int(wrong[unsaid].any(axis=1).sum())
-        as_o = self.oracle.moves(-boards[unsaid], distances=False)
-        self.wrong_as_o += int((played[unsaid] & ~as_o.optimal).any(axis=1).sum())
+        # Where the file names no side and either could be to move, grade the answer as O's too.
+        assumed = np.array([row.side_is_assumed for row, _, _ in legal])
+        ambiguous = assumed & (boards.sum(axis=1) == 0)
+        ambiguous[ambiguous] = has_an_order(self.game, -boards[ambiguous])
+        self.wrong_as_x += int(errs[ambiguous].sum())
+        as_o = self.oracle.moves(-boards[ambiguous], distances=False)
+        self.wrong_as_o += int((played[ambiguous] & ~as_o.optimal).any(axis=1).sum())
 
     def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:
         self.counts[kind] += 1
@@ -131,14 +127,13 @@ class Scorecard:
 
     def require_base_one(self) -> None:
         """Refuse a file whose moves fit much better when counted from 0."""
-        suspicious = self.zeros or self.misfits >= 3
-        # Under gravity a shifted move is nearly always legal, so a few misfits say much.
+        suspicious = self.zeros or self.illegal_from_one >= 3
+        # Under gravity a shifted move is nearly always legal, so even a few illegal ones count.
         leeway = 0 if self.game.gravity and self.zeros else 0.1 * self.rows
         require(
-            not (suspicious and self.misfits > 2 * self.illegal_from_zero + leeway),
-            f"These moves look as if they count from 0: {self.misfits:,} of {self.rows:,} are "
-            f"illegal counted from 1, and {self.illegal_from_zero:,} counted from 0. "
-            f"{_BASES}",
+            not (suspicious and self.illegal_from_one > 2 * self.illegal_from_zero + leeway),
+            f"These moves look as if they count from 0: {self.illegal_from_one:,} of {self.rows:,} "
+            f"are illegal counted from 1, and {self.illegal_from_zero:,} counted from 0. {_BASES}",
         )
         require(
             self.wrong_from[1] < 3 * self.wrong_from[0] + 10,

@@ -12,20 +12,13 @@ from pipeline.reporting.text import format_metric, table
 
 def analysis_text(game: Game, analysis: Analysis) -> str:
     """The board with W, D or L and the distance of each move, and the verdict beside it."""
-    cells = list(analysis.board)
-    for move in analysis.moves:
-        cells[next_cell(game, analysis.board, move.cell)] = (
-            f"{'LDW'[move.value + 1]}{move.distance}"
-        )
-    grid = _grid(game, cells)
+    grid = _grid(game, analysis, [f"{'LDW'[m.value + 1]}{m.distance}" for m in analysis.moves])
     if analysis.value is None:
         ending = "a draw" if analysis.result == "draw" else f"{analysis.result} has won"
         return "\n".join([f"{analysis.board}  finished; {ending}", *grid])
     if analysis.probabilities:
-        for move in analysis.moves:
-            share = analysis.probabilities[move.cell - 1]
-            cells[next_cell(game, analysis.board, move.cell)] = f"{share:.0%}"
-        grid = [f"{a}   |{b}" for a, b in zip(grid, _grid(game, cells), strict=True)]
+        percents = [f"{analysis.probabilities[move.cell - 1]:.0%}" for move in analysis.moves]
+        grid = [f"{a}   |{b}" for a, b in zip(grid, _grid(game, analysis, percents), strict=True)]
     outlook = ("loses", "draws", "wins")[analysis.value + 1]
     lines = [f"{analysis.board}  {analysis.to_move} to move, and {outlook} with best play", *grid]
     lines += [f"{n}: {' '.join(map(str, getattr(analysis, n)))}" for n in ("optimal", "fastest")]
@@ -35,20 +28,23 @@ def analysis_text(game: Game, analysis: Analysis) -> str:
     return "\n".join(lines)
 
 
-def _grid(game: Game, cells: Sequence[str]) -> list[str]:
-    cells = [*cells, *column_numbers(game)]
+def _grid(game: Game, analysis: Analysis, texts: Sequence[str]) -> list[str]:
+    """The board's rows, with one of `texts` in each legal move's cell."""
+    cells = [*analysis.board, *column_numbers(game)]
+    for move, text in zip(analysis.moves, texts, strict=True):
+        cells[next_cell(game, analysis.board, move.cell)] = text
     width, starts = max(map(len, cells)) + 1, range(0, len(cells), game.columns)
     return ["".join(cell.rjust(width) for cell in cells[s : s + game.columns]) for s in starts]
 
 
 def score_text(score: dict[str, Any]) -> str:
     kinds = ("optimal", "mistakes", "illegal", "unreadable")
-    shares = [
-        ("share optimal", score["figures"], "optimal"),
+    columns = [
+        ("fraction optimal", score["figures"], "optimal"),
         ("on decisive", score["figures"], "optimal_decisive"),
+        ("wins in one passed up", score["figures"], "missed_wins"),
+        *((name, metrics, "optimal") for name, metrics in score["baselines"].items()),
     ]
-    shares += [("wins in one passed up", score["figures"], "missed_wins")]
-    shares += [(name, metrics, "optimal") for name, metrics in score["baselines"].items()]
 
     def at(metrics: dict[str, Any] | None, length: int | None) -> dict[str, Any] | None:
         rows = (metrics or {}).get("by_length", [])
@@ -58,15 +54,15 @@ def score_text(score: dict[str, Any]) -> str:
         [
             str(row.get("length", "all")),
             *(f"{row[kind]:,}" for kind in kinds),
-            *(format_metric(at(metrics, row.get("length")), name) for _, metrics, name in shares),
+            *(format_metric(at(metrics, row.get("length")), name) for _, metrics, name in columns),
         ]
         for row in (*score["by_length"], score)
     ]
     unread = f", {score['bad_rows']:,} not read" if score["bad_rows"] else ""
     lines = [
         f"{score['rows']:,} rows graded{unread}",
-        table(["length", *kinds, *(title for title, _, _ in shares)], rows),
-        "Shares are of the legal answers; the baselines play the same boards.",
+        table(["length", *kinds, *(title for title, _, _ in columns)], rows),
+        "Fractions are of the legal answers; the baselines play the same boards.",
     ]
     if found := [f"{MISTAKES[kind][0]} {n:,}" for kind, n in score["mistake_kinds"].items() if n]:
         lines.append(f"Mistakes by kind: {', '.join(found)}.")

@@ -1,4 +1,6 @@
-"""The name and the meaning of each figure, for text and pages alike."""
+"""The name and the meaning of each metric, for text and pages alike."""
+
+from collections.abc import Iterable
 
 _MEANINGS = {
     "positions": "legal boards that are not finished",
@@ -16,16 +18,16 @@ _MEANINGS = {
     "strict": "how often the top move is the first of the label's top cells. Equally good moves "
     "count as wrong, so even a perfect net scores low",
     "illegal_top": "how often the highest raw score is on a cell that cannot be played. That is "
-    "harmless, since such cells are masked in play and in every other figure",
+    "harmless, since such cells are masked in play and in every other metric",
     "value_accuracy": "how often its value, rounded to a win, a draw or a loss, is the exact one",
     "wrong_values": "positions in which it is not",
-    "failure_chance": "the chance that the best opponent holds it below the game's value, when it "
-    "moves first and when it moves second",
-    "exploitability": "what the best opponent gains over the game's value, as the mean of both "
+    "failure_chance": "the probability that the best response holds it below the game's value, "
+    "when it moves first and when it moves second",
+    "exploitability": "what the best response gains over the game's value, as the mean of both "
     "seats, where a win is 1 and a loss -1",
     "wrong_top": "positions in which a top move of the label is a mistake",
-    "pile": "where several moves are optimal, the favourite's share of their probability",
-    "even_pile": "what that share would be if they were treated alike",
+    "pile": "where several moves are optimal, the largest one's fraction of their probability",
+    "even_pile": "what that fraction would be if they were treated alike",
 }
 _BY_TOLERANCE = {
     "accuracy_": "top-move accuracy: how often the top move's label is above zero and {} of the "
@@ -82,3 +84,7 @@ def meaning(name: str) -> str:
         if name.startswith(prefix):
             return text.format(f"within {title(name).partition('within ')[2]}")
     return _MEANINGS.get(name, "")
+
+
+def terms(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(title(name), meaning(name)) for name in names]

@@ -6,7 +6,7 @@ import jinja2
 
 from pipeline.reporting import glossary
 from pipeline.reporting.plots import chart_svg
-from pipeline.reporting.text import counted, format_metric
+from pipeline.reporting.text import counted, explain, format_metric
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -20,6 +20,7 @@ def render_page(template: str, **values: Any) -> str:
     pages.globals |= {
         "chart_svg": chart_svg,
         "counted": counted,
+        "explain": explain,
         "format_metric": format_metric,
         "glossary": glossary,
     }

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -54,45 +53,38 @@ def charts_figure(charts: Sequence[Chart], across: int = 3) -> Figure:
 
 
 def _draw(axes: Axes, chart: Chart) -> None:
-    places = list(dict.fromkeys(x for series in chart.series for x in series.x))
-    named = any(isinstance(x, str) for x in places)
-    ours = [series for series in chart.series if not series.is_baseline]
-    for index, series in enumerate(ours):
-        # Named places are unordered, so their points stand side by side and are not joined.
-        shift = (index - (len(ours) - 1) / 2) * 0.12
-        x = [places.index(x) + shift if named else float(x) for x in series.x]
+    ticks = list(dict.fromkeys(x for series in chart.series for x in series.x))
+    categorical = any(isinstance(x, str) for x in ticks)
+    players = [series for series in chart.series if not series.is_baseline]
+    for index, series in enumerate(players):
+        # Categories are unordered, so their points stand side by side and are not joined.
+        shift = (index - (len(players) - 1) / 2) * 0.12
+        x = [ticks.index(x) + shift if categorical else float(x) for x in series.x]
         colour = COLOURS[index % len(COLOURS)]
-        style = "o" if named else "o-" if len(x) <= 20 else "-"
-        axes.plot(
-            x, series.y, style, color=colour, label=_plain(series.name), markersize=4, clip_on=False
-        )
-        if series.interval and named:
+        style = "o" if categorical else "o-" if len(x) <= 20 else "-"
+        label = _escaped(series.name)
+        axes.plot(x, series.y, style, color=colour, label=label, markersize=4, clip_on=False)
+        if series.interval and categorical:
             axes.vlines(x, *zip(*series.interval, strict=True), color=colour)
         elif series.interval:
             low, high = zip(*series.interval, strict=True)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     for index, series in enumerate(each for each in chart.series if each.is_baseline):
-        x = [places.index(x) if named else float(x) for x in series.x]
-        axes.plot(
-            x,
-            series.y,
-            "--",
-            color=_GREYS[index % 2],
-            label=f"{_plain(series.name)} (baseline)",
-            clip_on=False,
-            marker="_" if len(x) == 1 else "",
-        )
-    if named:
-        axes.set_xticks(range(len(places)), [_plain(str(place)) for place in places])
-        axes.set_xlim(-0.5, len(places) - 0.5)
-        if sum(len(str(place)) + 2 for place in places) > _LETTERS_ACROSS:
+        x = [ticks.index(x) if categorical else float(x) for x in series.x]
+        colour, label = _GREYS[index % 2], f"{_escaped(series.name)} (baseline)"
+        marker = "_" if len(x) == 1 else ""
+        axes.plot(x, series.y, "--", color=colour, label=label, marker=marker, clip_on=False)
+    if categorical:
+        axes.set_xticks(range(len(ticks)), [_escaped(str(tick)) for tick in ticks])
+        axes.set_xlim(-0.5, len(ticks) - 0.5)
+        if sum(len(str(tick)) + 2 for tick in ticks) > _LETTERS_ACROSS:
             axes.tick_params("x", labelsize=8, labelrotation=20)
     elif chart.log_x:
         axes.set_xscale("log")
-        if len(places) <= 6:
-            axes.set_xticks([float(x) for x in places], [f"{x:g}" for x in places])
+        if len(ticks) <= 6:
+            axes.set_xticks([float(x) for x in ticks], [f"{x:g}" for x in ticks])
             axes.xaxis.set_minor_locator(NullLocator())
-    elif all(float(x).is_integer() for x in places):
+    elif all(float(x).is_integer() for x in ticks):
         axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
     if chart.log_y:
         axes.set_yscale("symlog", linthresh=1)
@@ -100,21 +92,22 @@ def _draw(axes: Axes, chart: Chart) -> None:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
     if chart.percent:
         axes.set_ylim(max(min(axes.get_ylim()[0], 0.99), 0), 1)
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
-    axes.set_title(_plain(chart.title), fontsize=11, loc="left", pad=9)
-    axes.set_xlabel(_plain(chart.x_label))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda fraction, _: f"{100 * fraction:.6g}%"))
+    axes.set_title(_escaped(chart.title), fontsize=11, loc="left", pad=9)
+    axes.set_xlabel(_escaped(chart.x_label))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     if len(chart.series) > 1:
         # Beneath the chart, where it hides no line.
         below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
-        place: dict[str, Any] = {
-            "loc": "upper center",
-            "bbox_to_anchor": (0.45, 0),
-            "bbox_transform": below,
-        }
         axes.legend(
-            ncols=_legend_columns(chart), fontsize=9, columnspacing=1, frameon=False, **place
+            loc="upper center",
+            bbox_to_anchor=(0.45, 0),
+            bbox_transform=below,
+            ncols=_legend_columns(chart),
+            fontsize=9,
+            columnspacing=1,
+            frameon=False,
         )
 
 
@@ -127,7 +120,7 @@ def _legend_inches(chart: Chart) -> float:
     return 0.2 * ceil(len(chart.series) / _legend_columns(chart)) + 0.1 if chart.series[1:] else 0
 
 
-def _plain(text: str) -> str:
+def _escaped(text: str) -> str:
     """Keep matplotlib from reading a name as mathematics."""
     return text.replace("$", r"\$")
 

@@ -13,7 +13,6 @@ from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series
-from pipeline.reporting.text import explain
 
 Curves = Sequence[Mapping[str, float]]
 
@@ -35,7 +34,6 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         learning_charts=_learning_charts(curves),
         examples={name: _examples(net) for name, net in results.nets.items()},
         names_of=_metric_names,
-        explain=explain,
         replay=replay,
         cells_played=cells_played,
         rules=describe_rules(results.dataset.game),
@@ -48,16 +46,16 @@ def _metric_names(metrics: Mapping[str, Any]) -> list[str]:
 
 
 def _length_charts(results: Results) -> list[Chart]:
-    """A row of charts per figure: all positions, the same without the baselines, and the test."""
+    """A row of charts per metric: all positions, the same without the baselines, and the test."""
     views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
     if results.split["test"]["positions"]:
         views.append(("test", "test positions", results.players))
     names = [results.accuracy_metric, results.main_metric]
-    if results.dataset.positions.is_sample:
+    if results.is_sample:
         names = [results.lead_metric, *names[::-1]]
     rows = dict.fromkeys(names, views)
-    if results.valuing:
-        rows["value_accuracy"] = [(part, view, results.valuing) for part, view, _ in views[::2]]
+    if results.value_nets:
+        rows["value_accuracy"] = [(part, view, results.value_nets) for part, view, _ in views[::2]]
     return [
         Chart(
             f"{title(name).capitalize()}, {view}",
@@ -86,8 +84,8 @@ def _learning_charts(curves: Mapping[str, Curves]) -> list[Chart]:
             if all(name in row for row in rows)
         ]
         if series:
-            is_share, is_count = name.endswith("accuracy"), name == "mistakes"
-            charts.append(Chart(heading, "epoch", series, percent=is_share, log_y=is_count))
+            is_accuracy, is_count = name.endswith("accuracy"), name == "mistakes"
+            charts.append(Chart(heading, "epoch", series, percent=is_accuracy, log_y=is_count))
     return charts
 
 

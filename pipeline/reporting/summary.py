@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.reporting.glossary import meaning, title
+from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.text import (
     PAGE_WIDTH,
+    Table,
     counted,
     exact_chance,
     format_metric,
@@ -17,12 +18,10 @@ from pipeline.reporting.text import (
     verdict,
 )
 
-Table = tuple[list[str], list[list[str]]]  # the header, and the rows
-
 DISTRIBUTIONS = {"sample": "uniform within each length", "games": "from games of mixed skill"}
 _WEIGHTS = {
-    "sample": "A share over all lengths estimates the whole game's, which late positions dominate.",
-    "games": "In a share, a position counts as often as it was drawn from those games.",
+    "sample": "A mean over all lengths estimates the whole game's, which late positions dominate.",
+    "games": "In a mean, a position counts as often as it was drawn from those games.",
 }
 
 
@@ -39,20 +38,20 @@ def opening(results: Results) -> list[str]:
         _best(results),
         *_verdicts(results),
         _against_baselines(results),
-        *_values(results),
-        *_traps(results),
+        *_value_sentences(results),
+        *_win_sentences(results),
     ]
 
 
-def _values(results: Results) -> Iterator[str]:
-    for name, net in results.valuing.items():
+def _value_sentences(results: Results) -> Iterator[str]:
+    for name, net in results.value_nets.items():
         part = _overall_part(results)
         wrong, positions = (net.parts[part][key] for key in ("wrong_values", "positions"))
         right = f"{positions - wrong:,} of {positions:,} {'test ' * (part == 'test')}positions"
         yield f"The net {name} has the right value in {right}."
 
 
-def _traps(results: Results) -> Iterator[str]:
+def _win_sentences(results: Results) -> Iterator[str]:
     opponent = results.dataset.labelling.settings.get("opponent")
     for name, (first, second) in results.wins.items():
         yield (
@@ -66,35 +65,34 @@ def _judged_part(results: Results) -> str:
 
 
 def _overall_part(results: Results) -> str:
-    """All of a sample is mostly what the nets trained on, so its test says more."""
-    return _judged_part(results) if results.dataset.positions.is_sample else "all"
+    """For a sample, the test: the rest of it is mostly what the nets trained on."""
+    return _judged_part(results) if results.is_sample else "all"
 
 
 def _lead(results: Results) -> str:
-    """The main figure, if the judged part has no decisive position."""
+    """The lead metric, or the main one if the judged part has no decisive position."""
     metrics = next(iter(results.players.values())).parts[_judged_part(results)]
     return results.main_metric if metrics[results.lead_metric] is None else results.lead_metric
 
 
-def _share(name: str) -> str:
-    """A figure's title, where the sentence itself speaks of decisive positions."""
+def _short_title(name: str) -> str:
+    """A metric's title, where the sentence itself speaks of decisive positions."""
     return title(name).removesuffix(" if decisive")
 
 
 def _best(results: Results) -> str:
     nets, main, part = results.nets, _lead(results), _judged_part(results)
-    if results.exact and not results.dataset.positions.is_sample:
-        merit = {name: -net.parts["all"]["mistakes"] for name, net in nets.items()}
+    if results.exact and not results.is_sample:
+        scores = {name: -net.parts["all"]["mistakes"] for name, net in nets.items()}
         positions = next(iter(nets.values())).parts["all"]["positions"]
-        fewest = -max(merit.values())
+        fewest = -max(scores.values())
         mistakes = counted(fewest, "mistake") if fewest else "no mistake"
         reason = f"{mistakes} in all {positions:,} positions"
     else:
-        merit = {name: net.parts[part][main] for name, net in nets.items()}
-        reason = (
-            f"a score of {percent(max(merit.values()))} {_share(main)} on {_positions(results)}"
-        )
-    best = [name for name, value in merit.items() if value == max(merit.values())]
+        scores = {name: net.parts[part][main] for name, net in nets.items()}
+        score = f"{percent(max(scores.values()))} {_short_title(main)}"
+        reason = f"a score of {score} on {_positions(results)}"
+    best = [name for name, value in scores.items() if value == max(scores.values())]
     if len(nets) == 1:
         return f"The net {best[0]} has {reason}."
     if len(best) > 1:
@@ -103,16 +101,12 @@ def _best(results: Results) -> str:
 
 
 def _verdicts(results: Results) -> list[str]:
-    if not any(net.certificate for net in results.nets.values()):
-        return ["This game is too large to solve here, so nothing is proved about any net."]
-    return [
-        f"The net {name} {_fate(net.certificate)}."
-        for name, net in results.nets.items()
-        if net.certificate
-    ]
+    nets = results.nets.items()
+    found = [f"The net {n} {_verdict_of(net.certificate)}." for n, net in nets if net.certificate]
+    return found or ["This game is too large to solve here, so nothing is proved about any net."]
 
 
-def _fate(certificate: Certificate) -> str:
+def _verdict_of(certificate: Certificate) -> str:
     if certificate.losing_line:
         return f"can be beaten: it {verdict(certificate)}"
     if certificate.budget:
@@ -126,54 +120,51 @@ def _fate(certificate: Certificate) -> str:
 
 def _against_baselines(results: Results) -> str:
     main, part = _lead(results), _judged_part(results)
-    shares = {name: player.parts[part][main] for name, player in results.players.items()}
-    strongest = max(results.baselines, key=shares.__getitem__)
-    bar = percent(shares[strongest])
-    standing: dict[str, list[str]] = {}
+    scores = {name: player.parts[part][main] for name, player in results.players.items()}
+    strongest = max(results.baselines, key=scores.__getitem__)
+    baseline_score = percent(scores[strongest])
+    by_side: dict[str, list[str]] = {}
     for name in results.nets:
-        is_level = percent(shares[name]) == bar
-        side = (
-            "level with" if is_level else "above" if shares[name] > shares[strongest] else "below"
-        )
-        standing.setdefault(side, []).append(f"{name} ({percent(shares[name])})")
+        side = "above" if scores[name] > scores[strongest] else "below"
+        side = "level with" if percent(scores[name]) == baseline_score else side
+        by_side.setdefault(side, []).append(f"{name} ({percent(scores[name])})")
     compared = "; ".join(
         f"{listed(names)} {'are' if names[1:] else 'is'} {side} it"
-        for side, names in standing.items()
+        for side, names in by_side.items()
     )
-    baseline = f"the stronger baseline, {strongest}, scores {bar} {_share(main)}"
+    baseline = f"the stronger baseline, {strongest}, scores {baseline_score} {_short_title(main)}"
     return f"On {_positions(results, briefly=True)}, {baseline}: {compared}."
 
 
 def _positions(results: Results, briefly: bool = False) -> str:
     kind = "decisive " * _lead(results).endswith("_decisive")
-    named = (
-        f"all {kind}positions" if _judged_part(results) == "all" else f"the {kind}test positions"
-    )
+    is_test = _judged_part(results) == "test"
+    named = f"the {kind}test positions" if is_test else f"all {kind}positions"
     source = DISTRIBUTIONS.get(results.dataset.positions.coverage)
     return named if briefly or source is None else f"{named} of a sample {source}"
 
 
 def scope(results: Results) -> str:
-    """Whether the figures are exhaustive or sampled, over what, and what the test is."""
+    """Whether the metrics are exhaustive or sampled, over what, and what the test is."""
     positions, test = results.dataset.positions, results.split["test"]
     count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
     sentences = [f"Exhaustive: all {count}."]
     if positions.is_sample:
         sentences = [
-            f"Sampled: {count}, {DISTRIBUTIONS[positions.coverage]}; shares have 95% intervals.",
+            f"Sampled: {count}, {DISTRIBUTIONS[positions.coverage]}; means have 95% intervals.",
             _WEIGHTS[positions.coverage],
             *_limits(results),
         ]
     if not test["positions"]:
-        return " ".join([*sentences, "There is no test: no figure is held out of training."])
+        return " ".join([*sentences, "There is no test: no position is held out of training."])
     tested = [str(n) for n, classes in enumerate(test["classes_by_length"]) if classes]
     few = len(tested) < len(set(positions.lengths.tolist())) and len(tested) <= 6
     lengths = f", with {listed(tested)} marks on the board" if few else ""
     sentences.append(f"The test is {test['positions']:,} of them that no net trained on{lengths}.")
     if excluded := results.dataset.splitting.settings.get("excluded_classes"):
         sentences.append(f"It includes {counted(excluded, 'class')} that split.exclude put there.")
-    if results.split["leak"]:
-        sentences.append(f"But {percent(results.split['leak'])} of those have a twin in training.")
+    if leak := results.split["leak"]:
+        sentences.append(f"But {percent(leak)} of those have a symmetric position in training.")
     return " ".join(sentences)
 
 
@@ -194,15 +185,15 @@ def player_name(results: Results, name: str) -> str:
 
 
 def summary_metrics(results: Results) -> list[tuple[str, str]]:
-    """The part and the figure of each column."""
-    if results.dataset.positions.is_sample:
+    """The part and the metric of each column."""
+    if results.is_sample:
         names = [results.lead_metric, results.main_metric]
         names += ["mistakes"] if results.exact else []
         return [(_judged_part(results), name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
-    shares = dict.fromkeys([results.accuracy_metric, results.main_metric])
-    columns = [(part, name) for name in shares for part in parts]
-    columns += [(parts[0], "value_accuracy")] if results.valuing else []
+    metrics = dict.fromkeys([results.accuracy_metric, results.main_metric])
+    columns = [(part, name) for name in metrics for part in parts]
+    columns += [(parts[0], "value_accuracy")] if results.value_nets else []
     return [*columns, ("all", "mistakes")] if results.exact else columns
 
 
@@ -219,14 +210,10 @@ def summary_table(results: Results) -> Table:
 
 
 def length_table(results: Results, name: str, part: str = "all") -> Table:
-    """One figure with a row per game length and a column per player."""
+    """One metric with a row per game length and a column per player."""
     columns = [player.by_length(part) for player in results.players.values()]
     rows = [
-        [
-            str(at[0]["length"]),
-            format_metric(at[0], "positions"),
-            *(percent(one[name]) for one in at),
-        ]
+        [str(at[0]["length"]), f"{at[0]['positions']:,}", *(percent(row[name]) for row in at)]
         for at in zip(*columns, strict=True)
     ]
     return ["length", "positions", *(player_name(results, each) for each in results.players)], rows
@@ -234,23 +221,23 @@ def length_table(results: Results, name: str, part: str = "all") -> Table:
 
 def summary_terms(results: Results) -> list[tuple[str, str]]:
     names = dict.fromkeys(name for _, name in summary_metrics(results))
-    terms = [(title(name), meaning(name)) for name in names]
+    meanings = dict(terms(names))
     is_first = results.exact and next(iter(names)) == results.accuracy_metric
     if is_first and results.dataset.labelling.settings.get("moves") == "optimal":
-        terms[0] = (terms[0][0], f"{terms[0][1]}. With these exact labels it equals optimal")
-    owed = (
-        "a proof that it always gets the game's value, which is the result of best play by both "
-        "sides, or else the shortest game in which it does not"
-    )
-    certificate = next(iter(results.nets.values())).certificate
-    if certificate and certificate.budget:
-        owed = "a game in which it gets less than best play would, if a limited search finds one"
-    return [*terms, ("certificate", owed)] if certificate else terms
+        meanings[title(results.accuracy_metric)] += ". With these exact labels it equals optimal"
+    if certificate := next(iter(results.nets.values())).certificate:
+        meanings["certificate"] = (
+            "a game in which it gets less than best play would, if a limited search finds one"
+            if certificate.budget
+            else "a proof that it always gets the game's value, which is the result of best play "
+            "by both sides, or else the shortest game in which it does not"
+        )
+    return list(meanings.items())
 
 
 def lead_table(results: Results) -> tuple[str, Table]:
-    """The figure by length that a reader should see first, with its heading."""
-    is_sample, part = results.dataset.positions.is_sample, _overall_part(results)
+    """The metric by length that a reader should see first, with its heading."""
+    is_sample, part = results.is_sample, _overall_part(results)
     name = results.lead_metric if is_sample else results.accuracy_metric
     positions = "all positions" if part == "all" else "the test positions"
     return f"{title(name).capitalize()}, on {positions}", length_table(results, name, part)
@@ -262,14 +249,14 @@ def summary_text(results: Results) -> str:
     accuracy = title(results.accuracy_metric)
     header = [name.replace(accuracy, "accuracy") for name in header]
     heading, by_length = lead_table(results)
-    terms = [f"{term}: {text}." for term, text in summary_terms(results)]
+    meanings = [f"{term}: {text}." for term, text in summary_terms(results)]
     return "\n\n".join(
         [
             _wrapped([" ".join(opening(results))]),
             table(header, rows),
             f"{heading}, by the number of marks on the board:",
             table(*by_length),
-            _wrapped([scope(results), *terms, baselines_note(results)]),
+            _wrapped([scope(results), *meanings, baselines_note(results)]),
         ]
     )
 

@@ -1,4 +1,4 @@
-"""Figures, tables and certificates as plain text."""
+"""Metrics, tables and certificates as plain text."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -10,26 +10,28 @@ from pipeline.game.boards import has_line
 from pipeline.game.notation import grid_rows, mover_view, replay
 from pipeline.game.rules import Game
 
+Table = tuple[list[str], list[list[str]]]  # the header, and the rows
+
 PAGE_WIDTH = 96
 
 
-def percent(share: float | None) -> str:
-    """Near 100% it adds digits and rounds down, so that only a perfect share reads 100%."""
-    if share is None:
+def percent(p: float | None) -> str:
+    """Near 100% it adds digits and rounds down, so that only exactly 1 reads 100%."""
+    if p is None:
         return "-"
-    if 0.9995 < share < 1:
-        return f"{floor(share * 1e6) / 1e4:.4f}%"
-    return f"{share:.2%}"
+    if 0.9995 < p < 1:
+        return f"{floor(p * 1e6) / 1e4:.4f}%"
+    return f"{p:.2%}"
 
 
-def chance(share: float) -> str:
+def chance(p: float) -> str:
     """A percentage, unless that would hide how small it is."""
-    return f"{share:.1e}" if 0 < share < 1e-4 else percent(share)
+    return f"{p:.1e}" if 0 < p < 1e-4 else percent(p)
 
 
-def exact_chance(share: Fraction | float) -> str:
-    is_short = isinstance(share, Fraction) and share.denominator > 1 and len(str(share)) < 16
-    return f"{share} = {percent(float(share))}" if is_short else percent(float(share))
+def exact_chance(p: Fraction | float) -> str:
+    is_short = isinstance(p, Fraction) and p.denominator > 1 and len(str(p)) < 16
+    return f"{p} = {percent(float(p))}" if is_short else percent(float(p))
 
 
 def counted(count: int, noun: str) -> str:
@@ -42,7 +44,7 @@ def listed(words: Sequence[str]) -> str:
 
 
 def format_metric(metrics: Metrics | None, name: str) -> str:
-    """A count or a share, with its interval if it comes from a sample."""
+    """A count or a percentage, with its interval if it comes from a sample."""
     value = (metrics or {}).get(name)
     if isinstance(value, int):
         return f"{value:,}"
@@ -73,12 +75,12 @@ def verdict(certificate: Certificate | None) -> str:
 
 
 def _ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
-    """Or else in a draw, where a win was owed."""
+    """False for a losing line that ends in a draw, in a game whose value is a win."""
     last = mover_view(replay(game, moves)[-1])
     return bool(has_line(game, last, -1)[0])
 
 
-def _danger(certificate: Certificate) -> list[str]:
+def _best_response_sentences(certificate: Certificate) -> list[str]:
     if certificate.budget:
         return []
     if certificate.failure_chance is None or certificate.exploitability is None:
@@ -94,20 +96,20 @@ def _danger(certificate: Certificate) -> list[str]:
     ]
 
 
-def _story(certificate: Certificate, loss: Loss) -> str:
+def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
     game, mark = Game.parse(certificate.game), "X" if loss.seat == "first" else "O"
-    fate = "loses" if _ends_in_a_loss(game, loss.line) else "only draws"
+    outcome = "loses" if _ends_in_a_loss(game, loss.line) else "only draws"
     place = f"{'in' if game.gravity else 'on'} {game.move_word} {loss.line[loss.losing_move - 1]}"
     likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
     return (
-        f"As {mark}, moving {loss.seat}, it {fate} the game {' '.join(map(str, loss.line))}, "
+        f"As {mark}, moving {loss.seat}, it {outcome} the game {' '.join(map(str, loss.line))}, "
         f"although best play {'wins' if certificate.value else 'draws'}. The move that lost is "
         f"move {loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
     )
 
 
 def explain(certificate: Certificate) -> list[str]:
-    """What was examined and what it shows, in sentences."""
+    """What was checked and what it shows, in sentences."""
     mistakes = counted(certificate.mistakes, "mistake")
     made = f"It makes {mistakes} in {certificate.positions:,} positions"
     if certificate.optimal_interval:
@@ -118,7 +120,9 @@ def explain(certificate: Certificate) -> list[str]:
         made += " (exhaustive)."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
-        result = " ".join(["Beatable.", *_danger(certificate), _story(certificate, loss)])
+        result = " ".join(
+            ["Beatable.", *_best_response_sentences(certificate), _loss_sentence(certificate, loss)]
+        )
     elif certificate.unbeatable:
         result = (
             "Unbeatable: it gets at least the game's value in both seats, against every reply "
@@ -144,7 +148,7 @@ def explain(certificate: Certificate) -> list[str]:
     if certificate.uses_chance:
         sentences.append(
             "This player uses chance, or answers differently when asked again. It was asked once "
-            "in each position, so these figures are a sample of its answers."
+            "in each position, so these metrics are a sample of its answers."
         )
     if certificate.assumptions:
         sentences += ["What this rests on:", *certificate.assumptions]

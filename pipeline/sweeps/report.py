@@ -10,12 +10,11 @@ from pipeline.config.settings import StudyConfig
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
-from pipeline.reporting.summary import DISTRIBUTIONS, Table
-from pipeline.reporting.text import PAGE_WIDTH, percent, table
+from pipeline.reporting.summary import DISTRIBUTIONS
+from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
 from pipeline.runtime.files import write_csv, write_text
 from pipeline.runtime.progress import note
-from pipeline.sweeps.crossval import pool_folds
-from pipeline.sweeps.crossval_report import BASELINE, HeldOut, accuracy_of
+from pipeline.sweeps.crossval import BASELINE, accuracy_of, pool_folds
 from pipeline.sweeps.study import Outcome, Spread, by_setting
 
 PAGE = "summary.html"
@@ -39,7 +38,7 @@ def write_study(
 ) -> str:
     """Write the sweep's files, and return its text. `failed` names the jobs that are missing."""
     study = replace(study, figures=_known_metrics(study, outcomes))
-    held_out, summary = _held_out(outcomes), _table(study, outcomes)
+    held_out, summary = pool_folds(outcomes), _table(study, outcomes)
     charts = [_chart(study, outcomes, name) for name in study.figures]
     charts += [_length_chart(outcomes, name) for name in study.by_length]
     charts = [chart for chart in charts if chart.series]
@@ -84,37 +83,25 @@ def job_title(choices: dict[str, str]) -> str:
 
 
 def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
-    """Those that some job has. The default ones gain top-move accuracy, whatever its tolerance,
-    and on a sample they lead with the decisive positions."""
-    known = [name for name in study.figures if Spread.of([o.metric(name) for o in outcomes])]
+    """The study's metrics that some job has. The defaults gain top-move accuracy, whatever its
+    tolerance, and on a sample they lead with the decisive positions."""
+    is_default = study.figures == StudyConfig().figures
+    known = [name for name in study.figures if _spread(outcomes, name)]
     for name in sorted(set(study.figures) - set(known) - set(StudyConfig().figures)):
         note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
-    if not known or study.figures == StudyConfig().figures:
-        loosest = dict.fromkeys(
-            filter(None, (accuracy_of(o.metric("all") or {}) for o in outcomes))
-        )
+    if not known or is_default:
+        accuracies = dict.fromkeys(accuracy_of(o.metric("all") or {}) for o in outcomes)
         parts = [part for part in ("test", "all") if outcomes[0].metric(part)]
-        known += [f"{part}.{name}" for name in loosest for part in (parts[:1] if known else parts)]
-    if study.figures == StudyConfig().figures and outcomes[0].written.get("exhaustive") is False:
+        parts = parts[:1] if known else parts
+        known += [f"{part}.{name}" for name in accuracies if name for part in parts]
+    if is_default and outcomes[0].written.get("exhaustive") is False:
         decisive = [f"test.{name}_decisive" for name in ("optimal", "agreement")]
         known = [name for name in decisive if outcomes[0].metric(name) is not None] + known
     return tuple(known)
 
 
-def _held_out(outcomes: Sequence[Outcome]) -> HeldOut | None:
-    pooled, some_are_incomplete = pool_folds(outcomes)
-    if some_are_incomplete:
-        note("A setting that lacks some of its folds has no held-out figures.")
-    measured = {
-        (*each.by_length("test.positions").items(), accuracy_of(each.metric("test")))
-        for each in pooled
-    }
-    if len(measured) > 1:
-        note(
-            "For held-out figures, sweep apart the settings that differ in positions or tolerance."
-        )
-        return None
-    return HeldOut(pooled) if pooled else None
+def _spread(outcomes: Sequence[Outcome], name: str, player: str | None = None) -> Spread | None:
+    return Spread.of(outcome.metric(name, player) for outcome in outcomes)
 
 
 def _link(outcome: Outcome, folder: Path) -> str:
@@ -138,15 +125,9 @@ def _terms(study: StudyConfig) -> list[tuple[str, str]]:
 def _table(study: StudyConfig, outcomes: Sequence[Outcome]) -> Table:
     groups = by_setting(outcomes)
     columns: list[tuple[str, str | None]] = [(name, None) for name in study.figures]
-    columns += [
-        (name, BASELINE) for name in study.figures[:1] if outcomes[0].metric(name, BASELINE)
-    ]
+    columns += [(n, BASELINE) for n in study.figures[:1] if outcomes[0].metric(n, BASELINE)]
     rows = [
-        [
-            *choices.values(),
-            str(len(group)),
-            *(_cell(Spread.of([o.metric(*column) for o in group]), study) for column in columns),
-        ]
+        [*choices.values(), str(len(group)), *(_cell(_spread(group, *c), study) for c in columns)]
         for choices, group in groups
     ]
     titles = [f"{player} (baseline) {_title(n)}" if player else _title(n) for n, player in columns]
@@ -160,13 +141,13 @@ def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
     scope = f"sampled{source}; each job's report has the intervals" if sampled else "exhaustive"
     over = "the folds and seeds" if outcomes[0].folds else "the seeds"
     legend = "Each seed's value" if study.median else f"Mean ± standard deviation over {over}"
-    return f"{legend}. Figures are {scope}."
+    return f"{legend}. Metrics are {scope}."
 
 
 def _cell(spread: Spread | None, study: StudyConfig) -> str:
     if spread is None:
         return "-"
-    if spread.is_verdict:
+    if spread.is_boolean:
         return f"{sum(spread.values)} of {len(spread.values)}"
     if study.median:
         return f"{' '.join(f'{v:g}' for v in spread.values)} (median {median(spread.values):g})"
@@ -184,16 +165,16 @@ def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
     for choices, group in groups:
         label = ", ".join(value for key, value in choices.items() if key != x_key) or "net"
         x = choices.get(x_key, "all seeds")
-        lines.setdefault(label, []).append((x, Spread.of([o.metric(name) for o in group])))
+        lines.setdefault(label, []).append((x, _spread(group, name)))
         game = choices.get("game") if x_key != "game" else None
         baseline = f"{game}, {BASELINE}" if game else BASELINE
         baselines.setdefault(baseline, {}).setdefault(x, []).extend(group)
     series = [_series(label, points) for label, points in lines.items()]
     has_baseline = name.endswith(".optimal") or ".accuracy_" in name
     for baseline, at_x in baselines.items() if has_baseline else ():
-        points = [(x, Spread.of([o.metric(name, BASELINE) for o in g])) for x, g in at_x.items()]
+        points = [(x, _spread(group, name, BASELINE)) for x, group in at_x.items()]
         series.append(replace(_series(baseline, points), is_baseline=True))
-    every = Spread.of([outcome.metric(name) for outcome in outcomes])
+    every = _spread(outcomes, name)
     counts = every is not None and every.is_count
     wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)
     shown = [each for each in series if each.x]

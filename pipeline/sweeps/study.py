@@ -1,6 +1,6 @@
-"""A sweep's figures, grouped over the seeds."""
+"""The results of a sweep's jobs, and their statistics over the seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
@@ -14,12 +14,12 @@ FOLD = "split.fold"
 class Outcome:
     choices: dict[str, str]
     seed: int
-    written: dict[str, Any]
+    written: dict[str, Any]  # the job's results, as it wrote them in JSON
     folder: str
     folds: int | None = None  # of the cross-validation that it is one fold of
 
     def metric(self, name: str, player: str | None = None) -> Any:
-        """The net's figure, or a baseline's; None if this job has none."""
+        """The net's metric, or a baseline's; None if this job has none."""
         source = self.written.get("baselines", {}).get(player, {}) if player else self.written
         group, _, key = name.partition(".")
         found = source.get(group)
@@ -32,12 +32,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Spread:
-    """One figure over the seeds of one setting."""
+    """One metric over the seeds of one setting."""
 
     values: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> "Spread | None":
+    def of(cls, values: Iterable[Any]) -> "Spread | None":
         known = tuple(value for value in values if isinstance(value, int | float))
         return cls(known) if known else None
 
@@ -46,7 +46,7 @@ class Spread:
         return type(self.values[0]) is int
 
     @property
-    def is_verdict(self) -> bool:
+    def is_boolean(self) -> bool:
         return type(self.values[0]) is bool
 
     @property
@@ -59,16 +59,18 @@ class Spread:
 
     @property
     def interval(self) -> tuple[float, float]:
-        if self.is_verdict:
+        if self.is_boolean:
             return wilson(self.mean, len(self.values))
         low, high = interval_of_mean(self.values)
         return max(low, 0), high if self.is_count else min(high, 1)
 
 
-def by_setting(outcomes: Sequence[Outcome]) -> list[tuple[dict[str, str], list[Outcome]]]:
-    """The outcomes that differ in their seed or fold alone, with the choices that they share."""
+def by_setting(
+    outcomes: Iterable[Outcome], ignored: Sequence[str] = ("seed", FOLD)
+) -> list[tuple[dict[str, str], list[Outcome]]]:
+    """Group the outcomes that differ in `ignored` keys alone, under the choices that they share."""
     groups: dict[tuple[tuple[str, str], ...], list[Outcome]] = {}
     for outcome in outcomes:
-        shared = tuple(item for item in outcome.choices.items() if item[0] not in ("seed", FOLD))
+        shared = tuple(item for item in outcome.choices.items() if item[0] not in ignored)
         groups.setdefault(shared, []).append(outcome)
     return [(dict(shared), group) for shared, group in groups.items()]

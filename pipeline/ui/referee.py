@@ -1,4 +1,4 @@
-"""The answers behind the page. All of the game's logic is here or below, none in the browser."""
+"""The handlers of the page's requests. Results and values come from here, never the browser."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.evaluation.certify.certificate import certify
-from pipeline.game.boards import Mask, empty_board
+from pipeline.game.boards import empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
 from pipeline.game.rules import Game
@@ -24,8 +24,8 @@ from pipeline.reading.legality import Board, held_lines, judge, play_move
 from pipeline.reporting.text import explain
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
-from pipeline.ui import requests
 from pipeline.ui.requests import (
+    LIMITS,
     Line,
     MoveRequest,
     PlayerRequest,
@@ -35,11 +35,11 @@ from pipeline.ui.requests import (
 )
 
 _GRAPH_POINTS = 200
-_MOST_CELLS_COUNTED_IN_FULL = 12
+_MAX_CELLS_COUNTED_IN_FULL = 12
 _SAMPLE_PER_LENGTH = 200
 _SEARCHED_PER_LENGTH, _BUDGET = 20, 2000  # on a game without a table
 _SECONDS_FOR_DISTANCES = 0.3
-_MOST_REMEMBERED = 4096  # positions; each request brings its whole game
+_CACHE_SIZE = 4096  # positions; each request brings its whole game
 
 
 class Referee:
@@ -50,8 +50,8 @@ class Referee:
         self.exact = oracle(self.game).solves_openings
         if self.exact:
             oracle(self.game).moves(empty_board(self.game))  # so that the first request is quick
-        self.truth = lru_cache(_MOST_REMEMBERED)(self._truth)
-        self.optimal = lru_cache(_MOST_REMEMBERED)(self._optimal)
+        self.exact_moves = lru_cache(_CACHE_SIZE)(self._exact_moves)
+        self.is_mistake = lru_cache(_CACHE_SIZE)(self._is_mistake)
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
 
@@ -72,58 +72,44 @@ class Referee:
             "exact": self.exact,
             "certifies": self.exact,
             "players": players,
-            "limits": {
-                "iterations": requests.MAX_ITERATIONS,
-                "playouts": requests.MAX_PLAYOUTS,
-                "exploration": requests.MAX_EXPLORATION,
-                "score": requests.MAX_SCORE,
-                "watched": requests.MAX_WATCHED_GAMES,
-            },
+            "limits": LIMITS,
         }
 
     def view(self, request: ViewRequest) -> dict[str, Any]:
         boards = self._replay(request.line)
         board = boards[-1]
         history = [
-            {
-                "cell": move,
-                "mark": before.to_move,
-                "mistake": self.exact and self._is_mistake(before, move),
-            }
-            for move, before in zip(request.line.moves, boards, strict=False)
+            {"cell": move, "mark": at.to_move, "mistake": self.exact and self.is_mistake(at, move)}
+            for move, at in zip(request.line.moves, boards, strict=False)
         ]
         cells: list[dict[str, Any]] = [{"mark": mark} for mark in board.text]
         for line in (each for side in "XO" for each in held_lines(self.game, board.text, side)):
             for cell in (c for c in range(self.game.cells) if line >> c & 1):
                 cells[cell]["winning" if self.game.line_result > 0 else "losing"] = True
         if self.exact and board.to_move:
-            _judge_moves(cells, self.truth(board))
+            _add_exact_values(cells, self.exact_moves(board))
         answer: dict[str, Any] = {
             "to_move": board.to_move,
             "result": board.result,
             "cells": cells,
             "history": history,
         }
-        adviser = (
-            None
-            if request.adviser is None
-            else self._player(request.adviser, request.search).policy
-        )
+        adviser = None
+        if request.adviser is not None:
+            adviser = self._player(request.adviser, request.search).policy
         if request.watched is not None:
-            learner, answer["won_games"] = self._watch(request.watched)
+            learner, answer["won_games"] = self._train_learner(request.watched)
             adviser = learner.policy() if learner.has_learned else None
         if adviser and board.to_move:
             try:
-                _shade(cells, adviser, board)
-            except InputError as error:  # a bot that fails costs the shading, and not the board
+                _add_scores(cells, adviser, board)
+            except InputError as error:  # still show the board if a bot fails
                 answer["problem"] = str(error)
         return answer
 
     def move(self, request: MoveRequest) -> dict[str, Any]:
-        player, position = (
-            self._player(request.player, request.search),
-            self._replay(request.line)[-1].position(),
-        )
+        player = self._player(request.player, request.search)
+        position = self._replay(request.line)[-1].position()
         scores, graph = None, None
         if isinstance(player.policy, MctsPolicy):
             visits, estimates = player.policy.trace(position[0])
@@ -142,36 +128,28 @@ class Referee:
 
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
-        require(
-            self.exact,
-            f"{self.game} is past the solver's limit, so there is no certificate.",
-        )
+        require(self.exact, f"{self.game} is past the solver's limit, so there is no certificate.")
         with self.certifying:  # one at a time, and once each: on a large board this is heavy work
             if key not in self.certificates:
-                small = self.game.cells <= _MOST_CELLS_COUNTED_IN_FULL
+                small = self.game.cells <= _MAX_CELLS_COUNTED_IN_FULL
                 sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
                 found = certify(player, None if small else sample, budget=_BUDGET)
                 shown = found.shown_loss and asdict(found.shown_loss)
-                self.certificates[key] = found.as_json() | {
-                    "sentences": explain(found),
-                    "shown": shown,
-                }
+                for_page = {"sentences": explain(found), "shown": shown}
+                self.certificates[key] = found.as_json() | for_page
         return self.certificates[key]
 
-    def _truth(self, board: Board) -> ExactMoves:
+    def _exact_moves(self, board: Board) -> ExactMoves:
         return oracle(self.game).moves(board.position(), seconds=_SECONDS_FOR_DISTANCES)
 
-    def _optimal(self, board: Board) -> Mask:
-        return oracle(self.game).moves(board.position(), distances=False).optimal
-
     def _is_mistake(self, board: Board, move: int) -> bool:
-        return not self.optimal(board)[0, next_cell(self.game, board.text, move)]
+        optimal = oracle(self.game).moves(board.position(), distances=False).optimal
+        return not optimal[0, next_cell(self.game, board.text, move)]
 
     def _replay(self, line: Line) -> list[Board]:
-        setup = line.setup or "." * self.game.cells
-        require(
-            len(setup) == self.game.cells, f"setup needs {self.game.cells} cells, not {len(setup)}."
-        )
+        cells = self.game.cells
+        setup = line.setup or "." * cells
+        require(len(setup) == cells, f"setup needs {cells} cells, not {len(setup)}.")
         boards = [judge(self.game, setup, when_equal=line.first)]
         for move in line.moves:
             boards.append(play_move(self.game, boards[-1], move))
@@ -188,7 +166,7 @@ class Referee:
         options = MctsOptions(**choices.model_dump(exclude={"start"}))
         return MctsPolicy(self.game, options, {s.cell: s.score for s in choices.start}, seed=None)
 
-    def _watch(self, lines: Sequence[Line]) -> tuple[LogisticLearner, int]:
+    def _train_learner(self, lines: Sequence[Line]) -> tuple[LogisticLearner, int]:
         """A learner that has seen these games, and how many of them were won."""
         learner, won = LogisticLearner(self.game, LogisticOptions(steps=100), Random(0)), 0
         for line in lines:
@@ -216,7 +194,7 @@ def _choices_of(policy: Policy) -> dict[str, Any] | None:
     }
 
 
-def _judge_moves(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
+def _add_exact_values(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
     for cell in np.flatnonzero(exact.legal).tolist():
         cells[cell] |= {
             "value": int(exact.values[0, cell]),
@@ -225,21 +203,19 @@ def _judge_moves(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
         }
 
 
-def _shade(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
+def _add_scores(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
     position = board.position()
     scores = policy.scores(position)
-    numbers, top = (
-        readable(policy, position, scores)[0],
-        top_moves(policy.game, position, scores)[0],
-    )
+    numbers = readable(policy, position, scores)[0]
+    top = top_moves(policy.game, position, scores)[0]
     legal = np.flatnonzero(policy.game.legal_moves(position))
     is_value = policy.traits.shows_values
     low = numbers[legal][np.isfinite(numbers[legal])].min() if is_value else 0
-    reach = (numbers[legal].max() - low) or 1
+    span = (numbers[legal].max() - low) or 1
     for cell in legal.tolist():
         cells[cell] |= {
             "opinion": format(numbers[cell], "+.2f" if is_value else ".0%"),
-            "shade": float(max(numbers[cell] - low, 0) / reach),
+            "shade": float(max(numbers[cell] - low, 0) / span),
             "top": bool(top[cell]),
         }
 

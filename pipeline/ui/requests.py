@@ -1,4 +1,4 @@
-"""What the page may ask. Every request carries its whole game, so the server keeps none."""
+"""The bodies of the page's requests. Each carries its whole game, so the server is stateless."""
 
 from typing import Annotated, Literal
 
@@ -6,15 +6,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pipeline.game.rules import MAX_CELLS
 
-MAX_ITERATIONS = 5000
-MAX_PLAYOUTS = 100
-MAX_EXPLORATION = 100
-MAX_SCORE = 1000
-MAX_WATCHED_GAMES = 50
+# The page checks its forms against the same limits.
+LIMITS = {"iterations": 5000, "playouts": 100, "exploration": 100, "score": 1000, "watched": 50}
 
 Move = Annotated[int, Field(ge=1, le=MAX_CELLS)]  # a cell, or under gravity a column
 Moves = Annotated[list[Move], Field(max_length=MAX_CELLS)]
-PlayerId = Annotated[int, Field(ge=0)]  # a place in the list that the server was started with
+PlayerId = Annotated[int, Field(ge=0)]  # an index into the list that the server was started with
 
 
 class Strict(BaseModel):
@@ -31,13 +28,13 @@ class Line(Strict):
 
 class StartingScore(Strict):
     cell: Move
-    score: Annotated[float, Field(ge=-MAX_SCORE, le=MAX_SCORE)]
+    score: Annotated[float, Field(ge=-LIMITS["score"], le=LIMITS["score"])]
 
 
 class SearchChoices(Strict):
-    iterations: Annotated[int, Field(ge=1, le=MAX_ITERATIONS)] = 200
-    playouts: Annotated[int, Field(ge=1, le=MAX_PLAYOUTS)] = 10
-    exploration: Annotated[float, Field(ge=0, le=MAX_EXPLORATION)] = 1.4142
+    iterations: Annotated[int, Field(ge=1, le=LIMITS["iterations"])] = 200
+    playouts: Annotated[int, Field(ge=1, le=LIMITS["playouts"])] = 10
+    exploration: Annotated[float, Field(ge=0, le=LIMITS["exploration"])] = 1.4142
     playout: Literal["random", "semi-random"] = "random"
     greedy: bool = False
     start: Annotated[list[StartingScore], Field(max_length=MAX_CELLS)] = []
@@ -45,9 +42,9 @@ class SearchChoices(Strict):
 
 class ViewRequest(Strict):
     line: Line = Line()
-    adviser: PlayerId | None = None  # whose opinion shades the board
+    adviser: PlayerId | None = None  # the player whose move scores shade the board
     search: SearchChoices | None = None
-    watched: Annotated[list[Line], Field(max_length=MAX_WATCHED_GAMES)] | None = None
+    watched: Annotated[list[Line], Field(max_length=LIMITS["watched"])] | None = None
 
 
 class PlayerRequest(Strict):

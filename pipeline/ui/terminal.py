@@ -1,6 +1,7 @@
 """Games in the terminal, between any two players."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +16,7 @@ from pipeline.reading.moves import answer_cell, read_answer
 _HELP = "Type a {}'s number, v for the opponent's move values, u to undo, or q to quit."
 
 
-class Leave(Exception):
+class Quit(Exception):
     """The person has quit, or the input has ended."""
 
 
@@ -26,13 +27,13 @@ class Seat:
 
 
 @dataclass
-class Table:
+class TerminalGame:
     game: Game
     seats: Mapping[str, Seat]  # by mark
     start: Board
     rng: np.random.Generator
     boards: list[Board] = field(default_factory=list)
-    thoughts: dict[Board, Scores] = field(default_factory=dict)  # the scores behind each move
+    scores_by_board: dict[Board, Scores] = field(default_factory=dict)  # of each machine move
 
     @property
     def help(self) -> str:
@@ -43,12 +44,10 @@ class Table:
         if self.game.variant:
             print(describe_rules(self.game))
         print(f"X: {self.seats['X'].name}   O: {self.seats['O'].name}" + f"\n{self.help}" * people)
-        try:
+        with suppress(Quit):
             self._play_game()
             while people and self._wants_more():
                 self._play_game()
-        except Leave:
-            return
 
     def _play_game(self) -> None:
         self.boards = self.boards or [self.start]
@@ -59,7 +58,7 @@ class Table:
                 continue
             if self.seats[other(board.to_move)].player:
                 self._show(board)
-            scores = self.thoughts[board] = seat.player.policy.scores(board.position())
+            scores = self.scores_by_board[board] = seat.player.policy.scores(board.position())
             cell = int(seat.player.moves(board.position(), self.rng, scores)[0])
             print(f"{board.to_move} ({seat.name}) plays {self.game.move_names[cell]}.")
             self.boards.append(play_cell(self.game, board, cell))
@@ -114,9 +113,8 @@ class Table:
         policy = opponent.player.policy
         views = [("would rate your moves", board, policy.scores(board.position()))]
         if len(self.boards) > 1:
-            views.insert(
-                0, ("rated its last move", self.boards[-2], self.thoughts[self.boards[-2]])
-            )
+            previous = self.boards[-2]
+            views.insert(0, ("rated its last move", previous, self.scores_by_board[previous]))
         for title, seen, scores in views:
             numbers = readable(policy, seen.position(), scores)[0].tolist()
             style = "+.2f" if policy.traits.shows_values else ".0%"
@@ -141,9 +139,9 @@ def _read(prompt: str) -> str:
         word = input(prompt).strip().lower()
     except EOFError:
         print()
-        raise Leave from None
+        raise Quit from None
     except UnicodeDecodeError:
         return ""
     if word in ("q", "quit", "exit"):
-        raise Leave
+        raise Quit
     return word

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from fastapi.staticfiles import StaticFiles
 
 from pipeline.errors import InputError
 from pipeline.ui.referee import Referee
-from pipeline.ui.requests import MoveRequest, PlayerRequest, SearchRequest, ViewRequest
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 MAX_BODY_BYTES = 1 << 16
@@ -27,17 +26,15 @@ _HEADERS = {
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
+def create_app(referee: Referee) -> FastAPI:
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
 
-    server = uuid.uuid4().hex  # tells this start from an earlier one, whose players may differ
+    server = uuid.uuid4().hex  # so that a page notices a restart, which may change players
 
     @app.middleware("http")
-    async def guard(
-        request: Request, proceed: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        response = _refusal(request, hosts, server) or await proceed(request)
+    async def guard(request: Request, call_next: Callable[..., Awaitable[Response]]) -> Response:
+        response = _refusal(request, server) or await call_next(request)
         response.headers.update(_HEADERS)
         if response.status_code == 200 and (kind := _TYPES.get(Path(request.url.path).suffix)):
             response.headers["Content-Type"] = kind
@@ -57,30 +54,17 @@ def create_app(referee: Referee, hosts: Collection[str] = LOOPBACK) -> FastAPI:
     def config() -> dict[str, Any]:
         return referee.config() | {"server": server}
 
-    @app.post("/api/view")
-    def view(request: ViewRequest) -> dict[str, Any]:
-        return referee.view(request)
-
-    @app.post("/api/move")
-    def move(request: MoveRequest) -> dict[str, Any]:
-        return referee.move(request)
-
-    @app.post("/api/search")
-    def search(request: SearchRequest) -> dict[str, Any]:
-        return referee.search(request)
-
-    @app.post("/api/certificate")
-    def certificate(request: PlayerRequest) -> dict[str, Any]:
-        return referee.certificate(request)
+    for handler in (referee.view, referee.move, referee.search, referee.certificate):
+        app.post(f"/api/{handler.__name__}")(handler)
 
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
 
 
-def _refusal(request: Request, hosts: Collection[str], server: str) -> Response | None:
+def _refusal(request: Request, server: str) -> Response | None:
     """Another site must not reach this server, by a rebound DNS name or from its own page."""
     host = request.headers.get("host", "").lower()
-    if re.sub(r":[0-9]+$", "", host) not in hosts:
+    if re.sub(r":[0-9]+$", "", host) not in LOOPBACK:
         return _reason(403, "This Host is not served. Open the address that `ttt serve` printed.")
     if request.headers.get("origin", f"http://{host}").lower() != f"http://{host}":
         return _reason(403, "Requests from another Origin are refused.")

@@ -1,7 +1,9 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.audit import audit_labels
@@ -33,7 +35,12 @@ def test_the_baselines_score_their_published_shares(dataset):
     assert found["win-or-block"]["missed_wins"] == 0
 
 
-def test_a_nets_figures_equal_a_plain_count(dataset):
+@cache
+def dataset_3x4(store):
+    return make_dataset(Game(3, 4, 3), store)
+
+
+def test_a_nets_metrics_equal_a_plain_count(dataset):
     policy = NetPolicy(build_net(Game(), ARCHITECTURES[0], 1))
     accuracy = measure_accuracy(policy, dataset, TOLERANCES, keep_mistakes=25)
     rows = np.flatnonzero(dataset.splitting.parts == 2)
@@ -55,29 +62,28 @@ def test_a_nets_figures_equal_a_plain_count(dataset):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[2:4])
-def test_one_row_per_class_gives_the_figures_of_every_position(architecture):
+def test_one_row_per_class_gives_the_metrics_of_every_position(architecture):
     game = Game(3, 4, 3)
     policy = NetPolicy(build_net(game, architecture, 2))
     every, classes = (
-        measure_accuracy(policy, make_dataset(game, s), TOLERANCES).parts
-        for s in ("positions", "classes")
+        measure_accuracy(policy, dataset_3x4(s), TOLERANCES).parts for s in ("positions", "classes")
     )
-    for part, figures in classes.items():
-        for name in figures.keys() - {"by_length", "illegal_top"}:
-            assert figures[name] == pytest.approx(every[part][name], rel=1e-3), (part, name)
+    for part, metrics in classes.items():
+        for name in metrics.keys() - {"by_length", "illegal_top"}:
+            assert metrics[name] == pytest.approx(every[part][name], rel=1e-3), (part, name)
 
 
-def test_a_samples_interval_covers_the_exhaustive_figure():
+def test_a_samples_interval_covers_the_exhaustive_metric():
     game = Game(3, 4, 3)
     policy = baselines(game)["win-or-block"]
-    truth = measure_accuracy(policy, make_dataset(game), TOLERANCES).parts["all"]
-    assert "optimal_interval" not in truth
+    exhaustive = measure_accuracy(policy, dataset_3x4("auto"), TOLERANCES).parts["all"]
+    assert "optimal_interval" not in exhaustive
     samples = [
         measure_accuracy(policy, make_dataset(game, "sample", seed=s), TOLERANCES)
         for s in range(10)
     ]
     intervals = [sample.parts["all"]["optimal_interval"] for sample in samples]
-    assert sum(low <= truth["optimal"] <= high for low, high in intervals) >= 9
+    assert sum(low <= exhaustive["optimal"] <= high for low, high in intervals) >= 9
     assert all(high - low < 0.08 for low, high in intervals)
 
 
@@ -93,7 +99,7 @@ def test_a_tolerance_never_admits_an_occupied_cell_or_a_zero_label():
     assert cells["by_length"] == [[0], [1, 2]]
 
 
-def test_the_audit_equals_a_plain_count():
+def test_the_audit_equals_a_plain_count(dataset):
     data = make_dataset(labels=label_config(kind="mcts", iterations=50))
     wrong = rejected = 0
     for text, label in zip(
@@ -105,7 +111,7 @@ def test_the_audit_equals_a_plain_count():
     audit = audit_labels(data.positions, data.labelling, TOLERANCES)
     assert (audit["wrong_top"], audit["rejects_optimal_0.1"]) == (wrong, rejected)
     assert wrong and audit["pile"] > audit["even_pile"]
-    exact = replace(data.labelling, probabilities=make_dataset().labelling.probabilities)
+    exact = replace(data.labelling, probabilities=dataset.labelling.probabilities)
     assert audit_labels(data.positions, exact, TOLERANCES)["rejects_optimal_0"] == 0
 
 
@@ -114,5 +120,11 @@ def test_intervals_match_textbook_values():
     assert interval_of_mean([1, 2, 3, 4, 5]) == pytest.approx((1.0368, 4.9632), abs=1e-4)
 
 
-def test_only_a_perfect_share_prints_as_a_hundred():
+@pytest.mark.parametrize(("k", "n"), [(0, 1), (0, 50), (1, 3), (81, 100), (999, 1000), (7, 7)])
+def test_wilsons_interval_is_scipys_on_whole_counts(k, n):
+    expected = binomtest(k, n).proportion_ci(method="wilson")
+    assert wilson(k / n, n) == pytest.approx((expected.low, expected.high), abs=1e-7)
+
+
+def test_only_a_perfect_score_prints_as_a_hundred():
     assert percent(1 - 1 / 9_062_619) == "99.9999%"

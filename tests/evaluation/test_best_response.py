@@ -32,9 +32,9 @@ def openspiels_exploitability(player):
 
     def visit(state):
         if not state.is_terminal():
-            shares = chances[text_of(state)]
+            probabilities = chances[text_of(state)]
             table[state.information_state_string()] = [
-                (action, shares[action + 1]) for action in state.legal_actions()
+                (action, probabilities[action + 1]) for action in state.legal_actions()
             ]
             for action in state.legal_actions():
                 visit(state.child(action))
@@ -46,13 +46,13 @@ def openspiels_exploitability(player):
 def failure_chance(player, seat):
     game, chances = player.policy.game, chances_of(player)
     nodes = tree(game)
-    owed = nodes["." * game.cells].outcome[0] * (1 - 2 * seat)
+    target = nodes["." * game.cells].outcome[0] * (1 - 2 * seat)
 
     @cache
     def fails(text):
         node = nodes[text]
         if not node.children:
-            return {"XO"[seat]: 1, None: 0}.get(node.winner, -1) < owed
+            return {"XO"[seat]: 1, None: 0}.get(node.winner, -1) < target
         after = {move: fails(child) for move, child in node.children.items()}
         if len(node.moves) % 2 != seat:
             return max(after.values())

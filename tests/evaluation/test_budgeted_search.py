@@ -1,4 +1,4 @@
-"""Judging without a table, checked on games that have one."""
+"""The budgeted search and the metrics without a table, checked on games that have one."""
 
 from random import Random
 
@@ -8,7 +8,7 @@ import pytest
 from pipeline import api
 from pipeline.dataset.dataset import make_dataset
 from pipeline.evaluation.accuracy import measure_accuracy
-from pipeline.evaluation.certify import determinism as witness
+from pipeline.evaluation.certify import determinism
 from pipeline.game.boards import has_line, is_finished
 from pipeline.game.notation import cells_played, mover_view, replay
 from pipeline.game.policy import Traits
@@ -66,7 +66,7 @@ def test_finding_nothing_is_no_proof(budget):
     assert "no proof" in explain(found)[0]
 
 
-def test_figures_and_kinds_of_mistake_are_the_tables():
+def test_metrics_and_kinds_of_mistake_are_the_tables():
     settings = (positions_config(store="games", per_length=60), label_config(), split_config())
     policy = api.load("random", game=DRAWN).policy
     expected = measure_accuracy(policy, make_dataset(DRAWN, *settings, 0), TOLERANCES)
@@ -96,8 +96,8 @@ def test_a_sample_from_games_does_not_speak_for_all_positions():
     assert (found.certificate.mistakes, found.certificate.positions) == (467, 4520)
 
 
-def test_a_bot_of_hidden_chance_is_beaten_although_it_repeats_no_game(monkeypatch):
-    monkeypatch.setattr(witness, "_MOST_REPLAYS", 1)
+def test_a_secretly_random_bot_is_beaten_although_it_repeats_no_game(monkeypatch):
+    monkeypatch.setattr(determinism, "_MAX_REPLAYS", 1)
     hidden = Random(0)
 
     def bot(board):

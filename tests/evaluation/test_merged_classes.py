@@ -43,7 +43,7 @@ def test_only_nets_that_have_them_say_so(architecture):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["4x4k4", "4x4k4-misere"])
-def test_the_figures_are_those_of_every_class(name):
+def test_the_metrics_are_those_of_every_class(name):
     policy = NetPolicy(build_net(Game.parse(name), built_in("line", 6, 2, shared=False))).refined()
     merged = exact_metrics(PolicyPlayer(policy), None, 0)
     policy.traits = replace(policy.traits, knows_lines_only=False)

@@ -1,4 +1,4 @@
-"""What the best opponent gets from a player whose chances it knows.
+"""The best response to a known, possibly stochastic policy, by expectimax.
 
 A forward pass lists every position that the player's moves and any replies can reach. A backward
 pass then averages over the player's moves, and takes the opponent's best.
@@ -25,10 +25,10 @@ _COST_PER_MOVE = 1e-9  # of games that are equally likely, the shortest is shown
 
 @dataclass(frozen=True)
 class BestResponse:
-    failure_chance: float  # the highest chance of a result below what the player is owed
+    failure_probability: float  # the highest probability of a result below the game's value
     gain: float  # the most that the opponent can expect above the game's value
     line: list[int] | None  # the cells of a likely game that ends below it
-    line_chance: float  # that the player makes all its moves of that game
+    line_probability: float  # that the player makes all its moves of that game
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class _Moves:
 
     parents: NDArray[np.int32]
     cells: NDArray[np.int8]
-    chances: Floats  # 1 for the opponent's
+    probabilities: Floats  # 1 for the opponent's
     results: NDArray[np.int8]  # for the player, with best play
     remaining: NDArray[np.int8]  # moves to the end with best play, this one included
 
     @property
-    def goes_on(self) -> NDArray[np.bool_]:
+    def is_expanded(self) -> NDArray[np.bool_]:
         """Once the player is lost, its later moves change nothing."""
         return (self.remaining > 1) & (self.results > -1)
 
@@ -55,52 +55,54 @@ class _Layer:
 
 
 def best_response(
-    player: PolicyPlayer, seat: int, owed: int, most_moves: int
+    player: PolicyPlayer, seat: int, target: int, max_moves: int
 ) -> BestResponse | None:
-    """None if the walk would have to follow more than `most_moves` moves."""
-    boards, costs = empty_board(player.policy.game), np.zeros(1)  # a cost is minus a log chance
+    """`target` is the game's value for `seat`. None if that takes more than `max_moves` moves."""
+    boards, costs = empty_board(player.policy.game), np.zeros(1)  # negative log probabilities
     layers: list[_Layer] = []
     trail: Trail = []
     likeliest: tuple[float, list[int]] = (np.inf, [])
     while len(boards):
-        moves = _moves(player, boards, len(layers) % 2 == seat, most_moves)
+        moves = _moves(player, boards, len(layers) % 2 == seat, max_moves)
         if moves is None:
             return None
-        most_moves -= len(moves.cells)
-        goes_on, costs = moves.goes_on, costs[moves.parents] - np.log(moves.chances)
-        failing = np.flatnonzero(~goes_on & (moves.results < owed))
+        max_moves -= len(moves.cells)
+        is_expanded, costs = moves.is_expanded, costs[moves.parents] - np.log(moves.probabilities)
+        failing = np.flatnonzero(~is_expanded & (moves.results < target))
         if len(failing):
             ranks = costs[failing] + _COST_PER_MOVE * (len(layers) + moves.remaining[failing])
             best = failing[ranks.argmin()]
             line = line_along(trail, int(moves.parents[best]), int(moves.cells[best]))
             likeliest = min(likeliest, (float(ranks.min()), line))
-        parents, cells, costs = moves.parents[goes_on], moves.cells[goes_on], costs[goes_on]
+        parents, cells, costs = (
+            moves.parents[is_expanded],
+            moves.cells[is_expanded],
+            costs[is_expanded],
+        )
         ply = expand(player.policy.game, boards, parents, cells, player.policy.traits.symmetric)
         cheapest = _cheapest_moves(ply, costs)
         layers.append(_Layer(len(boards), moves, ply.inverse.astype(np.int32)))
         trail.append((parents[cheapest], cells[cheapest]))
         boards, costs = play(boards[parents[cheapest]], cells[cheapest]), costs[cheapest]
-    failure, gain = (
-        _back_up(layers, seat, payoff)
-        for payoff in (lambda results: results < owed, lambda results: owed - results)
-    )
-    if not likeliest[1]:
-        return BestResponse(min(failure, 1.0), gain, None, 0.0)
-    return BestResponse(min(failure, 1.0), gain, *_played_out(player, seat, likeliest[1]))
+    failure = _back_up(layers, seat, lambda results: results < target)
+    gain = _back_up(layers, seat, lambda results: target - results)
+    shown = _play_out(player, seat, likeliest[1]) if likeliest[1] else (None, 0.0)
+    return BestResponse(min(failure, 1.0), gain, *shown)
 
 
-def _moves(player: PolicyPlayer, boards: Boards, is_its_turn: bool, most: int) -> _Moves | None:
+def _moves(player: PolicyPlayer, boards: Boards, players_turn: bool, limit: int) -> _Moves | None:
     pieces: list[tuple[NDArray[Any], ...]] = []
     for chunk in chunks(len(boards), _CHUNK, "best response", "position"):
         exact = oracle(player.policy.game).moves(boards[chunk])
         # Even a reply that loses by force may be the best one against a player that errs.
-        chances = player.chances(exact.boards) if is_its_turn else 1.0 * exact.legal
-        rows, cells = places = np.nonzero(chances)
-        if (most := most - len(rows)) < 0:
+        probabilities = player.chances(exact.boards) if players_turn else 1.0 * exact.legal
+        rows, cells = places = np.nonzero(probabilities)
+        if (limit := limit - len(rows)) < 0:
             return None
-        results = exact.values[places] * np.int8(1 if is_its_turn else -1)
+        results = exact.values[places] * np.int8(1 if players_turn else -1)
         moves = ((chunk.start + rows).astype(np.int32), cells.astype(np.int8))
-        pieces.append((*moves, chances[places], results, exact.distances[places].astype(np.int8)))
+        remaining = exact.distances[places].astype(np.int8)
+        pieces.append((*moves, probabilities[places], results, remaining))
     return _Moves(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
@@ -116,29 +118,29 @@ def _cheapest_moves(ply: Ply, costs: Floats) -> NDArray[np.intp]:
 def _back_up(
     layers: list[_Layer], seat: int, payoff: Callable[[NDArray[Any]], NDArray[Any]]
 ) -> float:
-    """The most that the opponent can expect, if the player's results pay it so."""
+    """The backward pass: the opponent's highest expected `payoff` of the player's result."""
     later: NDArray[Any] = np.empty(0)
     for length, layer in reversed(list(enumerate(layers))):
         moves = layer.moves
         payoffs = payoff(moves.results).astype(np.float64)
-        payoffs[moves.goes_on] = later[layer.children]
+        payoffs[moves.is_expanded] = later[layer.children]
         if length % 2 == seat:
-            later = np.bincount(moves.parents, payoffs * moves.chances, layer.positions)
+            later = np.bincount(moves.parents, payoffs * moves.probabilities, layer.positions)
         else:
             starts = np.searchsorted(moves.parents, np.arange(layer.positions))
             later = np.maximum.reduceat(payoffs, starts)
     return max(float(later[0]), 0.0)
 
 
-def _played_out(player: PolicyPlayer, seat: int, start: list[int]) -> tuple[list[int], float]:
-    """The whole game and its chance, going on by the likeliest moves and the fastest replies."""
-    game, line, chance = player.policy.game, list[int](), 1.0
+def _play_out(player: PolicyPlayer, seat: int, start: list[int]) -> tuple[list[int], float]:
+    """Finish a line with the likeliest moves and the fastest replies; give its probability too."""
+    game, line, probability = player.policy.game, list[int](), 1.0
     board = empty_board(game)
     while not is_finished(game, board)[0]:
-        is_its_turn = len(line) % 2 == seat
+        players_turn = len(line) % 2 == seat
         fastest = oracle(game).moves(board).fastest
-        chances = (player.chances(board) if is_its_turn else uniform_over(fastest))[0]
-        line.append(start[len(line)] if len(line) < len(start) else int(chances.argmax()))
-        chance *= float(chances[line[-1]]) if is_its_turn else 1
+        probabilities = (player.chances(board) if players_turn else uniform_over(fastest))[0]
+        line.append(start[len(line)] if len(line) < len(start) else int(probabilities.argmax()))
+        probability *= float(probabilities[line[-1]]) if players_turn else 1
         board = play(board, np.array(line[-1:]))
-    return line, chance
+    return line, probability

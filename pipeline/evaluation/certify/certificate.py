@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.errors import InputError
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.best_response import best_response
-from pipeline.evaluation.certify.budgeted_search import fresh_loss, search_seat
+from pipeline.evaluation.certify.budgeted_search import play_until_loss, search_seat
 from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
 from pipeline.evaluation.exact import exact_metrics, sample_size
@@ -27,9 +27,9 @@ VERSION = 1
 SEATS = ("first", "second")
 BUDGET = 10_000  # positions per seat, on a game whose table is not in memory
 
-_MOST_POSITIONS_TRIED_IN_FULL = 20_000  # under each other reading of a file
-_SAMPLE_PER_READING = 500
-_MOST_MOVES_BESIDE_A_SAMPLE = 3_000_000  # that the best reply follows in one seat
+_MAX_POSITIONS_TRIED_IN_FULL = 20_000  # under each other choice of input options
+_SAMPLE_PER_ALTERNATIVE = 500
+_MAX_MOVES_WHEN_SAMPLING = 3_000_000  # that the best response follows in one seat
 _BYTES_PER_MOVE = 100
 
 
@@ -105,14 +105,14 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Scope:
-    """How much is examined."""
+    """How much work a certification does."""
 
     sample: int | None = None  # count mistakes in this many positions of each length only
     exhaustive: bool = False  # count them in all positions, even of a large game
     seed: int = 0
     values: bool = False  # grade the player's values too
-    briefly: bool = False  # few repeated questions for a stranger's player, and no best reply
-    alternatives: bool = True  # try a stranger's file under other options
+    briefly: bool = False  # a short determinism check, and no best response
+    alternatives: bool = True  # try an external file under other input options
     budget: int = BUDGET
 
 
@@ -125,7 +125,7 @@ def certify(
     exhaustive: bool = False,
     budget: int = BUDGET,
 ) -> Certificate:
-    """`graded` passes on an evaluation of the same player, to save counting again."""
+    """`graded` is the same player's metrics, if known, so that mistakes are not counted again."""
     scope = Scope(
         sample, exhaustive, seed, briefly=briefly, alternatives=not briefly, budget=budget
     )
@@ -135,36 +135,36 @@ def certify(
 def certify_with_metrics(
     player: PolicyPlayer, scope: Scope, graded: Metrics | None = None
 ) -> tuple[Certificate, Metrics]:
-    """Walk both seats, count the mistakes, and find what the best opponent gets."""
+    """Walk both seats, count the mistakes, and compute the best response to a beatable player."""
     game, given = player.policy.game, player
     determinism = DeterminismCheck(player) if player.policy.traits.is_external else None
     player = replace(player, policy=determinism) if determinism else player
     sample = sample_size(game, scope.sample, scope.exhaustive)
     walk, seat = _walk_both_seats(player, scope.budget)
-    budget = None if walk.is_whole else scope.budget
+    budget = None if walk.is_complete else scope.budget
     if budget and not walk.line:
         walk, seat = _search_both_seats(player, budget, scope.seed)
     line = walk.line
     metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
-    danger: dict[str, Any] = {}
+    response: dict[str, Any] = {}
     if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
-        danger = _against_the_best(player, is_limited=sample is not None)
+        response = _best_response_fields(player, is_limited=sample is not None)
     if determinism and not given.policy.traits.uses_chance:
-        # With a memory, it may lose only when it is asked out of turn, which no game does.
-        if line and not determinism.plays_again(line, seat):
-            # A search's line is too long for a player of hidden chance ever to repeat.
-            owed = dict(value_by_seat(game))[seat]
-            line = fresh_loss(player, line, seat, owed) if budget else None
-        determinism.cross_examine(scope.seed, scope.briefly or bool(line))
-    traits = player.policy.traits  # read last: a user's function shows its chance by being asked
-    wavered_on = determinism.wavered_on if determinism else None
-    # At a temperature every legal move was followed, whatever chance lies in the scores.
-    uses_chance = bool(wavered_on) or (traits.uses_chance and not player.temperature)
+        # A stateful player may lose only when queried out of game order, which no game does.
+        if line and not determinism.reproduces(line, seat):
+            # A search's line is too long for a stochastic player ever to repeat.
+            target = dict(value_by_seat(game))[seat]
+            line = play_until_loss(player, line, seat, target) if budget else None
+        determinism.requery(scope.seed, scope.briefly or bool(line))
+    traits = player.policy.traits  # read last: randomness shows only once it has been queried
+    inconsistent_board = determinism.inconsistent_board if determinism else None
+    # At a temperature every legal move was followed, however random the scores are.
+    uses_chance = bool(inconsistent_board) or (traits.uses_chance and not player.temperature)
     is_proved = not (line or uses_chance or budget)
     if is_proved:
-        danger = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
+        response = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
     elif traits.uses_chance:
-        danger = {}
+        response = {}
     loss = _loss(game, line, seat) if line else None
     found = Certificate(
         game=str(game),
@@ -179,81 +179,82 @@ def certify_with_metrics(
         optimal_interval=metrics.get("optimal_interval"),
         sampled_positions="optimal_interval" in metrics,
         uses_chance=uses_chance,
-        walked=walk.asked,
+        walked=walk.queries,
         losing_move=loss.losing_move if loss else None,
-        assumptions=[*traits.assumptions, *_on_memory(traits, wavered_on)],
+        assumptions=[*traits.assumptions, *_determinism_notes(traits, inconsistent_board)],
         budget=budget,
         from_games=not oracle(game).has_table,
-        **danger,
+        **response,
     )
     if scope.alternatives and not found.perfect and isinstance(given.policy, HasInputOptions):
-        found.assumptions.extend(_better_reading(given.policy, given, found))
+        found.assumptions.extend(_input_options_hint(given.policy, given, found))
     return found, metrics
 
 
 def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
-    """Both walks as one, with the player's seat in any losing line. On a table on disk they could
-    take days, so there they keep to the budget."""
-    game, line, seat, asked = player.policy.game, None, 0, 0
+    """The shortest losing line of either seat, and that seat. With a table on disk a full walk
+    could take days, so there it keeps to the budget."""
+    game, line, seat, queries = player.policy.game, None, 0, 0
     if not oracle(game).has_table:
-        return Walk(None, 0, is_whole=False), seat
+        return Walk(None, 0, is_complete=False), seat
     most = None if oracle(game).table_in_memory else budget
-    for index, owed in value_by_seat(game):
-        walk = walk_seat(player, index, owed, len(line) - 1 if line else game.cells, most)
-        asked += walk.asked
+    for index, target in value_by_seat(game):
+        walk = walk_seat(player, index, target, len(line) - 1 if line else game.cells, most)
+        queries += walk.queries
         if walk.line:
             line, seat = walk.line, index
-        if not walk.is_whole:
-            return Walk(line, asked, is_whole=False), seat
-    return Walk(line, asked), seat
+        if not walk.is_complete:
+            return Walk(line, queries, is_complete=False), seat
+    return Walk(line, queries), seat
 
 
 def _search_both_seats(player: PolicyPlayer, budget: int, seed: int) -> tuple[Walk, int]:
-    asked = 0
-    for seat, owed in value_by_seat(player.policy.game):
-        found = search_seat(player, seat, owed, budget, seed)
-        asked += found.asked
+    queries = 0
+    for seat, target in value_by_seat(player.policy.game):
+        found = search_seat(player, seat, target, budget, seed)
+        queries += found.queries
         if found.line:
             break
-    return Walk(found.line, asked, is_whole=False), seat
+    return Walk(found.line, queries, is_complete=False), seat
 
 
-def _against_the_best(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
-    """The certificate's fields on the best opponent; none if the walk is too long."""
-    game, replies = player.policy.game, {}
-    most = _MOST_MOVES_BESIDE_A_SAMPLE if is_limited else memory_limit() // _BYTES_PER_MOVE
-    for seat, owed in value_by_seat(game):
-        if (reply := best_response(player, seat, owed, most)) is None:
+def _best_response_fields(player: PolicyPlayer, is_limited: bool) -> dict[str, Any]:
+    """The certificate's fields that come from the best response; none if that is too costly."""
+    game, responses = player.policy.game, {}
+    most = _MAX_MOVES_WHEN_SAMPLING if is_limited else memory_limit() // _BYTES_PER_MOVE
+    for seat, target in value_by_seat(game):
+        if (response := best_response(player, seat, target, most)) is None:
             return {}
-        replies[seat] = reply
-    chances = {SEATS[seat]: reply.failure_chance for seat, reply in replies.items()}
-    seat, likeliest = max(replies.items(), key=lambda each: each[1].line_chance)
-    is_shown = likeliest.line and (player.temperature or likeliest.line_chance < 1)
-    loss = _loss(game, likeliest.line, seat) if likeliest.line and is_shown else None
+        responses[seat] = response
+    failures = {SEATS[seat]: response.failure_probability for seat, response in responses.items()}
+    seat, likeliest = max(responses.items(), key=lambda each: each[1].line_probability)
+    loss = None
+    if likeliest.line and (player.temperature or likeliest.line_probability < 1):
+        loss = replace(_loss(game, likeliest.line, seat), chance=likeliest.line_probability)
     return {
-        "failure_chance": dict.fromkeys(SEATS, 0.0) | chances,
-        "exploitability": sum(reply.gain for reply in replies.values()) / 2,
-        "likely_loss": loss and replace(loss, chance=likeliest.line_chance),
+        "failure_chance": dict.fromkeys(SEATS, 0.0) | failures,
+        "exploitability": sum(response.gain for response in responses.values()) / 2,
+        "likely_loss": loss,
     }
 
 
 def _loss(game: Game, cells: list[int], seat: int) -> Loss:
-    """The move that lost is the player's last from a position that still held what it is owed.
+    """The move that lost is the player's last from a position that still held the game's value.
     The opponent may have let an earlier mistake pass."""
     boards = [empty_board(game)]
     for cell in cells[:-1]:
         boards.append(play(boards[-1], np.array([cell])))
     values = oracle(game).values(np.concatenate(boards))
-    owed = -values[0] if seat else values[0]
-    last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= owed)
+    target = -values[0] if seat else values[0]
+    last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= target)
     return Loss([game.move_names[cell] for cell in cells], SEATS[seat], last_safe + 1)
 
 
-def _on_memory(traits: Traits, wavered_on: str | None) -> list[str]:
-    if wavered_on:
+def _determinism_notes(traits: Traits, inconsistent_board: str | None) -> list[str]:
+    if inconsistent_board:
         return [
             "A proof needs a player that answers from the board alone, and this one gave different "
-            f"answers on {wavered_on}."
+            f"answers on {inconsistent_board}."
         ]
     if traits.is_external and not traits.uses_chance:
         return [
@@ -264,30 +265,30 @@ def _on_memory(traits: Traits, wavered_on: str | None) -> list[str]:
     return []
 
 
-def _better_reading(file: HasInputOptions, player: PolicyPlayer, found: Certificate) -> list[str]:
-    """Far better is unbeatable where this one is not, or with under half as many mistakes."""
+def _input_options_hint(
+    file: HasInputOptions, player: PolicyPlayer, found: Certificate
+) -> list[str]:
+    """A hint if other input options make it unbeatable, or more than halve its error rate."""
     if found.uses_chance or player.temperature:
         return []
-    is_small = found.positions <= _MOST_POSITIONS_TRIED_IN_FULL and not found.sampled_positions
+    is_small = found.positions <= _MAX_POSITIONS_TRIED_IN_FULL and not found.sampled_positions
 
-    def standing(policy: Policy) -> tuple[bool, float]:
+    def strength(policy: Policy) -> tuple[bool, float]:
         if is_small:
             other = certify(PolicyPlayer(policy), briefly=True)
             return bool(other.unbeatable), other.optimal
-        sample = None if found.from_games else _SAMPLE_PER_READING
+        sample = None if found.from_games else _SAMPLE_PER_ALTERNATIVE
         sample = sample_size(policy.game, sample, False)
         return False, exact_metrics(PolicyPlayer(policy), sample, 0)["optimal"]
 
     tried = []
     for choice, policy in file.alternatives():
         with suppress(InputError):  # such as a model that fails on those numbers
-            tried.append((standing(policy), ",".join(f"{k}={v}" for k, v in choice.items())))
-    (unbeatable, optimal), options = max(
-        tried, key=lambda each: each[0], default=((False, 0.0), "")
-    )
-    if not (
-        tried and (unbeatable > bool(found.unbeatable) or 2 * (1 - optimal) < 1 - found.optimal)
-    ):
+            tried.append((strength(policy), ",".join(f"{k}={v}" for k, v in choice.items())))
+    if not tried:
+        return []
+    (unbeatable, optimal), options = max(tried, key=lambda each: each[0])
+    if unbeatable <= bool(found.unbeatable) and 2 * (1 - optimal) >= 1 - found.optimal:
         return []
     return [
         f"That may be a misreading: with {options} it plays far better, "

@@ -1,6 +1,6 @@
-"""Whether a stranger's player answers from the board alone. A proof rests on that.
+"""A check that an external player is a function of the board alone, which a proof assumes.
 
-No check can settle it. These look for the usual ways in which it fails.
+No finite check can settle that. This one looks for the usual causes: hidden state, and randomness.
 """
 
 import time
@@ -15,35 +15,35 @@ from pipeline.game.notation import board_texts
 from pipeline.game.policy import TIE, PolicyPlayer, Scores, Traits, top_moves
 from pipeline.game.values import Prediction, predict
 
-_MOST_REMEMBERED = 10_000  # boards
-_MOST_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties
-_MOST_REPLAYS = 5000
+_MAX_REMEMBERED = 10_000  # boards
+_MAX_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties
+_MAX_REPLAYS = 5000
 _BATCH_SIZES = (4096, 1, 2, 3, 7, 64, 4096, 4096, 4096, 4096)
-_FEW = 100  # boards of each kind of question that even a slow player is asked about
-_PATIENCE = 5.0  # seconds for the games, and as many for the other rounds together
+_MIN_QUERIES = 100  # per round, even of a slow player
+_TIME_LIMIT = 5.0  # seconds for the games, and as many for the other rounds together
 
 
 class DeterminismCheck:
-    """A player's policy that remembers its first answer to each board, and compares later ones."""
+    """Wraps a player's policy, records its first answer to each board, and compares later ones."""
 
     def __init__(self, player: PolicyPlayer) -> None:
         self.player, self.game = player, player.policy.game
         self.allowed: dict[bytes, Mask] = {}
         self.first_move: dict[bytes, int] = {}
-        self.wavered_on: str | None = None  # a board that got different answers
+        self.inconsistent_board: str | None = None  # the first that got different answers
         self.is_checking = False
 
     @property
     def traits(self) -> Traits:
         traits = self.player.policy.traits
-        return replace(traits, uses_chance=True) if self.wavered_on else traits
+        return replace(traits, uses_chance=True) if self.inconsistent_board else traits
 
     def scores(self, boards: Boards) -> Scores:
         return self.predict(boards)[0]
 
     def predict(self, boards: Boards) -> Prediction:
         scores, values = predict(self.player.policy, boards)
-        room = len(boards) if self.is_checking else _MOST_REMEMBERED - len(self.allowed)
+        room = len(boards) if self.is_checking else _MAX_REMEMBERED - len(self.allowed)
         if room > 0 and len(boards):
             self._compare(boards[:room], scores[:room])
         return scores, values
@@ -56,60 +56,56 @@ class DeterminismCheck:
         for key, moves, move in zip(keys, near, possible.argmax(axis=1).tolist(), strict=True):
             self.allowed.setdefault(key, moves)
             self.first_move.setdefault(key, move)
-        strayed = (possible & ~np.array([self.allowed[key] for key in keys])).any(axis=1)
-        if strayed.any() and not self.wavered_on:
-            self.wavered_on = board_texts(boards[strayed][:1])[0]
+        differs = (possible & ~np.array([self.allowed[key] for key in keys])).any(axis=1)
+        if differs.any() and not self.inconsistent_board:
+            self.inconsistent_board = board_texts(boards[differs][:1])[0]
 
-    def plays_again(self, line: Sequence[int], seat: int) -> bool:
-        """Whether it makes its moves of this game when it is asked along the game. A player of
-        hidden chance needs many tries."""
-        self.is_checking, end = True, time.monotonic() + _PATIENCE
-        for _ in range(_MOST_REPLAYS):
+    def reproduces(self, line: Sequence[int], seat: int) -> bool:
+        """Whether it plays its side of `line` when queried in game order. A stochastic player may
+        need many tries."""
+        self.is_checking, deadline = True, time.monotonic() + _TIME_LIMIT
+        for _ in range(_MAX_REPLAYS):
             if self._follows(line, seat):
                 return True
-            if time.monotonic() > end:
+            if time.monotonic() > deadline:
                 break
         return False
 
     def _follows(self, line: Sequence[int], seat: int) -> bool:
         board = empty_board(self.game)
         for turn, cell in enumerate(line):
-            is_its_turn = turn % 2 == seat
-            if is_its_turn and not self.player.possible_moves(board, self.scores(board))[0, cell]:
+            players_turn = turn % 2 == seat
+            if players_turn and not self.player.possible_moves(board, self.scores(board))[0, cell]:
                 return False
             board = play(board, np.array([cell]))
         return True
 
-    def cross_examine(self, seed: int, briefly: bool = False) -> None:
-        """Ask along whole games, and then in other orders and batch sizes, several times over.
-
-        A slow player gets fewer questions of each kind.
-        """
-        self.is_checking, rng, boards = True, np.random.default_rng(seed), self._remembered()
+    def requery(self, seed: int, briefly: bool = False) -> None:
+        """Query the recorded boards again: in game order, then shuffled in several batch sizes."""
+        self.is_checking, rng = True, np.random.default_rng(seed)
+        boards = np.frombuffer(b"".join(self.allowed), np.int8).reshape(-1, self.game.cells).copy()
         if briefly:
-            self._ask(rng.permutation(boards), _BATCH_SIZES[0], np.inf)
-            self._ask(rng.permutation(boards)[:5], 1, np.inf)
+            self._query(rng.permutation(boards), _BATCH_SIZES[0], np.inf)
+            self._query(rng.permutation(boards)[:5], 1, np.inf)
             return
-        games = [game for seat in (0, 1) for game in islice(self._games(seat, rng), _MOST_GAMES)]
+        games = [game for seat in (0, 1) for game in islice(self._games(seat, rng), _MAX_GAMES)]
         in_turn = [board for index in rng.permutation(len(games)) for board in games[index]]
-        self._ask(np.array(in_turn).reshape(-1, self.game.cells), 1, time.monotonic() + _PATIENCE)
-        end = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIME_LIMIT
+        self._query(np.array(in_turn).reshape(-1, self.game.cells), 1, deadline)
+        deadline = time.monotonic() + _TIME_LIMIT
         for number, size in enumerate(_BATCH_SIZES):
-            if number < 2 or time.monotonic() < end:
-                self._ask(rng.permutation(boards), size, end)
+            if number < 2 or time.monotonic() < deadline:
+                self._query(rng.permutation(boards), size, deadline)
 
-    def _ask(self, boards: Boards, size: int, end: float) -> None:
-        size = _FEW if self.traits.is_sequential else size
+    def _query(self, boards: Boards, size: int, deadline: float) -> None:
+        size = _MIN_QUERIES if self.traits.is_sequential else size
         for start in range(0, len(boards), size):
-            if self.traits.uses_chance or (start >= _FEW and time.monotonic() > end):
+            if self.traits.uses_chance or (start >= _MIN_QUERIES and time.monotonic() > deadline):
                 return
             self.scores(boards[start : start + size])
 
-    def _remembered(self) -> Boards:
-        return np.frombuffer(b"".join(self.allowed), np.int8).reshape(-1, self.game.cells).copy()
-
     def _games(self, seat: int, rng: np.random.Generator) -> Iterator[list[Boards]]:
-        """The boards that it meets in each game of its first answers against any replies."""
+        """For each game of its recorded moves against any replies, the boards on its turns."""
 
         def games_from(board: Boards, met: list[Boards], its_turn: bool) -> Iterator[list[Boards]]:
             key = board.tobytes()

@@ -8,10 +8,10 @@ import numpy as np
 
 from pipeline.errors import require_choice, require_range
 from pipeline.evaluation.intervals import wilson
-from pipeline.evaluation.matches.odds import Chance, exact_odds
+from pipeline.evaluation.matches.odds import Probability, exact_odds
 from pipeline.game.boards import Boards, empty_board, has_line, play
 from pipeline.game.policy import PolicyPlayer
-from pipeline.runtime.progress import bar
+from pipeline.runtime.progress import bar, chunks
 
 RESULTS = ("a_wins", "b_wins", "draws")
 MAX_GAMES = 1_000_000_000
@@ -24,13 +24,13 @@ class SeatResult:
     """The games in which one of the players moved first. Both tuples follow RESULTS."""
 
     counts: tuple[int, int, int]
-    exact: tuple[Chance, Chance, Chance] | None
+    exact: tuple[Probability, Probability, Probability] | None
 
     def as_json(self) -> dict[str, Any]:
         exact = dict(zip(RESULTS, self.exact, strict=True)) if self.exact else {}
         fractions = {name: str(p) for name, p in exact.items() if isinstance(p, Fraction)}
-        return _counted(self.counts) | {
-            "exact": {name: float(chance) for name, chance in exact.items()} or None,
+        return _counts_as_json(self.counts) | {
+            "exact": {name: float(p) for name, p in exact.items()} or None,
             "fractions": fractions or None,
         }
 
@@ -64,10 +64,10 @@ class Match:
 
     def as_json(self) -> dict[str, Any]:
         by_seat = {name: seat.as_json() for name, seat in self.by_seat.items()}
-        return _counted((self.a_wins, self.b_wins, self.draws)) | {"by_seat": by_seat}
+        return _counts_as_json((self.a_wins, self.b_wins, self.draws)) | {"by_seat": by_seat}
 
 
-def _counted(counts: tuple[int, int, int]) -> dict[str, Any]:
+def _counts_as_json(counts: tuple[int, int, int]) -> dict[str, Any]:
     games, named = sum(counts), dict(zip(RESULTS, counts, strict=True))
     intervals = {name: list(wilson(count / games, games)) for name, count in named.items()}
     return {"games": games, **named, "intervals": intervals}
@@ -92,11 +92,11 @@ def play_match(
         if count:
             opener, other = (a, b)[::step]
             a_wins, b_wins = _play_games(opener, other, start, count, rng)[::step]
-            odds, chances = exact_odds(opener, other, start) if exact else None, None
+            odds, probabilities = exact_odds(opener, other, start) if exact else None, None
             if odds:
                 for_a, for_b = (odds.first, odds.second)[::step]
-                chances = (for_a, for_b, odds.draw)
-            by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), chances)
+                probabilities = (for_a, for_b, odds.draw)
+            by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), probabilities)
     return Match(by_seat)
 
 
@@ -106,8 +106,8 @@ def _play_games(
     """The wins of each, from games played side by side so that a policy sees whole batches."""
     wins = [0, 0]
     with bar(games, "match", "game") as progress:
-        for done in range(0, games, _GAMES_AT_ONCE):
-            boards = start.repeat(min(games - done, _GAMES_AT_ONCE), axis=0)
+        for batch in chunks(games, _GAMES_AT_ONCE):
+            boards = start.repeat(batch.stop - batch.start, axis=0)
             for turn in range(int((start == 0).sum())):
                 boards = play(boards, (first, second)[turn % 2].moves(boards, rng))
                 over = has_line(first.policy.game, boards, -1)

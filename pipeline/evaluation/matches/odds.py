@@ -1,4 +1,4 @@
-"""The exact chances of each result between two fixed policies, by walking the game."""
+"""The exact probability of each result between two fixed policies, by a forward pass."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,16 +15,16 @@ MAX_BRANCHES = 3_000_000  # moves to follow at one game length
 # Under gravity a walk widens slowly, so on a large board it would run long before it gave up.
 _MAX_BRANCHES_UNSOLVED_GRAVITY = 100_000
 
-_MOST_CELLS_IN_FRACTIONS = 12
+_MAX_CELLS_IN_FRACTIONS = 12
 
-Chance = Fraction | float
+Probability = Fraction | float
 
 
 @dataclass(frozen=True)
 class Odds:
-    first: Chance
-    second: Chance
-    draw: Chance
+    first: Probability
+    second: Probability
+    draw: Probability
 
 
 def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds | None:
@@ -33,28 +33,27 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     Greedy players on small boards give fractions; anything else gives floats.
     """
     game, players = first.policy.game, (first, second)
-    in_fractions = game.cells <= _MOST_CELLS_IN_FRACTIONS and not any(
-        p.temperature for p in players
-    )
+    is_greedy = not (first.temperature or second.temperature)
+    in_fractions = is_greedy and game.cells <= _MAX_CELLS_IN_FRACTIONS
     symmetric = all(player.policy.traits.symmetric for player in players)
-    is_vast = game.gravity and not oracle(game).has_table
-    most = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_vast else MAX_BRANCHES
+    is_unsolved_gravity = game.gravity and not oracle(game).has_table
+    max_branches = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_unsolved_gravity else MAX_BRANCHES
     one: Any = Fraction(1) if in_fractions else 1.0
     boards, mass, won = start, np.array([one]), [0 * one, 0 * one]
     for turn in range(int((start == 0).sum())):
         if not len(boards) or any(player.policy.traits.uses_chance for player in players):
             break
-        chances = players[turn % 2].chances(boards)
         mover = players[turn % 2]
-        if mover.policy.traits.is_external and not _repeats(mover, boards, chances):
+        probabilities = mover.chances(boards)
+        if mover.policy.traits.is_external and not _is_deterministic(mover, boards, probabilities):
             return None
-        rows, cells = np.nonzero(chances)
-        if len(rows) > most:
+        rows, cells = np.nonzero(probabilities)
+        if len(rows) > max_branches:
             return None
         if in_fractions:
-            mass = (mass / np.count_nonzero(chances, axis=1).astype(object))[rows]
+            mass = (mass / np.count_nonzero(probabilities, axis=1).astype(object))[rows]
         else:
-            mass = mass[rows] * chances[rows, cells]
+            mass = mass[rows] * probabilities[rows, cells]
         ends = completing_moves(game, boards)[rows, cells]
         won[game.winner(turn % 2)] += mass[ends].sum()
         boards, _, children = expand(game, boards, rows[~ends], cells[~ends], symmetric)
@@ -65,6 +64,8 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     return Odds(won[0], won[1], 0 * one + mass.sum())
 
 
-def _repeats(player: PolicyPlayer, boards: Boards, chances: NDArray[np.float64]) -> bool:
-    """Someone else's player may hide a generator or a memory."""
-    return bool(np.allclose(player.chances(boards[::-1])[::-1], chances, atol=1e-4))
+def _is_deterministic(
+    player: PolicyPlayer, boards: Boards, probabilities: NDArray[np.float64]
+) -> bool:
+    """Query again in reverse order, since an external player may hide an RNG or some state."""
+    return bool(np.allclose(player.chances(boards[::-1])[::-1], probabilities, atol=1e-4))

@@ -14,15 +14,15 @@ from pipeline.search.oracle import oracle
 Record = tuple[int, int, int]  # wins, draws and losses
 
 
-class _Fault(Exception):
-    """Its arguments are the player's place and the reason."""
+class _PlayerError(Exception):
+    """Its arguments are the failing player's index and the reason."""
 
 
-class _Answerable:
-    """A policy whose faults name it, since a match has two players to blame."""
+class _Tagged:
+    """Tags a policy's errors with its index, so that a failed match disqualifies the right one."""
 
-    def __init__(self, policy: Policy, place: int) -> None:
-        self.policy, self.game, self.place = policy, policy.game, place
+    def __init__(self, policy: Policy, index: int) -> None:
+        self.policy, self.game, self.index = policy, policy.game, index
 
     @property
     def traits(self) -> Traits:
@@ -33,13 +33,13 @@ class _Answerable:
             scores = self.policy.scores(boards)
             top_moves(self.game, boards, scores)  # which refuses NaN
         except InputError as error:
-            raise _Fault(self.place, str(error)) from None
+            raise _PlayerError(self.index, str(error)) from None
         return scores
 
 
 @dataclass
 class Standings:
-    """Players go by their place in the list."""
+    """Keyed by each player's index in the list of entrants."""
 
     errors: dict[int, str]
     certificates: dict[int, Certificate] = field(default_factory=dict)
@@ -57,25 +57,25 @@ class Standings:
 def play_tournament(
     loaded: Mapping[int, PolicyPlayer | str], games: int, sample: int | None, seed: int
 ) -> Standings:
-    """`loaded` has the reason in place of a player that could not be loaded."""
-    standings = Standings({place: each for place, each in loaded.items() if isinstance(each, str)})
-    players = {place: each for place, each in sorted(loaded.items()) if not isinstance(each, str)}
+    """`loaded` holds the error message for a player that could not be loaded."""
+    standings = Standings({index: each for index, each in loaded.items() if isinstance(each, str)})
+    players = {index: each for index, each in sorted(loaded.items()) if not isinstance(each, str)}
     for a, b in combinations(players, 2):
         if a in standings.errors or b in standings.errors:
             continue
-        one, other = (replace(players[i], policy=_Answerable(players[i].policy, i)) for i in (a, b))
+        one, other = (replace(players[i], policy=_Tagged(players[i].policy, i)) for i in (a, b))
         try:
             own_seed = (seed * len(loaded) + a) * len(loaded) + b
             match = play_match(one, other, games, seed=own_seed, exact=False)
-        except _Fault as fault:
-            standings.disqualify(*fault.args)
+        except _PlayerError as error:
+            standings.disqualify(*error.args)
         else:
             standings.records[a, b] = match.a_wins, match.draws, match.b_wins
             standings.records[b, a] = match.b_wins, match.draws, match.a_wins
-    for place, player in players.items():
-        if place not in standings.errors and oracle(player.policy.game).has_table:
+    for index, player in players.items():
+        if index not in standings.errors and oracle(player.policy.game).has_table:
             try:
-                standings.certificates[place] = certify(player, sample, seed=seed)
+                standings.certificates[index] = certify(player, sample, seed=seed)
             except InputError as error:
-                standings.disqualify(place, str(error))
+                standings.disqualify(index, str(error))
     return standings

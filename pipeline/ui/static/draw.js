@@ -93,7 +93,7 @@ function legend(state) {
   return [
     state.showValues && "Each cell that can be played shows the exact result for the side to move, and the moves to the end.",
     !state.config.exact && "This game is too large to solve here, so there are no exact values.",
-    adviser && `Shading is the opinion of ${adviser}, and a ring marks its top move${ring}`,
+    adviser && `Shading shows the move scores of ${adviser}, and a ring marks its top move${ring}`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -63,7 +63,7 @@ async function refresh() {
   }
 }
 
-// Options that are not valid cost the shading, and not the board.
+// With invalid options the board is still shown, without shading.
 async function viewOf(state) {
   const request = { line: shownLine(state), watched: state.learning ? state.watched : null };
   let problem = "";
