@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ def optimal(node):
     return [move for move, (value, _) in node.outcomes.items() if value == node.outcome[0]]
 
 
+@cache
 def some_nodes(count=60):
     nodes = list(open_nodes(GRAVITY).items())[1:]
     return dict(nodes[:: len(nodes) // count])
@@ -138,9 +140,8 @@ def test_score_reads_columns(ttt, header, row, flags):
     Path("a.csv").write_text("\n".join([header, *(row(t, n, moves[t]) for t, n in nodes.items())]))
     right = sum(moves[text] in optimal(node) for text, node in nodes.items())
     found = ttt("score", "a.csv", *ON, "--json", *flags).json
-    assert (found["optimal"], found["mistakes"]) == (right, len(nodes) - right) and found[
-        "mistakes"
-    ]
+    assert (found["optimal"], found["mistakes"]) == (right, len(nodes) - right)
+    assert found["mistakes"]
 
 
 def test_score_of_whole_games_and_of_a_full_column(ttt):
@@ -182,8 +183,9 @@ def test_a_net_for_openspiels_connect_four_scores_columns(file):
     save_onnx(weights)
     torch.save({"weight": torch.tensor(weights.T)}, "net.pth")
     player = api.load(f"{file}:encoding=openspiel", game=GRAVITY)
+    peer = load_peer(GRAVITY)
     for text, node in some_nodes().items():
-        scores = state_after(load_peer(GRAVITY), node.moves).observation_tensor() @ weights
+        scores = state_after(peer, node.moves).observation_tensor() @ weights
         assert api.analyze(text, player=player).move == max(
             node.children, key=lambda m: scores[m - 1]
         )

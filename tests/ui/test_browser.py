@@ -1,11 +1,15 @@
 import re
 import shutil
+import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.exporting.javascript import example_page, module_source
@@ -13,6 +17,8 @@ from pipeline.game.notation import mover_view
 from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.players.spec import load_player
+from pipeline.ui.referee import Referee
+from pipeline.ui.web import create_app
 from tests.support import TOY, TTT
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -33,6 +39,19 @@ def serving(*arguments, port=0, folder=None):
             server.terminate()
 
 
+@contextmanager
+def serving_only(player, game):
+    """The app in a thread. `ttt serve` would first train every built-in learner on this game."""
+    app = create_app(Referee([player], [load_player(player, Game.parse(game))]))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        thread.submit(server.run, [listener])
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+
+
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
@@ -47,9 +66,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    return browser.new_context()
+
+
 @pytest.fixture
-def open_page(browser, address):
-    context, faults = browser.new_context(), []
+def open_page(context, address):
+    faults = []
 
     def opened(choices=""):
         page = context.new_page()
@@ -59,12 +83,17 @@ def open_page(browser, address):
         return settled(page)
 
     yield opened
-    context.close()
+    for page in context.pages:
+        page.close()
     assert not faults
 
 
 def settled(page):
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+    """Polled here, since `expect` backs off to a second between its tries."""
+    deadline = time.monotonic() + 30
+    while page.locator("main").get_attribute("aria-busy") != "false":
+        assert time.monotonic() < deadline, "The page stayed busy."
+        time.sleep(0.02)
     return page
 
 
@@ -307,7 +336,7 @@ def test_a_weak_nets_report_is_short_and_fits_a_phone(browser, ttt):
 
 
 def test_under_gravity_a_click_anywhere_in_a_column_drops_a_stone(browser):
-    with serving("--game", "3x4k3-gravity-misere") as served:
+    with serving_only("mcts", "3x4k3-gravity-misere") as served:
         page = browser.new_page()
         page.goto(f"{served}#x=&o=")
         click(settled(page), 1, 9, 5, 1, 2, 3, 6, 4, 10)  # the fourth finds its column full
