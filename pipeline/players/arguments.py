@@ -1,4 +1,4 @@
-"""What a player is loaded from."""
+"""The arguments that every player's loader receives."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class PlayerArguments:
     options: dict[str, Any]  # those of this kind of player
     chosen_game: Game | None  # a file plays its own game if none was chosen
     seed: int
-    load_inner: Callable[[Any, dict[str, Any]], Policy]  # another player, with its options
+    load_inner: Callable[[Any, dict[str, Any]], Policy]  # loads a player that this wraps
 
     @property
     def game(self) -> Game:

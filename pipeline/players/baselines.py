@@ -1,4 +1,4 @@
-"""The two players that every figure is compared with."""
+"""The two baselines that every metric is compared with."""
 
 from dataclasses import dataclass
 

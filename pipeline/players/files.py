@@ -33,20 +33,20 @@ def net_policy(path: Path, game: Game | None, target: str | None = None) -> Poli
     return NetPolicy(load_net(path, game, target), read_metadata(path).get("data_hash"))
 
 
-def load_own(given: PlayerArguments) -> Policy:
+def load_safetensors(given: PlayerArguments) -> Policy:
     return net_policy(given.path, given.chosen_game, build(NetOptions, given.options).target)
 
 
 def load_state_dict(given: PlayerArguments) -> Policy:
     from pipeline.players.external.dense_file import load_dense
 
-    return _saying_what_was_assumed(load_dense(given.path, given.game, given.options))
+    return _note_assumptions(load_dense(given.path, given.game, given.options))
 
 
 def load_json(given: PlayerArguments) -> Policy:
     stored = read_json(given.path)
     if not (isinstance(stored, dict) and stored.keys() & {"knowledge", "format_version"}):
-        return _saying_what_was_assumed(TablePolicy(given.path, given.game, stored, given.options))
+        return _note_assumptions(TablePolicy(given.path, given.game, stored, given.options))
     given.require_no_options()
     learner = learner_from(stored, given.path)
     require(
@@ -57,10 +57,10 @@ def load_json(given: PlayerArguments) -> Policy:
 
 
 def load_onnx(given: PlayerArguments) -> Policy:
-    return _saying_what_was_assumed(OnnxPolicy(given.path, given.chosen_game, given.options))
+    return _note_assumptions(OnnxPolicy(given.path, given.chosen_game, given.options))
 
 
-def _saying_what_was_assumed(policy: Policy) -> Policy:
+def _note_assumptions(policy: Policy) -> Policy:
     if policy.traits.assumptions:
         note(" ".join(policy.traits.assumptions))
     return policy

@@ -1,4 +1,4 @@
-"""A search that a net guides, as a policy."""
+"""AlphaZero's PUCT search (Silver et al., 2018) as a policy."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol, runtime_checkable
@@ -56,15 +56,15 @@ class PuctPolicy:
 
     def scores(self, boards: Boards) -> Scores:
         options = (self.options.simulations, self.options.exploration)
-        visits, means = search(self.game, boards, self._guide, *options)
+        visits, means = search(self.game, boards, self._priors_and_values, *options)
         most = visits == visits.max(axis=1, keepdims=True)
         means = np.where(most, means.round(3), -np.inf)
         best = means == means.max(axis=1, keepdims=True)
         scores: Scores = visits + np.float32(0.5) * (best & (best != most).any(1, keepdims=True))
         return scores
 
-    def _guide(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Without values, only finished games tell the search anything."""
+    def _priors_and_values(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A net without a value head counts as valuing every position at 0."""
         scores, values = predict(self.net, boards)
         values = np.zeros(len(boards), dtype=np.float32) if values is None else values
         require(not np.isnan(values).any(), "The net gave a value that is not a number. Repair it.")
@@ -72,7 +72,7 @@ class PuctPolicy:
 
 
 def load_puct(given: PlayerArguments) -> Policy:
-    """Options that are not the search's are the net's."""
+    """Options that the search does not take are passed on to its net."""
     of_net = dict(given.options)
     net = of_net.pop("net", DEFAULT_NET)
     own = {each.name: of_net.pop(each.name) for each in fields(PuctOptions) if each.name in of_net}

@@ -1,4 +1,4 @@
-"""Every kind of player, from which specs are read and help is made. A new one is one entry."""
+"""The registry of players, which drives the parsing of specs and the help text."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ PLAYERS = {
         "your bot; or py:FILE.py:FUNCTION, or py:MODULE:CLASS.METHOD", bot.load_bot
     ),
     "runs:/RUN_ID": Entry("the net of an MLflow run", mlflow_run.load_run, has_own_game=True),
-    "FILE.safetensors": Entry("a net from the pipeline", files.load_own),
+    "FILE.safetensors": Entry("a net from the pipeline", files.load_safetensors),
     "FILE.json": Entry("a saved learner, or a table of move values", files.load_json),
     "FILE.onnx": Entry("an ONNX model", files.load_onnx),
     "FILE.pth": Entry("a torch state dict of dense layers", files.load_state_dict),

@@ -1,4 +1,4 @@
-"""Many players at once, as from a folder, where the fault of one must not stop the others."""
+"""Load many players, such as a folder of them, so that one's failure does not stop the rest."""
 
 import re
 import sys
@@ -36,7 +36,7 @@ def entrants(words: Sequence[str]) -> list[Entrant]:
 def load_each(
     listed: Sequence[Entrant], game: Game | None, seed: int
 ) -> Iterator[tuple[int, PolicyPlayer | str]]:
-    """Each one's place, and its player or else why it has none.
+    """Yield each entrant's index, with its player or its error message.
 
     Those that know their game come first, since the first of them sets it for all.
     """
@@ -84,7 +84,7 @@ def _expand(word: str) -> list[Entrant]:
 
 
 def _is_folder_of_bots(place: str) -> bool:
-    """Rather than a package, whose name is a module's."""
+    """Whether it is a folder, other than an importable package."""
     is_package = Path(place, "__init__.py").exists()
     return Path(place).is_dir() and not (place.isidentifier() and is_package)
 
@@ -106,12 +106,9 @@ def _folder(folder: Path, options: str = "", function: str | None = None) -> lis
     if unused:
         note(f"Not taken for players: {', '.join(map(str, unused))}.")
     found = [_bot(bot, options) for bot in chosen]
-    for file in nets:  # one without a number, such as `best.onnx`, has no place in a history
-        series = (
-            str(folder)
-            if re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
-            else None
-        )
+    for file in nets:  # one without a number, such as `best.onnx`, belongs to no series
+        is_numbered = re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
+        series = str(folder) if is_numbered else None
         found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
     require(
         bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} or .py files."
@@ -136,8 +133,7 @@ def _listed(folder: Path, pattern: str) -> list[Path]:
 
 def _submissions(folder: Path, function: str | None, style: str | None) -> Iterator[Candidate]:
     """Each Python file, and for each subfolder the likeliest one anywhere in it."""
-    has_any = bool(_listed(folder, "**/*.[pP][yY]"))
-    for path in _listed(folder, "*") if has_any else ():
+    for path in _listed(folder, "*") if _listed(folder, "**/*.[pP][yY]") else ():
         if path.is_dir():
             found = sorted(candidate(f, function, style) for f in _listed(path, "**/*.[pP][yY]"))
             if found[1:] and found[0].is_clear and found[0].rank[0] == found[1].rank[0]:
@@ -158,6 +154,6 @@ def _bot(bot: Candidate, options: str) -> Entrant:
             f"{bot.file} has no function that looks like a bot's. Call it move, or name it, as in "
             "py:FOLDER:FUNCTION."
         )
-    quiet = "" if "prints=" in options else "prints=false,"  # a class would flood the terminal
+    quiet = "" if "prints=" in options else "prints=false,"  # many bots would flood the terminal
     spec = f"py:{'_'.join(split_at_colons(str(bot.file)))}:{bot.function}:{quiet}{options}"
     return Entrant(str(bot.file), spec, problem=problem)

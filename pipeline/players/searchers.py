@@ -27,7 +27,7 @@ _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in
 @dataclass(frozen=True)
 class MinimaxOptions:
     moves: str = "fastest"
-    depth: int | None = None  # the moves that it looks ahead, its own included
+    depth: int | None = None  # in plies
 
     def __post_init__(self) -> None:
         require_choice("moves", self.moves, ("fastest", "optimal"))
@@ -41,14 +41,14 @@ class MinimaxPolicy:
         self.game, self.options = game, options
         if not options.depth:
             oracle(game).require_answers()
-        self.judge: Callable[[Boards], ExactMoves] = (
+        self.evaluate: Callable[[Boards], ExactMoves] = (
             partial(look_ahead, game, depth=options.depth)
             if options.depth
             else partial(oracle(game).moves, distances=options.moves == "fastest")
         )
 
     def scores(self, boards: Boards) -> Scores:
-        exact = self.judge(boards)
+        exact = self.evaluate(boards)
         discount = _COST_PER_MOVE * (exact.distances - 1) if self.options.moves == "fastest" else 0
         scores: Scores = (exact.values * (1 - discount)).astype(np.float32)
         return scores

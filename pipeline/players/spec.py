@@ -1,4 +1,4 @@
-"""A spec string, such as `mcts:iterations=1000`, becomes a player. So does a module or function."""
+"""Load a player from a spec such as `mcts:iterations=1000`, a torch module or a function."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -56,10 +56,9 @@ class Spec:
 
     @property
     def is_ours(self) -> bool:
-        """Whether it is a built-in player, and nobody's file or code."""
-        return (
-            self.name in NAMED and Spec.parse(str(self.options.get("net", "random"))).name in NAMED
-        )
+        """Whether it loads no file or code of the user's."""
+        net = str(self.options.get("net", DEFAULT_NET))
+        return self.name in NAMED and Spec.parse(net).name in NAMED
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def load_player(
     shared = {key: own_options.pop(key) for key in ("temperature", "seed") if key in own_options}
     common = build(_CommonOptions, shared)
     of_values = () if spec.name == _SEARCH else asdict(ValueConvention())  # else they are its net's
-    reading = build(ValueConvention, {k: own_options.pop(k) for k in of_values if k in own_options})
+    values = build(ValueConvention, {k: own_options.pop(k) for k in of_values if k in own_options})
 
     def load_inner(inner: Any, its_options: dict[str, Any]) -> Policy:
         loaded = load_player(inner, game, common.seed, its_options)
@@ -112,14 +111,14 @@ def load_player(
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
-    policy = policy if reading == ValueConvention() else RescaledValues(policy, reading)
+    policy = policy if values == ValueConvention() else RescaledValues(policy, values)
     return PolicyPlayer(policy, common.temperature)
 
 
 def load_players(
     given: Sequence[PlayerLike], game: Game | None = None, seed: int = 0
 ) -> list[PolicyPlayer]:
-    """Players of one game, which the first that has one of its own sets if `game` does not."""
+    """Load players for one game: `game`, or else that of the first that has its own."""
     players: dict[int, PolicyPlayer] = {}
     for index in sorted(range(len(given)), key=lambda i: not knows_its_game(given[i])):
         players[index] = load_player(given[index], game, seed * len(given) + index)

@@ -57,27 +57,27 @@ def read_rows(
         for row in rows:
             count += row.board is not None
             yield row
-    note(_account(name, count, layout, rows.notations))
+    note(_summary(name, count, layout, rows.notations))
 
 
-def _account(name: str, count: int, layout: Layout, notations: set[str]) -> str:
+def _summary(name: str, count: int, layout: Layout, notations: set[str]) -> str:
     source = "standard input" if name == "-" else name
-    facts = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
+    clauses = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
     if layout.answers or notations & {"moves", "moves0"}:
-        facts.append(
+        clauses.append(
             f"{'columns' if layout.reader.game.gravity else 'moves'} count from "
             f"{layout.base if layout.answers else int('moves' in notations)}"
         )
     answers = (read_answer(layout.reader.game, layout.answer(row.fields)) for row in layout.rows)
     if any(len(answer or ()) == 2 for answer in answers):
-        facts.append("a pair is a row and a column")
+        clauses.append("a pair is a row and a column")
     if layout.form in (None, "before-move"):
-        unsaid = "" if layout.side is None else f", unless column {layout.side + 1} says otherwise"
-        facts.append(f"{layout.reader.when_equal} moves at equal counts{unsaid}")
+        unless = "" if layout.side is None else f", unless column {layout.side + 1} says otherwise"
+        clauses.append(f"{layout.reader.when_equal} moves at equal counts{unless}")
     else:
-        facts.append(f"{FORMS[layout.form]}, which shows who moves")
+        clauses.append(f"{FORMS[layout.form]}, which shows who moves")
     boards = "board" if count == 1 else "boards"
-    return f"Read {count:,} {boards} from {source} ({layout.flags()}), {'; '.join(facts)}."
+    return f"Read {count:,} {boards} from {source} ({layout.flags()}), {'; '.join(clauses)}."
 
 
 def read_positions(path: Path, game: Game, skip_finished: bool = False) -> Boards:

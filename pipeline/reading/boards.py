@@ -1,4 +1,4 @@
-"""The one reader of boards. It tries every notation, and refuses if two give different boards."""
+"""Parse a board in any notation, and refuse it if two notations give different boards."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ _ASSIGNMENT = re.compile(
 _STRING_PREFIX = re.compile(r"""(?<![^\s,=\[({])[bu]('[^']*'|"[^"]*")""")  # b'X'
 _TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\ufeff\u200b")
 
-Reading = tuple[str, Callable[[], Board]]
+Parse = tuple[str, Callable[[], Board]]  # a notation, and the parser that applies it
 
 
 class AmbiguousBoardError(InputError):
@@ -85,7 +85,7 @@ class BoardReader:
 
     def read_game(self, text: str) -> list[Board]:
         """Every board of a list of moves, from the empty one."""
-        notation, text = self.read_with_notation(text)[1], _tidy(text)
+        notation, text = self.read_with_notation(text)[1], _normalize(text)
         require(notation in MOVE_NOTATIONS, f"{_quoted(text)} is a board. Give a list of moves.")
         moves = move_lists(text, nested_list(text.strip()), self.game)[notation]
         return replay_moves(self.game, moves, notation, None, self.when_equal)
@@ -97,18 +97,17 @@ class BoardReader:
             len(text) <= MAX_CHARACTERS,
             f"A board of over {MAX_CHARACTERS:,} characters is past the limit. Give one at a time.",
         )
-        text = _tidy(text)
+        text = _normalize(text)
         if self.notation in ONE_HOT:
-            marks = one_hot_marks(
-                re.findall(r"[^\s,;|\[\]()]+", text), self.game.cells, self.notation
-            )
+            tokens = re.findall(r"[^\s,;|\[\]()]+", text)
+            marks = one_hot_marks(tokens, self.game.cells, self.notation)
             return judge(self.game, marks, to_move, self.when_equal), self.notation
         boards: dict[Board, str] = {}
         errors: list[InputError] = []
-        for notation, reading in self._readings(text, to_move, errors):
+        for notation, parse in self._parses(text, to_move, errors):
             if self.notation in (None, notation):
                 try:
-                    boards.setdefault(reading(), notation)
+                    boards.setdefault(parse(), notation)
                 except InputError as error:
                     errors.append(error)
         require(
@@ -121,37 +120,35 @@ class BoardReader:
         if boards:
             return next(iter(boards.items()))
         impossible = [error for error in errors if isinstance(error, ImpossibleBoardError)]
-        raise (impossible or errors or [self._misfit(text)])[0]
+        raise (impossible or errors or [self._explain_failure(text)])[0]
 
-    def _readings(
-        self, text: str, to_move: str | None, errors: list[InputError]
-    ) -> Iterator[Reading]:
+    def _parses(self, text: str, to_move: str | None, errors: list[InputError]) -> Iterator[Parse]:
         game = self.game
         items = nested_list(text.strip())
-        cuts = list(text_cells(text, game) if items is None else list_cells(items, game))
+        tokenizations = list(text_cells(text, game) if items is None else list_cells(items, game))
         padded = short_digits(text, game)
-        trusted = self.dropped_zeros or self.notation == "digits"
+        is_digits = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
         games = move_lists(text, items, game) if text.strip() else {}
-        if game.gravity and could_be_game(text, game) and not trusted:
+        if game.gravity and could_be_game(text, game) and not is_digits:
             padded = None
         # A bare 1, 2, 12 or 21 is both a game and a digit board that lost its zeros.
-        doubtful = bool(games) and "0" not in text and padded is not None
-        if padded and (trusted or is_full or doubtful):
-            cuts = [list(padded)]
-        for tokens in cuts:
+        is_ambiguous = bool(games) and "0" not in text and padded is not None
+        if padded and (is_digits or is_full or is_ambiguous):
+            tokenizations = [list(padded)]
+        for tokens in tokenizations:
             try:
                 for notation, marks in meanings(tokens):
                     yield notation, partial(judge, game, marks, to_move, self.when_equal)
             except InputError as error:
                 errors.append(error)
-        if self.lists_moves or not padded or (doubtful and not trusted):
+        if self.lists_moves or not padded or (is_ambiguous and not is_digits):
             for notation, moves in games.items():
                 if notation != "moves0" or self.notation == notation:  # never assumed
                     replay = partial(replay_moves, game, moves, notation, to_move, self.when_equal)
                     yield notation, lambda replay=replay: replay()[-1]  # type: ignore[misc]
 
-    def _misfit(self, text: str) -> InputError:
+    def _explain_failure(self, text: str) -> InputError:
         count, game = rough_count(text), self.game
         if not text.strip():
             return InputError("The board is blank. Write a dot for each empty cell.")
@@ -184,7 +181,8 @@ class BoardReader:
         )
 
 
-def _tidy(text: str) -> str:
+def _normalize(text: str) -> str:
+    """Strip what surrounds a pasted board: quotes, a code fence, an assignment."""
     # NFKC turns full-width letters and non-breaking spaces into plain ones, and … into three dots.
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     text = re.sub(r"\\r\\n|\\n|\r\n|\r", "\n", text)

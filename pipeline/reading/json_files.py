@@ -4,14 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
+from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
 from pipeline.reading.text_files import FENCE, encoding_of, lines_of
 from pipeline.runtime.progress import note
 
@@ -21,7 +20,7 @@ MAX_NESTING = 64
 Items = Callable[[], Iterator[tuple[int, Any]]]  # each with its line; an InputError if unreadable
 
 _DECODER = json.JSONDecoder()
-_GAP = re.compile(r"\s*")
+_SPACE = re.compile(r"\s*")
 _START = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 _TOO_DEEP = f"JSON is nested deeper than the limit of {MAX_NESTING}. Give a flat list of rows."
@@ -29,7 +28,7 @@ _LONGEST_SIDE = 8  # so a list with more cells is a board, and not a row of one
 _HEAD = 200
 
 
-def json_cuts(path: Path) -> list[Cut]:
+def json_dialects(path: Path) -> list[Dialect]:
     """The ways to read the file as JSON; none if it does not look like JSON."""
     with path.open(encoding=encoding_of(path), errors="replace") as stream:
         head = FENCE.sub("", stream.read(MAX_LINE_CHARACTERS))
@@ -39,26 +38,23 @@ def json_cuts(path: Path) -> list[Cut]:
         return []
     _require_shallow(head[start.start() : start.start() + 20_000])
     lines = [line for line in head[start.start() :].split("\n", _HEAD)[:_HEAD] if line.strip()]
-    standing = [not isinstance(_line_value(line), InputError) for line in lines if line[0] in "[{"]
+    parses = [not isinstance(_line_value(line), InputError) for line in lines if line[0] in "[{"]
     opens_document = lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "["))
-    if len(lines) > 1 and not opens_document and 2 * sum(standing) >= max(len(standing), 1):
+    if len(lines) > 1 and not opens_document and 2 * sum(parses) >= max(len(parses), 1):
         titles = head.count("\n", 0, start.start()) if lines[0].lstrip()[0] == "{" else 0
-        return _cuts(partial(_line_items, path, titles))
+        return _dialects(partial(_line_items, path, titles))
     require(
         path.stat().st_size <= MAX_DOCUMENT_BYTES,
         f"A JSON document is limited to {MAX_DOCUMENT_BYTES >> 20} MB. Use JSON Lines.",
     )
     text = FENCE.sub("", path.read_text(encoding_of(path), errors="replace"))
     try:
-        return _document_cuts(text, start.end() - 1)
+        return _document_dialects(text, start.end() - 1)
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except ValueError as error:
-        if (
-            path.suffix.lower() in (".json", ".jsonl")
-            or '":' in lines[0]
-            or (opens_document and '"' in head)
-        ):
+        looks_like_json = '":' in lines[0] or (opens_document and '"' in head)
+        if looks_like_json or path.suffix.lower() in (".json", ".jsonl"):
             if isinstance(error, InputError):
                 raise
             raise InputError(f"This is not valid JSON: {error}. Repair it there.") from None
@@ -89,48 +85,48 @@ def _line_items(path: Path, titles: int) -> Iterator[tuple[int, Any]]:
             yield number, line if is_text else value
 
 
-def _document_cuts(text: str, start: int) -> list[Cut]:
+def _document_dialects(text: str, start: int) -> list[Dialect]:
     line = text.count("\n", 0, start) + 1
     if text[start] == "[":
         count = sum(1 for _ in _array_items(text, start, whole_text=True))  # fail before answering
-        cuts = _cuts(partial(_array_items, text, start))
+        dialects = _dialects(partial(_array_items, text, start))
         if count <= 64:  # the document may be one board, or one row
             value = _DECODER.raw_decode(text, start)[0]
-            cuts += _cuts(lambda: iter([(line, value)]), "json-document")
-        return cuts
+            dialects += _dialects(lambda: iter([(line, value)]), "json-document")
+        return dialects
     document, end = _DECODER.raw_decode(text, start)
     if text[end:].strip():  # objects one after another, each over several lines
-        return _cuts(partial(_sequence_items, text, start))
-    cuts = _cuts(lambda: iter([(line, document)]), "json-document")
-    cuts += _collections(text, document, start, "")
-    if any(cut.part for cut in cuts) and "to_move" in document and "board" not in document:
+        return _dialects(partial(_sequence_items, text, start))
+    dialects = _dialects(lambda: iter([(line, document)]), "json-document")
+    dialects += _collections(text, document, start, "")
+    if (
+        any(dialect.part for dialect in dialects)
+        and "to_move" in document
+        and "board" not in document
+    ):
         note("The to_move beside the list is not read. Put it in each row, or pass --to-move.")
-    return cuts
+    return dialects
 
 
-def _collections(text: str, group: dict[str, Any], start: int, path: str) -> list[Cut]:
+def _collections(text: str, group: dict[str, Any], start: int, path: str) -> list[Dialect]:
     """The object as a table, and the lists and tables inside it, at any depth."""
-    line, table, cuts = text.count("\n", 0, start) + 1, _columns_as_rows(group), []
+    line, table, dialects = text.count("\n", 0, start) + 1, _columns_as_rows(group), []
     if table:
-        cuts = [
-            replace(c, part=path or None)
-            for c in _cuts(lambda: ((line, row) for row in table()), "json", path)
-        ]
+        dialects = _dialects(lambda: ((line, row) for row in table()), "json", path)
     shapes = [tuple(value) for value in group.values() if isinstance(value, dict)]
     if (table and (not shapes or len(set(shapes)) < len(shapes))) or len(group) > _HEAD:
-        return cuts  # its members are rows or columns, and not collections
+        return dialects  # its members are rows or columns, and not collections
     for key, value in group.items():
         found = re.compile(rf"{re.escape(json.dumps(key))}\s*:\s*[\[{{]").search(text, start)
         at, inner = found.end() - 1 if found else start, f"{path}.{key}".lstrip(".")
         if isinstance(value, dict) and path.count(".") < 3:
-            cuts += _collections(text, value, at, inner)
+            dialects += _collections(text, value, at, inner)
         elif isinstance(value, list) and value:
             is_there = found and _DECODER.raw_decode(text, at)[0] == value
-            items = (
-                partial(_array_items, text, at) if is_there else partial(zip, repeat(line), value)
-            )
-            cuts += [replace(cut, part=inner) for cut in _cuts(items, "json", inner)]
-    return cuts
+            on_one_line = partial(zip, repeat(line), value)
+            items = partial(_array_items, text, at) if is_there else on_one_line
+            dialects += _dialects(items, "json", inner)
+    return dialects
 
 
 def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | None:
@@ -155,7 +151,7 @@ def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | 
 
 
 def _skip(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
+    gap = _SPACE.match(text, at)
     return gap.end() if gap else at
 
 
@@ -187,33 +183,35 @@ def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
         at = _skip(text, at + text.startswith(",", at))
 
 
-def _cuts(items: Items, name: str = "json", part: str = "") -> list[Cut]:
-    where = f":{part}" if part else ""
+def _dialects(items: Items, name: str = "json", part: str = "") -> list[Dialect]:
+    def dialect(
+        kind: str, rows: Items, fields_of: Callable[[Any], list[str]], **more: Any
+    ) -> Dialect:
+        full_name = f"{kind}:{part}" if part else kind
+        return Dialect(full_name, partial(_records, rows, fields_of), part=part or None, **more)
+
     head = [value for _, value in islice(items(), _HEAD)]
     objects = [_flat(value) for value in head if isinstance(value, dict)]
     if 2 * len(objects) >= max(len(head) - 5, 1):
         names = list(dict.fromkeys(key for each in objects for key in each))[:MAX_COLUMNS]
-        return [Cut(name + where, partial(_records, items, partial(_by_name, names)), names)]
-    cuts = [
-        Cut(name + where, partial(_records, items, _spread)),
-        Cut(f"{name}-whole{where}", partial(_records, items, _whole), whole=True),
-    ]
+        return [dialect(name, items, partial(_by_name, names), names=names)]
+    dialects = [dialect(name, items, _spread), dialect(f"{name}-whole", items, _whole, whole=True)]
     sizes = {_size(item) for value in head for item in (value if type(value) is list else [0])}
     if name == "json" and len(sizes) == 1 and min(sizes) > _LONGEST_SIDE:
-        records = partial(_records, partial(_inner_items, items), _whole)
-        cuts.append(Cut(f"json-inner{where}", records, whole=True, is_inner=True))
-    return cuts
+        inner = partial(_inner_items, items)
+        dialects.append(dialect("json-inner", inner, _whole, whole=True, is_inner=True))
+    return dialects
 
 
 def _size(value: Any) -> int:
-    """In cells, if it is a board."""
+    """The number of cells, if the value is a board."""
     if isinstance(value, list):
         return sum(max(_size(item), 1) for item in value)
     return len(value) if isinstance(value, str) else 1
 
 
 def _inner_items(items: Items) -> Iterator[tuple[int, Any]]:
-    """Of lists such as games, each of which is a list of boards."""
+    """Flatten one level, as for a list of games that are each a list of boards."""
     for line, value in items():
         yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
 

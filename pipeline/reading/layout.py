@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.reading.boards import BoardReader
-from pipeline.reading.records import Cut, Record
+from pipeline.reading.records import Dialect, Record
 
 Columns = tuple[int, ...]
 
@@ -33,7 +33,7 @@ class FileHints:
 
 @dataclass(frozen=True)
 class Layout:
-    cut: Cut
+    dialect: Dialect
     rows: list[Record]  # the first rows of data
     skipped: list[Record]  # titles, above them
     names: list[str]
@@ -48,7 +48,7 @@ class Layout:
         """One column. The last takes any overflow, as from a `(1,3)` that was not quoted."""
         if index == len(self.names) - 1 and len(fields) > len(self.names):
             return ",".join(fields[index:]).rstrip(",")
-        return fields[index] if index < len(fields) else ""
+        return field_at(fields, index)
 
     def text(self, fields: Sequence[str]) -> str:
         """The board's columns as one text for the board reader."""
@@ -65,7 +65,7 @@ class Layout:
         return ",".join(self.field(fields, index) for index in self.answers)
 
     def flags(self) -> str:
-        words = ["--sheet" if self.cut.is_sheet else "--format", self.cut.name]
+        words = ["--sheet" if self.dialect.is_sheet else "--format", self.dialect.name]
         words += ["--board-column", as_flag(self.columns)]
         if notation := "digits" if self.reader.dropped_zeros else self.reader.notation:
             words += ["--notation", notation]
@@ -80,8 +80,12 @@ class Layout:
         return shlex.join(words)
 
 
+def field_at(fields: Sequence[str], index: int) -> str:
+    return fields[index] if index < len(fields) else ""
+
+
 def as_flag(columns: Columns) -> str:
-    """Counted from 1, with runs as ranges."""
+    """The columns as a flag takes them: counted from 1, with runs as ranges."""
     runs: list[list[int]] = []
     for column in columns:
         if runs and runs[-1][-1] == column:

@@ -44,7 +44,10 @@ def held_lines(game: Game, text: str, side: str) -> list[int]:
 
 
 def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "X") -> Board:
-    """`to_move` must agree with the counts; `when_equal` only settles equal ones."""
+    """Check that a board is reachable, and find its side to move or its result.
+
+    `to_move` must agree with the counts of marks; `when_equal` applies only to equal counts.
+    """
     lead = text.count("X") - text.count("O")
     ahead = "X" if lead > 0 else "O"
     if abs(lead) > 1:
@@ -58,9 +61,8 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
     for holder, found in lines.items():
         has_won = game.line_result > 0
         if lead and ahead != holder:
-            raise _impossible(
-                text, f"{ahead} moved after {holder} had {'won' if has_won else 'lost'}"
-            )
+            ended = "won" if has_won else "lost"
+            raise _impossible(text, f"{ahead} moved after {holder} had {ended}")
         if not (last_cells := reduce(and_, found)):
             raise _impossible(text, f"{holder} has lines that no single move could complete")
         if game.gravity and not _ends_on(game, text, holder, last_cells):
@@ -73,8 +75,8 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
             "Correct the side to move, or leave it out."
         )
     mover = other(ahead) if lead else to_move or when_equal
-    if game.gravity and not _leads_to(game, text, mover):
-        if lead or not _leads_to(game, text, other(mover)):
+    if game.gravity and not _is_reachable(game, text, mover):
+        if lead or not _is_reachable(game, text, other(mover)):
             raise _impossible(text, _NO_ORDER)
         if not is_full:
             raise ImpossibleBoardError(
@@ -96,21 +98,21 @@ def _require_no_floating_stone(game: Game, text: str) -> None:
         raise _impossible(text, reason, "Check the marks, and write the rows from the top down.")
 
 
-def _leads_to(game: Game, text: str, mover: str) -> bool:
+def _is_reachable(game: Game, text: str, mover: str) -> bool:
     return bool(has_an_order(game, mover_view(text, mover))[0])
 
 
 def _ends_on(game: Game, text: str, side: str, cells: int) -> bool:
     """Whether the last move can have been one of `cells`, a bit mask of that side's stones."""
     return any(
-        _leads_to(game, f"{text[:cell]}.{text[cell + 1 :]}", side)
+        _is_reachable(game, f"{text[:cell]}.{text[cell + 1 :]}", side)
         for cell, above in enumerate(game.above.tolist())
         if cells >> cell & 1 and (above == NO_CELL or text[above] == ".")
     )
 
 
 def play_move(game: Game, board: Board, move: int) -> Board:
-    """The board after the side to move makes the move of this name."""
+    """The board after the side to move makes this move, counted from 1."""
     require(
         1 <= move <= len(game.stacks), f"There is no {game.move_word} {move}. {move_range(game)}"
     )

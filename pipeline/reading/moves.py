@@ -5,7 +5,7 @@ import unicodedata
 from itertools import pairwise
 from typing import Any
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.game.notation import last_cell, next_cell
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
@@ -38,7 +38,7 @@ _SPOKEN_MOVE = re.compile(
 _AS_A_NUMBER = re.compile(r"([1-9]+|[1-9]{1,3}(?:[,.' ][1-9]{3})+)(?:\.0+)?")
 _LONGEST_ANSWER = 60
 
-Answer = tuple[int, ...]  # a move's name, or a row and a column, as written
+Answer = tuple[int, ...]  # a move's number, or a row and a column, as written
 Moves = list[tuple[str | None, tuple[Any, ...]]]  # each with its side, if that is named
 
 
@@ -49,6 +49,10 @@ def read_answer(game: Game, text: str) -> Answer | None:
         return None
     match = _NAMED[game.move_word].fullmatch(text) or _PAIR.fullmatch(text)
     return tuple(map(int, match.groups())) if match else None
+
+
+def require_base(base: int | None) -> None:
+    require(base in (None, 0, 1), f"base is {base}; give 0 or 1.")
 
 
 def answer_cell(game: Game, text: str, answer: Answer, base: int, made: bool = False) -> int | None:
@@ -65,7 +69,7 @@ def answer_cell(game: Game, text: str, answer: Answer, base: int, made: bool = F
 
 
 def marked_cells(game: Game, text: str, answer: str) -> tuple[int, ...] | None:
-    """From a number per cell or per move, the cells with the highest; None if it is not that."""
+    """The argmax cells of an answer that is a number per cell or move; None for any other."""
     try:
         numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", answer.strip("[]() "))]
     except ValueError:
@@ -73,9 +77,8 @@ def marked_cells(game: Game, text: str, answer: str) -> tuple[int, ...] | None:
     if len(numbers) not in (game.cells, len(game.stacks)) or not (top := max(numbers)) > 0:
         return None
     best = [index for index, number in enumerate(numbers) if number == top]
-    return tuple(
-        best if len(numbers) == game.cells else (next_cell(game, text, i + 1) for i in best)
-    )
+    is_per_cell = len(numbers) == game.cells
+    return tuple(index if is_per_cell else next_cell(game, text, index + 1) for index in best)
 
 
 def move_lists(text: str, items: list[Any] | None, game: Game) -> dict[str, Moves]:
@@ -132,20 +135,19 @@ def _spoken_moves(text: str) -> Moves | None:
     # Two marks in a row are left for the replay, which says so.
     is_spoken = all(speakers) and (take_turns or all(side for side, _ in moves))
     # Alone, `X plays 5` may be one line of a longer game.
-    whole = (len(moves) > 1 or any(len(move) == 2 for _, move in moves)) and not re.search(
-        r"\w", text[at:]
+    is_game = len(moves) > 1 or any(len(move) == 2 for _, move in moves)
+    return (
+        moves if is_game and not re.search(r"\w", text[at:]) and (is_plain or is_spoken) else None
     )
-    return moves if whole and (is_plain or is_spoken) else None
 
 
 def looks_like_moves(text: str) -> bool:
-    """Rather than like a board with too few or too many cells."""
+    """Whether unreadable text is likelier a list of moves than a board of the wrong size."""
     text = text.lower()
     if re.search(r"[(\[]\s*\d\s*,\s*\d\s*[)\]]|\b[a-h]\d\b|[a-z] ?: ?\d|[a-z]{3} \d\b|->|→", text):
         return True
-    return re.fullmatch(r"\W*(?:[xo]?\d\d?(?:[\s,;-]+|\W*$))+", text) is not None and bool(
-        re.search("[3-9]", text)
-    )
+    numbers = re.fullmatch(r"\W*(?:[xo]?\d\d?(?:[\s,;-]+|\W*$))+", text)
+    return bool(numbers and re.search("[3-9]", text))
 
 
 def replay_moves(
@@ -159,11 +161,8 @@ def replay_moves(
     for side, answer in moves:
         cell = answer_cell(game, board.text, answer, base)
         if cell is None:
-            remedy = (
-                "If they count from 0, pass --notation moves0."
-                if base and 0 in answer
-                else "Check it."
-            )
+            from_zero = "If they count from 0, pass --notation moves0."
+            remedy = from_zero if base and 0 in answer else "Check it."
             written = ",".join(map(str, answer))
             raise InputError(
                 f"As a move, {written} is off the board; moves count from {base}. {remedy}"

@@ -12,7 +12,7 @@ MAX_COLUMNS = 2000
 class Record(NamedTuple):
     line: int
     fields: list[str]
-    problem: str | None = None  # why this row could not be cut into fields
+    problem: str | None = None  # why this row could not be split into fields
 
     def is_filled(self, cells: int) -> bool:
         """Whether it holds anything. A lone field of one space per cell is the empty board."""
@@ -21,14 +21,14 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cut:
-    """One way of cutting a file into rows and fields."""
+class Dialect:
+    """One way to split a file into rows and fields, such as at commas or as JSON Lines."""
 
     name: str  # as `--format` or `--sheet` takes it
     records: Callable[[], Iterator[Record]]
     names: list[str] | None = None  # the columns' names, where the format itself gives them
-    whole: bool = False  # each row is one field, uncut
-    drawn: bool = False  # each row is several lines
+    whole: bool = False  # each row is one field
+    drawn: bool = False  # each row is a grid over several lines
     part: str | None = None  # the key of the list that it covers, in a JSON object
     is_inner: bool = False  # each item of each row is a row
     is_sheet: bool = False

@@ -1,4 +1,4 @@
-"""The strict reader: the rows of a file whose layout is settled."""
+"""Read the rows of a file whose layout is known."""
 
 import json
 from collections.abc import Iterator
@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from pipeline.errors import InputError, require
 from pipeline.reading.boards import read_side
-from pipeline.reading.layout import Layout
+from pipeline.reading.layout import Layout, field_at
 from pipeline.reading.legality import Board, judge, opening
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.reading.records import Record
 from pipeline.runtime.progress import note
+
+_UNQUOTED_MOVES = "This row has more fields than the header. Put its list of moves in quotes."
 
 
 class Row(NamedTuple):
@@ -35,36 +37,23 @@ class RowReader:
 
     @property
     def notations(self) -> set[str]:
-        """That the boards turned out to be in. One without an O fits several, and says little."""
+        """The notations met so far. A board without an O fits several, so it counts last."""
         return {notation for notation, has_o in self.found.items() if has_o} or set(self.found)
 
     def __iter__(self) -> Iterator[Row]:
         layout = self.layout
-        rows_of = {
-            "after-move": self._after_move,
-            "successive": self._successive,
-            "games": self._game,
-        }
+        forms = {"after-move": self._undo_move, "successive": self._successive, "games": self._game}
         for line, fields, problem in _data(layout):
-            text, answer = layout.text(fields), layout.answer(fields) if layout.answers else ""
-            side = (
-                fields[layout.side] if layout.side is not None and layout.side < len(fields) else ""
-            )
-            if (
-                len(text) <= 2
-                and text.isdecimal()
-                and "".join(fields[len(layout.names) or len(fields) :])
-            ):
-                problem = (
-                    "This row has more fields than the header. Put its list of moves in quotes."
-                )
+            text, answer = layout.text(fields), layout.answer(fields)
+            side = "" if layout.side is None else field_at(fields, layout.side)
+            overflow = "".join(fields[len(layout.names) or len(fields) :])
+            if overflow and len(text) <= 2 and text.isdecimal():
+                problem = _UNQUOTED_MOVES
             try:
                 if problem:
                     raise InputError(problem)
-                if layout.form in rows_of:
-                    yield from [
-                        Row(line, b, None, a) for b, a in rows_of[layout.form](text, answer)
-                    ]
+                if expand := forms.get(layout.form or ""):
+                    yield from [Row(line, board, None, a) for board, a in expand(text, answer)]
                 else:
                     yield Row(line, self._board(text, side), None, answer, not side.strip())
             except InputError as error:
@@ -84,20 +73,20 @@ class RowReader:
         return board
 
     def _board_of_either(self, text: str) -> Board:
-        """Where the move shows who began. Under gravity a board may fit only one of the two."""
-        fitting = (self.board_of(text, side) for side in ("", "O", "X"))
-        return next((board for board in fitting if isinstance(board, Board)), None) or self._board(
-            text
-        )
+        """The board with either side to move. Under gravity it may fit only one of the two."""
+        for side in ("", "O", "X"):
+            if isinstance(board := self.board_of(text, side), Board):
+                return board
+        return self._board(text)
 
-    def _after_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
+    def _undo_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
         after, written = self._board_of_either(text), read_answer(self.game, answer)
         base = self.layout.base
         cell = answer_cell(self.game, after.text, written, base, made=True) if written else None
-        if cell is not None:
-            require(
-                after.text[cell] != ".", f"{after.text} does not hold the move {answer}. Check it."
-            )
+        require(
+            cell is None or after.text[cell] != ".",
+            f"{after.text} does not hold the move {answer}. Check it.",
+        )
         yield (after if cell is None else self._before(after, cell)), answer
 
     def _before(self, after: Board, cell: int) -> Board:
@@ -109,13 +98,10 @@ class RowReader:
         """A game may leave out the empty board. A row may also hold all the boards of one."""
         texts = [text]
         with suppress(ValueError, TypeError):
-            if isinstance(self.board_of(text, ""), str) and isinstance(
-                items := json.loads(text), list
-            ):
-                texts, self.previous = (
-                    [i if isinstance(i, str) else json.dumps(i) for i in items],
-                    None,
-                )
+            is_board = isinstance(self.board_of(text, ""), Board)
+            if not is_board and isinstance(items := json.loads(text), list):
+                texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
+                self.previous = None
         for each in texts:
             previous, self.previous = self.previous, None  # a bad row ends its game
             self.previous = board = self._board_of_either(each)
@@ -148,16 +134,12 @@ def added_mark(before: Board | None, after: Board | None) -> int | None:
 
 def _data(layout: Layout) -> Iterator[Record]:
     first, started = layout.rows[0], False
-    names, many = [name.strip() for name in layout.names], len(layout.columns) > 1
-    blank_is_empty = many and any(
-        not row.fields[i].strip()
-        for row in layout.rows
-        for i in layout.columns
-        if i < len(row.fields)
-    )
-    for record in layout.cut.records():
+    cells = (row.fields[i] for row in layout.rows for i in layout.columns if i < len(row.fields))
+    blank_is_empty = len(layout.columns) > 1 and not all(map(str.strip, cells))
+    for record in layout.dialect.records():
         started = started or record == first
-        if not started or (names and record.fields == layout.names and not layout.cut.names):
+        is_header = layout.names and record.fields == layout.names and not layout.dialect.names
+        if not started or is_header:
             continue  # above the data, or a header repeated where files were joined
         if record.is_filled(layout.reader.game.cells):
             yield record

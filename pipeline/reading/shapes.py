@@ -1,4 +1,4 @@
-"""Cut a written board into one token per cell, whatever parts its rows and cells."""
+"""Tokenize a written board into cells, whatever separates its rows and cells."""
 
 import re
 from collections.abc import Iterator
@@ -63,17 +63,15 @@ def list_cells(items: list[Any], game: Game) -> Iterator[list[str]]:
 
 
 def text_cells(text: str, game: Game) -> Iterator[list[str]]:
-    """Every way of cutting the text that gives each cell of the game one token."""
+    """Every tokenization that gives each cell of the game one token."""
     if "\n" in text.strip("\n"):
         for rows in _drawn_rows(text, game):
             yield from _from_rows(rows, game, maybe_trimmed=True)
-        if wrapped := _parted(" ".join(text.split()), game.cells):
+        if wrapped := _separated(" ".join(text.split()), game.cells):
             yield wrapped
         return
     text = text.strip("\n")
-    yield from filter(
-        None, (style(text, game.cells) for style in (_parted, _run_together, _spaced_out))
-    )
+    yield from filter(None, (style(text, game.cells) for style in _STYLES))
     for separator in ("/", "|", ";", ",", "\t", None):
         for whole in dict.fromkeys((text, text.strip(), text.strip().strip(separator))):
             if len(rows := whole.split(separator)) == game.rows:
@@ -115,19 +113,19 @@ def _from_rows(rows: list[str], game: Game, maybe_trimmed: bool = False) -> Iter
         rows = [match[1] for match in boxed if match]
         if all(len(row) > game.columns and row[0] == row[-1] == " " for row in rows):
             rows = [row[1:-1] for row in rows]
-    for style in (_parted, _run_together, _spaced_out):
-        cut = [style(row, game.columns) for row in rows]
-        if all(cut):
-            yield [cell for row in cut for cell in row]
+    for style in _STYLES:
+        split = [style(row, game.columns) for row in rows]
+        if all(split):
+            yield [cell for row in split for cell in row]
             return
     if maybe_trimmed and re.fullmatch("[xoXO ]*", "".join(rows)):
         for style, width in ((_run_together, game.columns), (_spaced_out, 2 * game.columns - 1)):
-            cut = [style(row.rstrip().ljust(width), game.columns) for row in rows]
-            if all(cut):
-                yield [cell for row in cut for cell in row]
+            split = [style(row.rstrip().ljust(width), game.columns) for row in rows]
+            if all(split):
+                yield [cell for row in split for cell in row]
 
 
-def _parted(text: str, count: int) -> list[str]:
+def _separated(text: str, count: int) -> list[str]:
     """`count` cells with a separator between them; nothing if the text is not so."""
     for separator in _SEPARATORS:
         if len(parts := separator.split(text)) > 1:
@@ -143,8 +141,8 @@ def _run_together(text: str, count: int) -> list[str]:
     """A character per cell. Spaces around it are padding only if none stands for a cell."""
     if len(text) != count and " " not in text.strip():
         text = text.strip()
-    is_parted = any(separator.search(text) for separator in _SEPARATORS) or "-1" in text
-    return list(text) if len(text) == count and not is_parted else []
+    is_separated = any(separator.search(text) for separator in _SEPARATORS) or "-1" in text
+    return list(text) if len(text) == count and not is_separated else []
 
 
 def _spaced_out(text: str, count: int) -> list[str]:
@@ -152,14 +150,12 @@ def _spaced_out(text: str, count: int) -> list[str]:
     return list(text[::2]) if len(text) == 2 * count - 1 and not text[1::2].strip() else []
 
 
+_STYLES = (_separated, _run_together, _spaced_out)
+
+
 def rough_count(text: str) -> int:
-    """About how many cells were written, for the message when no cut fits."""
+    """About how many cells were written, for the message when no tokenization fits."""
     pieces = re.split(r"[\s,;|/\[\](){}]+", re.sub(r"""["']""", "", text))
-    words = [
-        piece
-        for piece in pieces
-        if piece and not (len(piece) > 4 and is_border(piece) and "+" in piece)
-    ]
-    return sum(
-        1 if re.fullmatch(r"[-+]?\d(\.0*)?|None|null", word) else len(word) for word in words
-    )
+    words = [each for each in pieces if not (len(each) > 4 and is_border(each) and "+" in each)]
+    one_cell = re.compile(r"[-+]?\d(\.0*)?|None|null")
+    return sum(1 if one_cell.fullmatch(word) else len(word) for word in words)

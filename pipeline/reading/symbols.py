@@ -10,8 +10,13 @@ _O = {"o", "○", "◯", "⭕", "о"}
 _EMPTY = {"", ".", "_", "-", "b", "e", "·", "•", "□", "⬜", "–", "—", "*", "#"}
 _EMPTY |= {"blank", "empty", "none", "null", "nan"}
 _NUMBER = re.compile(r"([-+]?[0-9]{1,3})(?:[.,]0*)?(?:e[-+]?0+)?")  # numpy saves 1 as 1.000e+00
-_CODES = {"digits": {1: "X", 2: "O", 0: "."}, "signed": {1: "X", -1: "O", 0: "."}}
 
+# The numbers that stand for X and O in files, bots and nets alike. An empty cell is 0.
+NUMERIC_MARKS = {"signed": {"X": 1, "O": -1}, "digits": {"X": 1, "O": 2}}
+_CODES = {
+    name: {number: mark for mark, number in NUMERIC_MARKS[name].items()} | {0: "."}
+    for name in ("digits", "signed")  # a board without an O fits both, and is named by the first
+}
 
 # A plane of X and one of O, perhaps with one of empty cells; or those numbers cell by cell.
 ONE_HOT = ("one-hot", "one-hot-cells")

@@ -1,28 +1,26 @@
-"""Text files: their encoding, and their rows under each likely delimiter."""
+"""Decode a text file, and split its rows at each likely delimiter."""
 
-import codecs
 import csv
 import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from math import inf
 from pathlib import Path
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Cut, Record
+from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
 from pipeline.reading.shapes import is_border
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_HEAD_BYTES = 1 << 16
+_MID_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # of UTF-8 or UTF-16
 _DELIMITERS = {"tabs": "\t", "commas": ",", "semicolons": ";", "bars": "|"}
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
@@ -30,31 +28,30 @@ _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
 
 
 def encoding_of(path: Path) -> str:
+    """Boards are not prose, so decodings are ranked by their ASCII, and not by their language."""
+
+    def rank(match: CharsetMatch) -> tuple[int, int]:
+        kept = str(match).encode("ascii", "ignore")
+        return len(kept) - 2 * kept.count(0), -_ENCODINGS.index(match.encoding)
+
     with path.open("rb") as stream:
-        head = stream.read(1 << 16)
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    for parity, encoding in enumerate(("utf-16-be", "utf-16-le")):
-        if head[parity::2].count(0) > 0.4 * len(head) and not head[1 - parity :: 2].count(0):
-            return encoding
+        head = stream.read(_HEAD_BYTES + 2)
+    end = next((n for n in range(_HEAD_BYTES, 0, -4) if not _MID_CHARACTER.match(head, n)), None)
+    is_wide = b"\0" in head  # or else short cp1252 files are taken for Chinese in UTF-16
+    allowed = _ENCODINGS if is_wide else _ENCODINGS[:4]
+    best = max(from_bytes(head[:end], threshold=inf, cp_isolation=allowed), key=rank, default=None)
     require(
-        b"\0" not in head,
+        not is_wide or (best is not None and "\0" not in str(best)),
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
     )
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    return "cp1252" if best is None else best.encoding.replace("utf_8", "utf_8_sig")
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered lines, without their endings."""
     with path.open(encoding=encoding_of(path), errors="replace") as stream:
-        for number, line in enumerate(
-            iter(partial(stream.readline, MAX_LINE_CHARACTERS + 2), ""), 1
-        ):
+        lines = iter(partial(stream.readline, MAX_LINE_CHARACTERS + 2), "")
+        for number, line in enumerate(lines, 1):
             require(
                 len(line) <= MAX_LINE_CHARACTERS + 1,
                 f"Line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
@@ -64,15 +61,17 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
             yield number, "" if FENCE.fullmatch(line) else line
 
 
-def text_cuts(path: Path, game: Game) -> list[Cut]:
+def text_dialects(path: Path, game: Game) -> list[Dialect]:
     head = "\n".join(line for _, line in islice(lines_of(path), 200))
-    cuts = [Cut(name, partial(_delimited, path, m)) for name, m in _DELIMITERS.items() if m in head]
+    dialects = [
+        Dialect(name, partial(_delimited, path, m)) for name, m in _DELIMITERS.items() if m in head
+    ]
     if " " in head:
-        cuts.append(Cut("spaces", partial(_spaced, path)))
-    cuts.append(Cut("lines", partial(_delimited, path, "\0"), whole=True))
+        dialects.append(Dialect("spaces", partial(_spaced, path)))
+    dialects.append(Dialect("lines", partial(_delimited, path, "\0"), whole=True))
     if game.rows > 1:
-        cuts.append(Cut("grids", partial(_drawn, path, game), whole=True, drawn=True))
-    return cuts
+        dialects.append(Dialect("grids", partial(_drawn, path, game), whole=True, drawn=True))
+    return dialects
 
 
 def _delimited(path: Path, delimiter: str) -> Iterator[Record]:

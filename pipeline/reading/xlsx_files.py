@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice, require_extra
-from pipeline.reading.records import MAX_COLUMNS, MAX_FILE_BYTES, Cut, Record
+from pipeline.reading.records import MAX_COLUMNS, MAX_FILE_BYTES, Dialect, Record
 
 _DAMAGED = "This is damaged or is not an xlsx workbook. Save it again as xlsx or CSV."
 _MOST_EXACT_DIGITS = 15
@@ -21,8 +21,8 @@ def is_workbook(path: Path) -> bool:
         return stream.read(4) == b"PK\x03\x04"
 
 
-def sheet_cuts(path: Path, sheet: str | None) -> dict[str, Cut]:
-    """One cut per visible sheet, or the one that is asked for."""
+def sheet_dialects(path: Path, sheet: str | None) -> list[Dialect]:
+    """A dialect per visible sheet, or the one that is asked for."""
     require_extra("xlsx", "openpyxl", "defusedxml")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -37,13 +37,9 @@ def sheet_cuts(path: Path, sheet: str | None) -> dict[str, Cut]:
         book = _open(stream)
     if sheet:
         require_choice("--sheet", sheet, book.sheetnames)
-    pages = [
-        p for p in book.worksheets if p.title == sheet or (not sheet and p.sheet_state == "visible")
-    ]
-    return {
-        page.title: Cut(page.title, partial(_rows, path, page.title), is_sheet=True)
-        for page in pages
-    }
+    titles = [page.title for page in book.worksheets if sheet or page.sheet_state == "visible"]
+    titles = [title for title in titles if not sheet or title == sheet]
+    return [Dialect(title, partial(_rows, path, title), is_sheet=True) for title in titles]
 
 
 def _open(stream: Any) -> Any:

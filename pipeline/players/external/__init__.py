@@ -1,1 +1,1 @@
-"""Other people's players: Python bots, ONNX files, torch state dicts and tables."""
+"""External players: Python bots, ONNX files, torch state dicts and tables."""

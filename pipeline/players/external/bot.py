@@ -1,4 +1,4 @@
-"""A `py:` bot in a process of its own, so that a hang, a crash or an exit is the bot's alone."""
+"""A `py:` bot in a process of its own, so that its hang, crash or exit can be reported."""
 
 import json
 import os
@@ -34,7 +34,7 @@ from pipeline.runtime.progress import bar, note
 _STARTING_SECONDS = 10  # for the import, beyond one move's limit
 _ADVICE_SECONDS = 3
 _SECONDS_BETWEEN_NOTES = 5
-# This very package, whichever copy the path would lead to.
+# Imports this copy of the package, even if another is installed.
 _WORKER = f"import sys; sys.path[0] = sys.argv[1]; import {__package__}.bot_worker as w; w.main()"
 
 
@@ -72,9 +72,10 @@ class _Worker:
                     return dict(json.loads(line))
                 self.board = line[1:].decode().strip()
                 on_call()
-            self.lines.extend(self._next_lines(time.monotonic() + seconds, seconds))
+            self.lines.extend(self._next_lines(seconds))
 
-    def _next_lines(self, end: float, seconds: float) -> list[bytes]:
+    def _next_lines(self, seconds: float) -> list[bytes]:
+        end = time.monotonic() + seconds
         while time.monotonic() < end:
             with suppress(queue.Empty):
                 if (lines := self.inbox.get(timeout=min(0.2, seconds))) is not None:
@@ -83,12 +84,9 @@ class _Worker:
                     self.process.wait(1)
             # Not at the end of its output alone: a process that the bot forked keeps that open.
             if (status := self.process.poll()) is not None and self.inbox.empty():
-                how = (
-                    f"was killed by signal {status - 128}"
-                    if status - 128 in signal.valid_signals()
-                    else f"exited with status {status}"
-                )
-                raise _Stopped(how)
+                if status - 128 in signal.valid_signals():
+                    raise _Stopped(f"was killed by signal {status - 128}")
+                raise _Stopped(f"exited with status {status}")
         raise _Stopped(f"gave no answer in {seconds:g} seconds")
 
 
@@ -114,20 +112,20 @@ def _end(supervisor: "subprocess.Popen[bytes]") -> None:
 
 
 class BotPolicy:
-    """After a hang, a crash or an interruption, the next question starts the bot afresh."""
+    """After a hang, a crash or an interruption, the next call restarts the bot."""
 
     traits = Traits()
 
     def __init__(self, game: Game, name: str, options: FunctionOptions) -> None:
         self.game, self.name, self.options = game, name, options
-        self.asking, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
+        self.lock, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
         self.worker: _Worker | None = self._start()
 
     def scores(self, boards: Boards) -> Scores:
         return self.predict(boards)[0]
 
     def predict(self, boards: Boards) -> Prediction:
-        with self.asking:
+        with self.lock:
             worker, self.worker = self.worker or self._start(), None
             try:
                 result = self._ask(worker, boards)
@@ -141,10 +139,10 @@ class BotPolicy:
     def _start(self) -> _Worker:
         _, source, function = split_at_colons(self.name)
         worker, path = _Worker(), [os.getcwd(), *map(str, sys.path)]
-        orders = {"source": source, "function": function, "name": self.name, "path": path}
-        worker.send(orders | {"game": str(self.game), "options": asdict(self.options)})
+        setup = {"source": source, "function": function, "name": self.name, "path": path}
+        worker.send(setup | {"game": str(self.game), "options": asdict(self.options)})
         try:
-            self._take(worker, worker.receive(self.options.timeout + _STARTING_SECONDS))
+            self._accept(worker, worker.receive(self.options.timeout + _STARTING_SECONDS))
         except _Stopped as stop:
             worker.end()
             raise InputError(
@@ -155,34 +153,26 @@ class BotPolicy:
 
     def _ask(self, worker: _Worker, boards: Boards) -> dict[str, Any]:
         worker.send(boards.tolist())
-        with bar(len(boards), self.name, "board") as progress:
-            try:
-                return self._take(
-                    worker, worker.receive(self.options.timeout, lambda: self._count(progress))
-                )
-            except _Stopped as stop:
-                remedy = (
-                    "Raise timeout=SECONDS, or mend it." if "no answer" in str(stop) else "Mend it."
-                )
-                board = worker.board or "." * self.game.cells
-                raise InputError(
-                    f"{fault(self.name, str(stop), self.game, board)}\n{remedy}"
-                ) from None
+        try:
+            with bar(len(boards), self.name, "board") as progress:
+                result = worker.receive(self.options.timeout, lambda: self._count(progress))
+        except _Stopped as stop:
+            what, board = str(stop), worker.board or "." * self.game.cells
+            remedy = "Raise timeout=SECONDS, or mend it." if "no answer" in what else "Mend it."
+            raise InputError(f"{fault(self.name, what, self.game, board)}\n{remedy}") from None
+        return self._accept(worker, result)
 
-    def _take(self, worker: _Worker, result: dict[str, Any]) -> dict[str, Any]:
+    def _accept(self, worker: _Worker, result: dict[str, Any]) -> dict[str, Any]:
+        """Raise the worker's error, or else adopt the traits that it reports."""
         if "error" in result:
             lines = [result["error"]]
-            with suppress(_Stopped):  # trying other conventions on it may well hang it
-                lines += (
-                    [worker.receive(_ADVICE_SECONDS)["advice"]]
-                    if "advice_follows" in result
-                    else []
-                )
+            if "advice_follows" in result:
+                with suppress(_Stopped):  # trying other conventions on it may well hang it
+                    lines.append(worker.receive(_ADVICE_SECONDS)["advice"])
             raise InputError("\n".join(lines))
         traits = result["traits"] | {"assumptions": tuple(result["traits"]["assumptions"])}
-        self.traits = Traits(
-            **traits | {"uses_chance": traits["uses_chance"] or self.traits.uses_chance}
-        )
+        traits["uses_chance"] |= self.traits.uses_chance
+        self.traits = Traits(**traits)
         return result
 
     def _count(self, progress: Any) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# What a bot's function is looked for as, the likeliest first.
+# The usual names of a bot's function, the likeliest first.
 USUAL = ("move", "get_move", "choose_move", "best_move", "make_move", "play", "minimax")
 
 _USUAL_FILES = ("tictactoe", "bot", "agent", "ai", "player", "submission", "main")
@@ -63,14 +63,14 @@ def _functions(body: Sequence[ast.stmt], owner: str = "") -> Iterator[tuple[str,
 
 
 def _bound_names(body: Sequence[ast.stmt]) -> Iterator[str]:
-    """As in `move = Bot().choose`."""
+    """The names that are assigned to, as in `move = Bot().choose`."""
     for node in body:
         if isinstance(node, ast.Assign):
             yield from (each.id for each in node.targets if isinstance(each, ast.Name))
 
 
 def _could_play(name: str, node: ast.FunctionDef) -> bool:
-    """It takes a board and perhaps a mark, and does not ask a person."""
+    """Whether it takes a board and perhaps a mark, and never calls `input`."""
     names = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
     names = names[1:] if "." in name and names[:1] in (["self"], ["cls"]) else names
     needed = names[: len(names) - len(node.args.defaults)]

@@ -1,6 +1,6 @@
-"""The process in which a `py:` bot runs. `bot.py` has it supervised, and holds the other end.
+"""The process in which a `py:` bot runs. `bot.py` starts it, under `bot_supervisor.py`.
 
-It reads JSON lines: its orders, and then batches of boards. It writes a line `?BOARD` before each
+It reads JSON lines: its setup, and then batches of boards. It writes a line `?BOARD` before each
 call of the bot, and a JSON line for each result.
 """
 
@@ -29,15 +29,10 @@ def find_bot(source: str, name: str) -> Callable[..., Any]:
         f"There is no file {source}. Check the path.",
     )
     is_file = source.endswith(".py") and Path(source).is_file()
-    remedy = (
-        "Mend it." if is_file else "Run from the folder that holds it, or give its file's path."
-    )
-    with calling(f"Importing {source}", remedy):
-        found: Any = (
-            _run_file(Path(source))
-            if is_file
-            else importlib.import_module(source.removesuffix(".py"))
-        )
+    elsewhere = "Run from the folder that holds it, or give its file's path."
+    with calling(f"Importing {source}", "Mend it." if is_file else elsewhere):
+        module = source.removesuffix(".py")
+        found: Any = _run_file(Path(source)) if is_file else importlib.import_module(module)
     owner = None
     for part in name.split("."):
         owner, found = found, getattr(found, part, None)
@@ -69,14 +64,14 @@ def main() -> None:
     def reply(**result: Any) -> None:
         send(json.dumps(result))
 
-    orders = json.loads(requests.readline())
-    sys.path[:], sys.argv[:] = orders["path"], [orders["source"]]
-    game, options = Game.parse(orders["game"]), FunctionOptions(**orders["options"])
+    setup = json.loads(requests.readline())
+    sys.path[:], sys.argv[:] = setup["path"], [setup["source"]]
+    game, options = Game.parse(setup["game"]), FunctionOptions(**setup["options"])
     for stream in () if options.prints else (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
-        bot = find_bot(orders["source"], orders["function"])
-        policy = FunctionPolicy(game, bot, options, orders["name"], lambda text: send(f"?{text}"))
+        bot = find_bot(setup["source"], setup["function"])
+        policy = FunctionPolicy(game, bot, options, setup["name"], lambda text: send(f"?{text}"))
     except InputError as error:
         return reply(error=str(error))
     reply(traits=asdict(policy.traits))
@@ -91,7 +86,3 @@ def main() -> None:
             reply(advice=policy.advice())
         except InputError as error:
             reply(error=str(error))
-
-
-if __name__ == "__main__":
-    main()

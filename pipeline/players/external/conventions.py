@@ -1,4 +1,4 @@
-"""The ways in which a bot takes a board and gives a move."""
+"""Calling conventions: how a bot takes a board and returns a move."""
 
 import inspect
 import operator
@@ -12,9 +12,10 @@ import numpy as np
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.batch_policy import OUTPUTS
-from pipeline.game.notation import is_playable, side_to_move
+from pipeline.game.notation import is_playable, mover_view
 from pipeline.game.rules import Game
-from pipeline.reading.moves import answer_cell
+from pipeline.reading.moves import answer_cell, require_base
+from pipeline.reading.symbols import NUMERIC_MARKS
 from pipeline.runtime.validation import build
 
 BATCHES = ("array", "tensor")
@@ -24,8 +25,7 @@ _EMPTY: dict[str, Any] = {"dot": ".", "none": None, "space": " ", "zero": 0}
 _MARKS: dict[str, dict[str, Any]] = {
     "letters": {"X": "X", "O": "O"},
     "lower": {"X": "x", "O": "o"},
-    "signed": {"X": 1, "O": -1},
-    "digits": {"X": 1, "O": 2},
+    **NUMERIC_MARKS,
 }
 _MOVERS = _MARKS | {"is_x": {"X": True, "O": False}}
 _MARK_NAMES = ("mark", "player", "side", "symbol", "turn")
@@ -61,7 +61,7 @@ class FunctionOptions:
         require_choice("marks", self.marks, _MARKS)
         require_choice("mover", self.mover or self.marks, _MOVERS)
         require_choice("outputs", self.outputs or OUTPUTS[0], OUTPUTS)
-        require(self.base in (0, 1), f"base is {self.base}; give 0 or 1.")
+        require_base(self.base)
         require_range("timeout", self.timeout, 0.001, 1_000_000)
         require(
             (self.empty != "none" and self.marks != "signed") or self.board in ("list", "grid"),
@@ -75,14 +75,14 @@ class FunctionOptions:
 
     def argument(self, game: Game, text: str) -> Any:
         if self.board == "signed":
-            return [0 if mark == "." else 1 if mark == side_to_move(text) else -1 for mark in text]
+            return mover_view(text)[0].tolist()
         cells = [_MARKS[self.marks].get(mark, _EMPTY[self.empty]) for mark in text]
         if self.board == "grid":
             return [cells[at : at + game.columns] for at in range(0, game.cells, game.columns)]
         return cells if self.board == "list" else "".join(map(str, cells))
 
     def cell(self, game: Game, text: str, answer: Any) -> int | None:
-        """From a move's name or a (row, column) pair; None if it is neither, or illegal."""
+        """The cell that a move's number or a (row, column) pair means; None unless it is legal."""
         try:
             is_pair = isinstance(answer, tuple | list | np.ndarray) and np.size(answer) > 1
             numbers = tuple(map(operator.index, answer if is_pair else [answer]))
@@ -103,35 +103,27 @@ class FunctionOptions:
         return ",".join(f"{k}={v}" for k, v in chosen.items() if (k, v) not in usual)
 
     def alternatives(self) -> Iterator["FunctionOptions"]:
-        forms = [(b, e, "letters") for b in _ONE_BOARD[:3] for e in _EMPTY] + [
-            ("signed", "dot", "letters")
-        ]
-        forms += [(b, "zero", marks) for b in ("list", "grid") for marks in ("signed", "digits")]
+        """The other conventions for one board, the likeliest first."""
+        forms = [*product(_ONE_BOARD[:3], _EMPTY, ["letters"]), ("signed", "dot", "letters")]
+        forms += product(("list", "grid"), ["zero"], NUMERIC_MARKS)
         for (board, empty, marks), base in product(forms, (1, 0)):
             if (board, empty) != ("string", "none"):
                 yield replace(self, board=board, empty=empty, marks=marks, base=base)
 
 
-def needed_arguments(function: Callable[..., Any]) -> list[inspect.Parameter] | None:
-    """Those without a default; None if the function does not say."""
+def mark_parameter(function: Callable[..., Any], given: int) -> inspect.Parameter | None:
+    """The parameter after the first `given` that takes the mover's mark, if there is one."""
     try:
-        declared = inspect.signature(function).parameters.values()
+        declared = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return None
-    open_ended = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    return [p for p in declared if p.default is p.empty and p.kind not in open_ended]
-
-
-def mark_parameter(function: Callable[..., Any], given: int) -> inspect.Parameter | None:
-    """The one more argument that it needs, or the one whose default shows that it is a mark."""
-    needed = needed_arguments(function)
-    if needed is None or len(needed) > given + 1:
-        return None
+    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    needed = [p for p in declared if p.default is p.empty and p.kind not in variadic]
     if len(needed) > given:
-        return needed[-1]
+        return needed[-1] if len(needed) == given + 1 else None
     marks = [
         each
-        for each in list(inspect.signature(function).parameters.values())[given:]
+        for each in declared[given:]
         if (isinstance(each.default, str) and each.default.upper() in ("X", "O"))
         or (each.default is None and each.name in _MARK_NAMES)
     ]

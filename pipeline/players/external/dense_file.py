@@ -1,4 +1,4 @@
-"""A torch state dict of dense layers as a policy. The file does not say how its layers are used."""
+"""A torch state dict of dense layers as a policy. Their order is inferred from their shapes."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ from pipeline.nets.net import Net
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.external.encodings import Encoder, NetInput, encodings_of, open_choices
 from pipeline.runtime.process import quiet
+from pipeline.runtime.progress import chunks
 from pipeline.runtime.validation import build
 
 Layer = tuple[Tensor, Tensor]  # weights and biases
@@ -35,7 +36,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda state: state,
 }
 _LIKELY_ACTIVATIONS = ("relu", "tanh", "sigmoid", "leaky_relu")
-_ARTICLES_LAYERS = ["fc1", "fc2", "fc3"]  # whose outputs are sigmoids
+_SIGMOID_LAYERS = ["fc1", "fc2", "fc3"]  # as in the article, whose net ends in a sigmoid
 _MAX_BYTES = 1 << 30
 _BATCH = 1024
 _REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or call it by py:."
@@ -57,52 +58,47 @@ class DensePolicy:
     ) -> None:
         self.path, self.game, self.layers, self.given = path, game, layers, given
         self.options, inputs = build(DenseOptions, given), next(iter(layers.values()))[0].shape[1]
-        self.planes = inputs // game.cells
-        fitting = encodings_of(self.planes)
+        fitting = encodings_of(inputs // game.cells)
         self.encoder = Encoder(game, self.options, fitting[0])
         require(
             self.encoder.name in fitting,
             f"{path} takes {inputs} numbers. Use encoding={' or '.join(fitting)}.",
         )
-        reading = (
+        assumption = (
             f"{path} is read as the dense layers {', '.join(layers)} in that order, with "
             f"activation={self.options.activation} between them, on {self.encoder}."
         )
         self.traits = Traits(
             parameters=sum(w.numel() + b.numel() for w, b in layers.values()),
-            scale="sigmoid" if list(layers) == _ARTICLES_LAYERS else "softmax",
-            assumptions=(reading,),
+            scale="sigmoid" if list(layers) == _SIGMOID_LAYERS else "softmax",
+            assumptions=(assumption,),
         )
 
     def scores(self, boards: Boards) -> Scores:
         scores = np.empty(boards.shape, dtype=np.float32)
-        for start in range(0, len(boards), _BATCH):
-            encoded = self.encoder.encode(boards[start : start + _BATCH])
-            state = torch.from_numpy(encoded.astype(np.float32))
+        for rows in chunks(len(boards), _BATCH):
+            state = torch.from_numpy(self.encoder.encode(boards[rows]).astype(np.float32))
             with torch_threads(1):
                 for index, (weights, biases) in enumerate(self.layers.values()):
                     state = _ACTIVATIONS[self.options.activation](state) if index else state
                     state = functional.linear(state, weights, biases if len(biases) else None)
-            scores[start : start + _BATCH] = per_cell(self.game, self.encoder.decode(state.numpy()))
+            scores[rows] = per_cell(self.game, self.encoder.decode(state.numpy()))
         return scores
 
     def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        for choice in open_choices(
-            self.game, self.planes, self.given, activation=_LIKELY_ACTIVATIONS
-        ):
+        planes = self.encoder.planes
+        for choice in open_choices(self.game, planes, self.given, activation=_LIKELY_ACTIVATIONS):
             yield choice, DensePolicy(self.path, self.game, self.layers, self.given | choice)
 
     def as_net(self) -> Net:
-        """As our own MLP, for an export."""
+        """The same weights as the built-in MLP, which can be exported."""
         *hidden, head = self.layers.values()
-        reading = (self.options.activation, self.options.channels, self.encoder.first_row)
-        usual = reading == ("relu", "first", "top")
+        convention = (self.options.activation, self.options.channels, self.encoder.first_row)
+        usual = convention == ("relu", "first", "top") and self.encoder.name in ("signed", "planes")
         rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
         head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
         require(
-            usual
-            and self.encoder.name in ("signed", "planes")
-            and len({len(w) for w, _ in hidden}) == 1,
+            usual and len({len(w) for w, _ in hidden}) == 1,
             "Only dense layers of one width, with relu and the encoding signed or planes, can be "
             "exported. Use torch.onnx.export on your own class.",
         )
@@ -142,10 +138,8 @@ def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
 def _state_dicts(stored: Any, key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
     if not isinstance(stored, Mapping) or key.count(".") > 3:
         return
-    if any(
-        str(name).endswith("weight") and isinstance(v, Tensor) and v.ndim > 1
-        for name, v in stored.items()
-    ):
+    weights = (value for name, value in stored.items() if str(name).endswith("weight"))
+    if any(isinstance(value, Tensor) and value.ndim > 1 for value in weights):
         yield key, stored
     else:
         for name, value in stored.items():
@@ -156,9 +150,7 @@ def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer
     """The layers from the board to the moves, in the file's order where their shapes allow."""
     tensors = {str(name): value for name, value in stored.items() if isinstance(value, Tensor)}
     layers: dict[str, Layer] = {}
-    for key in [
-        key for key, value in tensors.items() if key.endswith("weight") and value.ndim == 2
-    ]:
+    for key in [k for k, value in tensors.items() if k.endswith("weight") and value.ndim == 2]:
         weights, biases = tensors.pop(key), tensors.pop(f"{key[:-6]}bias", torch.empty(0))
         require(
             all(t.layout == torch.strided and t.float().isfinite().all() for t in (weights, biases))
@@ -172,11 +164,7 @@ def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer
     outputs = {game.cells, len(game.stacks)}
     left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
     if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
-        left = {
-            name: layer
-            for name, layer in left.items()
-            if "value" not in name.lower() or len(layer[0]) in outputs
-        }
+        left = {n: t for n, t in left.items() if "value" not in n.lower() or len(t[0]) in outputs}
     chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
     while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
         chain[name] = left.pop(name)

@@ -1,4 +1,4 @@
-"""How other people's nets take a board."""
+"""The input encodings of external nets."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pipeline.game.rules import Game
 
 
 class Encoding(NamedTuple):
-    by_mark: bool  # whether +1 is X rather than the side to move
+    absolute: bool  # whether +1 is X rather than the side to move
     planes: list[list[int]]  # each plane's value of -1, 0 and +1
     meaning: str
 
@@ -58,7 +58,8 @@ class Encoder:
         is_connect_four = game.gravity and self.name == "openspiel"
         self.encoding = _OPENSPIEL_GRAVITY if is_connect_four else ENCODINGS[self.name]
         self.first_row = options.first_row or FIRST_ROWS[is_connect_four]
-        self.size = len(self.encoding.planes) * game.cells
+        self.planes = len(self.encoding.planes)
+        self.size = self.planes * game.cells
 
     def __str__(self) -> str:
         says_rows = self.game.gravity or self.first_row != "top"
@@ -66,18 +67,18 @@ class Encoder:
         return f"encoding={self.name}: {self.encoding.meaning}{rows}"
 
     def encode(self, boards: Boards) -> NDArray[Any]:
-        """(n, planes * cells)."""
-        boards = self._turned(boards)
-        if self.encoding.by_mark:
+        """The net's flat input, of shape (n, planes * cells)."""
+        boards = self._flip_rows(boards)
+        if self.encoding.absolute:
             boards = np.where(lengths(boards)[:, None] % 2, -boards, boards)
         planes = np.array(self.encoding.planes)[:, boards + 1]
         return np.moveaxis(planes, 0, 1 + (self.channels == "last")).reshape(len(boards), self.size)
 
     def decode(self, outputs: NDArray[Any]) -> NDArray[Any]:
         """Outputs per cell come in the order of the input. Those per column stay as they are."""
-        return self._turned(outputs) if outputs.shape[1] == self.game.cells else outputs
+        return self._flip_rows(outputs) if outputs.shape[1] == self.game.cells else outputs
 
-    def _turned(self, cells: NDArray[Any]) -> NDArray[Any]:
+    def _flip_rows(self, cells: NDArray[Any]) -> NDArray[Any]:
         if self.first_row == "top":
             return cells
         return cells.reshape(-1, self.game.rows, self.game.columns)[:, ::-1].reshape(cells.shape)

@@ -27,7 +27,8 @@ from pipeline.runtime.rng import rng_state
 from pipeline.runtime.usercode import describe, local_imports
 
 _NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=digits."
-_ADAPTER = """Or write an adapter, and name that:
+_ADAPTER = """The options board=, empty=, marks= and base= set how it is called.{batch} \
+Or write an adapter, and name that:
   def move(board):  # such as {board!r}
       answer = {name}(...)  # built from board
       return answer  # as a {move} from 1, or a (row, column) pair"""
@@ -38,7 +39,7 @@ class BotError(InputError):
 
 
 class FunctionPolicy:
-    """A function of one board or of a batch. Unless `board` says which, its first answer does."""
+    """A function of one board or of a batch. Without `board`, the first call decides which."""
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class FunctionPolicy:
         name: str | None = None,
         before_call: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """`before_call` is told each board that the function is about to be given."""
+        """`before_call` receives each board that the function is about to be given."""
         self.game, self.options, self.before_call = game, options, before_call
         is_agent = options.style == "kaggle"
         self.call = kaggle_call(function, game) if is_agent else with_mark(function, 1)
@@ -56,23 +57,23 @@ class FunctionPolicy:
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.has_answered, self.last_board = False, ""
         example = options.argument(game, board_texts(example_positions(game))[:3][-1])
-        reading = (
+        assumption = (
             f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
         )
-        reading += " Rows run from the top, and a move is a column." * game.gravity
+        assumption += " Rows run from the top, and a move is a column." * game.gravity
         if not is_agent and (second := mark_parameter(function, 1)):
             require(
                 bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
                 f"{self.name} takes {second.name}. If that is true for X, add mover=is_x.",
             )
             x, o = options.movers.values()
-            reading += f" Its `{second.name}` is the mover, {x!r} or {o!r}; mover= changes that."
+            assumption += f" Its `{second.name}` is the mover, {x!r} or {o!r}; mover= changes that."
         self.own_traits = Traits(
             uses_chance=options.chance,
             scale="visits",
             is_external=True,
             is_sequential=True,
-            assumptions=(reading,),
+            assumptions=(assumption,),
         )
 
     @property
@@ -127,15 +128,9 @@ class FunctionPolicy:
             # A bot that looks only for zeros plays legal moves whatever the marks are.
             numbers = _NUMBERS if fitting.empty == "zero" else ""
             return f"It plays legal moves with the options {fitting.as_spec()}. Add them.{numbers}"
-        batch = (
-            "" if self.options.board else " If it takes a batch, board=array shows why it fails."
-        )
-        adapter = _ADAPTER.format(
-            board=texts[-1], move=self.game.move_word, name=self.name.rpartition(":")[:3][-1]
-        )
-        return (
-            f"The options board=, empty=, marks= and base= set how it is called.{batch} {adapter}"
-        )
+        batch = " If it takes a batch, board=array shows why it fails." * (not self.options.board)
+        name = self.name.rpartition(":")[2]
+        return _ADAPTER.format(batch=batch, board=texts[-1], move=self.game.move_word, name=name)
 
     def _board_by_board(self, boards: Boards) -> Scores:
         scores, before = np.zeros(boards.shape, dtype=np.float32), rng_state()
@@ -150,9 +145,8 @@ class FunctionPolicy:
         self.before_call(text)
         self.last_board = text
         try:
-            answer = self.call(
-                options.movers[side_to_move(text)], options.argument(self.game, text)
-            )
+            mover = options.movers[side_to_move(text)]
+            answer = self.call(mover, options.argument(self.game, text))
         except (Exception, SystemExit) as error:
             raise BotError(fault(self.name, f"raised {describe(error)}", self.game, text)) from None
         cell = options.cell(self.game, text, answer)

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.errors import require
 from pipeline.game.rules import Game
 
-_SECONDS_PER_MOVE, _SPARE_SECONDS = 2, 60  # what Kaggle tells an agent that it has
+_TIMEOUT, _OVERAGE = 2, 60  # Kaggle's seconds per move, and in reserve
 
 
 class _Struct(dict[str, Any]):
@@ -35,11 +35,9 @@ def kaggle_call(agent: Callable[..., Any], game: Game) -> Callable[[Any, Any], A
 
     def call(mark: Any, board: Any) -> Any:
         step = len(board) - board.count(0)
-        observation = _Struct(
-            board=board, mark=mark, step=step, remainingOverageTime=_SPARE_SECONDS
-        )
+        observation = _Struct(board=board, mark=mark, step=step, remainingOverageTime=_OVERAGE)
         configuration = _Struct(rows=game.rows, columns=game.columns, inarow=game.k)
-        configuration |= dict.fromkeys(("timeout", "actTimeout"), _SECONDS_PER_MOVE)
+        configuration |= dict.fromkeys(("timeout", "actTimeout"), _TIMEOUT)
         return agent(*(observation, configuration)[:wanted])
 
     return call

@@ -14,12 +14,17 @@ from pipeline.game.policy import TIE, Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.legality import Board
-from pipeline.reading.moves import answer_cell, read_answer
+from pipeline.reading.moves import answer_cell, read_answer, require_base
 from pipeline.runtime.validation import build
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
 
 _FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per move, or a file that `ttt learn` wrote."
+
+
+def is_finite(value: Any) -> bool:
+    """Whether a JSON value is a number that fits a float32."""
+    return type(value) in (int, float) and abs(value) < 1e30
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class TableOptions:
     table: str | None = None  # its key, in a file that holds several
 
     def __post_init__(self) -> None:
-        require(self.base in (None, 0, 1), f"base is {self.base}; give 0 or 1.")
+        require_base(self.base)
         require_choice("to_move", self.to_move, ("x", "o"))
         require_choice("values", self.values, ("mover", "x"))
 
@@ -47,17 +52,14 @@ class TablePolicy:
         base = self._base(entries) if options.base is None else options.base
         self.rows: dict[bytes, Scores] = {}
         # A game that O began is one that X began with the marks swapped; X's entry comes last.
-        for board, moves in sorted(
-            entries, key=lambda e: e[0].text.count("X") - e[0].text.count("O")
-        ):
+        entries.sort(key=lambda entry: entry[0].text.count("X") - entry[0].text.count("O"))
+        for board, moves in entries:
             sign = -1 if options.values == "x" and board.to_move == "O" else 1
             if (row := self._row(board, moves, base, sign)) is not None:
                 self.rows[board.position().tobytes()] = row
-        total = (
-            f" of the game's {sum(position_counts(game).positions):,}"
-            if oracle(game).has_table
-            else ""
-        )
+        total = ""
+        if oracle(game).has_table:
+            total = f" of the game's {sum(position_counts(game).positions):,}"
         favoured = "X" if options.values == "x" else "the side to move"
         self.traits = Traits(
             assumptions=(
@@ -78,7 +80,7 @@ class TablePolicy:
                 yield choice, TablePolicy(self.path, self.game, self.stored, self.given | choice)
 
     def _table(self, reader: BoardReader, choice: str | None) -> dict[str, Any]:
-        """It may stand under a name, beside settings, or in parts, such as one for each side."""
+        """Find the table: at the top, under a key, or split in parts such as one per side."""
         stored = self.stored
         require(isinstance(stored, dict) and bool(stored), f"{self.path} is not a table. {_FORM}")
         inner = {
@@ -104,10 +106,8 @@ class TablePolicy:
             try:
                 board = reader.read(key)
             except InputError as error:
-                problem = (
-                    str(error).replace("--notation ", "notation=").replace("--game", "the game")
-                )
-                raise InputError(f"{self.path} has a key that is no board: {problem}") from None
+                why = str(error).replace("--notation ", "notation=").replace("--game", "the game")
+                raise InputError(f"{self.path} has a key that is no board: {why}") from None
             require(
                 isinstance(moves, dict | list),
                 f"{self.path} has no value per move for {key!r}. {_FORM}",
@@ -116,20 +116,16 @@ class TablePolicy:
         return entries
 
     def _base(self, entries: list[tuple[Board, Any]]) -> int:
-        """A table may also hold occupied cells, so being on the board counts for more."""
+        """Infer whether moves count from 0 or 1: by the fewest off the board, then illegal."""
+        named = [(b, move) for b, moves in entries if isinstance(moves, dict) for move in moves]
         misfits = []
         for base in (0, 1):
-            cells = [
-                (board, self._cell(board, move, base))
-                for board, moves in entries
-                if isinstance(moves, dict)
-                for move in moves
-            ]
+            cells = [(board, self._cell(board, move, base)) for board, move in named]
             off = sum(cell is None for _, cell in cells)
             illegal = sum(c is not None and not is_playable(self.game, b.text, c) for b, c in cells)
             misfits.append((off, illegal))
         require(
-            misfits[0] != misfits[1] or not cells,
+            misfits[0] != misfits[1] or not named,
             f"The moves in {self.path} could count from 0 or from 1. Add :base=0 or :base=1.",
         )
         return misfits.index(min(misfits))
@@ -139,28 +135,23 @@ class TablePolicy:
         return answer_cell(self.game, board.text, answer, base) if answer else None
 
     def _row(self, board: Board, moves: Any, base: int, sign: int) -> Scores | None:
+        """One board's scores; None if the table values no legal move there."""
+        values: dict[Any, Any]
         if isinstance(moves, list):
             flat = [v for item in moves for v in (item if isinstance(item, list) else [item])]
             if len(flat) == len(self.game.stacks):
                 flat = [flat[name - 1] for name in self.game.move_names]
-            values: dict[int | None, Any] = (
-                dict(enumerate(flat)) if len(flat) == self.game.cells else {None: 0}
-            )
+            values = dict(enumerate(flat)) if len(flat) == self.game.cells else {None: 0}
         else:
             values = {self._cell(board, move, base): value for move, value in moves.items()}
         require(
             None not in values,
             f"{self.path} has a move on {board.text} that is not a {self.game.move_word}. {_FORM}",
         )
-        legal = {
-            c: v
-            for c, v in values.items()
-            if c is not None and is_playable(self.game, board.text, c) and v is not None
-        }
+        valued = {cell: value for cell, value in values.items() if value is not None}
+        legal = {c: v for c, v in valued.items() if is_playable(self.game, board.text, c)}
         require(
-            all(
-                type(v) in (int, float) and (abs(v) < 1e30 or v == -np.inf) for v in legal.values()
-            ),
+            all(v == -np.inf or is_finite(v) for v in legal.values()),
             f"{self.path} has a value on {board.text} that is not a number. Repair it.",
         )
         row = np.full(self.game.cells, -np.inf)

@@ -17,6 +17,7 @@ from pipeline.game.policy import Policy, Traits
 from pipeline.game.rules import Game
 from pipeline.players.external.encodings import ENCODINGS, Encoder, NetInput, open_choices
 from pipeline.runtime.process import NO_CALLS_HOME, environment
+from pipeline.runtime.progress import chunks
 from pipeline.runtime.validation import build
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
@@ -35,14 +36,12 @@ class OnnxPolicy(BatchPolicy):
     def __init__(self, path: Path, game: Game | None, given: dict[str, Any]) -> None:
         self.path, self.given, self.options = path, given, build(OnnxOptions, given)
         self.session = _open(path)
-        facts = self.session.get_modelmeta().custom_metadata_map
-        self.game, self.is_our_export = (
-            game or Game.parse(facts.get("game", "3x3k3")),
-            "game" in facts,
-        )
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        self.game = game or Game.parse(metadata.get("game", "3x3k3"))
+        self.is_our_export = "game" in metadata
         require(
-            facts.get("game", str(self.game)) == str(self.game),
-            f"{path} plays {facts.get('game')}, not {self.game}. Choose that game.",
+            metadata.get("game", str(self.game)) == str(self.game),
+            f"{path} plays {metadata.get('game')}, not {self.game}. Choose that game.",
         )
         inputs = self.session.get_inputs()
         require(
@@ -53,30 +52,30 @@ class OnnxPolicy(BatchPolicy):
         self.output_names = outputs = [output.name for output in self.session.get_outputs()]
         require_choice("output", self.options.output or outputs[0], outputs)
         require_choice("value", self.options.value or outputs[0], outputs)
-        parameters, reading = facts.get("parameters", ""), f"{path} is given {self.encoder}."
-        scale = "move_values" if facts.get("output") == "move_values" else "softmax"
+        parameters = metadata.get("parameters", "")
+        scale = "move_values" if metadata.get("output") == "move_values" else "softmax"
         traits = Traits(
             uses_chance=_draws_random_numbers(path),
             parameters=int(parameters) if parameters.isdecimal() else None,
             scale=scale if self.is_our_export else "value",
-            assumptions=() if self.is_our_export else (reading,),
+            assumptions=() if self.is_our_export else (f"{path} is given {self.encoder}.",),
         )
-        super().__init__(self.game, self._in_its_batches, str(path), traits, self.options.outputs)
+        super().__init__(self.game, self._forward, str(path), traits, self.options.outputs)
         self.settle_outputs()
         if not self.is_our_export and len(outputs) > 1:
-            assumptions = (*self.traits.assumptions, self._on_values())
+            assumptions = (*self.traits.assumptions, self._describe_value_output())
             self.traits = replace(self.traits, assumptions=assumptions)
 
-    def _on_values(self) -> str:
+    def _describe_value_output(self) -> str:
         count = self.batch if isinstance(self.input.shape[0], int) else 2
         boards = np.resize(example_positions(self.game), (count, self.game.cells))
-        if name := self._value_among(self._run(boards), count):
+        if name := self._find_value_output(self._run(boards), count):
             return f"Its output {name} is read as the position's value."
         return "No output is read as its value; value=NAME names one with a number per board."
 
     def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        planes = self.encoder.size // self.game.cells
-        for choice in () if self.is_our_export else open_choices(self.game, planes, self.given):
+        choices = open_choices(self.game, self.encoder.planes, self.given)
+        for choice in () if self.is_our_export else choices:
             with suppress(InputError):  # such as a model that fails on those numbers
                 yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
 
@@ -94,14 +93,14 @@ class OnnxPolicy(BatchPolicy):
             f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
         )
 
-    def _in_its_batches(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    def _forward(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any] | None]:
         scores, values, fixed = [], [], isinstance(self.input.shape[0], int)
-        for start in range(0, len(boards), self.batch):
-            part = boards[start : start + self.batch]
+        for rows in chunks(len(boards), self.batch):
+            part = boards[rows]
             fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
             outputs = self._run(fed)
-            scores.append(self._scores_among(outputs, len(fed))[: len(part)])
-            if name := self._value_among(outputs, len(fed)):
+            scores.append(self._pick_scores(outputs, len(fed))[: len(part)])
+            if name := self._find_value_output(outputs, len(fed)):
                 values.append(outputs[name].ravel()[: len(part)])
         return np.concatenate(scores), np.concatenate(values) if values else None
 
@@ -109,15 +108,14 @@ class OnnxPolicy(BatchPolicy):
         encoded = self.encoder.encode(boards)
         try:
             dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
-            outputs = self.session.run(
-                None, {self.input.name: encoded.reshape(self.shape).astype(dtype)}
-            )
+            feed = {self.input.name: encoded.reshape(self.shape).astype(dtype)}
+            outputs = self.session.run(None, feed)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.path} failed to run: {error} Check its encoding.") from None
         named = zip(self.output_names, outputs, strict=True)
         return {name: output for name, output in named if isinstance(output, np.ndarray)}
 
-    def _scores_among(self, outputs: dict[str, NDArray[Any]], count: int) -> NDArray[Any]:
+    def _pick_scores(self, outputs: dict[str, NDArray[Any]], count: int) -> NDArray[Any]:
         sizes = (count * self.game.cells, count * len(self.game.stacks))
         chosen = self.options.output
         fitting = [n for n, each in outputs.items() if chosen in (None, n) and each.size in sizes]
@@ -132,7 +130,7 @@ class OnnxPolicy(BatchPolicy):
         )
         return self.encoder.decode(outputs[fitting[0]].reshape(count, -1))
 
-    def _value_among(self, outputs: dict[str, NDArray[Any]], count: int) -> str | None:
+    def _find_value_output(self, outputs: dict[str, NDArray[Any]], count: int) -> str | None:
         """The one output that holds the values, if there is one."""
         chosen = self.options.value
         fitting = [
@@ -169,11 +167,8 @@ def _draws_random_numbers(path: Path) -> bool:
     nodes = list(_nodes([*model.graph.node, *(n for each in model.functions for n in each.node)]))
     constants = [(tensor.name, tensor) for tensor in model.graph.initializer]
     constants += [(n.output[0], n.attribute[0].t) for n in nodes if n.op_type == "Constant"]
-    flags = [
-        (n, onnx.numpy_helper.to_array(t))
-        for n, t in constants
-        if t.data_type == onnx.TensorProto.BOOL
-    ]
+    is_bool = onnx.TensorProto.BOOL
+    flags = [(n, onnx.numpy_helper.to_array(t)) for n, t in constants if t.data_type == is_bool]
     off = {"", *(name for name, _ in flags)} - {name for name, value in flags if value.any()}
     return any(
         node.op_type.startswith(("Random", "Multinomial", "Bernoulli"))
@@ -184,7 +179,7 @@ def _draws_random_numbers(path: Path) -> bool:
 
 
 def _nodes(nodes: Any) -> Iterator[Any]:
-    """Also those inside branches and loops."""
+    """All nodes, including those in the subgraphs of branches and loops."""
     for node in nodes:
         yield node
         for attribute in node.attribute:

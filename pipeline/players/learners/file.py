@@ -10,6 +10,7 @@ from pipeline.errors import InputError, require, require_choice
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
+from pipeline.players.external.move_table import is_finite
 from pipeline.players.learners.games import Learner, train_learner
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
@@ -57,20 +58,20 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError):
-        raise InputError(
-            f"{path} is truncated or is not JSON. Repair it, or save it again."
-        ) from None
+        remedy = "Repair it, or save it again."
+        raise InputError(f"{path} is truncated or is not JSON. {remedy}") from None
 
 
 def learner_from(stored: dict[str, Any], path: Path) -> Learner:
     require(stored.get("format") == FORMAT, f"{path} is not a saved learner. {_REMEDY}")
     require_version(path, stored.get("format_version"), VERSION)
     try:
-        learner = new_learner(
-            stored["kind"], Game.parse(stored["game"]), stored["options"], Random(0)
-        )
-        rows = stored["knowledge"].items()
-        learner.restore({name: [_finite(value) for value in row] for name, row in rows})
+        game = Game.parse(stored["game"])
+        learner = new_learner(stored["kind"], game, stored["options"], Random(0))
+        rows = stored["knowledge"]
+        if not all(is_finite(value) for row in rows.values() for value in row):
+            raise ValueError("not a finite number")
+        learner.restore({name: list(map(float, row)) for name, row in rows.items()})
     except (KeyError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. {_REMEDY}") from None
     return learner
@@ -82,9 +83,3 @@ def load_fresh(given: PlayerArguments) -> Policy:
     learner = new_learner(given.name, given.game, given.options, rng)
     train_learner(learner, None, learner.options.games, "both", rng)
     return learner.policy()
-
-
-def _finite(value: Any) -> float:
-    if type(value) not in (int, float) or not abs(value) < 1e30:
-        raise ValueError("not a finite number")
-    return float(value)

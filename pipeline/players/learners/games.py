@@ -28,7 +28,7 @@ class Episode:
     free: list[int]  # the cells that can be played
     states: list[State] = field(default_factory=lambda: [(0, 0)])
     moves: list[int] = field(default_factory=list)
-    winner: int | None = None  # a seat: 0 moved first
+    winner: int | None = None  # 0 is the first player
 
 
 Chooser = Callable[[Episode], int]
@@ -42,7 +42,7 @@ class Learner(Protocol):
         ...
 
     def learn(self, episode: Episode, seats: Sequence[int], done: float) -> None:
-        """Learn from a finished game. `done` is the share of the training that is now over."""
+        """Learn from a finished game. `done` is the fraction of training completed."""
         ...
 
     def policy(self) -> Policy:
@@ -108,7 +108,7 @@ def text_state(game: Game, text: str) -> State:
 
 
 def opponent_chooser(player: PolicyPlayer, rng: Random) -> Chooser:
-    """Any player as a training partner. A fixed policy is asked once per position."""
+    """Any player as a training opponent. A deterministic policy's answers are cached."""
     if isinstance(player.policy, RandomPolicy):
         return lambda episode: episode.free[int(rng.random() * len(episode.free))]
     game, known = player.policy.game, dict[State, list[float]]()

@@ -11,7 +11,7 @@ MAX_GAMES = 10_000_000
 class LearnerOptions:
     games: int = 10_000
     alpha: float = 0.2  # the learning rate
-    epsilon: float = 0.1  # the chance of a random move during training
+    epsilon: float = 0.1  # of epsilon-greedy exploration
 
     def __post_init__(self) -> None:
         require_range("games", self.games, 0, MAX_GAMES)
@@ -21,7 +21,7 @@ class LearnerOptions:
 
 @dataclass(frozen=True)
 class TdOptions(LearnerOptions):
-    epsilon: float = 0.3  # at the first game; it falls in a straight line to `final_epsilon`
+    epsilon: float = 0.3  # at the first game; it decays linearly to `final_epsilon`
     final_epsilon: float = 0.0
 
     def __post_init__(self) -> None:
@@ -50,7 +50,7 @@ class LogisticOptions(LearnerOptions):
     alpha: float = 1.0
     epsilon: float = 0.3
     steps: int = 20  # of gradient descent after each won game
-    memory: int = 500  # the latest winners' moves that form the batch
+    memory: int = 500  # the size of the replay buffer of winners' moves
 
     def __post_init__(self) -> None:
         super().__post_init__()

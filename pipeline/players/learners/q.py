@@ -18,7 +18,7 @@ Key = tuple[int, ...]  # a State, or the moves so far
 
 
 @dataclass(frozen=True)
-class TablePolicy:
+class QPolicy:
     game: Game
     table: dict[State, list[float]]
     traits: Traits = Traits()
@@ -60,7 +60,7 @@ class QLearner:
             self.seen[seat].clear()
 
     def policy(self) -> Policy:
-        """A policy sees boards alone, so move lists that reach one board pool what they tried."""
+        """A policy sees boards alone, so the move orders that reach a board are averaged."""
         orders: defaultdict[State, list[list[float]]] = defaultdict(list)
         for key, row in self.table.items():
             orders[(key[0], key[1]) if self.by_board else _state_after(key)].append(row)
@@ -68,7 +68,7 @@ class QLearner:
             state: [sum(tried) / max(sum(map(bool, tried)), 1) for tried in zip(*rows, strict=True)]
             for state, rows in orders.items()
         }
-        return TablePolicy(self.game, table)
+        return QPolicy(self.game, table)
 
     def knowledge(self) -> dict[str, list[float]]:
         if self.by_board:

@@ -9,19 +9,13 @@ import numpy as np
 from pipeline.game.boards import Boards, completing_moves
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.players.learners.games import (
-    Episode,
-    State,
-    state_text,
-    states_of,
-    text_state,
-)
+from pipeline.players.learners.games import Episode, State, state_text, states_of, text_state
 from pipeline.players.learners.options import TdOptions
 
 
 @dataclass(frozen=True)
 class ValuePolicy:
-    """Scores a move by the value of the state that it leads to."""
+    """Scores a move by the value of its afterstate."""
 
     game: Game
     values: dict[State, float]

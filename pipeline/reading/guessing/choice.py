@@ -1,4 +1,4 @@
-"""Choose, among all the ways to cut a file, the one that its first rows bear out best."""
+"""Choose the dialect, columns and form that fit a file's first rows best."""
 
 import re
 from dataclasses import replace
@@ -10,22 +10,22 @@ from pipeline.errors import InputError, require, require_choice
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.guessing import headers
-from pipeline.reading.guessing.columns import Placement, placements
+from pipeline.reading.guessing.columns import Guess, guesses
 from pipeline.reading.guessing.roles import move_columns, side_column
-from pipeline.reading.json_files import json_cuts
+from pipeline.reading.json_files import json_dialects
 from pipeline.reading.layout import FileHints, Layout, as_flag
 from pipeline.reading.legality import Board
 from pipeline.reading.moves import Answer, answer_cell, read_answer
-from pipeline.reading.records import Cut, Record
+from pipeline.reading.records import Dialect, Record
 from pipeline.reading.rows import added_mark
 from pipeline.reading.symbols import symbol
-from pipeline.reading.text_files import text_cuts
-from pipeline.reading.xlsx_files import is_workbook, sheet_cuts
+from pipeline.reading.text_files import text_dialects
+from pipeline.reading.xlsx_files import is_workbook, sheet_dialects
 
 _HEAD_ROWS = 200
 _NEARLY_ALL = 0.9  # of the rows; a few bad ones must not decide anything
 _SMALL = re.compile(r"[0-9]{1,2}(?:[,; ]+[0-9]{1,2})*")
-_FEWEST_TELLING_STONES = 10
+_MIN_GRAVITY_ROWS = 10
 _NO_MOVES = (
     "No column of moves was found. Name it `move`, or pass --move-column. For whole games, pass "
     "--games if each row lists moves, or --successive if the rows are boards."
@@ -37,7 +37,7 @@ def guess_layout(path: Path, reader: BoardReader, hints: FileHints, with_answers
     if hints.form == "games" and not reader.notation and (hints.base == 0 or hints.board_column):
         reader = replace(reader, notation="moves0" if hints.base == 0 else "moves")
     has_column = with_answers and hints.form not in ("successive", "games")
-    found = _place_boards(path, reader, hints, has_column)
+    found = _find_boards(path, reader, hints, has_column)
     if hints.form == "successive":  # there, a column called `moves` holds boards
         found = replace(found, reader=replace(found.reader, notation=reader.notation))
     found = replace(found, side=side_column(found, hints.to_move_column), base=int(hints.base != 0))
@@ -56,8 +56,8 @@ def guess_layout(path: Path, reader: BoardReader, hints: FileHints, with_answers
     return replace(found, form=form)
 
 
-def _form(found: Placement) -> str:
-    """What the header states. A form that only the contents suggest must be asked for."""
+def _form(found: Guess) -> str:
+    """The form that the header states. One that only the contents suggest needs its flag."""
     if not found.answers and found.reader.lists_moves:
         return "games"
     named = [found.names[index] for index in found.columns if index < len(found.names)]
@@ -83,14 +83,13 @@ def _form(found: Placement) -> str:
     return "before-move"
 
 
-def _lists_cells(answer: str, found: Placement) -> bool:
+def _lists_cells(answer: str, found: Guess) -> bool:
     is_list = re.fullmatch(r"[\[({]?\s*\d+(\s*[,; ]\s*\d+){2,}\s*[\])}]?", answer.strip())
     return bool(is_list) and len(re.findall(r"\d+", answer)) < len(found.reader.game.stacks)
 
 
-def _lists_columns(found: Placement) -> bool:
-    """Under gravity a list of right moves can be as long as a number per move, or a pair. But
-    such lists rise, and differ in length."""
+def _lists_columns(found: Guess) -> bool:
+    """Whether the answers are lists of columns, which ascend and differ in length."""
     answers = (found.answer(row.fields).strip("[](){} ") for row in found.rows)
     lists = [list(map(int, re.split("[,; ]+", each))) for each in answers if _SMALL.fullmatch(each)]
     rising = [each for each in lists if each == sorted(set(each))]
@@ -98,8 +97,8 @@ def _lists_columns(found: Placement) -> bool:
     return found.reader.game.gravity and is_mostly and len(set(map(len, rising))) > 1
 
 
-def _base_of_held_moves(found: Placement) -> int | None:
-    """The count under which nine answers in ten are on marked cells, if none makes them legal."""
+def _base_of_held_moves(found: Guess) -> int | None:
+    """The base, 0 or 1, that puts nearly all answers on marked cells, if none makes them legal."""
     game = found.reader.game
     answers = (read_answer(game, found.answer(row.fields)) for row in found.rows)
     given = [(b, answer) for b, answer in zip(found.boards, answers, strict=False) if b and answer]
@@ -112,20 +111,17 @@ def _base_of_held_moves(found: Placement) -> int | None:
         return sum(cell is not None and (text[cell] != ".") == made for text, cell in cells)
 
     held, legal = ([count(base, made) for base in (0, 1)] for made in (True, False))
-    if (
-        len(pairs) < 3
-        or max(held) < _NEARLY_ALL * len(pairs)
-        or max(legal) >= _NEARLY_ALL * len(pairs)
-    ):
-        return None
-    return int(held[1] >= held[0])
+    is_held = len(pairs) >= 3 and max(legal) < _NEARLY_ALL * len(pairs) <= max(held)
+    return int(held[1] >= held[0]) if is_held else None
 
 
 def _base_of_last_stones(game: Game, given: list[tuple[Board, Answer]]) -> int | None:
-    """A column that was just played is mostly still legal. But its top stone is always that of the
-    side that has just moved, which in play is so about half the time."""
+    """The base under which each answer's column is topped by a stone of the side that just moved.
+
+    That always holds of a move already made, and of a move still to make about half the time.
+    """
     playing = [(board, answer) for board, answer in given if board.to_move]
-    for base in (1, 0) if len(playing) >= _FEWEST_TELLING_STONES else ():
+    for base in (1, 0) if len(playing) >= _MIN_GRAVITY_ROWS else ():
         tops = [(b, answer_cell(game, b.text, answer, base, made=True)) for b, answer in playing]
         fitting = sum(c is not None and b.text[c] not in (".", b.to_move) for b, c in tops)
         if fitting >= _NEARLY_ALL * len(playing):
@@ -133,46 +129,40 @@ def _base_of_last_stones(game: Game, given: list[tuple[Board, Answer]]) -> int |
     return None
 
 
-def _place_boards(
-    path: Path, reader: BoardReader, hints: FileHints, with_answers: bool
-) -> Placement:
-    def best_of(cuts: list[Cut]) -> Placement | None:
+def _find_boards(path: Path, reader: BoardReader, hints: FileHints, with_answers: bool) -> Guess:
+    def best_of(dialects: list[Dialect]) -> Guess | None:
         heads = [
-            (cut, _head(cut, reader.game))
-            for cut in cuts
-            if hints.format in (None, cut.name) and not (with_answers and cut.whole)
-            if hints.format or not (cut.is_inner and hints.board_column)
+            (dialect, _head(dialect, reader.game))
+            for dialect in dialects
+            if hints.format in (None, dialect.name) and not (with_answers and dialect.whole)
+            if hints.format or not (dialect.is_inner and hints.board_column)
         ]
-        found = [
-            placement
-            for cut, rows in heads
-            for placement in placements(cut, rows, reader, hints.board_column)
-            if placement.rows
-            and (_is_convincing(placement) or (cut.whole and any(placement.support)))
-        ]
+        column = hints.board_column
+        offered = (each for head in heads for each in guesses(*head, reader, column))
+        found = [guess for guess in offered if guess.rows and guess.is_plausible]
         if not (reader.notation or any(each.named and any(each.support) for each in found)):
-            for cut, rows in heads:
-                keys = [name for name in cut.names or [] if len(name) >= reader.game.cells]
+            for dialect, rows in heads:
+                keys = [name for name in dialect.names or [] if len(name) >= reader.game.cells]
                 if not any(map(reader.is_board, keys)):  # else these are values, keyed by board
                     _refuse_unnamed_planes(rows, reader.game)
         return _choose(found, with_answers) if found else None
 
     if is_workbook(path):
-        sheets = {name: best_of([cut]) for name, cut in sheet_cuts(path, hints.sheet).items()}
+        sheets = {dialect.name: best_of([dialect]) for dialect in sheet_dialects(path, hints.sheet)}
         filled = {name: found for name, found in sheets.items() if found}
         require(
             len(filled) <= 1, f"The sheets {', '.join(filled)} all hold boards. Pass --sheet NAME."
         )
         best = next(iter(filled.values()), None)
     else:
-        as_json = json_cuts(path)
+        as_json = json_dialects(path)
         # Only when needed: a JSON document may be one line, past the limit for text.
-        escape_controls = partial(text_cuts, path, reader.game)
-        if hints.format and hints.format not in [cut.name for cut in as_json]:
+        as_text = partial(text_dialects, path, reader.game)
+        if hints.format and hints.format not in [dialect.name for dialect in as_json]:
             require_choice(
-                "--format", hints.format, [cut.name for cut in (*as_json, *escape_controls())]
+                "--format", hints.format, [dialect.name for dialect in as_json + as_text()]
             )
-        best = best_of(as_json) or best_of(escape_controls())
+        best = best_of(as_json) or best_of(as_text())
     if best is None:
         raise InputError(_nothing_found(path, reader, hints))
     return best
@@ -180,13 +170,10 @@ def _place_boards(
 
 def _refuse_unnamed_planes(rows: list[Record], game: Game) -> None:
     """Some stretch of one-hot planes usually reads as a board, and wrongly."""
-    data = [
-        row.fields for row in rows[-20:] if any(symbol(field) in (0, 1) for field in row.fields)
-    ]
+    is_bit = [[symbol(field) in (0, 1) for field in row.fields] for row in rows[-20:]]
+    data = [row for row in is_bit if any(row)]
     data = data[1:] or data  # the first may be a header of numbers
-    bits = "".join(
-        "01"[all(symbol(f) in (0, 1) for f in column)] for column in zip(*data, strict=False)
-    )
+    bits = "".join("01"[all(column)] for column in zip(*data, strict=False))
     if (start := bits.find("1" * 2 * game.cells)) >= 0:
         raise InputError(
             "These columns of zeros and ones look like one-hot planes. For X's and then O's, pass "
@@ -195,45 +182,44 @@ def _refuse_unnamed_planes(rows: list[Record], game: Game) -> None:
         )
 
 
-def _head(cut: Cut, game: Game) -> list[Record]:
-    return list(islice((row for row in cut.records() if row.is_filled(game.cells)), _HEAD_ROWS))
+def _head(dialect: Dialect, game: Game) -> list[Record]:
+    return list(islice((row for row in dialect.records() if row.is_filled(game.cells)), _HEAD_ROWS))
 
 
-def _is_convincing(placement: Placement) -> bool:
-    """Ages and scores read as short games, so one column among others must show more than that."""
-    return placement.named or placement.has_clear_board
+def _choose(found: list[Guess], with_answers: bool) -> Guess:
+    def rank(guess: Guess) -> tuple[bool, bool]:
+        return guess.has_clear_board, guess.named and any(guess.support)
 
+    def fits_answer(guess: Guess) -> bool:
+        return with_answers and len(guess.rows[0].fields) > max(guess.columns) + 1
 
-def _choose(found: list[Placement], with_answers: bool) -> Placement:
-    def standing(placement: Placement) -> tuple[bool, bool]:
-        return placement.has_clear_board, placement.named and any(placement.support)
-
-    def has_room(placement: Placement) -> bool:
-        return with_answers and len(placement.rows[0].fields) > max(placement.columns) + 1
-
-    if any(standing(each)[1] and not each.cut.drawn for each in found):
-        found = [each for each in found if not each.cut.drawn]  # under a header, a line is a row
-    # Last, a line that reads as a whole leaves less unexplained than any piece of it.
+    if any(rank(each)[1] and not each.dialect.drawn for each in found):
+        found = [
+            each for each in found if not each.dialect.drawn
+        ]  # under a header, a line is a row
+    # Last, a line that parses whole leaves less unexplained than any piece of it.
     best = max(
-        found, key=lambda each: (standing(each), each.support, has_room(each), each.cut.whole)
+        found, key=lambda each: (rank(each), each.support, fits_answer(each), each.dialect.whole)
     )
     for rival in (each for each in found if each.has_clear_board and any(each.boards)):
         require(
-            not (best.cut.part and rival.cut.part) or best.cut.part == rival.cut.part,
-            f"The lists {best.cut.part} and {rival.cut.part} both hold boards. Join them, or "
-            f"choose one, as in --format {rival.cut.name}.",
+            not (best.dialect.part and rival.dialect.part)
+            or best.dialect.part == rival.dialect.part,
+            f"The lists {best.dialect.part} and {rival.dialect.part} both hold boards. Join them, or "
+            f"choose one, as in --format {rival.dialect.name}.",
         )
         # Another run of columns that reads as well.
-        is_peer = rival.cut is best.cut and not best.named and has_room(rival) == has_room(best)
-        if (
-            is_peer
-            and rival.support[0] >= _NEARLY_ALL * best.support[0]
-            and rival.boards != best.boards
-        ):
-            options = " or ".join(
-                f"--board-column {as_flag(each.columns)}" for each in (best, rival)
-            )
-            raise InputError(f"The boards could be in more than one place. Pass {options}.")
+        is_peer = (
+            rival.dialect is best.dialect
+            and not best.named
+            and fits_answer(rival) == fits_answer(best)
+        )
+        is_close = rival.support[0] >= _NEARLY_ALL * best.support[0]
+        require(
+            not (is_peer and is_close and rival.boards != best.boards),
+            f"The boards could be in more than one place. Pass --board-column "
+            f"{as_flag(best.columns)} or --board-column {as_flag(rival.columns)}.",
+        )
     return best
 
 
@@ -242,7 +228,10 @@ def _nothing_found(path: Path, reader: BoardReader, hints: FileHints) -> str:
         return f"--board-column {hints.board_column} holds no rows. Give a name or a number."
     reason = ""
     if not is_workbook(path):
-        rows = _head(next(cut for cut in text_cuts(path, reader.game) if cut.whole), reader.game)
+        rows = _head(
+            next(dialect for dialect in text_dialects(path, reader.game) if dialect.whole),
+            reader.game,
+        )
         if not rows:
             return "The file is empty. Give a board on each row."
         try:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
@@ -13,11 +13,11 @@ from pipeline.reading.boards import AmbiguousBoardError, BoardReader, could_be_g
 from pipeline.reading.guessing import headers
 from pipeline.reading.layout import Columns, Layout
 from pipeline.reading.legality import Board, ImpossibleBoardError
-from pipeline.reading.records import Cut, Record
+from pipeline.reading.records import Dialect, Record
 from pipeline.reading.symbols import ONE_HOT, symbol
 
 _MOST_LEADING_ROWS = 30
-_TELLING_MOVES = 6  # under gravity, other numbers this long seldom read as a game
+_LONG_GAME = 6  # under gravity, other numbers this long seldom read as a game
 _BOARD_LIKE = re.compile(r"(?:[xobe0-9\W_]|none|null)*", re.IGNORECASE)
 
 
@@ -32,8 +32,8 @@ class Evidence(IntEnum):
 
 
 @dataclass(frozen=True)
-class Placement(Layout):
-    """A guess at where the boards are, and how well the first rows bear it out."""
+class Guess(Layout):
+    """A guess at where the boards are, and how well the first rows support it."""
 
     named: bool = False  # chosen by a header or a flag rather than by contents
     support: tuple[int, ...] = (0, 0, 0, 0)  # lines with each kind of evidence, the strongest first
@@ -42,6 +42,11 @@ class Placement(Layout):
     @property
     def has_clear_board(self) -> bool:
         return any(self.support[:2])
+
+    @property
+    def is_plausible(self) -> bool:
+        """Ages and scores parse as short games, so one column of several needs more than that."""
+        return self.named or self.has_clear_board or (self.dialect.whole and any(self.support))
 
 
 def pick_columns(choice: str, names: Sequence[str]) -> Columns | None:
@@ -58,11 +63,11 @@ def pick_columns(choice: str, names: Sequence[str]) -> Columns | None:
     return tuple(picked) or None
 
 
-def placements(
-    cut: Cut, rows: list[Record], reader: BoardReader, choice: str | None
-) -> Iterator[Placement]:
-    """Every place in this cut that holds something like boards."""
-    for named in map(_graded, _named(cut, rows, reader, choice)):
+def guesses(
+    dialect: Dialect, rows: list[Record], reader: BoardReader, choice: str | None
+) -> Iterator[Guess]:
+    """Every set of columns, in this dialect, that holds something like boards."""
+    for named in map(_scored, _named(dialect, rows, reader, choice)):
         yield named
         if choice or named.has_clear_board:
             return
@@ -71,18 +76,18 @@ def placements(
     else:
         spans = list(_spans(rows, reader))
     for columns in spans:
-        placement = _without_titles(Placement(cut, rows, [], cut.names or [], columns, reader))
-        names = [placement.names[i] for i in columns if i < len(placement.names)]
+        guess = _without_titles(Guess(dialect, rows, [], dialect.names or [], columns, reader))
+        names = [guess.names[i] for i in columns if i < len(guess.names)]
         if choice or not any(map(headers.has_other_role, names)):
-            yield _graded(replace(placement, named=bool(choice)))
+            yield _scored(replace(guess, named=bool(choice)))
 
 
 def _named(
-    cut: Cut, rows: list[Record], reader: BoardReader, choice: str | None
-) -> list[Placement]:
+    dialect: Dialect, rows: list[Record], reader: BoardReader, choice: str | None
+) -> list[Guess]:
     leading = [(row.fields, n + 1) for n, row in enumerate(rows[:_MOST_LEADING_ROWS])]
-    found: list[Placement] = []
-    for names, start in [(cut.names, 0)] if cut.names else leading:
+    found: list[Guess] = []
+    for names, start in [(dialect.names, 0)] if dialect.names else leading:
         if start and (_is_data(names, reader) or any(each.reader.lists_moves for each in found)):
             break
         offered = list(headers.board_columns(names, reader.game))
@@ -90,19 +95,9 @@ def _named(
             picked, is_number = pick_columns(choice, names), bool(pick_columns(choice, []))
             notation = next((notation for columns, notation in offered if columns == picked), None)
             offered = [(picked, notation)] if picked and (offered or not is_number) else []
-        # An earlier one is a title that happens to read as a header.
-        found = [
-            Placement(
-                cut,
-                rows[start:],
-                [],
-                names,
-                columns,
-                replace(reader, notation=reader.notation or notation),
-                named=True,
-            )
-            for columns, notation in offered
-        ] or found
+        if offered:  # any earlier one was a title that happens to read as a header
+            guess = partial(Guess, dialect, rows[start:], [], names, named=True)
+            found = [guess(c, replace(reader, notation=reader.notation or n)) for c, n in offered]
     return found
 
 
@@ -123,9 +118,8 @@ def _spans(rows: list[Record], reader: BoardReader) -> Iterator[Columns]:
     """Single columns, runs of one column per cell, and runs of one column per row."""
     game, width = reader.game, max((len(row.fields) for row in rows), default=0)
     yield from ((index,) for index in range(width))
-    for size in (
-        (2 * game.cells, 3 * game.cells) if reader.notation in ONE_HOT else (game.cells, game.rows)
-    ):
+    is_one_hot = reader.notation in ONE_HOT
+    for size in (2 * game.cells, 3 * game.cells) if is_one_hot else (game.cells, game.rows):
         likely = [
             any(_could_be_part(row, index, size >= game.cells, game) for row in rows[-20:])
             for index in range(width)
@@ -142,27 +136,22 @@ def _could_be_part(row: Record, index: int, is_cell: bool, game: Game) -> bool:
     return symbol(field) is not None if is_cell else len(field) >= game.columns
 
 
-def _without_titles(placement: Placement) -> Placement:
+def _without_titles(guess: Guess) -> Guess:
     """Leading rows that do not even resemble boards are titles, and the last may be a header."""
-    rows, start = placement.rows, 0
+    rows, start = guess.rows, 0
     while start < min(len(rows), _MOST_LEADING_ROWS) and not rows[start].problem:
-        text = placement.text(rows[start].fields)
+        text = guess.text(rows[start].fields)
         is_comment = text.lstrip().startswith("#") or re.fullmatch(r"[\d\s]{4}[-/.].*", text)
-        unfilled = not text.strip("|\n ") and not placement.cut.names
-        if _evidence(placement.reader, text)[0] or (
-            _resembles_board(text) and not (is_comment or unfilled)
-        ):
+        unfilled = not text.strip("|\n ") and not guess.dialect.names
+        is_similar = _resembles_board(text) and not (is_comment or unfilled)
+        if _evidence(guess.reader, text)[0] or is_similar:
             break
         start += 1
-    names = placement.names
-    if (
-        0 < start < len(rows)
-        and not names
-        and len(rows[start - 1].fields) >= max(len(rows[start].fields), 2)
-    ):
-        names = rows[start - 1].fields
+    names = guess.names
+    if 0 < start < len(rows) and len(rows[start - 1].fields) >= max(len(rows[start].fields), 2):
+        names = names or rows[start - 1].fields
     skipped = [row for row in rows[:start] if row.fields is not names]
-    return replace(placement, rows=rows[start:], skipped=skipped, names=names)
+    return replace(guess, rows=rows[start:], skipped=skipped, names=names)
 
 
 def _resembles_board(text: str) -> bool:
@@ -170,33 +159,33 @@ def _resembles_board(text: str) -> bool:
     return strange == 0 or (strange <= 2 and len(re.findall(r"[xo.]", text.lower())) >= 4)
 
 
-def _graded(placement: Placement) -> Placement:
-    texts = [placement.text(row.fields) for row in placement.rows]
-    game, reader = placement.reader.game, placement.reader
-    if len(placement.columns) == 1 and not reader.notation:
+def _scored(guess: Guess) -> Guess:
+    texts = [guess.text(row.fields) for row in guess.rows]
+    game, reader = guess.reader.game, guess.reader
+    if len(guess.columns) == 1 and not reader.notation:
         digits = [text for text in texts if short_digits(text, game)]
-        telling = [text for text in digits if not could_be_game(text, game)]
+        not_games = [text for text in digits if not could_be_game(text, game)]
         # Under gravity these are games from 0, since a spreadsheet leaves no zero in front.
         has_zeros = any(text.strip()[0] == "0" and 1 < len(text) < game.cells for text in digits)
-        if telling and not (game.gravity and has_zeros) and 2 * len(digits) > len(texts):
+        if not_games and not (game.gravity and has_zeros) and 2 * len(digits) > len(texts):
             reader = replace(reader, dropped_zeros=True)
     ends = texts[:10] + texts[-10:]
-    if not placement.named and not any(_evidence(reader, text)[0] for text in ends):
-        return placement
-    graded = [_evidence(reader, text) for text in texts]
+    if not guess.named and not any(_evidence(reader, text)[0] for text in ends):
+        return guess
+    scored = [_evidence(reader, text) for text in texts]
     lines = Counter[Evidence]()
-    for (evidence, _), text in zip(graded, texts, strict=True):
+    for (evidence, _), text in zip(scored, texts, strict=True):
         # By lines rather than rows, so that a board drawn over three lines outweighs its pieces.
-        lines[evidence] += text.count("\n") + 1 if placement.cut.drawn else 1
+        lines[evidence] += text.count("\n") + 1 if guess.dialect.drawn else 1
     support = tuple(lines[kind] for kind in reversed(Evidence) if kind)
-    return replace(placement, reader=reader, support=support, boards=tuple(b for _, b in graded))
+    return replace(guess, reader=reader, support=support, boards=tuple(b for _, b in scored))
 
 
 @lru_cache(maxsize=1 << 12)
 def _evidence(reader: BoardReader, text: str) -> tuple[Evidence, Board | None]:
     number = text.strip().removesuffix(".0")
     is_any_number = number.isdecimal() and not short_digits(number, reader.game)
-    is_long_game = reader.game.gravity and len(number) >= _TELLING_MOVES
+    is_long_game = reader.game.gravity and len(number) >= _LONG_GAME
     is_short = len(number) <= 3 or (is_any_number and not is_long_game)
     try:
         return Evidence.SHORT_GAME if is_short else Evidence.BOARD, reader.read(text)

@@ -6,17 +6,8 @@ from collections.abc import Iterator, Sequence
 from pipeline.game.rules import Game
 from pipeline.reading.layout import Columns
 
-BOARD = (
-    "board",
-    "boards",
-    "boardstate",
-    "boardstring",
-    "grid",
-    "state",
-    "position",
-    "cells",
-    "moves",
-)
+BOARD = ("board", "boards", "boardstate", "boardstring")
+MAYBE_BOARD = ("grid", "state", "position", "cells")
 AFTER = ("boardafter", "boardaftermove", "afterstate", "stateafter", "positionafter")
 SIDE = re.compile(r"tomove|toplay")
 MAYBE_SIDE = re.compile(r"turn|side|player|mover|^next$")
@@ -24,7 +15,7 @@ MOVE = re.compile(r"move(?!s|r)|answer|action|pred|response|guess|choice|^(cell|
 COUNTER = re.compile(r"(number|num|no|nr|count|time|ms)$")  # as in `move_number`
 ROW = ("row", "moverow", "r")
 COLUMN = ("column", "col", "movecolumn", "movecol", "c")
-FACTS = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
+METADATA = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
 
 _ANSWERS = re.compile(
     r"(m|move|best|bestmove|optimal|right|label|target|policy|action|y|o|out|output)n+"
@@ -41,7 +32,7 @@ def has_other_role(name: str) -> bool:
     """Whether a column of this name holds something other than a board or a cell."""
     name = plain(name)
     patterns = (SIDE, MAYBE_SIDE, MOVE)
-    return name in {*FACTS, *ROW, *COLUMN} or any(pattern.search(name) for pattern in patterns)
+    return name in {*METADATA, *ROW, *COLUMN} or any(pattern.search(name) for pattern in patterns)
 
 
 def find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
@@ -51,23 +42,18 @@ def find(names: Sequence[str], wanted: Sequence[str]) -> int | None:
 
 
 def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, str | None]]:
-    """The places that these names give for the board, each with any notation that they imply."""
-    if (board := find(names, BOARD[:4])) is not None:
+    """The board columns that these names suggest, each with any notation that they imply."""
+    if (board := find(names, BOARD)) is not None:
         yield (board,), None
         return
     x, o = (cell_columns([_without_mark(name, mark) for name in names], game) for mark in "xo")
     if x and o:
         yield x + o, "one-hot"
-    turns = [
-        (int(m[1]), i)
-        for i, n in enumerate(names)
-        if (m := re.fullmatch(r"move(\d{1,2})", plain(n)))
-    ]
-    if cells := cell_columns(
-        [name if not _ANSWERS.fullmatch(_family(name)) else "" for name in names], game
-    ):
+    numbered = (re.fullmatch(r"move(\d{1,2})", plain(name)) for name in names)
+    turns = [(int(match[1]), index) for index, match in enumerate(numbered) if match]
+    if cells := cell_columns(["" if _is_answer(name) else name for name in names], game):
         yield cells, None
-    elif (board := find(names, (*BOARD[:-1], *AFTER))) is not None:
+    elif (board := find(names, (*MAYBE_BOARD, *AFTER))) is not None:
         yield (board,), None
     elif len(turns) > 2:
         yield tuple(index for _, index in sorted(turns)), "moves"
@@ -79,19 +65,23 @@ def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, s
 
 def answer_columns(names: Sequence[str], game: Game) -> Columns | None:
     """A column per cell or per move that says which moves are right, such as `m1` to `m9`."""
-    names = [name if _ANSWERS.fullmatch(_family(name)) else "" for name in names]
+    names = [name if _is_answer(name) else "" for name in names]
     return cell_columns(names, game) or _numbered_columns(names, len(game.stacks))
 
 
 def _without_mark(name: str, mark: str) -> str:
     """The cell that a name such as `x1` or `TL_x` gives for this mark; nothing for other names."""
-    found = re.fullmatch(
-        rf"{mark}(?![a-z])[\W_]*(.+)|(.+?)[\W_]*(?<![a-z]){mark}", name.strip().lower()
-    )
+    pattern = rf"{mark}(?![a-z])[\W_]*(.+)|(.+?)[\W_]*(?<![a-z]){mark}"
+    found = re.fullmatch(pattern, name.strip().lower())
     return (found[1] or found[2]) if found else ""
 
 
+def _is_answer(name: str) -> bool:
+    return bool(_ANSWERS.fullmatch(_family(name)))
+
+
 def _family(name: str) -> str:
+    """The name with `n` for each number, which `c1` to `c9` have in common."""
     return plain(re.sub(r"[0-9]+", "n", name))
 
 

@@ -3,67 +3,58 @@
 from pipeline.errors import InputError, require
 from pipeline.reading.boards import read_side
 from pipeline.reading.guessing import headers
-from pipeline.reading.guessing.columns import Placement, pick_columns
-from pipeline.reading.layout import Columns, as_flag
+from pipeline.reading.guessing.columns import Guess, pick_columns
+from pipeline.reading.layout import Columns, as_flag, field_at
 from pipeline.reading.moves import read_answer
 from pipeline.runtime.progress import note
 
 
-def _values(placement: Placement, column: int) -> list[str]:
-    return [
-        row.fields[column].strip() if column < len(row.fields) else "" for row in placement.rows
-    ]
+def _values(guess: Guess, column: int) -> list[str]:
+    return [field_at(row.fields, column).strip() for row in guess.rows]
 
 
-def _chosen(placement: Placement, flag: str, choice: str) -> Columns:
-    columns = pick_columns(choice, placement.names)
+def _chosen(guess: Guess, flag: str, choice: str) -> Columns:
+    columns = pick_columns(choice, guess.names)
     if columns is None:
-        known = ", ".join(name for name in placement.names[:20] if name) or "no names"
+        known = ", ".join(name for name in guess.names[:20] if name) or "no names"
         raise InputError(
             f"{flag} {choice} is not a column here ({known}). Give a name or a number."
         )
     return columns
 
 
-def _others(placement: Placement) -> list[int]:
-    width = max((len(row.fields) for row in placement.rows), default=0)
-    return [index for index in range(width) if index not in placement.columns]
+def _others(guess: Guess) -> list[int]:
+    width = max((len(row.fields) for row in guess.rows), default=0)
+    return [index for index in range(width) if index not in guess.columns]
 
 
-def side_column(placement: Placement, choice: str | None) -> int | None:
+def side_column(guess: Guess, choice: str | None) -> int | None:
     if choice:
-        return _chosen(placement, "--to-move-column", choice)[0]
-    names = {
-        i: headers.plain(placement.names[i]) for i in _others(placement) if i < len(placement.names)
-    }
+        return _chosen(guess, "--to-move-column", choice)[0]
+    names = {i: headers.plain(field_at(guess.names, i)) for i in _others(guess)}
     for column, name in names.items():
         if headers.SIDE.search(name):
             return column
-    for column in _others(placement):
-        if placement.names and not headers.MAYBE_SIDE.search(names.get(column, "")):
+    for column, name in names.items():
+        if guess.names and not headers.MAYBE_SIDE.search(name):
             continue
-        values = _values(placement, column)
+        values = _values(guess, column)
         sides = list(map(_side_or_none, values))
-        lettered = 2 * sum(value[:1].upper() in ("X", "O") for value in values) > sum(
-            map(bool, values)
-        )
-        if 2 * sum(map(bool, sides)) <= sum(map(bool, values)) or not (lettered or placement.names):
+        filled, readable = sum(map(bool, values)), sum(map(bool, sides))
+        lettered = 2 * sum(value[:1].upper() in ("X", "O") for value in values) > filled
+        if 2 * readable <= filled or not (lettered or guess.names):
             continue
-        if placement.names and lettered:
+        if guess.names and lettered:
             return column
-        # A turn may be a count, and an unnamed x the winner, so the boards must bear it out.
+        # A turn may be a count, and an unnamed x the winner, so the boards must agree with it.
         movers = [
             board.to_move == side or board.text.count("X") == board.text.count("O")
-            for board, side in zip(placement.boards, sides, strict=True)
+            for board, side in zip(guess.boards, sides, strict=True)
             if board and board.to_move and side
         ]
-        if (
-            movers
-            and all(movers)
-            and all(bool(s) == bool(v) for s, v in zip(sides, values, strict=True))
-        ):
+        if movers and all(movers) and readable == filled:
             return column
-        if placement.names:
+        if guess.names:
             note(
                 f"Column {column + 1} is not read as the side to move; --to-move-column says it is."
             )
@@ -77,33 +68,33 @@ def _side_or_none(text: str) -> str | None:
         return None
 
 
-def move_columns(placement: Placement, choice: str | None, side: int | None) -> Columns:
+def move_columns(guess: Guess, choice: str | None, side: int | None) -> Columns:
     """The answer's column, its row's and its column's, or one per cell. There may be none."""
-    game = placement.reader.game
+    game = guess.reader.game
     if choice:
-        columns = _chosen(placement, "--move-column", choice)
+        columns = _chosen(guess, "--move-column", choice)
         require(
             len(columns) in (1, 2, game.cells, len(game.stacks)),
             "--move-column takes one column, two for row and column, or one per cell or move.",
         )
         return columns
-    row, across = (headers.find(placement.names, n) for n in (headers.ROW, headers.COLUMN))
-    names = dict(enumerate(map(headers.plain, placement.names)))
-    others = [i for i in _others(placement) if i != side and names.get(i) not in headers.FACTS]
+    row, across = (headers.find(guess.names, n) for n in (headers.ROW, headers.COLUMN))
+    names = dict(enumerate(map(headers.plain, guess.names)))
+    others = [i for i in _others(guess) if i != side and names.get(i) not in headers.METADATA]
     named = [i for i in others if headers.MOVE.search(names.get(i, "")) and i not in (row, across)]
     named = [i for i in named if not headers.COUNTER.search(names[i])]
-    titles = " and ".join(placement.names[index] for index in named)
-    if (move := headers.find(placement.names, ["move"])) is not None:
+    titles = " and ".join(guess.names[index] for index in named)
+    if (move := headers.find(guess.names, ["move"])) is not None:
         if len(named) > 1:
             note(f"Of the columns {titles}, move is graded; --move-column chooses another.")
         return (move,)
-    free = [name if index in others else "" for index, name in enumerate(placement.names)]
+    free = [name if index in others else "" for index, name in enumerate(guess.names)]
     if per_cell := headers.answer_columns(free, game):
         return per_cell
     if game.gravity and across is not None:  # a row adds nothing, and may count from the bottom
         require(
             not named,
-            f"{titles} and {placement.names[across]} could each hold the move. Pass --move-column.",
+            f"{titles} and {guess.names[across]} could each hold the move. Pass --move-column.",
         )
         return (across,)
     if row is not None and across is not None:
@@ -112,11 +103,11 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
     if named:
         return (named[0],)
     answers = {
-        i: [a for value in _values(placement, i) if (a := read_answer(game, value))] for i in others
+        i: [a for value in _values(guess, i) if (a := read_answer(game, value))] for i in others
     }
-    numeric = [i for i in others if 2 * len(answers[i]) >= len(placement.rows)]
-    after = [i for i in numeric if i > max(placement.columns)] or numeric
-    if not after and len(others) == 1 and not placement.reader.lists_moves:
+    numeric = [i for i in others if 2 * len(answers[i]) >= len(guess.rows)]
+    after = [i for i in numeric if i > max(guess.columns)] or numeric
+    if not after and len(others) == 1 and not guess.reader.lists_moves:
         after = others
     if not after:
         return ()
@@ -126,7 +117,7 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
         f"{game.move_word} that marks the right moves, --move-column "
         f"{as_flag(tuple(after[: len(game.stacks)]))}.",
     )
-    if len(after) > 1 and (placement.names or _could_be_pair(placement, after, answers)):
+    if len(after) > 1 and (guess.names or _could_be_pair(guess, after, answers)):
         first, second = (index + 1 for index in after[:2])
         raise InputError(
             f"Columns {first} and {second} could each hold the move. Pass --move-column {first} or "
@@ -136,12 +127,10 @@ def move_columns(placement: Placement, choice: str | None, side: int | None) -> 
 
 
 def _could_be_pair(
-    placement: Placement, columns: list[int], answers: dict[int, list[tuple[int, ...]]]
+    guess: Guess, columns: list[int], answers: dict[int, list[tuple[int, ...]]]
 ) -> bool:
-    game = placement.reader.game
-    small = [
-        sum(len(answer) == 1 and answer[0] <= size for answer in answers[column])
-        / len(answers[column])
-        for column, size in zip(columns, (game.rows, game.columns), strict=False)
-    ]
-    return min(small) > 0.9
+    game = guess.reader.game
+    return all(
+        sum(len(each) == 1 and each[0] <= size for each in answers[i]) / len(answers[i]) > 0.9
+        for i, size in zip(columns, (game.rows, game.columns), strict=False)
+    )
