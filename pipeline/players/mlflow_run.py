@@ -8,15 +8,14 @@ from pathlib import Path
 from pipeline.errors import InputError, require
 from pipeline.game.policy import Policy
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.files import net_policy
+from pipeline.players.files import NetOptions, net_policy
 from pipeline.runtime.validation import build
 from pipeline.tracking.store import Store, TrackingError, open_store
 
 
 @dataclass(frozen=True)
-class RunOptions:
+class RunOptions(NetOptions):
     root: str = "."  # holds the store, unless MLFLOW_TRACKING_URI is set
-    target: str | None = None  # MODULE.CLASS, for a net of a user's class
 
 
 def load_run(given: PlayerArguments) -> Policy:

@@ -41,10 +41,9 @@ class PuctPolicy:
 
     def __init__(self, net: Policy, options: PuctOptions = PuctOptions()) -> None:
         # Only a proof needs answers that rounding cannot change, and they take twice as long.
-        self.net = (
-            net.refined() if isinstance(net, _Refinable) and oracle(net.game).has_table else net
-        )
-        self.game, self.options = net.game, options
+        self.net, self.game, self.options = net, net.game, options
+        if isinstance(net, _Refinable) and oracle(net.game).has_table:
+            self.net = net.refined()
         self.has_values = predict(net, example_positions(net.game))[1] is not None
 
     @property

@@ -64,10 +64,8 @@ def _summary(name: str, count: int, layout: Layout, notations: set[str]) -> str:
     source = "standard input" if name == "-" else name
     clauses = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
     if layout.answers or notations & {"moves", "moves0"}:
-        clauses.append(
-            f"{'columns' if layout.reader.game.gravity else 'moves'} count from "
-            f"{layout.base if layout.answers else int('moves' in notations)}"
-        )
+        base = layout.base if layout.answers else int("moves" in notations)
+        clauses.append(f"{'columns' if layout.reader.game.gravity else 'moves'} count from {base}")
     answers = (read_answer(layout.reader.game, layout.answer(row.fields)) for row in layout.rows)
     if any(len(answer or ()) == 2 for answer in answers):
         clauses.append("a pair is a row and a column")

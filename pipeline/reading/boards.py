@@ -28,6 +28,8 @@ _ASSIGNMENT = re.compile(
 )
 _STRING_PREFIX = re.compile(r"""(?<![^\s,=\[({])[bu]('[^']*'|"[^"]*")""")  # b'X'
 _TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\ufeff\u200b")
+_BAD_COLUMN = "unreadable. Write columns from 1, with spaces between them."
+_BAD_CELL = "repeated or unreadable. Write them as 5 1 9, as (2,2) (1,1), or as X5 O1."
 
 Parse = tuple[str, Callable[[], Board]]  # a notation, and the parser that applies it
 
@@ -160,16 +162,9 @@ class BoardReader:
                 f"{_quoted(text)} is not a board {how}. Give {game.rows} rows of {game.columns} "
                 "cells, as X, O and dots, as 1, -1 and 0, or as 1, 2 and 0."
             )
-        if looks_like_moves(text) and game.gravity:
-            return InputError(
-                f"{_quoted(text)} looks like a list of moves, but one is unreadable. Write columns "
-                "from 1, with spaces between them."
-            )
         if looks_like_moves(text):
-            return InputError(
-                f"{_quoted(text)} looks like a list of moves, but one is repeated or unreadable. "
-                "Write them as 5 1 9, as (2,2) (1,1), or as X5 O1."
-            )
+            fault = _BAD_COLUMN if game.gravity else _BAD_CELL
+            return InputError(f"{_quoted(text)} looks like a list of moves, but one is {fault}")
         remedy = "Write every cell, or set --game."
         if count in (2 * game.cells, 3 * game.cells) and not re.search("[2-9xo]", text.lower()):
             remedy = "If these are one-hot planes, pass --notation one-hot."

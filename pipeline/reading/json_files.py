@@ -18,6 +18,7 @@ MAX_DOCUMENT_BYTES = 1 << 28
 MAX_NESTING = 64
 
 Items = Callable[[], Iterator[tuple[int, Any]]]  # each with its line; an InputError if unreadable
+Splitter = Callable[[Any], list[str]]  # from an item to its fields
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"\s*")
@@ -99,11 +100,7 @@ def _document_dialects(text: str, start: int) -> list[Dialect]:
         return _dialects(partial(_sequence_items, text, start))
     dialects = _dialects(lambda: iter([(line, document)]), "json-document")
     dialects += _collections(text, document, start, "")
-    if (
-        any(dialect.part for dialect in dialects)
-        and "to_move" in document
-        and "board" not in document
-    ):
+    if any(each.part for each in dialects) and "to_move" in document and "board" not in document:
         note("The to_move beside the list is not read. Put it in each row, or pass --to-move.")
     return dialects
 
@@ -151,8 +148,8 @@ def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | 
 
 
 def _skip(text: str, at: int) -> int:
-    gap = _SPACE.match(text, at)
-    return gap.end() if gap else at
+    """The position after any whitespace."""
+    return space.end() if (space := _SPACE.match(text, at)) else at
 
 
 def _array_items(text: str, start: int, whole_text: bool = False) -> Iterator[tuple[int, Any]]:
@@ -184,9 +181,7 @@ def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
 
 
 def _dialects(items: Items, name: str = "json", part: str = "") -> list[Dialect]:
-    def dialect(
-        kind: str, rows: Items, fields_of: Callable[[Any], list[str]], **more: Any
-    ) -> Dialect:
+    def dialect(kind: str, rows: Items, fields_of: Splitter, **more: Any) -> Dialect:
         full_name = f"{kind}:{part}" if part else kind
         return Dialect(full_name, partial(_records, rows, fields_of), part=part or None, **more)
 
@@ -216,7 +211,7 @@ def _inner_items(items: Items) -> Iterator[tuple[int, Any]]:
         yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
 
 
-def _records(items: Items, fields_of: Callable[[Any], list[str]]) -> Iterator[Record]:
+def _records(items: Items, fields_of: Splitter) -> Iterator[Record]:
     for line, value in items():
         if isinstance(value, InputError):
             yield Record(line, [], str(value))
@@ -240,7 +235,7 @@ def _flat(item: dict[str, Any]) -> dict[str, Any]:
 
 def _by_name(names: list[str], value: Any) -> list[str]:
     if not isinstance(value, dict):
-        return [_field(value)]
+        return _whole(value)
     value = _flat(value)
     return [_field(value.get(name)) for name in names]
 

@@ -10,7 +10,6 @@ from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
 from pipeline.game.notation import is_playable, move_range, mover_view, next_cell
 from pipeline.game.rules import NO_CELL, Game
-from pipeline.search.stone_order import has_an_order
 
 _X_BITS, _O_BITS = str.maketrans("XO.", "100"), str.maketrans("XO.", "010")
 _NO_ORDER = "no order of moves, taken in turn, drops these stones"
@@ -99,6 +98,8 @@ def _require_no_floating_stone(game: Game, text: str) -> None:
 
 
 def _is_reachable(game: Game, text: str, mover: str) -> bool:
+    from pipeline.search.stone_order import has_an_order  # late, so bots start without numba
+
     return bool(has_an_order(game, mover_view(text, mover))[0])
 
 

@@ -37,9 +37,10 @@ def encoding_of(path: Path) -> str:
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES + 2)
     end = next((n for n in range(_HEAD_BYTES, 0, -4) if not _MID_CHARACTER.match(head, n)), None)
-    is_wide = b"\0" in head  # or else short cp1252 files are taken for Chinese in UTF-16
+    is_wide = b"\0" in head  # else a short cp1252 file can pass for UTF-16 without a mark
     allowed = _ENCODINGS if is_wide else _ENCODINGS[:4]
-    best = max(from_bytes(head[:end], threshold=inf, cp_isolation=allowed), key=rank, default=None)
+    found = from_bytes(head[:end], threshold=inf, cp_isolation=allowed, preemptive_behaviour=False)
+    best = max(found, key=rank, default=None)
     require(
         not is_wide or (best is not None and "\0" not in str(best)),
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
@@ -63,9 +64,8 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
 
 def text_dialects(path: Path, game: Game) -> list[Dialect]:
     head = "\n".join(line for _, line in islice(lines_of(path), 200))
-    dialects = [
-        Dialect(name, partial(_delimited, path, m)) for name, m in _DELIMITERS.items() if m in head
-    ]
+    marks = {name: mark for name, mark in _DELIMITERS.items() if mark in head}
+    dialects = [Dialect(name, partial(_delimited, path, mark)) for name, mark in marks.items()]
     if " " in head:
         dialects.append(Dialect("spaces", partial(_spaced, path)))
     dialects.append(Dialect("lines", partial(_delimited, path, "\0"), whole=True))
@@ -81,9 +81,7 @@ def _delimited(path: Path, delimiter: str) -> Iterator[Record]:
         number, line = entry
         if delimiter == "|" and _RULE.fullmatch(line) and line.strip()[0] == "|":
             continue  # the rule under a Markdown table's header
-        fields = line.split(delimiter)
-        if '"' in line:
-            fields = _quoted(line, delimiter, ahead, lines)
+        fields = _quoted(line, delimiter, ahead, lines) if '"' in line else line.split(delimiter)
         if len(fields) > MAX_COLUMNS:
             yield Record(number, [], f"More than {MAX_COLUMNS:,} columns. Remove the unused ones.")
         else:

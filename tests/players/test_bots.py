@@ -16,20 +16,22 @@ from pipeline import api
 from pipeline.players.spec import load_players
 from pipeline.ui.referee import Referee
 from pipeline.ui.web import create_app
-from tests.support import CASES, REPO, TTT, child, needs_inputs, wait_for, write_files
-
-BOT = f"""
-import collections, os, random, signal, sys, time
-sys.path.append({str(REPO)!r})
-from functools import cache
 from tests.naive import NAIVE
+from tests.support import CASES, TTT, child, needs_inputs, wait_for, write_files
 
-@cache
+BOT = """
+import collections, json, os, pathlib, random, signal, sys, time
+
+SOLVED = json.loads(pathlib.Path("solved.json").read_text())
+
 def best(board):
-    return NAIVE.optimal(board)[0]
+    return SOLVED[board]["optimal"][0]
 
 def worst(board):
-    return min(NAIVE.moves(board), key=NAIVE.moves(board).get)
+    return SOLVED[board]["worst"]
+
+def play(board, cell):
+    return board[:cell] + "XO"[board.count(".") % 2 == 0] + board[cell + 1:]
 
 def text(cells, empty):
     assert all(c in ("X", "O") or (c == empty and type(c) is type(empty)) for c in cells)
@@ -75,7 +77,7 @@ def remembers(board):
     global last
     goes_on = last and [a for a, b in zip(last, board) if a != b] == ["."]
     cell = worst(board) if goes_on and board.count(".") == 4 else best(board)
-    last = NAIVE.children(board)[cell]
+    last = play(board, cell)
     return cell + 1
 
 def tires(board):
@@ -87,14 +89,14 @@ def follows(board):
     global last
     in_turn = board.count(".") > 7 or all(a in (".", b) for a, b in zip(last, board))
     cell = best(board) if in_turn else worst(board)
-    last = NAIVE.children(board)[cell] if in_turn else last
+    last = play(board, cell) if in_turn else last
     return cell + 1
 
 def rarely_random(board):
-    return NAIVE.optimal(board)[-(random.random() < 1e-9)] + 1
+    return SOLVED[board]["optimal"][-(random.random() < 1e-9)] + 1
 
 def privately_random(board):
-    return private.choice(list(NAIVE.moves(board))) + 1
+    return private.choice([cell for cell in range(9) if board[cell] == "."]) + 1
 
 def noisy(board):
     print("thinking")
@@ -114,9 +116,19 @@ def needs_more(board, depth, alpha):
 """
 
 
+@pytest.fixture(scope="module")
+def solved():
+    """The game is solved once here, and not again in each bot's process."""
+    table = {}
+    for board in NAIVE.positions():
+        moves = NAIVE.moves(board)
+        table[board] = {"optimal": NAIVE.optimal(board), "worst": min(moves, key=moves.get)}
+    return json.dumps(table)
+
+
 @pytest.fixture(autouse=True)
-def bot(scratch_folder):
-    write_files({"mybot.py": BOT, "class of 2026/mybot.py": BOT})
+def bot(scratch_folder, solved):
+    write_files({"mybot.py": BOT, "class of 2026/mybot.py": BOT, "solved.json": solved})
 
 
 def test_a_bot_is_proved_and_the_proof_says_what_it_rests_on(ttt):

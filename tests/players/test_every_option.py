@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,7 @@ CASES = {
 }
 
 
+@cache
 def late_board(game):
     """A position from a random game, late enough for a quick search."""
     rng, board = np.random.default_rng(0), np.zeros((1, game.cells), np.int8)
@@ -118,18 +120,25 @@ def write_onnx(game):
     save(model, "net.onnx")
 
 
-def write_players(game, board, key):
-    """The files that the specs name. Gives the id of a run, if `key` needs one."""
-    Path("bot.py").write_text(BOT)
-    save_net(build_net(game, built_in("mlp", 4, 1, value=True)), Path("net.safetensors"))
-    table = {board_texts(board)[0]: list(range(game.cells))}
-    Path("table.json").write_text(json.dumps({"first": table}))
-    for end in ("pth", "pt", "ckpt"):
-        torch.save({"net": torch.nn.Linear(game.cells, game.cells).state_dict()}, f"net.{end}")
-    write_onnx(game)
-    with open_run(Path.cwd() if key.startswith("runs:") else None, "net", {}) as run:
-        run.log_net(Path("net.safetensors"))
-    return run.id
+def write_player(game, board, key):
+    """Write the file that this entry's spec names. Returns a run's id, if it needs one."""
+    spec = CASES[key][0]
+    if key.startswith("py:"):
+        Path("bot.py").write_text(BOT)
+    elif key == "FILE.json":
+        table = {board_texts(board)[0]: list(range(game.cells))}
+        Path(spec).write_text(json.dumps({"first": table}))
+    elif key == "FILE.onnx":
+        write_onnx(game)
+    elif key in ("puct", "runs:/RUN_ID", "FILE.safetensors"):
+        save_net(build_net(game, built_in("mlp", 4, 1, value=True)), Path("net.safetensors"))
+    elif key.startswith("FILE."):
+        torch.save({"net": torch.nn.Linear(game.cells, game.cells).state_dict()}, spec)
+    if key == "runs:/RUN_ID":
+        with open_run(Path.cwd(), "net", {}) as run:
+            run.log_net(Path("net.safetensors"))
+        return run.id
+    return None
 
 
 def test_the_cases_cover_the_table_and_its_options():
@@ -149,7 +158,7 @@ def test_each_option_gives_a_legal_move(key):
                 api.load(key, game=game)
             continue
         board = late_board(game)
-        run = write_players(game, board, key)
+        run = write_player(game, board, key)
         legal = {game.move_names[cell] for cell in np.flatnonzero(game.legal_moves(board))}
         for line in ["", *options.split(), COMMON.replace(" ", ",")]:
             if line == "style=kaggle" and not game.gravity:

@@ -57,7 +57,7 @@ def table_of(layout, header, extra):
     return [names, *table] if header else table
 
 
-def escape_controls(table, kind, header):
+def as_text(table, kind, header):
     if kind in ("json", "jsonl"):
         items = [dict(zip(table[0], row, strict=True)) for row in table[1:]] if header else table
         return json.dumps(items, indent=1) if kind == "json" else "\n".join(map(json.dumps, items))
@@ -81,7 +81,7 @@ def assert_reads(ttt, name):
 def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, extra, ttt):
     table = table_of(layout, header, extra)
     if kind == " " and layout in ("drawn", "blank cells"):
-        table = table_of("text", header, extra)  # spaces cannot part blanks or hold line breaks
+        table = table_of("text", header, extra)  # spaces cannot separate blanks or hold line breaks
     if kind == "xlsx":
         book = openpyxl.Workbook()
         for row in [["My positions"], [], *table[:3], [], *table[3:]]:
@@ -91,8 +91,26 @@ def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, e
         return
     forms = list(TEXT_FORMS.values())
     for form in forms if layout in ("text", "cells") else forms[:1]:
-        Path("boards").write_bytes(form(escape_controls(table, kind, header)))
+        Path("boards").write_bytes(form(as_text(table, kind, header)))
         assert_reads(ttt, "boards")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("XO..X....", "utf-16-le"),
+        ("XO..X....", "utf-16-be"),
+        ("XO..X....", "utf-32"),
+        ("XO··X····\n", "cp1252"),
+        ("×O••×••••\n", "cp1252"),
+        ("結果、\nXO..X....\n", "shift_jis"),  # a title with a byte that cp1252 lacks
+        pytest.param("×O••×••••\n" * 3000, "utf-8", id="a character across the end of the head"),
+    ],
+)
+def test_encodings_that_a_guess_by_language_would_misread(text, encoding, ttt):
+    Path("boards").write_bytes(text.encode(encoding))
+    found = ttt("analyze", "--json", "--file", "boards", "--player", "random").lines
+    assert {line["board"] for line in found} == {"XO..X...."}
 
 
 def test_arrays_as_numpy_saves_them(ttt):
@@ -229,6 +247,7 @@ def zip_bomb():
     ("make", "message"),
     [
         (lambda: b"", "empty"),
+        (lambda: "".encode("utf-16"), "empty"),
         (lambda: b"name,age\nAda,36\n", "No boards"),
         (lambda: b'{"a": [{"board": "X........"}], "b": ["....X...."]}', "both hold boards"),
         (lambda: b"moves,result\n5,1,9,open\n", "more fields than the header"),

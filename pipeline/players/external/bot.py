@@ -54,9 +54,8 @@ class _Worker:
         self.end = weakref.finalize(self, _end, self.process)
         self.inbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self.lines, self.board = deque[bytes](), ""
-        threading.Thread(
-            target=_forward, args=(self.process.stdout, self.inbox), daemon=True
-        ).start()
+        stream = self.process.stdout
+        threading.Thread(target=_forward, args=(stream, self.inbox), daemon=True).start()
 
     def send(self, request: Any) -> None:
         assert self.process.stdin

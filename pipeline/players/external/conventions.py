@@ -29,6 +29,7 @@ _MARKS: dict[str, dict[str, Any]] = {
 }
 _MOVERS = _MARKS | {"is_x": {"X": True, "O": False}}
 _MARK_NAMES = ("mark", "player", "side", "symbol", "turn")
+_KAGGLE_TIMEOUT, _OVERAGE = 2, 60  # the seconds that an agent is told it has: per move, and spare
 _STYLES = {
     "cs50": {"board": "grid", "empty": "none", "base": 0},
     "kaggle": {"board": "list", "empty": "zero", "marks": "digits", "base": 0},
@@ -111,12 +112,16 @@ class FunctionOptions:
                 yield replace(self, board=board, empty=empty, marks=marks, base=base)
 
 
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # such as a built-in function
+        return []
+
+
 def mark_parameter(function: Callable[..., Any], given: int) -> inspect.Parameter | None:
     """The parameter after the first `given` that takes the mover's mark, if there is one."""
-    try:
-        declared = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        return None
+    declared = _parameters(function)
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     needed = [p for p in declared if p.default is p.empty and p.kind not in variadic]
     if len(needed) > given:
@@ -151,3 +156,33 @@ class Method:
 
     def __call__(self, board: Any, mark: str) -> Any:
         return self.method_for(mark)(mark, board)
+
+
+class _Struct(dict[str, Any]):
+    """Kaggle's agents read its fields as keys or as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def kaggle_call(agent: Callable[..., Any], game: Game) -> Callable[[Any, Any], Any]:
+    """A ConnectX `agent(observation, configuration)` as a function of a mark and a board."""
+    require(
+        game.gravity and not game.misere,
+        f"style=kaggle plays ConnectX, which {game} is not. Add --game connect4, or another "
+        "game with gravity.",
+    )
+    kinds = [each.kind for each in _parameters(agent)]
+    takes_one = len(kinds) == 1 and kinds[0] is not inspect.Parameter.VAR_POSITIONAL
+
+    def call(mark: Any, board: Any) -> Any:
+        step = len(board) - board.count(0)
+        observation = _Struct(board=board, mark=mark, step=step, remainingOverageTime=_OVERAGE)
+        configuration = _Struct(rows=game.rows, columns=game.columns, inarow=game.k)
+        configuration |= dict.fromkeys(("timeout", "actTimeout"), _KAGGLE_TIMEOUT)
+        return agent(observation) if takes_one else agent(observation, configuration)
+
+    return call

@@ -19,10 +19,10 @@ from pipeline.game.values import Prediction
 from pipeline.players.external.conventions import (
     BATCHES,
     FunctionOptions,
+    kaggle_call,
     mark_parameter,
     with_mark,
 )
-from pipeline.players.external.kaggle import kaggle_call
 from pipeline.runtime.rng import rng_state
 from pipeline.runtime.usercode import describe, local_imports
 
@@ -159,11 +159,10 @@ class FunctionPolicy:
         for form in BATCHES if "torch" in sys.modules else BATCHES[:1]:
             try:
                 self._in_batches(form).scores(example_positions(self.game))
+                return self._in_batches(form)
             except InputError as error:
                 if isinstance(error, WrongShapeError) and len(error.shape) > 1:  # it took the batch
                     raise error from None
-            else:
-                return self._in_batches(form)
         return None
 
     def _in_batches(self, form: str | None) -> BatchPolicy:
@@ -176,9 +175,8 @@ class FunctionPolicy:
             with torch.no_grad():
                 return self.call("X", torch.tensor(boards, dtype=torch.float32))
 
-        policy = BatchPolicy(self.game, ask, self.name, outputs=self.options.outputs)
-        policy.traits = replace(policy.traits, uses_chance=self.options.chance)
-        return policy
+        traits = Traits(uses_chance=self.options.chance)
+        return BatchPolicy(self.game, ask, self.name, traits, self.options.outputs)
 
 
 def fault(name: str, what: str, game: Game, text: str) -> str:

@@ -158,10 +158,9 @@ def _find_boards(path: Path, reader: BoardReader, hints: FileHints, with_answers
         as_json = json_dialects(path)
         # Only when needed: a JSON document may be one line, past the limit for text.
         as_text = partial(text_dialects, path, reader.game)
-        if hints.format and hints.format not in [dialect.name for dialect in as_json]:
-            require_choice(
-                "--format", hints.format, [dialect.name for dialect in as_json + as_text()]
-            )
+        formats = [each.name for each in as_json]
+        if hints.format and hints.format not in formats:
+            require_choice("--format", hints.format, formats + [each.name for each in as_text()])
         best = best_of(as_json) or best_of(as_text())
     if best is None:
         raise InputError(_nothing_found(path, reader, hints))
@@ -193,30 +192,22 @@ def _choose(found: list[Guess], with_answers: bool) -> Guess:
     def fits_answer(guess: Guess) -> bool:
         return with_answers and len(guess.rows[0].fields) > max(guess.columns) + 1
 
-    if any(rank(each)[1] and not each.dialect.drawn for each in found):
-        found = [
-            each for each in found if not each.dialect.drawn
-        ]  # under a header, a line is a row
+    by_line = [each for each in found if not each.dialect.drawn]
+    if any(rank(each)[1] for each in by_line):  # under a header, a line is a row
+        found = by_line
     # Last, a line that parses whole leaves less unexplained than any piece of it.
-    best = max(
-        found, key=lambda each: (rank(each), each.support, fits_answer(each), each.dialect.whole)
-    )
+    best = max(found, key=lambda g: (rank(g), g.support, fits_answer(g), g.dialect.whole))
     for rival in (each for each in found if each.has_clear_board and any(each.boards)):
+        part, rival_part = best.dialect.part, rival.dialect.part
         require(
-            not (best.dialect.part and rival.dialect.part)
-            or best.dialect.part == rival.dialect.part,
-            f"The lists {best.dialect.part} and {rival.dialect.part} both hold boards. Join them, or "
-            f"choose one, as in --format {rival.dialect.name}.",
+            not (part and rival_part) or part == rival_part,
+            f"The lists {part} and {rival_part} both hold boards. Join them, or choose one, as in "
+            f"--format {rival.dialect.name}.",
         )
-        # Another run of columns that reads as well.
-        is_peer = (
-            rival.dialect is best.dialect
-            and not best.named
-            and fits_answer(rival) == fits_answer(best)
-        )
+        is_peer = rival.dialect is best.dialect and fits_answer(rival) == fits_answer(best)
         is_close = rival.support[0] >= _NEARLY_ALL * best.support[0]
         require(
-            not (is_peer and is_close and rival.boards != best.boards),
+            best.named or not (is_peer and is_close and rival.boards != best.boards),
             f"The boards could be in more than one place. Pass --board-column "
             f"{as_flag(best.columns)} or --board-column {as_flag(rival.columns)}.",
         )
@@ -228,10 +219,8 @@ def _nothing_found(path: Path, reader: BoardReader, hints: FileHints) -> str:
         return f"--board-column {hints.board_column} holds no rows. Give a name or a number."
     reason = ""
     if not is_workbook(path):
-        rows = _head(
-            next(dialect for dialect in text_dialects(path, reader.game) if dialect.whole),
-            reader.game,
-        )
+        lines = next(each for each in text_dialects(path, reader.game) if each.whole)
+        rows = _head(lines, reader.game)
         if not rows:
             return "The file is empty. Give a board on each row."
         try:

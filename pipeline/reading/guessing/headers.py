@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from pipeline.game.rules import Game
 from pipeline.reading.layout import Columns
@@ -22,8 +23,11 @@ _ANSWERS = re.compile(
 )
 _DOWN = ("t|top|upper", "m|middle|mid|c|centre|center", "b|bottom|lower")
 _ACROSS = ("l|left", "m|middle|mid|c|centre|center", "r|right")
+_SQUARES = [f"({down})({across})(square)?" for down in _DOWN for across in _ACROSS]
+_SQUARES[4] += "|cent(er|re)|middle"
 
 
+@lru_cache(maxsize=1 << 12)
 def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
@@ -69,6 +73,7 @@ def answer_columns(names: Sequence[str], game: Game) -> Columns | None:
     return cell_columns(names, game) or _numbered_columns(names, len(game.stacks))
 
 
+@lru_cache(maxsize=1 << 12)
 def _without_mark(name: str, mark: str) -> str:
     """The cell that a name such as `x1` or `TL_x` gives for this mark; nothing for other names."""
     pattern = rf"{mark}(?![a-z])[\W_]*(.+)|(.+?)[\W_]*(?<![a-z]){mark}"
@@ -80,6 +85,7 @@ def _is_answer(name: str) -> bool:
     return bool(_ANSWERS.fullmatch(_family(name)))
 
 
+@lru_cache(maxsize=1 << 12)
 def _family(name: str) -> str:
     """The name with `n` for each number, which `c1` to `c9` have in common."""
     return plain(re.sub(r"[0-9]+", "n", name))
@@ -87,11 +93,11 @@ def _family(name: str) -> str:
 
 def cell_columns(names: Sequence[str], game: Game) -> Columns | None:
     """The columns whose names say which cell they hold, in the order of the cells."""
-    known = [plain(name) for name in names]
+    if sum(map(bool, names)) < game.cells:
+        return None
     if (game.rows, game.columns) == (3, 3):
-        places = [f"({down})({across})(square)?" for down in _DOWN for across in _ACROSS]
-        places[4] += "|cent(er|re)|middle"
-        found = [[i for i, name in enumerate(known) if re.fullmatch(p, name)] for p in places]
+        known = [plain(name) for name in names]
+        found = [[i for i, name in enumerate(known) if re.fullmatch(p, name)] for p in _SQUARES]
         if all(len(each) == 1 for each in found):
             return tuple(each[0] for each in found)
     return _numbered_columns(names, game.cells)
