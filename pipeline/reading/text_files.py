@@ -42,7 +42,7 @@ def encoding_of(path: Path) -> str:
     found = from_bytes(head[:end], threshold=inf, cp_isolation=allowed, preemptive_behaviour=False)
     best = max(found, key=rank, default=None)
     require(
-        not is_wide or (best is not None and "\0" not in str(best)),
+        not is_wide or (best is not None and (best.bom or "\0" not in str(best))),
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
     )
     return "cp1252" if best is None else best.encoding.replace("utf_8", "utf_8_sig")

@@ -101,6 +101,7 @@ def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, e
         ("XO..X....", "utf-16-le"),
         ("XO..X....", "utf-16-be"),
         ("XO..X....", "utf-32"),
+        ("board,note\nXO..X....,a\0b\n", "utf-16"),
         ("XO··X····\n", "cp1252"),
         ("×O••×••••\n", "cp1252"),
         ("結果、\nXO..X....\n", "shift_jis"),  # a title with a byte that cp1252 lacks
