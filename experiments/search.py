@@ -8,7 +8,7 @@ from pipeline import api
 from pipeline.evaluation.exact import exact_metrics
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
 from pipeline.reporting.text import table
-from pipeline.sweeps.study import Spread
+from pipeline.sweeps.study import SeedStats
 
 # Each is an MLP that saw this share of the classes.
 NETS = {
@@ -26,7 +26,7 @@ def mistakes(player: api.PolicyPlayer) -> int:
     return int(exact_metrics(player, None, 0)["mistakes"])
 
 
-def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[Spread]]:
+def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[SeedStats]]:
     """Per player and budget, the mistakes of each seed. One simulation plays the net's top move."""
     found: dict[str, list[list[int]]] = {name: [] for name in (*NETS, MCTS)}
     for seed in range(seeds):
@@ -39,7 +39,7 @@ def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[Sprea
             )
         searches = (api.load("mcts", iterations=n, playouts=1, seed=seed) for n in budgets)
         found[MCTS].append(list(map(mistakes, searches)))
-    return {name: list(map(Spread, zip(*rows, strict=True))) for name, rows in found.items()}
+    return {name: list(map(SeedStats, zip(*rows, strict=True))) for name, rows in found.items()}
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
 from pipeline.evaluation.matches.match import Match, play_match
 from pipeline.evaluation.results import Evaluation, evaluate_policy
-from pipeline.game.notation import note_turned_board
+from pipeline.game.notation import warn_if_transposed
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.players.spec import PlayerLike, load_player, load_players
@@ -295,7 +295,7 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
 
 def _rules(game: str | Game | None) -> Game | None:
     rules = None if game is None else standard_game(game)
-    note_turned_board(rules if isinstance(game, str) else None)
+    warn_if_transposed(rules if isinstance(game, str) else None)
     return rules
 
 

@@ -14,6 +14,7 @@ import pytest
 from pipeline import cli
 from pipeline.commands import stage
 from pipeline.commands.flags import Parser
+from pipeline.config.checks import checked
 from pipeline.config.resolve import conf_folder
 from pipeline.errors import InputError
 from pipeline.sweeps.sweep import checked_jobs
@@ -44,7 +45,7 @@ def check(command, arguments, monkeypatch):
     """Do all that `ttt` does before the work starts."""
     if command in cli.STAGES:
         flags, request = stage.read(command, arguments)
-        (checked_jobs if flags.multirun else stage.checked_settings)(command, request)
+        checked_jobs(command, request) if flags.multirun else checked(command, request.settings())
         return
     read = Parser.read
 

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
 from pipeline.errors import InputError, require_range
-from pipeline.game.notation import note_turned_board
+from pipeline.game.notation import warn_if_transposed
 from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
@@ -64,7 +64,7 @@ class Parser(ArgumentParser):
             elif isinstance(value, list):
                 setattr(flags, name, [word.removeprefix(_ESCAPE) for word in value])
         flags.game = None if flags.game is None else Game.parse(flags.game)
-        note_turned_board(flags.game)
+        warn_if_transposed(flags.game)
         return flags
 
     def add_seed(self, default: int | None = 0) -> None:

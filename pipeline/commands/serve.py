@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     require_extra("web", "fastapi", "uvicorn")
     import uvicorn
 
-    from pipeline.ui.referee import Referee
+    from pipeline.ui.service import GameService
     from pipeline.ui.web import create_app
 
     with listen(flags.port) as listener:
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
         game = players[0].policy.game if players else flags.game or Game()
         others = [name for name in built_in_players(game) if name not in flags.players]
         players += load_players(others, game, flags.seed)
-        app = create_app(Referee([*flags.players, *others], players))
+        app = create_app(GameService([*flags.players, *others], players))
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(f"Serving {address} (Ctrl-C stops)", flush=True)
         if not flags.no_browser and sys.stdout.isatty() and _has_desktop():

@@ -6,14 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from pipeline.config.checks import (
-    note_extra_keys,
-    require_runnable,
-)
+from pipeline.config.checks import checked
 from pipeline.config.compose import Request
-from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require
-from pipeline.game.notation import note_turned_board
 from pipeline.stages import dvc
 from pipeline.stages.checks import require_matching_data, require_matching_net
 from pipeline.stages.run import run_stages
@@ -91,7 +86,7 @@ def main(command: str, arguments: Sequence[str]) -> int:
 
 
 def _run_alone(command: str, request: Request, under_dvc: bool, force: bool) -> None:
-    each = checked_settings(command, request)
+    each = checked(command, request.settings())
     if under_dvc or command == "run":
         each = [replace(settings, required=True) for settings in each]
     if under_dvc:
@@ -125,15 +120,6 @@ def read(command: str, arguments: Sequence[str]) -> tuple[argparse.Namespace, Re
         "Here each job has one model. In place of `models`, use -m model=mlp,cnn.",
     )
     return flags, request
-
-
-def checked_settings(command: str, request: Request) -> list[Settings]:
-    each = request.settings()
-    note_turned_board(each[0].rules)
-    for settings in each:
-        require_runnable(command, settings)
-    note_extra_keys(each[0])
-    return each
 
 
 def _help(command: str, request: Request) -> str:

@@ -3,14 +3,20 @@
 from pipeline.config.settings import Settings
 from pipeline.dataset.positions import SAMPLES
 from pipeline.errors import require
+from pipeline.game.notation import warn_if_transposed
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
 
 
-def note_extra_keys(settings: Settings) -> None:
-    for key in settings.extra:
+def checked(command: str, each: list[Settings]) -> list[Settings]:
+    """The settings of a command's models or jobs, if all of them can run."""
+    warn_if_transposed(each[0].rules)
+    for settings in each:
+        require_runnable(command, settings)
+    for key in each[0].extra:
         note(f"{key} is no setting of the pipeline, so it is only logged.")
+    return each
 
 
 def require_runnable(command: str, settings: Settings) -> None:

@@ -24,7 +24,7 @@ from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import CUSTOM, TARGET, Target, calling
 from pipeline.runtime.validation import build
 from pipeline.search.kernels import thread_count
-from pipeline.search.mcts.uct import Search, root_visits
+from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 
@@ -74,8 +74,8 @@ class LabelConfig(ConfigWithInputs):
         )
         self.search()
 
-    def search(self) -> Search:
-        return Search(self.iterations, self.playouts, self.exploration)
+    def search(self) -> UctConfig:
+        return UctConfig(self.iterations, self.playouts, self.exploration)
 
     @property
     def needs_distances(self) -> bool:

@@ -11,13 +11,13 @@ from pipeline.game.policy import draw_moves, uniform_over
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.lookahead import look_ahead
-from pipeline.search.mcts.uct import Search, root_visits
+from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.oracle import oracle
 
 _STREAM = 4  # keeps these draws apart from others that use the same seed
 _EPSILON_RANGE = (0.15, 1.0)  # each game draws its probability of a random move from this
 _LOOKAHEAD = 2  # plies; a random move avoids ending the game this soon
-_SHORT_SEARCH = Search(iterations=100, playouts=1)
+_SHORT_SEARCH = UctConfig(iterations=100, playouts=1)
 _CHUNK = 1 << 15
 
 

@@ -7,7 +7,7 @@ from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import Labels, load_labels, make_labels, save_labels
 from pipeline.dataset.positions import Positions
 from pipeline.errors import InputError, require
-from pipeline.runtime.files import value_digest
+from pipeline.runtime.files import remove, value_digest
 from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
 
@@ -60,8 +60,7 @@ class Shards:
         return replace(self, settings=replace(self.settings, shards=count))
 
     def remove(self) -> None:
-        for shard in range(self.settings.shards):
-            self.path(shard).unlink(missing_ok=True)
+        remove(*map(self.path, range(self.settings.shards)))
 
     def _rows(self, shard: int) -> slice:
         # Interleaved, since early positions cost far more than late ones.

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.evaluation.mistakes import kinds_of
 from pipeline.game.boards import Boards
-from pipeline.game.policy import PolicyPlayer, readable
+from pipeline.game.policy import PolicyPlayer, display_scores
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board
 from pipeline.search.oracle import oracle
@@ -112,7 +112,7 @@ def _player_choices(
     else:
         moves = np.where(probabilities > 0, game.move_names, game.cells + 1).argmin(axis=1)
         if not policy.traits.shows_values:
-            probabilities = readable(policy, boards, scores)
+            probabilities = display_scores(policy, boards, scores)
     wrong = (np.arange(boards.shape[1]) == moves[:, None]) & ~exact.optimal
     kinds = np.where(wrong.any(axis=1), kinds_of(game, exact, wrong), "").tolist()
     per_move = probabilities[:, game.stacks].sum(axis=2).round(6).tolist()

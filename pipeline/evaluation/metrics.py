@@ -31,13 +31,13 @@ def row_sums(per_cell: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def optimality_measures(
-    exact: ExactMoves, weights: NDArray[Any], possible: Mask
+    exact: ExactMoves, weights: NDArray[Any], possible: Mask, total: Any = 1
 ) -> dict[str, Measure]:
-    """`optimal` is the probability of an optimal move, where moves are drawn by their `weights`.
+    """`optimal` is the probability of an optimal move, where a move's is its weight over `total`.
     A position counts in `mistakes` if any `possible` move is not optimal."""
     optimal, decisive = exact.optimal, exact.decisive
     errs = row_sums(possible & ~optimal) > 0
-    probability = np.where(errs, row_sums(weights * optimal) / row_sums(weights), 1)
+    probability = np.where(errs, row_sums(weights * optimal) / total, 1)
     return {
         "optimal": Measure(probability),
         "mistakes": Measure(errs, is_count=True),
@@ -48,7 +48,7 @@ def optimality_measures(
 
 def greedy_measures(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
     """Metrics against the exact values, for a player that picks uniformly among its `top` moves."""
-    measures = optimality_measures(exact, top, top)
+    measures = optimality_measures(exact, top, top, row_sums(top))
     if exact.has_distances:
         measures["fastest"] = Measure(row_sums(top & exact.fastest) / row_sums(top))
     wins = completing_moves(game, boards) & (game.line_result > 0)

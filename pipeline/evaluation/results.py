@@ -128,12 +128,12 @@ class Results:
             "baselines": {name: result.as_json() for name, result in self.baselines.items()},
         }
 
-    def headlines(self) -> dict[str, Metrics]:
+    def summary_metrics(self) -> dict[str, Metrics]:
         """The few metrics per player that `dvc metrics show` has room for."""
-        headlines: dict[str, Metrics] = {}
+        summary_metrics: dict[str, Metrics] = {}
         metrics = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
         for name, result in self.players.items():
-            headlines[name] = {
+            summary_metrics[name] = {
                 f"{part}_{key}": value
                 for part in ("test", "all")
                 for metric in metrics
@@ -142,9 +142,9 @@ class Results:
             }
             if result.certificate and name in self.nets:
                 key = "mistakes_in_sample" if result.certificate.sampled_positions else "mistakes"
-                headlines[name][key] = result.certificate.mistakes
-                headlines[name]["unbeatable"] = result.certificate.unbeatable
-        return headlines
+                summary_metrics[name][key] = result.certificate.mistakes
+                summary_metrics[name]["unbeatable"] = result.certificate.unbeatable
+        return summary_metrics
 
 
 def evaluate_policy(

@@ -23,6 +23,7 @@ from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.logistic import LinearPolicy
 from pipeline.runtime.files import (
     file_digest,
+    remove,
     require_writable,
     scratch_beside,
     write_json,
@@ -54,8 +55,7 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
         certificates = _certify_files(net, scratch)
         write_json(scratch / CERTIFICATE, _record(certificates, scratch))
         # Neither an older certificate nor another net's module may stand beside newer files.
-        for file in (CERTIFICATE, MODULE, PAGE):
-            (folder / file).unlink(missing_ok=True)
+        remove(folder / CERTIFICATE, folder / MODULE, folder / PAGE)
         for file in (ONNX, MODULE, PAGE, CERTIFICATE):
             if (scratch / file).exists():
                 os.replace(scratch / file, folder / file)

@@ -34,7 +34,7 @@ def mover_view(text: str, to_move: str | None = None) -> Boards:
     return np.array([cells], dtype=np.int8)
 
 
-def note_turned_board(game: Game | None) -> None:
+def warn_if_transposed(game: Game | None) -> None:
     """Warn of 7x6k4-gravity: Connect Four's literature writes the width first, and we do not."""
     if game and game.gravity and (game.rows, game.columns, game.k) == (7, 6, 4):
         note(f"{game} has 7 rows and 6 columns. The usual Connect Four board is connect4.")

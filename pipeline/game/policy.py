@@ -69,10 +69,18 @@ class HasInputOptions(Protocol):
         ...
 
 
-class Player(Protocol):
-    def move(self, board: Boards, rng: np.random.Generator) -> int:
-        """The cell, from 0, to mark on one board of shape (cells,)."""
-        ...
+class PolicyWrapper:
+    """The base of a policy that adds something to another one."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.game = policy, policy.game
+
+    @property
+    def traits(self) -> Traits:
+        return self.policy.traits
+
+    def scores(self, boards: Boards) -> Scores:
+        return self.policy.scores(boards)
 
 
 def mask_scores(game: Game, boards: Boards, scores: Scores) -> Scores:
@@ -135,7 +143,7 @@ def move_probabilities(policy: Policy, boards: Boards, scores: Scores) -> NDArra
     return softmax_over_legal(policy.game, boards, logits, 1.0)
 
 
-def readable(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
+def display_scores(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
     """Scores for display: values, or probabilities over the legal moves."""
     if not policy.traits.shows_values:
         return move_probabilities(policy, boards, scores)

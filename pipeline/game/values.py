@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards, lengths
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import Policy, PolicyWrapper, Scores
 
 Values = NDArray[np.float32]
 Prediction = tuple[Scores, Values | None]
@@ -51,18 +51,12 @@ class ValueConvention:
         return np.where(is_negated, -signed, signed)
 
 
-class RescaledValues:
+class RescaledValues(PolicyWrapper):
     """Wraps a policy, and converts its values to -1 to 1 for the side to move."""
 
     def __init__(self, policy: Policy, convention: ValueConvention) -> None:
-        self.policy, self.game, self.convention = policy, policy.game, convention
-
-    @property
-    def traits(self) -> Traits:
-        return self.policy.traits
-
-    def scores(self, boards: Boards) -> Scores:
-        return self.policy.scores(boards)
+        super().__init__(policy)
+        self.convention = convention
 
     def predict(self, boards: Boards) -> Prediction:
         scores, values = predict(self.policy, boards)

@@ -37,10 +37,11 @@ class ModulePolicy(BatchPolicy):
         return self.module(input_for(self.module, boards))
 
 
-def game_of(module: nn.Module) -> Game | None:
-    """The module's `game` attribute, if that is a `Game`."""
-    game = getattr(module, "game", None)
-    return standard_game(game) if isinstance(game, Game) else None
+def game_of(module: nn.Module, chosen: Game | None) -> Game:
+    """The chosen game, else the module's own `game`, which must have standard rules, else 3x3k3."""
+    own = getattr(module, "game", None)
+    default = standard_game(own) if isinstance(own, Game) else Game()
+    return chosen or default
 
 
 def input_for(module: nn.Module, boards: Boards) -> Tensor:

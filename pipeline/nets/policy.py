@@ -57,7 +57,7 @@ class NetPolicy(ModulePolicy):
             in_parallel(work, len(batches), grain=1)
         return scores, values.clip(-1, 1) if self.net.has_value_head else None
 
-    def refined(self) -> "NetPolicy":
+    def in_float64(self) -> "NetPolicy":
         """A float64 copy of a built-in net, so that rounding cannot change its moves."""
         if not self.net.built_in:
             return self

@@ -21,7 +21,7 @@ NO_VALUES = "The net gives no values, so its search learns from finished games a
 
 @runtime_checkable
 class _Refinable(Protocol):
-    def refined(self) -> Policy:
+    def in_float64(self) -> Policy:
         """The same policy, with answers that do not change with the batch even by rounding."""
         ...
 
@@ -43,7 +43,7 @@ class PuctPolicy:
         # Only a proof needs answers that rounding cannot change, and they take twice as long.
         self.net, self.game, self.options = net, net.game, options
         if isinstance(net, _Refinable) and oracle(net.game).has_table:
-            self.net = net.refined()
+            self.net = net.in_float64()
         self.has_values = predict(net, example_positions(net.game))[1] is not None
 
     @property

@@ -17,7 +17,7 @@ from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
 from pipeline.runtime.validation import build
 from pipeline.search.lookahead import look_ahead
-from pipeline.search.mcts.uct import Search, root_visits, traced_search
+from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 
@@ -56,9 +56,9 @@ class MinimaxPolicy:
 
 @dataclass(frozen=True)
 class MctsOptions:
-    iterations: int = Search.iterations
-    playouts: int = Search.playouts
-    exploration: float = Search.exploration
+    iterations: int = UctConfig.iterations
+    playouts: int = UctConfig.playouts
+    exploration: float = UctConfig.exploration
     playout: str = "random"
     greedy: bool = False  # take a win or a block without searching
 
@@ -84,7 +84,7 @@ class MctsPolicy:
             require_range(f"start{move}", score, -1000, 1000)
         values = tuple((move, 2 * score - 1) for move, score in (start or {}).items())
         semi_random = options.playout == "semi-random"
-        self.search = Search(
+        self.search = UctConfig(
             options.iterations, options.playouts, options.exploration, semi_random, values
         )
         self.game, self.greedy, self.rng = game, options.greedy, np.random.default_rng(seed)

@@ -179,5 +179,4 @@ def _of_callable(player: Any, given: PlayerArguments) -> Policy:
     from pipeline.nets.modules import ModulePolicy, game_of
 
     outputs = build(_ModuleOptions, given.options).outputs
-    own_game = game_of(player)  # asked in any case, since it refuses other rules
-    return ModulePolicy(player, given.chosen_game or own_game or Game(), outputs=outputs)
+    return ModulePolicy(player, game_of(player, given.chosen_game), outputs=outputs)

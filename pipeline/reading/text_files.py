@@ -1,15 +1,14 @@
 """Decode a text file, and split its rows at each likely delimiter."""
 
+import codecs
 import csv
+import json
 import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from math import inf
 from pathlib import Path
-
-from charset_normalizer import CharsetMatch, from_bytes
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
@@ -18,9 +17,6 @@ from pipeline.reading.shapes import is_border
 
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_HEAD_BYTES = 1 << 16
-_MID_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # of UTF-8 or UTF-16
 _DELIMITERS = {"tabs": "\t", "commas": ",", "semicolons": ";", "bars": "|"}
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
@@ -28,24 +24,20 @@ _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
 
 
 def encoding_of(path: Path) -> str:
-    """Boards are not prose, so decodings are ranked by their ASCII, and not by their language."""
-
-    def rank(match: CharsetMatch) -> tuple[int, int]:
-        kept = str(match).encode("ascii", "ignore")
-        return len(kept) - 2 * kept.count(0), -_ENCODINGS.index(match.encoding)
-
+    """JSON's rule tells the UTFs apart. Excel on Windows writes cp1252, which has no mark."""
     with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES + 2)
-    end = next((n for n in range(_HEAD_BYTES, 0, -4) if not _MID_CHARACTER.match(head, n)), None)
-    is_wide = b"\0" in head  # else a short cp1252 file can pass for UTF-16 without a mark
-    allowed = _ENCODINGS if is_wide else _ENCODINGS[:4]
-    found = from_bytes(head[:end], threshold=inf, cp_isolation=allowed, preemptive_behaviour=False)
-    best = max(found, key=rank, default=None)
+        head = stream.read(1 << 16)
+    if (encoding := json.detect_encoding(head)) != "utf-8":
+        return encoding
     require(
-        not is_wide or (best is not None and (best.bom or "\0" not in str(best))),
+        b"\0" not in head,
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
     )
-    return "cp1252" if best is None else best.encoding.replace("utf_8", "utf_8_sig")
+    try:
+        codecs.getincrementaldecoder(encoding)().decode(head)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return encoding
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:

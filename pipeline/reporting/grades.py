@@ -9,16 +9,8 @@ from pipeline.evaluation.grades import Grade
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
-from pipeline.reporting.text import (
-    Table,
-    chance,
-    format_metric,
-    listed,
-    percent,
-    table,
-    verdict,
-)
-from pipeline.runtime.files import write_csv, write_text
+from pipeline.reporting.text import Table, chance, format_metric, listed, percent, table, verdict
+from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.validation import flatten
 
 PAGE, CURVE = "report.html", "curve.png"
@@ -139,7 +131,7 @@ class GradeReport:
             for each in self.graded
             for row in each.metrics["by_length"]
         ]
-        (folder / CURVE).unlink(missing_ok=True)  # an older one would contradict the rest
+        remove(folder / CURVE)  # an older one would contradict the rest
         write_csv(folder / "grades.csv", list(map(_csv_row, self.grades)))
         write_csv(folder / "by_length.csv", by_length)
         if charts := self.curve_charts():

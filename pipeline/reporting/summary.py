@@ -133,15 +133,15 @@ def _against_baselines(results: Results) -> str:
         for side, names in by_side.items()
     )
     baseline = f"the stronger baseline, {strongest}, scores {baseline_score} {_short_title(main)}"
-    return f"On {_positions(results, briefly=True)}, {baseline}: {compared}."
+    return f"On {_positions(results, quick=True)}, {baseline}: {compared}."
 
 
-def _positions(results: Results, briefly: bool = False) -> str:
+def _positions(results: Results, quick: bool = False) -> str:
     kind = "decisive " * _lead(results).endswith("_decisive")
     is_test = _judged_part(results) == "test"
     named = f"the {kind}test positions" if is_test else f"all {kind}positions"
     source = DISTRIBUTIONS.get(results.dataset.positions.coverage)
-    return named if briefly or source is None else f"{named} of a sample {source}"
+    return named if quick or source is None else f"{named} of a sample {source}"
 
 
 def scope(results: Results) -> str:
@@ -173,7 +173,7 @@ def _limits(results: Results) -> Iterator[str]:
     if (graded := net.parts["train"]["positions"]) < results.split["train"]["positions"]:
         yield f"Of the training positions, {graded:,} were graded."
     if not results.exact:
-        yield "Exact figures are not available: accuracy is agreement with the labels."
+        yield "Exact metrics are not available: accuracy is agreement with the labels."
     elif net.certificate and net.certificate.budget:
         yield "Values are exact, but certificates come from a limited search and prove no net safe."
     elif net.certificate:

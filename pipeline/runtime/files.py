@@ -42,10 +42,11 @@ def require_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=existing).close()
 
 
-def remove(path: Path) -> None:
-    """A file or a whole folder, if it is there."""
-    with writing(path), suppress(FileNotFoundError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+def remove(*paths: Path) -> None:
+    """Files or whole folders, if they are there."""
+    for path in paths:
+        with writing(path), suppress(FileNotFoundError):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def split_at_colons(text: str, most: int = 0) -> list[str]:
@@ -65,7 +66,8 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     except WriteError as error:  # of a nested scratch file, whose name would mean nothing
         raise WriteError(path, error.cause) from None
     finally:
-        _remove(scratch)
+        with suppress(WriteError):
+            remove(scratch)
 
 
 @contextmanager
@@ -80,7 +82,8 @@ def clear_partials(folder: Path) -> None:
     """Remove the scratch files of processes that were killed."""
     for path in folder.glob(".*.partial"):
         if (named := _PARTIAL.fullmatch(path.name)) and not _is_in_use(path, named["process"]):
-            _remove(path)
+            with suppress(WriteError):
+                remove(path)
 
 
 def _is_in_use(path: Path, process: str | None) -> bool:
@@ -89,11 +92,6 @@ def _is_in_use(path: Path, process: str | None) -> bool:
     with suppress(OSError):  # another machine's process cannot be asked
         return time.time() - path.stat().st_mtime < _LONGEST_WRITE
     return False
-
-
-def _remove(path: Path) -> None:
-    with suppress(WriteError):
-        remove(path)
 
 
 @contextmanager

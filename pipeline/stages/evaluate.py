@@ -35,7 +35,7 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     _write_dvc_plots(workspace.reports / "plots", results, curves)
     write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
     write_text(workspace.reports / "summary.txt", summary + "\n")
-    write_json(workspace.reports / "metrics.json", results.headlines())
+    write_json(workspace.reports / "metrics.json", results.summary_metrics())
     for name, net in nets.items():
         trained_with = replace(settings, model=net.net.architecture, model_name=name)
         log_evaluation(trained_with, workspace, results, curves.get(name, []))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from pipeline.config.settings import Settings
 from pipeline.evaluation.results import Evaluation, Results
@@ -35,7 +34,8 @@ def log_evaluation(
     net = workspace.net(settings.model_name)
     identity = value_digest([settings.evaluate, code_digest(), dvc_experiment()])
     runs = finished_runs(root, "net", net_tag(root, net))
-    runs = runs or finished_runs(root, "net", _net_tag_of_release_0_1(net))
+    old_tag = value_digest([net.absolute(), file_digest(net)])  # as release 0.1 wrote it
+    runs = runs or finished_runs(root, "net", old_tag)
     if runs and _awaits_evaluation(runs[0]):
         runs[0].run.log_parameters({"evaluate": asdict(settings.evaluate)})
         _log_metrics(runs[0].run, settings, workspace, results, identity)
@@ -57,10 +57,6 @@ def log_evaluation(
             _log_metrics(run, settings, workspace, results, identity)
 
 
-def _net_tag_of_release_0_1(path: Path) -> str:
-    return value_digest([path.absolute(), file_digest(path)])
-
-
 def _awaits_evaluation(stored: StoredRun) -> bool:
     is_ours = stored.tags.get(DVC_EXPERIMENT) == dvc_experiment()
     return is_ours and "evaluate.tolerances" not in stored.parameters
@@ -69,8 +65,9 @@ def _awaits_evaluation(stored: StoredRun) -> bool:
 def _log_metrics(
     run: Run, settings: Settings, workspace: Workspace, results: Results, identity: str
 ) -> None:
-    result, headlines = results.nets[settings.model_name], results.headlines()[settings.model_name]
-    numbers = {key: value for key, value in headlines.items() if isinstance(value, int | float)}
+    name = settings.model_name
+    result, summary = results.nets[name], results.summary_metrics()[name]
+    numbers = {key: value for key, value in summary.items() if isinstance(value, int | float)}
     run.log_metrics([*((f"{_HEADLINE}/{k}", v, 0) for k, v in numbers.items()), *_metrics(result)])
     if result.certificate:
         run.log_json("certificate.json", result.certificate.as_json())

@@ -15,21 +15,17 @@ from pipeline.stages.stale import discard_if_stale, mark_stale
 from pipeline.stages.workspace import Workspace, display_path
 
 
-def shards_of(settings: Settings, workspace: Workspace, folder: Path) -> Shards:
-    positions = load_positions(workspace.positions, settings.rules)
-    return Shards(folder, positions, settings.labels, settings.seed)
-
-
 def label_stage(settings: Settings, workspace: Workspace) -> str:
     folder = workspace.shard_folder(settings)
     discard_if_stale(folder)
     with settings.labels.watching_inputs(partial(mark_stale, folder)):
-        return write_labels(shards_of(settings, workspace, folder), settings, workspace)
+        return write_labels(settings, workspace, folder)
 
 
-def write_labels(shards: Shards, settings: Settings, workspace: Workspace) -> str:
+def write_labels(settings: Settings, workspace: Workspace, shard_folder: Path) -> str:
     """Write one shard, or else the labels and their audit, from the shards that are there."""
-    positions, labelling = shards.positions, settings.labels
+    positions, labelling = load_positions(workspace.positions, settings.rules), settings.labels
+    shards = Shards(shard_folder, positions, labelling, settings.seed)
     if labelling.shard is not None:
         shards.make(labelling.shard)
         return f"Shard {labelling.shard} -> {display_path(shards.path(labelling.shard))}"
@@ -59,10 +55,7 @@ def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
         return f"{title}: no wrong top move, and no optimal move rejected."
     header = ["length", "positions", *(name.replace("_", " ") for name in names)]
     rows = [
-        [
-            str(row.get("length", "all")),
-            *(format_metric(row, name) for name in ("positions", *names)),
-        ]
+        [str(row.get("length", "all")), *(format_metric(row, n) for n in ("positions", *names))]
         for row in (*audit["by_length"], audit)
     ]
     return f"{title}, in positions:\n{table(header, rows)}"

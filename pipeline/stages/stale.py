@@ -16,16 +16,14 @@ def mark_stale(*paths: Path) -> None:
 def discard_if_stale(*paths: Path) -> None:
     for path in paths:
         if _marker(path).exists():
-            remove(path)
-            remove(_marker(path))
+            remove(path, _marker(path))
 
 
 def discard_partial_work(command: str, settings: Settings, workspace: Workspace) -> None:
     """Remove the shards and the resume files that this command would go on from."""
     if command in ("run", "label"):
         folder, shard = workspace.shard_folder(settings), settings.labels.shard
-        for path in folder.glob(f"*/{'*' if shard is None else shard}-of-*"):
-            remove(path)
+        remove(*folder.glob(f"*/{'*' if shard is None else shard}-of-*"))
     if command in ("run", "train", "teach"):
         workspace.clear_resume_files((TAUGHT if command == "teach" else "") + settings.model_name)
 

@@ -72,8 +72,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         training = json.dumps({"seed": settings.seed, **asdict(settings.train)}, sort_keys=True)
         with workspace.replacing(path) as scratch:
             save_net(result.net, scratch, {"training": training})
-        for file in SET_FILES:  # of an earlier net
-            remove(reports / file)
+        remove(*(reports / file for file in SET_FILES))  # of an earlier net
         set_files, certificate = result.write_set(reports), result.certificate.as_json()
         write_csv(reports / "teaching_rounds.csv", result.rounds)
         run.log_metrics((key, value, 0) for key, value in result.metrics.items())
@@ -162,7 +161,7 @@ def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Re
     if wrong and config.set:
         headline = (
             f"The net from these {taught} still errs in {wrong:,} classes. A set fits one seed, "
-            "model and recipe."
+            "model and training config."
         )
     elif wrong:
         headline = (

@@ -1,6 +1,7 @@
 """`ttt train`: fit one net to the training part."""
 
 import json
+import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -43,7 +44,7 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         result, errors = fit_with_restarts(
             settings.rules, settings.model, training, config, settings.seed, monitoring
         )
-        run.stop_clock()
+        run.end_time = time.time()
         provenance = {
             "data_hash": dataset.digest,
             "model_file": settings.model_file,

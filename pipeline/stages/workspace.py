@@ -131,11 +131,11 @@ class Workspace:
         with scratch_beside(path) as scratch:
             yield scratch
             if not (path.exists() and filecmp.cmp(path, scratch, shallow=False)):
-                _remove(self._reports_on(path))
+                remove(*self._reports_on(path))
             os.replace(scratch, path)
 
     def clear_evaluation(self) -> None:
-        _remove([self.reports / name for name in _EVALUATION_FILES])
+        remove(*(self.reports / name for name in _EVALUATION_FILES))
 
     def _reports_on(self, path: Path) -> list[Path]:
         evaluation = [self.reports / name for name in _EVALUATION_FILES]
@@ -155,11 +155,6 @@ class Workspace:
         positions = load_positions(self.positions, game)
         labels, split = load_labels(self.labels, positions), load_split(self.split, positions)
         return Dataset(positions, labels, split)
-
-
-def _remove(paths: list[Path]) -> None:
-    for path in paths:
-        remove(path)
 
 
 def net_tag(root: Path, net: Path) -> str:

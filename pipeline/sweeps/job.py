@@ -17,11 +17,7 @@ from pipeline.runtime.files import file_digest, locked, remove, write_text
 from pipeline.runtime.inputs import ConfigWithInputs
 from pipeline.runtime.progress import note
 from pipeline.stages.run import DATA_STAGES, run_stages
-from pipeline.stages.stale import (
-    discard_if_stale,
-    discard_partial_work,
-    mark_stale,
-)
+from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
 from pipeline.stages.workspace import Workspace
 
 
@@ -32,10 +28,6 @@ class Job:
     command: str
     settings: Settings
     workspace: Workspace
-
-    @classmethod
-    def plan(cls, command: str, settings: Settings) -> "Job":
-        return cls(command, settings, Workspace.job(settings, command))
 
     def run(self) -> None:
         settings, workspace = self.settings, self.workspace
@@ -75,8 +67,7 @@ class Job:
             if self.command == "run":
                 remove(workspace.labels)
         if force or self._labels_were_replaced():
-            remove(workspace.reports)
-            remove(workspace.checkpoints)
+            remove(workspace.reports, workspace.checkpoints)
 
     def _mark_stale(self, group: str) -> None:
         workspace = self.workspace

@@ -12,10 +12,10 @@ from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
 from pipeline.reporting.summary import DISTRIBUTIONS
 from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
-from pipeline.runtime.files import write_csv, write_text
+from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.progress import note
 from pipeline.sweeps.crossval import BASELINE, accuracy_of, pool_folds
-from pipeline.sweeps.study import Outcome, Spread, by_setting
+from pipeline.sweeps.study import Outcome, SeedStats, by_setting
 
 PAGE = "summary.html"
 
@@ -25,12 +25,12 @@ _PARTS = {
     "unbeatable": "how many of the nets are proved to get the game's value against any opponent",
 }
 
-Point = tuple[str, Spread | None]
+Point = tuple[str, SeedStats | None]
 
 
 def clear_study(folder: Path) -> None:
-    for name in ("jobs.csv", "held_out.csv", "summary.txt", "summary.png", PAGE):
-        (folder / name).unlink(missing_ok=True)
+    names = ("jobs.csv", "held_out.csv", "summary.txt", "summary.png", PAGE)
+    remove(*(folder / name for name in names))
 
 
 def write_study(
@@ -88,7 +88,7 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
     is_default = study.figures == StudyConfig().figures
     known = [name for name in study.figures if _spread(outcomes, name)]
     for name in sorted(set(study.figures) - set(known) - set(StudyConfig().figures)):
-        note(f"No job has the figure {name}. See a job's evaluation.json for the names.")
+        note(f"No job has the metric {name}. See a job's evaluation.json for the names.")
     if not known or is_default:
         accuracies = dict.fromkeys(accuracy_of(o.metric("all") or {}) for o in outcomes)
         parts = [part for part in ("test", "all") if outcomes[0].metric(part)]
@@ -100,8 +100,8 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
     return tuple(known)
 
 
-def _spread(outcomes: Sequence[Outcome], name: str, player: str | None = None) -> Spread | None:
-    return Spread.of(outcome.metric(name, player) for outcome in outcomes)
+def _spread(outcomes: Sequence[Outcome], name: str, player: str | None = None) -> SeedStats | None:
+    return SeedStats.of(outcome.metric(name, player) for outcome in outcomes)
 
 
 def _link(outcome: Outcome, folder: Path) -> str:
@@ -144,7 +144,7 @@ def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
     return f"{legend}. Metrics are {scope}."
 
 
-def _cell(spread: Spread | None, study: StudyConfig) -> str:
+def _cell(spread: SeedStats | None, study: StudyConfig) -> str:
     if spread is None:
         return "-"
     if spread.is_boolean:
@@ -186,7 +186,7 @@ def _length_chart(outcomes: Sequence[Outcome], name: str) -> Chart:
     for choices, group in by_setting(outcomes):
         found = [outcome.by_length(name) for outcome in group]
         lengths = sorted({length for each in found for length in each})
-        points = [(str(n), Spread.of([each.get(n) for each in found])) for n in lengths]
+        points = [(str(n), SeedStats.of([each.get(n) for each in found])) for n in lengths]
         chart.series.append(_series(", ".join(choices.values()), points))
     return chart
 

@@ -31,13 +31,13 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Spread:
+class SeedStats:
     """One metric over the seeds of one setting."""
 
     values: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: Iterable[Any]) -> "Spread | None":
+    def of(cls, values: Iterable[Any]) -> "SeedStats | None":
         known = tuple(value for value in values if isinstance(value, int | float))
         return cls(known) if known else None
 

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from pipeline.config.checks import note_extra_keys, require_runnable
+from pipeline.config.checks import checked
 from pipeline.config.compose import Request
 from pipeline.config.resolve import settings_of
 from pipeline.config.settings import Settings, StudyConfig
+from pipeline.dataset.positions import load_positions
+from pipeline.dataset.shards import Shards
 from pipeline.errors import InputError, RunError, require
 from pipeline.runtime.files import locked, require_writable, value_digest
 from pipeline.runtime.progress import note
-from pipeline.stages.label import shards_of, write_labels
+from pipeline.stages.label import write_labels
 from pipeline.stages.run import require_store
 from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
 from pipeline.stages.workspace import Workspace, display_path
@@ -35,11 +37,7 @@ def checked_jobs(command: str, request: Request) -> list[Settings]:
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
     )
-    each = request.jobs()
-    for settings in each:
-        require_runnable(command, settings)
-    note_extra_keys(each[0])
-    return each
+    return checked(command, request.jobs())
 
 
 def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
@@ -49,7 +47,7 @@ def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
         return
     folder = _folder(command, each)
     require_writable(folder)
-    jobs = [Job.plan(command, replace(settings, sweep=folder.name)) for settings in each]
+    jobs = [Job(command, replace(s, sweep=folder.name), Workspace.job(s, command)) for s in each]
     for job in jobs:
         job.discard_stale_outputs(force)
 
@@ -106,20 +104,17 @@ def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) ->
         discard_if_stale(folder)
         if force:
             discard_partial_work("label", settings, workspace)
-        shards = shards_of(settings, workspace, folder)
+        positions = load_positions(workspace.positions, settings.rules)
+        shards = Shards(folder, positions, settings.labels, settings.seed)
         left = len(shards.missing())
         note(f"Shards: {settings.labels.shards}, of which {left} are still to make.")
         _launch_until_done(
             request,
             lambda: [f"++labels.shard={','.join(map(str, shards.missing()))}"],
-            partial(_make_shard, workspace, folder),
+            lambda one: note(write_labels(one, workspace, folder)),
             lambda: [f"shard {shard}" for shard in shards.missing()],
         )
-        return write_labels(shards, settings, workspace)
-
-
-def _make_shard(workspace: Workspace, folder: Path, settings: Settings) -> None:
-    note(write_labels(shards_of(settings, workspace, folder), settings, workspace))
+        return write_labels(settings, workspace, folder)
 
 
 def _launch_until_done(

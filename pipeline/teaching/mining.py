@@ -18,6 +18,7 @@ from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import load_net
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
+from pipeline.runtime.files import remove
 from pipeline.runtime.progress import note
 from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
@@ -93,7 +94,7 @@ def mine(
         tensors = {name: net.module.state_dict() for name, net in nets.items()}
         tensors["miner"] = {name: torch.from_numpy(array) for name, array in miner.state.items()}
         checkpoint.save(Checkpoint(rounds, tensors))
-        resume_file(f"round{number}").path.unlink(missing_ok=True)
+        remove(resume_file(f"round{number}").path)
         on_round(rounds[-1])
     return nets["best"], rounds
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.exact import exact_metrics
 from pipeline.game.boards import Boards, board_keys, first_of_each, has_threat
-from pipeline.game.policy import Policy, PolicyPlayer, Scores, margins, top_moves
+from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, margins, top_moves
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
@@ -103,11 +103,11 @@ class SampleMiner:
         return self._pool[(number * size + np.arange(size)) % len(self._pool)]
 
 
-class _RecordingPolicy:
+class _RecordingPolicy(PolicyWrapper):
     """Wraps a policy, and keeps the earlier hard examples and each new one that it is shown."""
 
     def __init__(self, policy: Policy, earlier: Boards) -> None:
-        self.policy, self.game, self.traits = policy, policy.game, policy.traits
+        super().__init__(policy)
         self.found = [(earlier, self._margins(earlier, policy.scores(earlier)))]
         self.size, self.mistakes = len(earlier), int((self.found[0][1] <= 0).sum())
 

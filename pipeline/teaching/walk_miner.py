@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pipeline.dataset.played import played_positions
 from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.boards import Boards, Mask, board_keys, class_keys, first_of_each
-from pipeline.game.policy import Policy, PolicyPlayer, Scores, margins, top_moves
+from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, margins, top_moves
 from pipeline.game.rules import Game
 from pipeline.search.oracle import oracle
 from pipeline.teaching.config import TeachConfig
@@ -64,11 +64,11 @@ class WalkMiner:
         return min(rounds, key=lambda each: each["failures"])
 
 
-class _CorrectedPolicy:
+class _CorrectedPolicy(PolicyWrapper):
     """Plays a fastest move where the net's would give less than `target`, so the walk goes on."""
 
     def __init__(self, policy: Policy, target: int) -> None:
-        self.policy, self.game, self.traits = policy, policy.game, policy.traits
+        super().__init__(policy)
         self.target = target
         self.seen: list[tuple[Boards, Mask, Mask]] = []  # with which failed, and which were hard
 

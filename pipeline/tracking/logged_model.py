@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pipeline import __version__
 from pipeline.errors import require
-from pipeline.game.policy import readable
+from pipeline.game.policy import display_scores
 from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
@@ -64,7 +64,7 @@ class _Model:
 
     def predict(self, boards: NDArray[np.int8]) -> NDArray[np.float32]:
         boards = np.asarray(boards, dtype=np.int8)
-        return readable(self.policy, boards, self.policy.scores(boards)).astype(np.float32)
+        return display_scores(self.policy, boards, self.policy.scores(boards)).astype(np.float32)
 
 
 def load_pyfunc(path: str, model_config: dict[str, Any] | None = None) -> _Model:

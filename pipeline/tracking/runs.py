@@ -20,7 +20,6 @@ Metric = tuple[str, float, int]  # name, value, step
 DVC_EXPERIMENT = "dvc.experiment"
 
 _PROCESS = "process"  # the tag that says who writes a run
-_METRICS_PER_REQUEST = 1000
 
 
 @dataclass
@@ -29,11 +28,7 @@ class Run:
 
     store: Store | None = None
     id: str = ""
-    end_time: int | None = None
-
-    def stop_clock(self) -> None:
-        """What is logged from here on does not count towards the run's duration."""
-        self.end_time = int(time.time() * 1000)
+    end_time: float | None = None  # if set, what is logged later adds nothing to its duration
 
     def log_parameters(self, parameters: Mapping[str, Any]) -> None:
         if self.store:
@@ -50,8 +45,7 @@ class Run:
 
                 now = int(time.time() * 1000)
                 entries = [Entry(name, float(value), now, step) for name, value, step in metrics]
-                for start in range(0, len(entries), _METRICS_PER_REQUEST):
-                    client.log_batch(self.id, entries[start : start + _METRICS_PER_REQUEST])
+                client.log_batch(self.id, entries)
 
     def log_epochs(self, rows: Mapping[int, Mapping[str, float]]) -> None:
         # The finished net's verdict keeps the plain names, whichever attempt it came from.
@@ -117,7 +111,7 @@ def open_run(
             client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
         raise
     with store.client() as client:
-        client.set_terminated(run.id, end_time=run.end_time)
+        client.set_terminated(run.id, end_time=int(1000 * (run.end_time or time.time())))
 
 
 def close_abandoned_runs(root: Path, own_too: bool = False) -> None:

@@ -58,7 +58,7 @@ class CertifyCallback(Callback):
         try:
             with seeded(0):
                 self.certificate = certify(
-                    PolicyPlayer(self.policy(pl_module)), self.sample, briefly=True
+                    PolicyPlayer(self.policy(pl_module)), self.sample, quick=True
                 )
         except NotFiniteError:  # a diverged net is its trainer's business
             self.certificate = None
@@ -67,8 +67,7 @@ class CertifyCallback(Callback):
 
     def policy(self, pl_module: LightningModule) -> Policy:
         net = pl_module if self.net is None else self.net
-        own_game = game_of(net)  # asked in any case, since it refuses other rules
-        return ModulePolicy(net, self.game or own_game or Game())
+        return ModulePolicy(net, game_of(net, self.game))
 
     def metrics(self) -> dict[str, float]:
         found = self.certificate

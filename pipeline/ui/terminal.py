@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.errors import InputError
 from pipeline.game.notation import describe_rules, is_playable, move_range
-from pipeline.game.policy import PolicyPlayer, Scores, readable
+from pipeline.game.policy import PolicyPlayer, Scores, display_scores
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, other, play_cell
 from pipeline.reading.moves import answer_cell, read_answer
@@ -116,7 +116,7 @@ class TerminalGame:
             previous = self.boards[-2]
             views.insert(0, ("rated its last move", previous, self.scores_by_board[previous]))
         for title, seen, scores in views:
-            numbers = readable(policy, seen.position(), scores)[0].tolist()
+            numbers = display_scores(policy, seen.position(), scores)[0].tolist()
             style = "+.2f" if policy.traits.shows_values else ".0%"
             print(f"How {opponent.name} {title}:")
             self._show(seen, [format(number, style) for number in numbers])

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from pipeline.errors import InputError
-from pipeline.ui.referee import Referee
+from pipeline.ui.service import GameService
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 MAX_BODY_BYTES = 1 << 16
@@ -26,7 +26,7 @@ _HEADERS = {
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def create_app(referee: Referee) -> FastAPI:
+def create_app(service: GameService) -> FastAPI:
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
 
@@ -52,9 +52,9 @@ def create_app(referee: Referee) -> FastAPI:
 
     @app.get("/api/config")
     def config() -> dict[str, Any]:
-        return referee.config() | {"server": server}
+        return service.config() | {"server": server}
 
-    for handler in (referee.view, referee.move, referee.search, referee.certificate):
+    for handler in (service.view, service.move, service.search, service.certificate):
         app.post(f"/api/{handler.__name__}")(handler)
 
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))

@@ -22,14 +22,7 @@ from pipeline.game.boards import class_keys, is_finished, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from tests.naive import NAIVE, as_boards
-from tests.support import (
-    QUIET,
-    TOY,
-    Planted,
-    label_config,
-    positions_config,
-    split_config,
-)
+from tests.support import QUIET, TOY, Planted, label_config, positions_config, split_config
 
 MCTS = ["labels=mcts", "seed=4"]
 

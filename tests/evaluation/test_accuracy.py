@@ -16,12 +16,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.players.baselines import baselines
 from pipeline.reporting.text import percent
 from tests.naive import NAIVE
-from tests.support import (
-    ARCHITECTURES,
-    TOLERANCES,
-    label_config,
-    make_dataset,
-)
+from tests.support import ARCHITECTURES, TOLERANCES, label_config, make_dataset
 
 
 def test_the_baselines_score_their_published_shares(dataset):

@@ -44,7 +44,9 @@ def test_only_nets_that_have_them_say_so(architecture):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["4x4k4", "4x4k4-misere"])
 def test_the_metrics_are_those_of_every_class(name):
-    policy = NetPolicy(build_net(Game.parse(name), built_in("line", 6, 2, shared=False))).refined()
+    policy = NetPolicy(
+        build_net(Game.parse(name), built_in("line", 6, 2, shared=False))
+    ).in_float64()
     merged = exact_metrics(PolicyPlayer(policy), None, 0)
     policy.traits = replace(policy.traits, knows_lines_only=False)
     assert merged == exact_metrics(PolicyPlayer(policy), None, 0)
@@ -54,7 +56,7 @@ def test_the_metrics_are_those_of_every_class(name):
 @pytest.mark.parametrize("architecture", [LIVE, GRAPH], ids=lambda a: a.kind)
 @pytest.mark.parametrize("name", ["3x4k3", "3x4k4"])
 def test_boards_with_the_same_live_lines_are_asked_about_once(name, architecture, monkeypatch):
-    policy, asked = NetPolicy(build_net(Game.parse(name), architecture)).refined(), []
+    policy, asked = NetPolicy(build_net(Game.parse(name), architecture)).in_float64(), []
     predict = policy.predict
     monkeypatch.setattr(policy, "predict", lambda b: asked.append(len(b)) or predict(b))
     merged, few = exact_metrics(PolicyPlayer(policy), None, 0), sum(asked)

@@ -26,7 +26,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.players.learners.games import play_episode
 from pipeline.players.spec import load_player
 from pipeline.reading.boards import BoardReader
-from pipeline.search.mcts.uct import Search, root_visits, traced_search
+from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.tables.counts import all_classes, position_counts
 from pipeline.search.tables.solver import solve
 from tests.naive import as_boards
@@ -106,7 +106,7 @@ def check_solver_and_counts(game):
 def test_playouts_estimate_the_value_of_random_play(game):
     nodes = list(open_nodes(game).items())
     for text, node in Random(0).sample(nodes, 40):
-        search = Search(iterations=len(node.children), playouts=4000)
+        search = UctConfig(iterations=len(node.children), playouts=4000)
         values = traced_search(game, as_boards([text])[0], search, 0)[1][-1]
         found = {game.move_names[c]: values[c] for c in np.flatnonzero(~np.isnan(values))}
         exact = {move: -tree(game)[child].random_value for move, child in node.children.items()}
@@ -117,7 +117,7 @@ def test_playouts_estimate_the_value_of_random_play(game):
 @pytest.mark.parametrize("semi_random", [False, True])
 def test_a_long_search_finds_an_optimal_move(game, semi_random):
     nodes = dict(Random(0).sample(list(open_nodes(game).items()), 150))
-    visits = root_visits(game, as_boards(nodes), Search(3000, 2, semi_random=semi_random), 0)
+    visits = root_visits(game, as_boards(nodes), UctConfig(3000, 2, semi_random=semi_random), 0)
     for node, row in zip(nodes.values(), visits, strict=True):
         assert names(game, row) == sorted(node.children)
         assert node.outcomes[game.move_names[row.argmax()]][0] == node.outcome[0]
@@ -127,7 +127,7 @@ def test_a_long_search_finds_an_optimal_move(game, semi_random):
 def test_a_search_of_a_large_board_sees_the_moves_that_end_the_game(game):
     for state in [state for state in random_states(game, 8) if not state.is_terminal()][::3]:
         children = {action + 1: state.child(action) for action in state.legal_actions()}
-        search = Search(iterations=len(children), playouts=300)
+        search = UctConfig(iterations=len(children), playouts=300)
         values = traced_search(game, as_boards([text_of(state)])[0], search, 0)[1][-1]
         found = {game.move_names[c]: values[c] for c in np.flatnonzero(~np.isnan(values))}
         assert found.keys() == children.keys()

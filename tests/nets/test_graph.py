@@ -78,7 +78,7 @@ def test_only_the_neighbours_tell_some_right_moves_from_wrong_ones():
     net = with_random_embeddings(game, 0)
 
     def gaps():
-        scores = NetPolicy(net).refined().scores(board)
+        scores = NetPolicy(net).in_float64().scores(board)
         return np.abs(scores[right][:, None] - scores[(board == 0) & ~right]).min(axis=1)
 
     assert gaps().min() > 1e-3

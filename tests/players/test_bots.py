@@ -14,7 +14,7 @@ from fastapi.testclient import TestClient
 
 from pipeline import api
 from pipeline.players.spec import load_players
-from pipeline.ui.referee import Referee
+from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
 from tests.naive import NAIVE
 from tests.support import CASES, TTT, child, needs_inputs, wait_for, write_files
@@ -195,7 +195,7 @@ def test_a_fault_names_the_bot_and_the_board(name, fault, ttt):
 def test_the_page_outlives_a_bot_that_exits():
     names = ["py:mybot:exits", "mcts"]
     client = TestClient(
-        create_app(Referee(names, load_players(names))), base_url="http://127.0.0.1"
+        create_app(GameService(names, load_players(names))), base_url="http://127.0.0.1"
     )
     failed = client.post("/api/move", json={"player": 0, "line": {"moves": [5]}})
     assert failed.status_code == 422 and "py:mybot:exits exited" in failed.json()["detail"]

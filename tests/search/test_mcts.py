@@ -5,24 +5,24 @@ from pipeline.game.boards import completing_moves
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
-from pipeline.search.mcts.uct import Search, root_visits, traced_search
+from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.tables.solver import solve
 from tests.naive import NAIVE
 
 
 def test_visits_depend_on_the_seed_and_the_board_alone(dataset):
     boards = dataset.positions.boards
-    visits = root_visits(Game(), boards, Search(), 7, threads=1)
-    assert np.array_equal(visits, root_visits(Game(), boards, Search(), 7, threads=3))
-    assert np.array_equal(visits[::-5], root_visits(Game(), boards[::-5], Search(), 7))
-    assert not np.array_equal(visits, root_visits(Game(), boards, Search(), 8))
+    visits = root_visits(Game(), boards, UctConfig(), 7, threads=1)
+    assert np.array_equal(visits, root_visits(Game(), boards, UctConfig(), 7, threads=3))
+    assert np.array_equal(visits[::-5], root_visits(Game(), boards[::-5], UctConfig(), 7))
+    assert not np.array_equal(visits, root_visits(Game(), boards, UctConfig(), 8))
     assert (visits.sum(axis=1) == 200).all()
     assert not visits[boards != 0].any()
 
 
 def test_a_long_search_finds_only_optimal_moves(dataset):
     boards = dataset.positions.boards[::3]
-    visits = root_visits(Game(), boards, Search(iterations=8000, playouts=2), 0)
+    visits = root_visits(Game(), boards, UctConfig(iterations=8000, playouts=2), 0)
     chosen = top_moves(Game(), boards, visits.astype(np.float32))
     assert not (chosen & ~solve(Game()).moves(boards).optimal).any()
 
@@ -40,14 +40,14 @@ def test_playouts_average_to_the_exact_expectation(semi_random):
         choices = (wins or blocks or children) if semi_random else children
         return -np.mean([expected(children[cell]) for cell in choices])
 
-    search = Search(iterations=7, playouts=40_000, semi_random=semi_random)
+    search = UctConfig(iterations=7, playouts=40_000, semi_random=semi_random)
     trace = traced_search(Game(), mover_view("X...O....")[0], search, 0)[1]
     for cell, after in NAIVE.children("X...O....").items():
         assert trace[-1, cell] == pytest.approx(expected(after), abs=0.02)
 
 
 def test_a_starting_value_counts_as_one_visit():
-    search = Search(iterations=1, start=((4, 0.25),))
+    search = UctConfig(iterations=1, start=((4, 0.25),))
     visits, trace = traced_search(Game(), np.zeros(9, dtype=np.int8), search, 0)
     assert (visits[3], visits.sum(), trace[0, 3]) == (1, 2, 0.25)
 
@@ -56,4 +56,4 @@ def test_it_wins_on_a_board_that_fills_the_whole_word():
     game, board = Game(8, 8, 4), np.zeros((1, 64), dtype=np.int8)
     board[0, [60, 61, 62]], board[0, [59, 0, 20]] = 1, -1
     assert completing_moves(game, board)[0, 63]
-    assert root_visits(game, board, Search(iterations=500), 0).argmax() == 63
+    assert root_visits(game, board, UctConfig(iterations=500), 0).argmax() == 63

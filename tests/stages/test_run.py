@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pipeline.config.resolve import conf_folder
-from pipeline.game.policy import readable
+from pipeline.game.policy import display_scores
 from pipeline.players.spec import load_player
 from pipeline.tracking.store import store_uri
 from tests.support import QUIET, TOY, TTT, child, read, tracked_runs, wait_for
@@ -55,7 +55,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
         load_player(f"{root}/checkpoints/{kind}.safetensors").policy,
     )
     predicted = mlflow.pyfunc.load_model(f"runs:/{identity}/model").predict(boards)
-    assert np.allclose(predicted, readable(policy, boards, policy.scores(boards)))
+    assert np.allclose(predicted, display_scores(policy, boards, policy.scores(boards)))
 
 
 @pytest.mark.slow
@@ -102,7 +102,7 @@ def test_past_the_solvers_limit_mcts_labels_still_train_a_net(ttt):
         "tracking=false",
         *TOY,
     )
-    assert "Exact figures are not available" in Path("reports/report.html").read_text()
+    assert "Exact metrics are not available" in Path("reports/report.html").read_text()
     assert read("reports/evaluation.json")["nets"]["line"]["certificate"] is None
     ttt("match", "checkpoints/line.safetensors", "random", "--games", 3, "--no-exact")
 

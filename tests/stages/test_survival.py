@@ -22,7 +22,7 @@ from pipeline.nets.file import load_net
 from pipeline.runtime import resources as memory
 from pipeline.runtime.files import atomic, locked
 from pipeline.search.kernels import kernel, thread_count
-from pipeline.search.mcts.uct import Search, root_visits
+from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.training import trainer
 from tests.support import FIXTURES, QUIET, TOY, TTT, child, read, train_config, write_files
 
@@ -105,8 +105,8 @@ def test_no_flipped_byte_of_a_net_goes_unnoticed():
 def test_an_interruption_ends_a_search_that_would_take_hours(request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    game, search = Game(8, 8, 5), Search(1_000_000, 1_000_000)
-    root_visits(game, empty_board(game), Search(), 0)  # compiled by now
+    game, search = Game(8, 8, 5), UctConfig(1_000_000, 1_000_000)
+    root_visits(game, empty_board(game), UctConfig(), 0)  # compiled by now
     threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         root_visits(game, empty_board(game), search, 0)

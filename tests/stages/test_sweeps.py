@@ -62,7 +62,7 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     again = ttt(
         "run", "-m", "train.lr=0.01", "train.optimizer=sgd", "+study.figures=[game.x]", *TOY, *QUIET
     )
-    assert "0 are already done" in again.err and "No job has the figure game.x" in again.err
+    assert "0 are already done" in again.err and "No job has the metric game.x" in again.err
 
 
 @pytest.mark.parametrize("study", STUDIES)

@@ -18,12 +18,7 @@ from pipeline.training.fit import Monitoring, fit
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
 from pipeline.training.resume import ResumeFile
-from tests.support import (
-    ARCHITECTURES,
-    QUIET,
-    label_config,
-    train_config,
-)
+from tests.support import ARCHITECTURES, QUIET, label_config, train_config
 
 SHORT = train_config(epochs=4, steps_per_epoch=6)
 

@@ -17,7 +17,7 @@ from pipeline.game.notation import mover_view
 from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.players.spec import load_player
-from pipeline.ui.referee import Referee
+from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
 from tests.support import TOY, TTT
 
@@ -42,7 +42,7 @@ def serving(*arguments, port=0, folder=None):
 @contextmanager
 def serving_only(player, game):
     """The app in a thread. `ttt serve` would first train every built-in learner on this game."""
-    app = create_app(Referee([player], [load_player(player, Game.parse(game))]))
+    app = create_app(GameService([player], [load_player(player, Game.parse(game))]))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
         thread.submit(server.run, [listener])

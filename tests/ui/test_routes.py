@@ -3,13 +3,13 @@ from fastapi.testclient import TestClient
 
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
-from pipeline.ui import referee
-from pipeline.ui.referee import Referee
+from pipeline.ui import service
+from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
 
 
 def client_for(names, game=None):
-    app = create_app(Referee(names, load_players(names, game)))
+    app = create_app(GameService(names, load_players(names, game)))
     return TestClient(app, base_url="http://127.0.0.1:8000")
 
 
@@ -100,7 +100,7 @@ def test_scripts_are_scripts_whatever_the_system_calls_them(client, monkeypatch)
 
 
 def test_distances_that_take_too_long_are_left_out(monkeypatch):
-    monkeypatch.setattr(referee, "_SECONDS_FOR_DISTANCES", 0)
+    monkeypatch.setattr(service, "_SECONDS_FOR_DISTANCES", 0)
     client = client_for(["mcts"], Game.parse("connect4"))
     view = client.post("/api/view", json={"line": {"moves": [4] * 5 + [1, 7] * 3 + [2]}}).json()
     judged = [cell for cell in view["cells"] if "value" in cell]

@@ -111,7 +111,7 @@ class Scope:
     exhaustive: bool = False  # count them in all positions, even of a large game
     seed: int = 0
     values: bool = False  # grade the player's values too
-    briefly: bool = False  # a short determinism check, and no best response
+    quick: bool = False  # a short determinism check, and no best response
     alternatives: bool = True  # try an external file under other input options
     budget: int = BUDGET
 
@@ -121,14 +121,12 @@ def certify(
     sample: int | None = None,
     graded: Metrics | None = None,
     seed: int = 0,
-    briefly: bool = False,
+    quick: bool = False,
     exhaustive: bool = False,
     budget: int = BUDGET,
 ) -> Certificate:
     """`graded` is the same player's metrics, if known, so that mistakes are not counted again."""
-    scope = Scope(
-        sample, exhaustive, seed, briefly=briefly, alternatives=not briefly, budget=budget
-    )
+    scope = Scope(sample, exhaustive, seed, quick=quick, alternatives=not quick, budget=budget)
     return certify_with_metrics(player, scope, graded)[0]
 
 
@@ -147,7 +145,7 @@ def certify_with_metrics(
     line = walk.line
     metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
     response: dict[str, Any] = {}
-    if line and not (budget or scope.briefly or player.policy.traits.uses_chance):
+    if line and not (budget or scope.quick or player.policy.traits.uses_chance):
         response = _best_response_fields(player, is_limited=sample is not None)
     if determinism and not given.policy.traits.uses_chance:
         # A stateful player may lose only when queried out of game order, which no game does.
@@ -155,7 +153,7 @@ def certify_with_metrics(
             # A search's line is too long for a stochastic player ever to repeat.
             target = dict(value_by_seat(game))[seat]
             line = play_until_loss(player, line, seat, target) if budget else None
-        determinism.requery(scope.seed, scope.briefly or bool(line))
+        determinism.requery(scope.seed, scope.quick or bool(line))
     traits = player.policy.traits  # read last: randomness shows only once it has been queried
     inconsistent_board = determinism.inconsistent_board if determinism else None
     # At a temperature every legal move was followed, however random the scores are.
@@ -275,7 +273,7 @@ def _input_options_hint(
 
     def strength(policy: Policy) -> tuple[bool, float]:
         if is_small:
-            other = certify(PolicyPlayer(policy), briefly=True)
+            other = certify(PolicyPlayer(policy), quick=True)
             return bool(other.unbeatable), other.optimal
         sample = None if found.from_games else _SAMPLE_PER_ALTERNATIVE
         sample = sample_size(policy.game, sample, False)

@@ -80,11 +80,11 @@ class DeterminismCheck:
             board = play(board, np.array([cell]))
         return True
 
-    def requery(self, seed: int, briefly: bool = False) -> None:
+    def requery(self, seed: int, quick: bool = False) -> None:
         """Query the recorded boards again: in game order, then shuffled in several batch sizes."""
         self.is_checking, rng = True, np.random.default_rng(seed)
         boards = np.frombuffer(b"".join(self.allowed), np.int8).reshape(-1, self.game.cells).copy()
-        if briefly:
+        if quick:
             self._query(rng.permutation(boards), _BATCH_SIZES[0], np.inf)
             self._query(rng.permutation(boards)[:5], 1, np.inf)
             return

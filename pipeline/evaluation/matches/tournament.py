@@ -8,7 +8,7 @@ from pipeline.errors import InputError
 from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.evaluation.matches.match import play_match
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, PolicyPlayer, Scores, Traits, top_moves
+from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, top_moves
 from pipeline.search.oracle import oracle
 
 Record = tuple[int, int, int]  # wins, draws and losses
@@ -18,15 +18,12 @@ class _PlayerError(Exception):
     """Its arguments are the failing player's index and the reason."""
 
 
-class _Tagged:
+class _Tagged(PolicyWrapper):
     """Tags a policy's errors with its index, so that a failed match disqualifies the right one."""
 
     def __init__(self, policy: Policy, index: int) -> None:
-        self.policy, self.game, self.index = policy, policy.game, index
-
-    @property
-    def traits(self) -> Traits:
-        return self.policy.traits
+        super().__init__(policy)
+        self.index = index
 
     def scores(self, boards: Boards) -> Scores:
         try:

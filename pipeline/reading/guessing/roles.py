@@ -40,9 +40,9 @@ def side_column(guess: Guess, choice: str | None) -> int | None:
             continue
         values = _values(guess, column)
         sides = list(map(_side_or_none, values))
-        filled, readable = sum(map(bool, values)), sum(map(bool, sides))
+        filled, display_scores = sum(map(bool, values)), sum(map(bool, sides))
         lettered = 2 * sum(value[:1].upper() in ("X", "O") for value in values) > filled
-        if 2 * readable <= filled or not (lettered or guess.names):
+        if 2 * display_scores <= filled or not (lettered or guess.names):
             continue
         if guess.names and lettered:
             return column
@@ -52,7 +52,7 @@ def side_column(guess: Guess, choice: str | None) -> int | None:
             for board, side in zip(guess.boards, sides, strict=True)
             if board and board.to_move and side
         ]
-        if movers and all(movers) and readable == filled:
+        if movers and all(movers) and display_scores == filled:
             return column
         if guess.names:
             note(

@@ -20,7 +20,7 @@ _PLAYOUTS_PER_PIECE = 20_000
 
 
 @dataclass(frozen=True)
-class Search:
+class UctConfig:
     """The settings of a UCT search. The defaults are the article's."""
 
     iterations: int = 200
@@ -36,14 +36,14 @@ class Search:
 
 
 def root_visits(
-    game: Game, boards: Boards, search: Search, seed: int, threads: int | None = None
+    game: Game, boards: Boards, search: UctConfig, seed: int, threads: int | None = None
 ) -> NDArray[np.int32]:
     """(n, cells): how often the search of each position tried each move."""
     return _run(game, boards, search, seed, np.empty((0, game.cells), dtype=np.float32), threads)
 
 
 def traced_search(
-    game: Game, board: Boards, search: Search, seed: int
+    game: Game, board: Boards, search: UctConfig, seed: int
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """One board's visits (cells,), and each move's value after each iteration, NaN if untried."""
     trace = np.full((search.iterations, game.cells), np.nan, dtype=np.float32)
@@ -53,7 +53,7 @@ def traced_search(
 def _run(
     game: Game,
     boards: Boards,
-    search: Search,
+    search: UctConfig,
     seed: int,
     trace: NDArray[np.float32],
     threads: int | None = None,

@@ -14,7 +14,7 @@ from pipeline.errors import InputError, require
 from pipeline.evaluation.certify.certificate import certify
 from pipeline.game.boards import empty_board
 from pipeline.game.notation import describe_rules, next_cell
-from pipeline.game.policy import Policy, PolicyPlayer, readable, top_moves
+from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
 from pipeline.game.rules import Game
 from pipeline.players.learners.games import Episode, states_of
 from pipeline.players.learners.logistic import LogisticLearner
@@ -42,7 +42,7 @@ _SECONDS_FOR_DISTANCES = 0.3
 _CACHE_SIZE = 4096  # positions; each request brings its whole game
 
 
-class Referee:
+class GameService:
     def __init__(self, names: Sequence[str], players: Sequence[PolicyPlayer]) -> None:
         offered = dict(zip(names, players, strict=True))  # the page tells players apart by name
         self.names, self.players = list(offered), list(offered.values())
@@ -206,7 +206,7 @@ def _add_exact_values(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
 def _add_scores(cells: list[dict[str, Any]], policy: Policy, board: Board) -> None:
     position = board.position()
     scores = policy.scores(position)
-    numbers = readable(policy, position, scores)[0]
+    numbers = display_scores(policy, position, scores)[0]
     top = top_moves(policy.game, position, scores)[0]
     legal = np.flatnonzero(policy.game.legal_moves(position))
     is_value = policy.traits.shows_values
