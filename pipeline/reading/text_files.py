@@ -27,16 +27,16 @@ def encoding_of(path: Path) -> str:
     """JSON's rule tells the UTFs apart. Excel on Windows writes cp1252, which has no mark."""
     with path.open("rb") as stream:
         head = stream.read(1 << 16)
-    if (encoding := json.detect_encoding(head)) != "utf-8":
-        return encoding
+    encoding = json.detect_encoding(head)
+    is_wide_text = encoding != "utf-8" and head.decode(encoding, "replace")[:1] >= "\t"
     require(
-        b"\0" not in head,
+        is_wide_text or b"\0" not in head,
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
     )
     try:
         codecs.getincrementaldecoder(encoding)().decode(head)
     except UnicodeDecodeError:
-        return "cp1252"
+        return "cp1252" if encoding == "utf-8" else encoding
     return encoding
 
 

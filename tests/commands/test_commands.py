@@ -9,7 +9,6 @@ import pytest
 from pipeline import api, cli
 from pipeline.runtime.files import atomic, write_csv
 from tests.naive import NAIVE
-from tests.support import TOY
 
 
 @pytest.mark.parametrize(
@@ -148,13 +147,6 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(tmp_path / "a.csv", [{"name": "=1+1", "number": -1}])
     assert (tmp_path / "a.csv").read_text() == "name,number\n'=1+1,-1\n"
-
-
-def test_the_default_run_imports_no_reader_of_users_files():
-    arguments = ["run", "model=logistic", *TOY, "tracking=false"]
-    code = f"import sys, pipeline.cli as c; assert c.run({arguments}) == 0; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1]
-    assert "pipeline.stages.evaluate" in loaded.split() and "pipeline.reading" not in loaded
 
 
 def test_the_public_functions_and_classes_document_their_arguments():

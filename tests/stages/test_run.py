@@ -1,6 +1,7 @@
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import mlflow
@@ -11,7 +12,12 @@ from pipeline.config.resolve import conf_folder
 from pipeline.game.policy import display_scores
 from pipeline.players.spec import load_player
 from pipeline.tracking.store import store_uri
-from tests.support import QUIET, TOY, TTT, child, read, tracked_runs, wait_for
+from tests.support import QUIET, TOY, TTT, read, tracked_runs, wait_for
+
+# `ttt`, with an import of `pipeline.reading` made to fail: the default run needs none of it.
+WITHOUT_READERS = (
+    "import sys; sys.modules['pipeline.reading'] = None; from pipeline import cli; exit(cli.main())"
+)
 
 
 def outputs(root):
@@ -21,7 +27,8 @@ def outputs(root):
 
 def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypatch):
     root = tmp_path / "it's a root, 100% é=1"
-    ran = child("run", f"root={root}", *TOY)
+    command = [sys.executable, "-c", WITHOUT_READERS, "run", f"root={root}", *TOY]
+    ran = subprocess.run(command, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert ran.stdout.rstrip().endswith("reports/report.html")
     assert [path.name for path in tmp_path.iterdir()] == [root.name]
