@@ -8,6 +8,7 @@ from dataclasses import dataclass
 # Before numpy and torch load: two test workers share the cores, and nothing may call home.
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "DVC_NO_ANALYTICS": "1"}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each `ttt` process compiles the package
 
 import pytest
 import yaml

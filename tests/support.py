@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipeline.api import Game
 from pipeline.config.compose import Request
-from pipeline.dataset import dataset as bundle
+from pipeline.dataset import dataset
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
-from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.search.oracle import oracle
 from pipeline.search.tables import layout
@@ -63,7 +63,7 @@ ARCHITECTURES = [
 
 def make_dataset(game=Game(), store="auto", labels=DEFAULTS.labels, seed=0):
     positions = positions_config(store=store, per_length=150)
-    return bundle.make_dataset(game, positions, labels, DEFAULTS.split, seed)
+    return dataset.make_dataset(game, positions, labels, DEFAULTS.split, seed)
 
 
 @contextmanager

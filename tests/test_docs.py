@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from pipeline import cli
+from pipeline.api import InputError
 from pipeline.commands import stage
 from pipeline.commands.flags import Parser
 from pipeline.config.checks import checked
 from pipeline.config.resolve import conf_folder
-from pipeline.errors import InputError
 from pipeline.sweeps.sweep import checked_jobs
 from tests.support import REPO, TOY, write_files
 

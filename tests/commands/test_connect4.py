@@ -7,8 +7,8 @@ import pyspiel
 import pytest
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.game.boards import class_keys
-from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_positions
 from tests.support import INPUTS, TOY, needs_inputs, read, write_files
 

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import cli
+from pipeline import api, cli
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.players.roster import entrants
-from pipeline.players.spec import load_player
 from tests.naive import NAIVE
 from tests.support import write_files
 
@@ -100,7 +99,7 @@ def test_names_stay_text_in_a_spreadsheet_and_on_the_page(ttt):
     ],
 )
 def test_checkpoints_are_a_curve_in_natural_order(ttt, strong, told):
-    net = load_player("pretrained").policy.net
+    net = api.load("pretrained").policy.net
     for step, is_strong in zip((1, 9, 10, 100), strong, strict=True):
         chosen = net if is_strong else build_net(net.game, net.architecture, step)
         save_net(chosen, Path(f"run/step{step}.safetensors"))
@@ -111,7 +110,7 @@ def test_checkpoints_are_a_curve_in_natural_order(ttt, strong, told):
 
 
 def test_a_damaged_checkpoint_gets_a_row(ttt):
-    save_net(load_player("pretrained", None).policy.net, Path("run/a.safetensors"))
+    save_net(api.load("pretrained", game=None).policy.net, Path("run/a.safetensors"))
     Path("run/b.safetensors").write_bytes(b"cut off")
     lines = ttt("grade", "random", "run", "--game", "3x4k3", "--json", "--sample", 20).lines
     assert [bool(line["error"]) for line in lines] == [False, False, True]
@@ -183,7 +182,7 @@ def test_a_class_prints_nothing(capfd):
 
 def test_search_on_each_checkpoint_says_that_it_has_no_values(ttt):
     for step in (1, 2):
-        save_net(load_player("pretrained").policy.net, Path(f"run/{step}/net.safetensors"))
+        save_net(api.load("pretrained").policy.net, Path(f"run/{step}/net.safetensors"))
     shown = ttt("grade", "puct:net=run,simulations=2").out
     assert "at 1/net.safetensors, checkpoint 1 of 2" in shown and "gives no values" in shown
     assert "< 1e-300" in ttt("grade", "minimax:temperature=0.0001").out

@@ -13,10 +13,10 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.mistakes import kinds_of
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import cli
+from pipeline.api import Game
 from pipeline.dataset.labels import label_boards
 from pipeline.dataset.positions import enumerate_positions
 from pipeline.dataset.sampling import sample_positions
@@ -20,7 +21,6 @@ from pipeline.dataset.shards import Shards
 from pipeline.dataset.split import TEST, TRAIN, describe_split, split_positions
 from pipeline.game.boards import class_keys, is_finished, lengths
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from tests.naive import NAIVE, as_boards
 from tests.support import QUIET, TOY, Planted, label_config, positions_config, split_config
 

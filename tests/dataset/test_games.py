@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.dataset import shards
 from pipeline.dataset.labels import load_labels, make_labels
 from pipeline.dataset.played import sample_from_games
@@ -14,7 +15,6 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.dataset.split import TEST, split_positions
 from pipeline.game.boards import checked_positions, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.search import kernels
 from pipeline.search.alphabeta import book
 from pipeline.search.stone_order import has_an_order

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from pipeline.api import Game
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.audit import audit_labels
 from pipeline.evaluation.intervals import interval_of_mean, wilson
 from pipeline.evaluation.metrics import accepted_moves
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.baselines import baselines

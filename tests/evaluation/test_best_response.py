@@ -8,7 +8,7 @@ import pyspiel
 import pytest
 
 from pipeline import api
-from pipeline.game.rules import Game
+from pipeline.api import Game
 from pipeline.reporting.text import certificate_text
 from tests.naive import as_boards
 from tests.peer import load_peer, open_nodes, state_after, text_of, tree

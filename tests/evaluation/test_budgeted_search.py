@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.dataset.dataset import make_dataset
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.certify import determinism
 from pipeline.game.boards import has_line, is_finished
 from pipeline.game.notation import cells_played, mover_view, replay
 from pipeline.game.policy import Traits
-from pipeline.game.rules import Game
 from pipeline.reporting.text import explain
 from pipeline.search.tables.solver import solve
 from tests.support import TOLERANCES, label_config, positions_config, split_config, without_tables

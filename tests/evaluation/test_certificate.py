@@ -4,11 +4,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from pipeline.evaluation.certify.certificate import certify
+from pipeline import api
+from pipeline.api import Game, PolicyPlayer
 from pipeline.game.notation import replay
-from pipeline.game.policy import PolicyPlayer
-from pipeline.game.rules import Game
-from pipeline.players.spec import load_player
 from tests.naive import NAIVE, Naive
 from tests.support import Scripted
 
@@ -32,7 +30,7 @@ def test_the_verdict_and_the_line_equal_a_plain_search(size, seed):
         naive.shortest_loss(choose, empty, "X", value),
         naive.shortest_loss(choose, empty, "O", -value),
     ]
-    found = certify(PolicyPlayer(Scripted(game, choose)))
+    found = api.certify(PolicyPlayer(Scripted(game, choose)))
     assert found.mistakes == sum(
         bool({*choose(b)} - {*naive.optimal(b)}) for b in naive.positions()
     )
@@ -55,13 +53,13 @@ def test_a_nearly_tied_mistake_is_followed():
 
     policy = Hesitant(Game(), NAIVE.optimal)
     policy.rival = np.float32(1 - 1e-6)
-    assert certify(PolicyPlayer(policy)).losing_line[:2] == [5, 2]
+    assert api.certify(PolicyPlayer(policy)).losing_line[:2] == [5, 2]
     policy.rival = 0.99
-    assert certify(PolicyPlayer(policy)).perfect
+    assert api.certify(PolicyPlayer(policy)).perfect
 
 
 def test_a_symmetric_policy_gets_a_line_that_it_really_plays():
-    line = certify(load_player("win-or-block")).losing_line
+    line = api.certify(api.load("win-or-block")).losing_line
     assert len(line) == 7
     assert NAIVE.winner(replay(Game(), line)[-1]) == "X"
 
@@ -82,11 +80,11 @@ def test_a_sample_is_never_called_a_proof(ttt):
 
 
 def test_a_sample_of_everything_is_exhaustive():
-    assert certify(load_player("minimax"), sample=2000).perfect
+    assert api.certify(api.load("minimax"), sample=2000).perfect
 
 
 def test_a_sampling_player_is_followed_through_every_legal_move():
-    found = certify(load_player("minimax:temperature=0.001"))
+    found = api.certify(api.load("minimax:temperature=0.001"))
     assert (found.unbeatable, found.mistakes) == (False, 3191)
 
 

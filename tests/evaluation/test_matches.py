@@ -3,10 +3,8 @@ from fractions import Fraction
 import pytest
 
 from pipeline import api
+from pipeline.api import Game, PolicyPlayer
 from pipeline.evaluation.matches.match import play_match
-from pipeline.game.policy import PolicyPlayer
-from pipeline.game.rules import Game
-from pipeline.players.spec import load_player
 from tests.naive import NAIVE
 from tests.support import Scripted
 
@@ -35,9 +33,9 @@ def test_exact_odds_of_lopsided_players_equal_a_plain_recursion():
 
 
 def test_sampling_players_have_exact_odds_too():
-    seat = play_match(
-        load_player("minimax:temperature=1"), load_player("random"), 20_000, "b"
-    ).by_seat["b_first"]
+    seat = play_match(api.load("minimax:temperature=1"), api.load("random"), 20_000, "b").by_seat[
+        "b_first"
+    ]
     assert [count / 20_000 for count in seat.counts] == pytest.approx(seat.exact, abs=0.012)
 
 
@@ -69,7 +67,7 @@ def test_a_match_starts_from_any_position(ttt):
 
 
 def test_minimax_loses_no_game_to_td():
-    match = play_match(load_player("td:games=2000"), load_player("minimax"), 500)
+    match = play_match(api.load("td:games=2000"), api.load("minimax"), 500)
     assert match.a_wins == 0
     assert [seat.exact[0] for seat in match.by_seat.values()] == [0, 0]
 

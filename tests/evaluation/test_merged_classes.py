@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipeline.api import Game, PolicyPlayer
 from pipeline.evaluation.exact import exact_metrics
 from pipeline.game.boards import board_keys, example_boards
-from pipeline.game.policy import PolicyPlayer
-from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from tests.support import ARCHITECTURES, GRAPH, LIVE, built_in

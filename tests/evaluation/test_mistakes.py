@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from pipeline import api
+from pipeline.api import Game, PolicyPlayer
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.game.boards import class_keys
-from pipeline.game.policy import PolicyPlayer
-from pipeline.game.rules import Game
 from pipeline.reporting.text import certificate_text
 from tests.naive import NAIVE, as_boards
 from tests.support import TOLERANCES, Scripted

@@ -7,13 +7,12 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from pipeline.evaluation.certify.certificate import certify
+from pipeline import api
+from pipeline.api import Game
 from pipeline.game.policy import top_moves
-from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
-from pipeline.players.spec import load_player
 from pipeline.runtime.files import file_digest
 from tests.naive import NAIVE, Naive, as_boards
 from tests.support import ARCHITECTURES, GRAPH, LIVE, REPO, WITH_JAVASCRIPT, read
@@ -53,7 +52,7 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
         "policy.onnx",
     ]
     texts = (NAIVE if game == Game() else Naive(2, 4, 3)).positions()
-    boards, player = as_boards(texts), load_player(source)
+    boards, player = as_boards(texts), api.load(source)
     top, rows = (
         top_moves(player.policy.game, boards, player.policy.scores(boards)),
         np.arange(len(texts)),
@@ -67,7 +66,7 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
         assert top[rows[:count], moves - 1].all() and np.array_equal(
             scores.argmax(axis=1) + 1, moves
         )
-    written, original = json.loads(Path("out/certificate.json").read_text()), certify(player)
+    written, original = json.loads(Path("out/certificate.json").read_text()), api.certify(player)
     assert written["sha256"] == file_digest(Path("out/policy.onnx"))
     assert written["mistakes"] == pytest.approx(original.mistakes, abs=8)
     assert ttt("certify", "out/policy.onnx", "--json").json["unbeatable"] == original.unbeatable
@@ -100,7 +99,7 @@ def test_a_net_without_javascript_exports_to_onnx_alone(architecture, ttt, datas
     assert sorted(p.name for p in Path("out").iterdir()) == ["certificate.json", "policy.onnx"]
     assert read("out/certificate.json")["javascript"] is None
     boards = dataset.boards
-    ours, theirs = (load_player(p).scores(boards) for p in ("net.safetensors", "out/policy.onnx"))
+    ours, theirs = (api.load(p).scores(boards) for p in ("net.safetensors", "out/policy.onnx"))
     assert np.allclose(ours[boards == 0], theirs[boards == 0], atol=1e-4)
 
 

@@ -12,19 +12,17 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline import api
+from pipeline.api import Game, InputError
 from pipeline.dataset.sampling import sample_positions
-from pipeline.errors import InputError
-from pipeline.evaluation.certify.certificate import certify
 from pipeline.evaluation.matches.odds import exact_odds
 from pipeline.exporting.javascript import module_source
 from pipeline.game.boards import completing_moves, empty_board, is_finished, play, symmetric_copies
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.parts import LegalMoves
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.learners.games import play_episode
-from pipeline.players.spec import load_player
 from pipeline.reading.boards import BoardReader
 from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.tables.counts import all_classes, position_counts
@@ -186,11 +184,11 @@ def test_the_reader_replays_lists_of_moves(game):
 
 @small
 def test_odds_and_the_walk(game):
-    random, start = load_player("random", game), tree(game)["." * game.cells]
+    random, start = api.load("random", game=game), tree(game)["." * game.cells]
     odds = exact_odds(random, random, empty_board(game))
     assert float(odds.first - odds.second) == pytest.approx(start.random_value)
-    assert certify(load_player("minimax", game)).perfect
-    beaten = certify(random)
+    assert api.certify(api.load("minimax", game=game)).perfect
+    beaten = api.certify(random)
     seat, state = beaten.seat == "second", state_after(load_peer(game), beaten.losing_line)
     assert state.is_terminal() and state.returns()[seat] < start.outcome[0] * (1 - 2 * seat)
     values = [{value for value, _ in node.outcomes.values()} for node in open_nodes(game).values()]

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import InputError
+from pipeline.api import Game, InputError, PolicyPlayer
 from pipeline.game.boards import class_keys, completing_moves, has_line, symmetric_copies
-from pipeline.game.policy import PolicyPlayer, top_moves
-from pipeline.game.rules import Game
+from pipeline.game.policy import top_moves
 from pipeline.players.baselines import RandomPolicy
 from tests.naive import Naive
 

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.api import Game
 from pipeline.game.boards import symmetric_copies
-from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.search.tables.solver import solve

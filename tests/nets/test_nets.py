@@ -9,14 +9,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import InputError
+from pipeline import api
+from pipeline.api import Game, InputError
 from pipeline.game.boards import symmetric_copies
-from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, read_net_file, save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.tensors import checksum
-from pipeline.players.spec import load_player
 from tests.naive import NAIVE, as_boards
 from tests.support import ARCHITECTURES, GRAPH, LIVE, Planted, built_in
 
@@ -131,7 +130,7 @@ def test_the_articles_state_dict_plays_as_it_did():
         }
     )
     torch.save(layers.state_dict(), "net.pth")
-    policy, boards = load_player("net.pth").policy, random_boards(Game())
+    policy, boards = api.load("net.pth").policy, random_boards(Game())
     expected = layers.fc3(layers.fc2(layers.fc1(torch.tensor(boards).float()).relu()).relu())
     assert np.allclose(policy.scores(boards), expected.detach(), atol=1e-6)
     assert policy.traits.parameters == 2025

@@ -12,7 +12,6 @@ from torch import nn
 
 from pipeline import api
 from pipeline.game.notation import mover_view
-from pipeline.players.spec import load_player
 from tests.naive import NAIVE, as_boards
 from tests.support import CASES, needs_inputs
 
@@ -61,7 +60,7 @@ def test_onnx_inputs_are_encoded_as_named(options, shape, fed):
     fed = np.ravel(fed)
     weights = np.random.default_rng(0).normal(size=(len(fed), 9))
     save_linear(shape, weights, TensorProto.INT64 if "digits" in options else TensorProto.FLOAT)
-    scores = load_player(f"net.onnx:{options}").policy.scores(
+    scores = api.load(f"net.onnx:{options}").policy.scores(
         mover_view("X...O...X").repeat(5, axis=0)
     )
     assert np.allclose(scores, fed @ weights, atol=1e-5)

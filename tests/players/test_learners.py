@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from mlflow import MlflowClient
 
-from pipeline.evaluation.certify.certificate import certify
+from pipeline import api
+from pipeline.api import Game
 from pipeline.game.notation import mover_view
-from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import play_episode, train_learner
-from pipeline.players.spec import load_player
 
 
 def scripted(*cells):
@@ -51,13 +50,13 @@ def test_the_sweep_reproduces_the_q_learning_table(seat, expected):
     winners = []
     for rng in map(Random, range(10)):
         learner = new_learner("q", Game(), {"rule": "sweep", "states": "moves"}, rng)
-        record = train_learner(learner, seat and load_player("random"), 10_000, seat or "both", rng)
+        record = train_learner(learner, seat and api.load("random"), 10_000, seat or "both", rng)
         winners += [winner for winner, _ in record]
     assert [winners.count(w) / 1000 for w in (0, 1, None)] == pytest.approx(expected, abs=4)
 
 
 def test_td_with_enough_exploration_becomes_unbeatable():
-    assert certify(load_player("td:games=100000,epsilon=1")).unbeatable
+    assert api.certify(api.load("td:games=100000,epsilon=1")).unbeatable
 
 
 def test_the_logistic_learner_copies_winners_alone():
@@ -75,9 +74,9 @@ def test_the_logistic_learner_copies_winners_alone():
 @pytest.mark.parametrize("spec", ["td", "q", "q:states=moves", "logistic"])
 def test_a_saved_learner_plays_as_the_one_that_trained_itself(spec, ttt, dataset):
     ttt("learn", spec, "--games", 300, "--seed", 4, "--out", "saved.json", "--no-tracking")
-    fresh = load_player(f"{spec}{',' if ':' in spec else ':'}games=300", seed=4).policy
+    fresh = api.load(f"{spec}{',' if ':' in spec else ':'}games=300", seed=4).policy
     boards = dataset.positions.boards
-    assert np.array_equal(load_player("saved.json").policy.scores(boards), fresh.scores(boards))
+    assert np.array_equal(api.load("saved.json").policy.scores(boards), fresh.scores(boards))
 
 
 def test_learning_against_an_opponent_logs_its_curves(ttt, tmp_path):

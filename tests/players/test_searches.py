@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.search.lookahead import look_ahead, searched_scores
 from tests.naive import as_boards
 from tests.peer import open_nodes, tree

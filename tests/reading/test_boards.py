@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import InputError
-from pipeline.game.rules import Game
+from pipeline.api import Game, InputError
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.legality import judge
 from pipeline.reading.moves import read_answer

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.dataset.sampling import sample_positions
 from pipeline.game.notation import mover_view, replay
-from pipeline.game.rules import Game
 from pipeline.search.alphabeta import book
 from pipeline.search.alphabeta.searcher import Searcher
 from pipeline.search.tables.solver import solve

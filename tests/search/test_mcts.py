@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from pipeline.api import Game
 from pipeline.game.boards import completing_moves
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
-from pipeline.game.rules import Game
 from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.tables.solver import solve
 from tests.naive import NAIVE

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.errors import RunError
+from pipeline.api import Game, RunError
 from pipeline.evaluation.certify import walk
-from pipeline.game.rules import Game
 from pipeline.search.oracle import oracle
 from pipeline.search.tables import disk_solver, disk_table
 from pipeline.search.tables.counts import all_classes, position_counts

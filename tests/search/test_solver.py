@@ -5,9 +5,8 @@ import numpy as np
 import pyspiel
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.api import Game, InputError
 from pipeline.game.boards import class_keys, has_line, lengths, play
-from pipeline.game.rules import Game
 from pipeline.search.tables import cache as table_cache
 from pipeline.search.tables import solver
 from pipeline.search.tables.counts import all_classes, position_counts

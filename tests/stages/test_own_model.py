@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 
 from pipeline import api
-from pipeline.errors import InputError
+from pipeline.api import InputError
 from pipeline.tracking.store import store_uri
 from tests.naive import NAIVE, as_boards
 from tests.support import QUIET, TOY, child, read, tracked_runs

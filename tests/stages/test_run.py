@@ -8,9 +8,9 @@ import mlflow
 import numpy as np
 import pytest
 
+from pipeline import api
 from pipeline.config.resolve import conf_folder
 from pipeline.game.policy import display_scores
-from pipeline.players.spec import load_player
 from pipeline.tracking.store import store_uri
 from tests.support import QUIET, TOY, TTT, read, tracked_runs, wait_for
 
@@ -59,7 +59,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(root))
     boards, policy = (
         dataset.positions.boards[:7],
-        load_player(f"{root}/checkpoints/{kind}.safetensors").policy,
+        api.load(f"{root}/checkpoints/{kind}.safetensors").policy,
     )
     predicted = mlflow.pyfunc.load_model(f"runs:/{identity}/model").predict(boards)
     assert np.allclose(predicted, display_scores(policy, boards, policy.scores(boards)))

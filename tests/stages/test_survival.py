@@ -15,11 +15,10 @@ import psutil
 import pytest
 import torch
 
-from pipeline.errors import InputError
+from pipeline.api import Game, InputError
 from pipeline.game.boards import empty_board
-from pipeline.game.rules import Game
 from pipeline.nets.file import load_net
-from pipeline.runtime import resources as memory
+from pipeline.runtime import resources
 from pipeline.runtime.files import atomic, locked
 from pipeline.search.kernels import kernel, thread_count
 from pipeline.search.mcts.uct import UctConfig, root_visits
@@ -168,13 +167,13 @@ def test_a_damaged_kernel_is_rebuilt(damage, suffix):
 def test_the_memory_limit_follows_the_jobs_own_cgroup_and_ulimit(monkeypatch, tmp_path):
     write_files({"own": "0::/slurm/job/step\n", "slurm/job/memory.max": "600\n"})
     write_files({"slurm/job/step/memory.max": "max\n"})
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    assert memory.memory_limit() == 300
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    assert resources.memory_limit() == 300
     write_files({"own": "4:memory:/job\n", "memory/job/memory.limit_in_bytes": "400\n"})
-    assert memory.memory_limit() == 200
+    assert resources.memory_limit() == 200
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (100, 100))
-    assert memory.memory_limit() == 50
+    assert resources.memory_limit() == 50
 
 
 def test_a_gpu_that_torch_cannot_use_leaves_training_on_the_cpu(monkeypatch, capsys):
@@ -198,8 +197,8 @@ def test_ddp_finds_the_loopback_interface_by_its_address(monkeypatch):
 
 
 def test_the_thread_count_follows_the_jobs_cpu_quota(monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     version_1 = {"own": "3:cpu,cpuacct:/job\n", "cpu/job/cpu.cfs_period_us": "100000\n"}

@@ -4,9 +4,9 @@ import numpy as np
 import pandas
 import pytest
 
+from pipeline import api
+from pipeline.api import Game
 from pipeline.game.boards import class_keys
-from pipeline.game.rules import Game
-from pipeline.players.spec import load_player
 from pipeline.teaching import sample_miner
 from tests.naive import NAIVE, as_boards
 from tests.support import read
@@ -31,7 +31,7 @@ def test_full_passes_mend_what_the_samples_missed(ttt, monkeypatch):
     found = read("reports/teaching.json")["certificate"]
     assert found["perfect"] and found["positions"] == 4520
     texts = NAIVE.positions()
-    chances = load_player("checkpoints/taught-graph.safetensors").probabilities(as_boards(texts))
+    chances = api.load("checkpoints/taught-graph.safetensors").probabilities(as_boards(texts))
     for text, row in zip(texts, chances, strict=True):
         assert set(np.flatnonzero(row)) <= set(NAIVE.optimal(text))
     assert not list(Path("checkpoints").rglob("*.state"))

@@ -6,10 +6,10 @@ import numpy as np
 import pandas
 import pytest
 
+from pipeline import api
+from pipeline.api import Game
 from pipeline.config.compose import Request
 from pipeline.game.boards import class_keys
-from pipeline.game.rules import Game
-from pipeline.players.spec import load_player
 from pipeline.teaching.mining import NetTrainer
 from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from tests.naive import as_boards
@@ -87,7 +87,7 @@ def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
     ttt("teach", f"game={name}", *WALKING, "train.steps_per_epoch=20", "train.lr=0.03")
     outcome, game = read("reports/teaching.json"), Game.parse(name)
     assert outcome["rounds"] > 1 and outcome["certificate"]["unbeatable"]
-    player, nodes = load_player("checkpoints/taught-line.safetensors"), tree(game)
+    player, nodes = api.load("checkpoints/taught-line.safetensors"), tree(game)
 
     def worst(text, is_its_turn):
         """Its result against the best replies, by OpenSpiel's rules."""

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pipeline import api
-from pipeline.game.rules import Game
+from pipeline.api import Game
 from pipeline.nets.net import build_net
 from pipeline.training import trainer
 from pipeline.training.data import Examples

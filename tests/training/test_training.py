@@ -6,11 +6,10 @@ import pytest
 import torch
 from torch import nn
 
+from pipeline.api import Game, RunError
 from pipeline.config.compose import Request
 from pipeline.dataset.labels import label_boards
-from pipeline.errors import RunError
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import build_net
 from pipeline.training.data import Batches, Examples

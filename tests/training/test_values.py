@@ -13,8 +13,8 @@ import torch
 from torch import nn
 
 from pipeline import api
+from pipeline.api import Game
 from pipeline.game.notation import board_texts
-from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy

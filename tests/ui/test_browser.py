@@ -12,11 +12,11 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from pipeline import api
+from pipeline.api import Game
 from pipeline.exporting.javascript import example_page, module_source
 from pipeline.game.notation import mover_view
-from pipeline.game.rules import Game
 from pipeline.nets.file import save_net
-from pipeline.players.spec import load_player
 from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
 from tests.support import TOY, TTT
@@ -42,7 +42,7 @@ def serving(*arguments, port=0, folder=None):
 @contextmanager
 def serving_only(player, game):
     """The app in a thread. `ttt serve` would first train every built-in learner on this game."""
-    app = create_app(GameService([player], [load_player(player, Game.parse(game))]))
+    app = create_app(GameService([player], [api.load(player, game=Game.parse(game))]))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
         thread.submit(server.run, [listener])
@@ -55,7 +55,7 @@ def serving_only(player, game):
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    save_net(load_player("pretrained").policy.net, folder / MARKUP_NAME)
+    save_net(api.load("pretrained").policy.net, folder / MARKUP_NAME)
     with serving("pretrained", MARKUP_NAME, WEAK, STRONG, folder=folder) as served:
         yield served
 
@@ -304,7 +304,7 @@ def test_the_stepper_is_beside_the_board_on_a_phone(open_page):
 
 
 def test_the_exports_example_page_plays_from_disk(browser):
-    net = load_player("pretrained").policy.net
+    net = api.load("pretrained").policy.net
     Path("example.html").write_text(example_page(module_source(net)))
     page = browser.new_page()
     page.goto(Path("example.html").absolute().as_uri())
@@ -353,7 +353,7 @@ def test_under_gravity_a_click_anywhere_in_a_column_drops_a_stone(browser):
 
 
 def test_the_example_page_drops_stones(browser):
-    net = load_player("pretrained", Game.parse("5x5k4-gravity")).policy.net
+    net = api.load("pretrained", game=Game.parse("5x5k4-gravity")).policy.net
     Path("example.html").write_text(example_page(module_source(net)))
     page = browser.new_page()
     page.goto(Path("example.html").absolute().as_uri())
@@ -381,7 +381,7 @@ def test_connect_four_has_discs_and_each_columns_value_beside_the_nets_opinion(b
 @pytest.mark.slow
 def test_the_exported_connect_four_net_plays_as_in_python(browser, ttt):
     ttt("export", "pretrained", "--game", "connect4", "--out", "net")
-    page, player = browser.new_page(), load_player("pretrained", Game.parse("connect4"))
+    page, player = browser.new_page(), api.load("pretrained", game=Game.parse("connect4"))
     page.goto(Path("net/example.html").absolute().as_uri())
     buttons = page.locator("#board button")
     for column in (3, 2, 5):

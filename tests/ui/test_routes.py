@@ -1,7 +1,7 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from pipeline.game.rules import Game
+from pipeline.api import Game
 from pipeline.players.spec import load_players
 from pipeline.ui import service
 from pipeline.ui.service import GameService
