@@ -30,8 +30,8 @@ class Dataset:
     """
 
     positions: Positions
-    labelling: Labels
-    splitting: Split
+    labelling: Labels  # the contents of labels.parquet
+    splitting: Split  # and of split.parquet
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -8,12 +8,15 @@ import glob
 import importlib.util
 import os
 import re
+import sys
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pipeline.errors import InputError
@@ -37,7 +40,12 @@ class ConfigWithInputs(ABC):
     @cached_property
     def input_digest(self) -> str:
         """The hash of those files. It is taken once, so it cannot change while a job runs."""
-        return self._hash_inputs()
+        # Code without a file, as in a notebook, may have changed in any way.
+        return uuid.uuid4().hex if any(map(_has_no_file, self.inputs())) else self._files_digest
+
+    @cached_property
+    def _files_digest(self) -> str:
+        return _hash_files(self.input_files())
 
     @contextmanager
     def watching_inputs(self, on_change: Callable[[], None]) -> Iterator[None]:
@@ -45,22 +53,38 @@ class ConfigWithInputs(ABC):
 
         Work is filed under that hash, so it would be taken up again once the edit is undone.
         """
-        before, after = self.input_digest, None
+        before, after = self._files_digest, None
         try:
             yield
         finally:
             with suppress(InputError, OSError):  # a file is gone
-                after = self._hash_inputs()
+                after = _hash_files(self.input_files())
             if after != before:
                 on_change()
 
-    def _hash_inputs(self) -> str:
-        files = self.input_files()
-        # A module's path differs between machines, so only its contents count.
-        modules = sorted(file_digest(path) for path in files if path.suffix == ".py")
-        others = [[str(path), file_digest(path)] for path in files if path.suffix != ".py"]
-        cells = [t.session_id() for t in self.inputs() if isinstance(t, Target) and not t.file()]
-        return value_digest([*modules, *others, *cells])
+
+def _hash_files(files: list[Path]) -> str:
+    # A module's path differs between machines, so only its contents count.
+    return value_digest(
+        [_module_digest(p) if p.suffix == ".py" else [str(p), file_digest(p)] for p in files]
+    )
+
+
+def _module_digest(path: Path) -> str:
+    """Of the file and, if it was edited but not reloaded, also of the version that still runs."""
+    digest = first = file_digest(path)
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType and vars(module).get("__file__") == str(path.absolute()):
+            # On the spec, since a reload replaces that.
+            first = vars(module.__spec__ or module).setdefault("_first_digest", digest)
+    return digest if digest == first else digest + first
+
+
+def _has_no_file(value: Any) -> bool:
+    if isinstance(value, Target):
+        return value.file() is None
+    bot = re.search(r"\bpy:(\w+):", str(value))
+    return bool(bot and bot[1] in sys.modules and not sys.modules[bot[1]].__spec__)
 
 
 def fingerprint(*values: Any) -> str:
@@ -85,11 +109,13 @@ def files_named(value: Any) -> list[Path]:
         return [value] if isinstance(value, Path) else []
     paths, imports = _files_at(value), _ImportGraph()
     if not paths:
-        words = [word for part in split_at_colons(value) for word in re.split("[,=]", part)]
-        for before, word in zip(["", *words], words, strict=False):
-            if os.path.isfile(path := os.path.expanduser(word.strip())):
+        parts = split_at_colons(value)
+        is_entry_point = len(parts) == 2 and parts[1].isidentifier()  # MODULE:FUNCTION
+        options = [item.partition("=")[2] for part in parts for item in part.split(",")]
+        for word in filter(None, map(str.strip, [*parts, *options, *value.split(",")])):
+            if os.path.isfile(path := os.path.expanduser(word)):
                 paths.append(Path(path))
-            elif before == "py" or "." in word:
+            elif "." in word or f"py:{word}:" in value or is_entry_point:
                 imports.add_module(word)
     for script in (path for path in paths if path.suffix == ".py"):
         imports.add_script(script)
@@ -106,7 +132,7 @@ def _files_at(text: str) -> list[Path]:
         if Path.cwd().is_relative_to(os.path.realpath(name)):  # such as `.`, or `/` as a separator
             return []
         name = os.path.join(glob.escape(name), "**")
-    found = map(Path, sorted(glob.glob(name, recursive=True)) if "*" in name else [])
+    found = map(Path, sorted(glob.glob(name, recursive=True)) if set("*?[") & set(name) else [])
     return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
 
 

@@ -6,7 +6,6 @@ import os
 import sys
 import sysconfig
 import traceback
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
@@ -21,7 +20,6 @@ CUSTOM = "custom"  # in a config group, the file that only has a blank for TARGE
 _LIBRARY_FOLDERS = [Path(__file__).parents[1]] + [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")
 ]
-_THIS_PROCESS = uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,6 @@ class Target:
         self.resolve()
         path = Path(getattr(sys.modules[self.module], "__file__", None) or "")
         return path if path.is_file() else None
-
-    def session_id(self) -> str:
-        """Stands in for a file's hash: it changes when a notebook's cell is run again."""
-        return f"{_THIS_PROCESS}-{id(self.resolve())}"
 
 
 def require_dotted(path: Any, name: str) -> None:

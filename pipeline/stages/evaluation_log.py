@@ -15,7 +15,6 @@ from pipeline.tracking.runs import (
     DVC_EXPERIMENT,
     Metric,
     Run,
-    StoredRun,
     dvc_experiment,
     finished_runs,
     open_run,
@@ -36,7 +35,8 @@ def log_evaluation(
     runs = finished_runs(root, "net", net_tag(root, net))
     old_tag = value_digest([net.absolute(), file_digest(net)])  # as release 0.1 wrote it
     runs = runs or finished_runs(root, "net", old_tag)
-    if runs and _awaits_evaluation(runs[0]):
+    is_ours = bool(runs) and runs[0].tags.get(DVC_EXPERIMENT) == dvc_experiment()
+    if is_ours and "evaluate.tolerances" not in runs[0].parameters:
         runs[0].run.log_parameters({"evaluate": asdict(settings.evaluate)})
         _log_metrics(runs[0].run, settings, workspace, results, identity)
     elif same := [each.run for each in runs if each.tags.get("evaluation") == identity]:
@@ -55,11 +55,6 @@ def log_evaluation(
             run.log_epochs({int(row["epoch"]): row for row in curves})
             run.log_net(net)
             _log_metrics(run, settings, workspace, results, identity)
-
-
-def _awaits_evaluation(stored: StoredRun) -> bool:
-    is_ours = stored.tags.get(DVC_EXPERIMENT) == dvc_experiment()
-    return is_ours and "evaluate.tolerances" not in stored.parameters
 
 
 def _log_metrics(

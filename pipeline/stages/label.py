@@ -24,16 +24,16 @@ def label_stage(settings: Settings, workspace: Workspace) -> str:
 
 def write_labels(settings: Settings, workspace: Workspace, shard_folder: Path) -> str:
     """Write one shard, or else the labels and their audit, from the shards that are there."""
-    positions, labelling = load_positions(workspace.positions, settings.rules), settings.labels
-    shards = Shards(shard_folder, positions, labelling, settings.seed)
-    if labelling.shard is not None:
-        shards.make(labelling.shard)
-        return f"Shard {labelling.shard} -> {display_path(shards.path(labelling.shard))}"
+    positions, label_config = load_positions(workspace.positions, settings.rules), settings.labels
+    shards = Shards(shard_folder, positions, label_config, settings.seed)
+    if label_config.shard is not None:
+        shards.make(label_config.shard)
+        return f"Shard {label_config.shard} -> {display_path(shards.path(label_config.shard))}"
     pieces = shards.resumable()
     if pieces.settings.shards > 1:
         labels = pieces.join()
     else:
-        labels = make_labels(positions.game, positions.boards, labelling, settings.seed)
+        labels = make_labels(positions.game, positions.boards, label_config, settings.seed)
     audit = audit_labels(positions, labels, settings.evaluate.tolerances)
     exhaustive = not positions.is_sample
     record = {"format_version": 1, "exhaustive": exhaustive, "audit": audit}
@@ -42,7 +42,7 @@ def write_labels(settings: Settings, workspace: Workspace, shard_folder: Path) -
     write_json(workspace.audit, record)
     if pieces is not shards:
         pieces.remove()
-    written = f"Labels by {labelling.kind} -> {display_path(workspace.labels)}"
+    written = f"Labels by {label_config.kind} -> {display_path(workspace.labels)}"
     return f"{written}\n{_audit_text(audit, exhaustive)}"
 
 

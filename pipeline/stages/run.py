@@ -20,7 +20,7 @@ _BYTES_PER_TRAINING = 500_000_000  # beside its data
 
 
 def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> Iterator[str]:
-    """Do the work, and yield what each stage has to say. `each` has one entry per model."""
+    """Run the stages, and yield their messages. `each` has one entry per model."""
     stages = (*DATA_STAGES, "train", "evaluate") if command == "run" else (command,)
     for folder in {folder for stage in stages for folder in workspace.output_folders(stage)}:
         require_writable(folder)

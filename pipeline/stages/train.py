@@ -63,10 +63,10 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
     boards, split = dataset.positions.boards, dataset.splitting
-    every = Examples.of(
+    examples = Examples.of(
         boards, with_values(dataset.game, boards, dataset.labelling), split.sampling
     )
-    return every.take(split.parts == TRAIN), every.take(split.parts == VALIDATION)
+    return examples.take(split.parts == TRAIN), examples.take(split.parts == VALIDATION)
 
 
 def _log_epoch(run: Run, earlier_epochs: int, epoch: int, metrics: dict[str, float]) -> None:

@@ -56,11 +56,7 @@ class LearningCurves(Callback):
     """Records each epoch's metrics, and stops on a non-finite loss."""
 
     def __init__(
-        self,
-        net: Net,
-        batches: Batches,
-        validation: Examples | None,
-        certifier: CertifyNet | None,
+        self, net: Net, batches: Batches, validation: Examples | None, certifier: CertifyNet | None
     ) -> None:
         self.net, self.batches, self.certifier = net, batches, certifier
         self.training = batches.examples.subsample(_MOST_ROWS)

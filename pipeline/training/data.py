@@ -63,13 +63,13 @@ class Examples:
 
 
 class Batch(NamedTuple):
-    """All are (batch, cells) but the weights. The loss is the weighted sum over the rows."""
+    """All are (batch, cells) but the weights. The loss is the weighted mean over the rows."""
 
     boards: Tensor
     illegal: Tensor  # the cells that cannot be played
-    labels: Tensor
+    targets: Tensor  # see `Examples.targets`
     move_values: Tensor  # zeros if they are not known
-    weights: Tensor  # (batch,)
+    loss_weights: Tensor  # (batch,), which sum to 1
 
 
 class BatchGroup(NamedTuple):
@@ -89,12 +89,12 @@ class Batches:
 
     def __init__(self, game: Game, examples: Examples, config: TrainConfig, seed: int) -> None:
         self.game, self.examples, self.config, self.seed = game, examples, config, seed
-        self.size = min(config.batch_size, len(examples))
-        self.steps = config.steps_per_epoch or ceil(len(examples) / self.size)
-        self.steps_per_group = min(max(_ROWS_PER_GROUP // self.size, 1), _STEPS_PER_GROUP)
+        self.batch_size = min(config.batch_size, len(examples))
+        self.steps = config.steps_per_epoch or ceil(len(examples) / self.batch_size)
+        self.steps_per_group = min(max(_ROWS_PER_GROUP // self.batch_size, 1), _STEPS_PER_GROUP)
         known = examples.move_values
         move_values = np.zeros_like(examples.boards) if known is None else known
-        self.per_cell = (examples.boards, examples.targets(config), move_values)
+        self.arrays_per_cell = (examples.boards, examples.targets(config), move_values)
         self.epoch, self.rank, self.world_size = 0, 0, 1
 
     def __len__(self) -> int:
@@ -108,22 +108,22 @@ class Batches:
         symmetries = rng.integers(len(self.game.symmetries), size=rows.shape)
         for steps in chunks(self.steps, self.steps_per_group):
             part = np.s_[steps, self.rank :: self.world_size]
-            arrays = [array[rows[part]] for array in self.per_cell]
+            arrays = [array[rows[part]] for array in self.arrays_per_cell]
             if self.config.augment:  # a random rotation or reflection of each row
                 order = self.game.symmetries[symmetries[part]]
                 arrays = [np.take_along_axis(array, order, axis=2) for array in arrays]
             illegal = torch.from_numpy(~self.game.legal_moves(arrays[0]))
             arrays.append(row_weights[part] * self.world_size)  # DDP averages over the ranks
-            boards, *targets = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
-            yield BatchGroup(epoch * self.steps + steps.start, Batch(boards, illegal, *targets))
+            boards, *rest = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
+            yield BatchGroup(epoch * self.steps + steps.start, Batch(boards, illegal, *rest))
 
     def _sample(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The epoch's rows and their weights in the loss, both (steps, batch)."""
-        count, shape = len(self.examples), (self.steps, self.size)
+        count, shape = len(self.examples), (self.steps, self.batch_size)
         probabilities = self.examples.weights / self.examples.weights.sum()
-        if self.size == count:  # full-batch training
+        if self.batch_size == count:  # full-batch training
             return np.broadcast_to(np.arange(count), shape), np.broadcast_to(probabilities, shape)
-        draws = self.steps * self.size if self.config.steps_per_epoch else count
+        draws = self.steps * self.batch_size if self.config.steps_per_epoch else count
         # Systematic sampling: a row is drawn as often as its weight says, to within one.
         points = (rng.random() + np.arange(draws)) / draws
         drawn = np.minimum(np.searchsorted(probabilities.cumsum(), points), count - 1)

@@ -32,7 +32,7 @@ from pipeline.training.resume import ResumeFile
 from pipeline.training.trainer import run_trainer, with_supported_precision
 
 _DIVERGED_LOSS = 20  # guessing costs at most about 4
-_MOST_ROWS_WITHOUT_RESTARTS = 50_000  # the errors of a lone attempt are only recorded
+_MOST_ROWS_WITHOUT_RESTARTS = 50_000  # the count of errors is then only logged
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ def fit(
         if isinstance(layer, ChannelDropout):
             layer.p = config.dropout
     batches = _batches(net, examples, with_supported_precision(config), seed)
-    module = PolicyModule(net.module, batches)
+    pl_module = PolicyModule(net.module, batches)
 
     # Each callback reads what those before it have measured.
     certifier = CertifyNet(net) if monitoring.certify else None
     curves = LearningCurves(net, batches, monitoring.validation, certifier)
-    saver = SaveCheckpoint(monitoring.resume, module, curves) if monitoring.resume else None
+    saver = SaveCheckpoint(monitoring.resume, pl_module, curves) if monitoring.resume else None
     logger = LogMetrics(monitoring.on_epoch, curves) if monitoring.on_epoch else None
     progress = ProgressBar(architecture.class_path or architecture.kind, batches)
     callbacks: list[Callback | None] = [certifier, curves, saver, logger, progress]
@@ -82,7 +82,7 @@ def fit(
         saver.restore()
     try:
         if batches.epoch < config.epochs:
-            run_trainer(module, [each for each in callbacks if each])
+            run_trainer(pl_module, [each for each in callbacks if each])
     except Exception as error:
         if net.built_in or isinstance(error, InputError | RunError) or is_out_of_memory(error):
             raise
@@ -132,7 +132,7 @@ def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Ba
     if net.symmetric:  # an equivariant net gains nothing from augmentation
         config = replace(config, augment=False)
     if config.loss in ("optimal_set", "ranking") and not net.has_value_head:
-        # Where every legal move is a top move these losses are zero, so a draw would be wasted.
+        # Where every legal move is a top move these losses are zero, so sampling is wasted there.
         decisive = examples.decisive(net.game)
         examples = examples.take(decisive) if decisive.any() else examples
     elif config.decisive != 1:
@@ -140,8 +140,8 @@ def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Ba
         examples = replace(examples, weights=examples.weights * factors)
     batches = Batches(net.game, examples, config, seed)
     require(
-        batches.size >= config.devices,
-        f"A batch of {batches.size} cannot be shared by {config.devices} devices. "
+        batches.batch_size >= config.devices,
+        f"A batch of {batches.batch_size} cannot be shared by {config.devices} devices. "
         "Lower train.devices.",
     )
     return batches
@@ -149,7 +149,7 @@ def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Ba
 
 def _has_diverged(curves: LearningCurves) -> bool:
     """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
-    untrained value head's error can be in the thousands. So the final net's moves decide."""
+    untrained value head's error can be in the thousands. So the final policy loss counts too."""
     mean = float(curves.losses[-1])
     return not np.isfinite(mean) or not (
         mean < _DIVERGED_LOSS or curves.policy_loss(curves.training) < _DIVERGED_LOSS

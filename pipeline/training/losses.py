@@ -38,7 +38,7 @@ def ranking(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
 
 
 def mse(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
-    """The article's: independent sigmoids against the label, with no mask."""
+    """As in SL-TicTacToe-NN: independent sigmoids against the label, with no mask."""
     return (scores.sigmoid() - labels).square().mean(1)
 
 

@@ -31,7 +31,7 @@ class PolicyModule(LightningModule):
 
     def training_step(self, group: BatchGroup) -> Tensor:
         """One optimiser step per batch of the group. Gives the sum of their losses."""
-        optimizer, losses = self.trainer.optimizers[0], []
+        optimizer, losses = self.trainer.optimizers[0], []  # without Lightning's wrapper
         total_steps = self.batches.steps * self.config.epochs
         # Seeded per group, so that dropout draws the same after a resume.
         seed = np.random.SeedSequence([self.batches.seed, group.first_step, self.global_rank])
@@ -46,22 +46,22 @@ class PolicyModule(LightningModule):
         return torch.stack(losses).sum()
 
     def loss(self, batch: Batch) -> Tensor:
-        """The weighted sum of the rows' policy losses, and of those of any value heads."""
-        boards, illegal, labels, move_values, weights = batch
+        """The weighted mean of the rows' policy losses, plus that of any value heads."""
+        boards, illegal, targets, move_values, weights = batch
         in_bfloat16 = self.config.precision == "bfloat16"
         with torch.autocast(boards.device.type, torch.bfloat16) if in_bfloat16 else nullcontext():
             output = self.net(boards.clone())  # a user's net may write to its input
         scores, values = scores_and_values(output, len(boards))
-        loss = LOSSES[self.config.loss](scores, illegal, labels) @ weights
+        loss = LOSSES[self.config.loss](scores, illegal, targets) @ weights
         if values is not None and self.batches.examples.move_values is not None:
             value_errors = value_loss(values, move_values.amax(1))
             loss = loss + self.config.value_weight * value_errors @ weights
-            if isinstance(self.net, BuiltInNet) and len(output) > 2:
+            if isinstance(self.net, BuiltInNet) and len(output) > 2:  # outcome logits come third
                 loss = loss + outcome_loss(output[2].float(), illegal, move_values) @ weights
         return loss
 
     def _backward_pass(self) -> AbstractContextManager[Backward]:
-        if self.config.workers > 1:
+        if self.config.workers > 1:  # threads that share a batch, and not a loader's workers
             return threaded_backward(self.loss, list(self.parameters()), self.config)
         return nullcontext(self._backward)
 

@@ -16,8 +16,6 @@ from pipeline.nets.tensors import checksum, storable
 from pipeline.runtime.files import write_bytes
 from pipeline.runtime.progress import note
 
-_VERSION = 3
-
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -28,7 +26,7 @@ class Checkpoint:
 @dataclass(frozen=True)
 class ResumeFile:
     path: Path
-    fingerprint: str  # of all that decides the weights; another run's file is ignored
+    fingerprint: str  # of all that decides the weights, code included; another's file is ignored
 
     def save(self, checkpoint: Checkpoint) -> None:
         tensors = storable(
@@ -39,7 +37,8 @@ class ResumeFile:
                 if value is not None
             }
         )
-        metadata = {"run": self._run, "progress": json.dumps(checkpoint.progress)}
+        progress = json.dumps(checkpoint.progress)
+        metadata = {"format_version": "3", "run": self.fingerprint, "progress": progress}
         metadata["checksum"] = checksum(tensors, metadata)
         write_bytes(self.path, safetensors.torch.save(tensors, metadata))
 
@@ -50,7 +49,7 @@ class ResumeFile:
         try:
             with safetensors.safe_open(self.path, framework="pt") as stored:
                 metadata = stored.metadata() or {}
-            if metadata.get("run") != self._run:
+            if metadata.get("run") != self.fingerprint:
                 return None
             tensors = safetensors.torch.load(self.path.read_bytes())
         except (safetensors.SafetensorError, OSError):
@@ -63,7 +62,3 @@ class ResumeFile:
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = value.clone()
         return Checkpoint(json.loads(metadata["progress"]), groups)
-
-    @property
-    def _run(self) -> str:
-        return f"{_VERSION} {self.fingerprint}"

@@ -150,7 +150,7 @@ class _SpawnedDDP(DDPStrategy):
 
 @contextmanager
 def _restoring_global_state() -> Iterator[None]:
-    """It ignores Ctrl-C for good after the first, and switches torch's algorithms for everyone."""
+    """Restore what `Trainer.fit` changes: the signal handlers and torch's deterministic flags."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     deterministic = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()

@@ -1,10 +1,13 @@
 """An earlier result is reused only while the files and modules that made it are the same."""
 
+import importlib
 import shutil
 import sys
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 
+import numpy as np
 import pandas
 import pytest
 
@@ -172,6 +175,42 @@ def test_a_resume_follows_what_the_model_reads_and_force(width, flags, resumes, 
     assert ("Resuming" in ttt(*run, *flags).err) == resumes
 
 
+def _favourite(*keys):
+    """By way of shards, which are kept."""
+    api.train(*keys, "+labels.shards=2", "model=logistic", *TINY)
+    return pandas.read_parquet("data/labels.parquet").probabilities[0].argmax()
+
+
+def test_a_module_that_was_not_reloaded_files_nothing_under_its_new_hash(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("own.py").write_text(f"{OWN}\ndef fixed(game, boards): return favour(boards, 1)")
+    assert _favourite(*labeller("fixed")) == 1
+    Path("own.py").write_text(f"{OWN}\ndef fixed(game, boards): return favour(boards, 2)")
+    assert _favourite(*labeller("fixed")) == 1
+    importlib.reload(sys.modules["own"])
+    assert _favourite(*labeller("fixed")) == 2
+
+
+def test_nothing_is_reused_from_code_that_has_no_file(monkeypatch):
+    monkeypatch.setitem(sys.modules, "notebook", notebook := ModuleType("notebook"))
+    notebook.label = lambda game, boards: np.eye(6)[[notebook.cell] * len(boards)] + 0.1
+    notebook.bot = lambda board: (board.index if notebook.cell else board.rindex)(".") + 1
+    traps = set()
+    for notebook.cell in (0, 1):
+        assert _favourite("labels=custom", "labels._target_=notebook.label") == notebook.cell
+        traps.add(
+            api.dataset("labels=traps", "labels.opponent=py:notebook:bot", game="2x3k3").digest
+        )
+    assert len(traps) == 2
+
+
+def test_two_modules_that_swap_their_contents_are_a_change(sweep):
+    for first, second in ("12", "21"):
+        write_files({"a.py": first, "b.py": second, "lazy_helper.py": "import a, b\nCELL = 1"})
+        assert not sweep(*labeller("from_helper"))[0]
+        del sys.modules["a"], sys.modules["b"]
+
+
 SOURCES = {
     "bot.py": "import os, numpy, first\ndef move(board):\n    from pack.deep import inner\n",
     "first.py": "import importlib\nimportlib.import_module('second')",
@@ -185,6 +224,7 @@ SOURCES = {
     "logs/a.csv": "",
     "logs/old/b.csv": "",
     "logs/.hidden": "",
+    "lr=0.1/epoch=3,9.ckpt": "",
     "net.onnx": "",
     "net.onnx.data": "",
 }
@@ -200,6 +240,10 @@ OF_BOT = "bot.py first.py second.py pack/__init__.py pack/deep/inner.py pack/bes
         ("puct:net=net.onnx:encoding=xo,simulations=5", "net.onnx net.onnx.data"),
         ({"a": [1, "logs"]}, "logs/a.csv logs/old/b.csv"),
         ("logs/*.csv", "logs/a.csv"),
+        ("logs/[a]?csv", "logs/a.csv"),
+        ("bot:move", OF_BOT),
+        ("puct:net=py:bot:move", OF_BOT),
+        ("lr=0.1/epoch=3,9.ckpt:temperature=1", "lr=0.1/epoch=3,9.ckpt"),
         (["bot", ".", "/", "", "0.5", "numpy.ones", "x" * 5000], ""),
     ],
 )

@@ -54,7 +54,7 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
     ((_, block),) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
-        block.labels.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
+        block.targets.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
     )
     assert np.bincount((boards != 0).sum(axis=1)) / len(boards) == pytest.approx(1 / 9, abs=0.002)
 
@@ -62,7 +62,7 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
     ((_, block),) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
-    seen = block.boards[block.weights > 0].numpy().astype(np.int8)
+    seen = block.boards[block.loss_weights > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
 
@@ -85,7 +85,7 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
     )
     for batches.epoch in range(2):
         ((_, block),) = batches
-        for board, label in zip(block.boards, block.labels, strict=True):
+        for board, label in zip(block.boards, block.targets, strict=True):
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
             optimizer.step()
@@ -114,7 +114,7 @@ def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
     ((_, block),) = Batches(
         Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False), 0
     )
-    assert len(block.boards[1].unique(dim=0)) == 32 and block.weights[1].count_nonzero() == 1
+    assert len(block.boards[1].unique(dim=0)) == 32 and block.loss_weights[1].count_nonzero() == 1
 
 
 @pytest.mark.parametrize(
