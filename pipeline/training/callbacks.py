@@ -82,14 +82,12 @@ class LearningCurves(Callback):
             self.table[epoch] = torch.tensor([metrics.get(name, np.nan) for name in _METRICS])
 
     def _measure(self) -> dict[str, float]:
-        metrics = {"train_accuracy": self._accuracy(self.training)}
-        if self.validation:
-            metrics["validation_loss"] = self.policy_loss(self.validation)
-            metrics["validation_accuracy"] = self._accuracy(self.validation)
+        policy = NetPolicy(self.net)
+        metrics = {"train_accuracy": 1 - count_errors(policy, self.training) / len(self.training)}
+        if held_out := self.validation:
+            metrics["validation_loss"] = self.policy_loss(held_out)
+            metrics["validation_accuracy"] = 1 - count_errors(policy, held_out) / len(held_out)
         return metrics | (self.certifier.metrics() if self.certifier else {})
-
-    def _accuracy(self, examples: Examples) -> float:
-        return 1 - count_errors(NetPolicy(self.net), examples) / len(examples)
 
     def policy_loss(self, examples: Examples) -> float:
         """The mean loss of the moves, without that of a value head."""

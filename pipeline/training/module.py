@@ -67,7 +67,8 @@ class PolicyModule(LightningModule):
 
     def _backward(self, batch: Batch) -> Tensor:
         loss = self.loss(batch)
-        self.manual_backward(loss)
+        # Only DDP needs Lightning's hooks, which would make an MLP's step a seventh longer.
+        (self.manual_backward if self.batches.world_size > 1 else Tensor.backward)(loss)
         return loss.detach()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
