@@ -14,7 +14,7 @@ export DVC_NO_ANALYTICS := 1
 
 STUDIES := fractions balance labels article width optimizer values
 
-.PHONY: repro install test test-slow check bench ui studies classics search
+.PHONY: repro install test test-slow check bench ui studies classics search teacher
 
 repro: $(CORE)
 	@test -e .git || $(VENV)/bin/dvc config --local core.no_scm true
@@ -67,3 +67,6 @@ classics: $(CORE)
 
 search: $(CORE)
 	$(VENV)/bin/python experiments/search.py
+
+teacher: $(CORE)
+	$(VENV)/bin/python experiments/teacher.py

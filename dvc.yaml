@@ -7,14 +7,16 @@ vars:
 
 stages:
   enumerate:
-    cmd: python -m pipeline enumerate --dvc
+    cmd: python -m pipeline enumerate --dvc labels=${labels}
     deps:
+      - ${path}
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
       - pipeline/config
       - pipeline/dataset
       - pipeline/game
+      - pipeline/reading
       - pipeline/runtime
       - pipeline/search
       - pipeline/stages/checks.py
@@ -26,6 +28,7 @@ stages:
     params:
       - conf/common.yaml:
       - conf/config.yaml:
+      - conf/labels/${labels}.yaml:
       - conf/positions/default.yaml:
     outs:
       - data/positions.parquet
@@ -42,6 +45,7 @@ stages:
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/game
+      - pipeline/reading
       - pipeline/reporting/text.py
       - pipeline/runtime
       - pipeline/search

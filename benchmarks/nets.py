@@ -27,8 +27,9 @@ from pipeline.runtime.process import keep_freed_memory
 from pipeline.search.kernels import in_parallel, thread_count
 from pipeline.training.data import Batches, Examples
 from pipeline.training.fit import fit
-from pipeline.training.losses import LOSSES
-from pipeline.training.optimizers import learning_rate, make_optimizer
+from pipeline.training.losses import make_loss
+from pipeline.training.optimizers import make_optimizer
+from pipeline.training.schedules import make_schedule
 
 _SIDE, _PRODUCTS = 768, 64
 
@@ -77,17 +78,16 @@ def perfect_mlp() -> Iterator[Finding]:
 def _bare_steps(settings: Settings, examples: Examples) -> None:
     net, config = build_net(settings.rules, settings.model).module, settings.train
     optimizer, batches = make_optimizer(net, config), Batches(settings.rules, examples, config, 0)
-    total = config.epochs * batches.steps
+    scheduler = make_schedule(optimizer, config, batches.total_steps).scheduler
+    loss = make_loss(config.loss)
     torch.set_flush_denormal(True)
     for batches.epoch in range(config.epochs):
         for group in batches:
-            for step, (boards, illegal, labels, _, weights) in enumerate(
-                group.batches, group.first_step
-            ):
-                optimizer.param_groups[0]["lr"] = learning_rate(config, step, total)
+            for boards, illegal, labels, _, weights in group.batches:
                 optimizer.zero_grad()
-                torch.autograd.backward(LOSSES[config.loss](net(boards), illegal, labels) @ weights)
+                torch.autograd.backward(loss(net(boards), illegal, labels) @ weights)
                 optimizer.step()
+                scheduler.step()
     torch.set_flush_denormal(False)
 
 

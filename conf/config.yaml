@@ -6,6 +6,8 @@ defaults:
   - split: holdout
   - model: mlp
   - train: default
+  - callbacks: null
+  - logger: null
   - evaluate: default
   - teach: default
   - experiment: null

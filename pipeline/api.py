@@ -5,6 +5,7 @@ its opponent and 0 for empty. Nothing here changes the caller's process. Hydra, 
 load only when needed.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -12,14 +13,21 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.dataset.dataset import Dataset, make_dataset
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipeline.dataset.dataset import Dataset, exact_dataset, make_dataset
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.split import split_positions
 from pipeline.errors import InputError, RunError, require, require_range
 from pipeline.evaluation.analysis import Analysis, analyze_boards
 from pipeline.evaluation.certify import certificate
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
 from pipeline.evaluation.matches.match import Match, play_match
-from pipeline.evaluation.results import Evaluation, evaluate_policy
+from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_policy
+from pipeline.evaluation.solution import Solution, solve_boards
+from pipeline.game.boards import Boards, checked_positions
 from pipeline.game.notation import warn_if_transposed
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game, standard_game
@@ -44,17 +52,22 @@ __all__ = [
     "Match",
     "PolicyPlayer",
     "RunError",
+    "Solution",
     "analyze",
     "certify",
     "dataset",
     "evaluate",
     "load",
     "match",
+    "save",
+    "solve",
     "train",
 ]
 
 BoardLike = str | Sequence[Any]
 Folder = str | PathLike[str]
+
+_MAKE_DATA = "Make one with `dataset` or `Dataset.from_arrays`."
 
 
 def load(
@@ -79,6 +92,47 @@ def load(
     """
     require_range("seed", seed, 0, 2**63)
     return load_player(player, _rules(game), seed, options)
+
+
+def save(
+    player: PlayerLike, path: Folder, *, game: str | Game | None = None, **arguments: Any
+) -> None:
+    """Write a net's file, with its weights as they are now.
+
+    Args:
+        player: A loaded net, or an `nn.Module` whose class takes `game=`.
+        path: Ends in `.safetensors`. `load` reads it, and for your own class also needs
+            `target="MODULE.CLASS"`.
+        game: As for `load`.
+        **arguments: For an `nn.Module`, the other arguments that its class was called with.
+
+    Raises:
+        InputError: If the player is no torch net, or cannot be built anew from the file.
+        RunError: If the file cannot be written.
+    """
+    from pipeline.nets.saving import save_policy
+
+    save_policy(load(player, game=game).policy, Path(path).expanduser(), arguments)
+
+
+def solve(
+    boards: ArrayLike, *, game: str | Game | None = None, distances: bool = False
+) -> Solution:
+    """Give the exact values of a batch of boards, and of their moves.
+
+    Args:
+        boards: An array, tensor or nested list (n, cells), with +1 for the side to move.
+        game: A `Game` or its name. By default 3x3k3.
+        distances: Also find how many moves each game lasts, which makes a search much slower.
+
+    Returns:
+        `values` (n,); `move_values`, `optimal` and any `move_distances` (n, cells).
+
+    Raises:
+        InputError: If a board is finished, impossible or of another shape, or the game too large.
+    """
+    rules = _rules(game) or Game()
+    return solve_boards(rules, checked_positions(rules, boards), distances)
 
 
 def dataset(
@@ -109,11 +163,18 @@ def dataset(
     )
 
 
-def train(*overrides: str, root: Folder = ".", config_dir: Folder | None = None) -> PolicyPlayer:
+def train(
+    *overrides: str,
+    data: Dataset | None = None,
+    root: Folder = ".",
+    config_dir: Folder | None = None,
+) -> PolicyPlayer:
     """Run every stage for one model, as `ttt run` does.
 
     Args:
         *overrides: Hydra overrides, such as `"model=cnn"`. Of several models the first is trained.
+        data: Train on this, in place of the first three stages. An override of `split`, such as
+            `"split=holdout"`, replaces its own split.
         root: The folder that gets `data/`, `checkpoints/`, `reports/` and the MLflow store.
         config_dir: A folder of your own configs, which is searched first.
 
@@ -127,16 +188,22 @@ def train(*overrides: str, root: Folder = ".", config_dir: Folder | None = None)
     from pipeline.stages.run import run_stages
     from pipeline.stages.workspace import Workspace
 
-    settings = _settings("run", [f"root={fspath(root)}", *overrides], config_dir)
+    require(data is None or isinstance(data, Dataset), f"data must be a Dataset. {_MAKE_DATA}")
+    stages, game = (["run"], []) if data is None else (["train", "evaluate"], [f"game={data.game}"])
+    settings = _settings(stages[0], [f"root={fspath(root)}", *game, *overrides], config_dir)
+    data = None if data is None else _with_overrides(data, settings, overrides)
     workspace = Workspace.single(settings)
     with workspace.claimed(settings):
-        list(run_stages("run", [settings], workspace))
+        if data is not None:
+            workspace.save_dataset(data, settings)
+        for stage in stages:
+            list(run_stages(stage, [settings], workspace))
         return load(workspace.net(settings.model_name), target=settings.model.class_path)
 
 
 def evaluate(
     player: PlayerLike,
-    data: Dataset | None = None,
+    data: Dataset | ArrayLike | None = None,
     *,
     tolerances: Sequence[Tolerance | Sequence[float]] | None = None,
     game: str | Game | None = None,
@@ -147,34 +214,40 @@ def evaluate(
 
     Args:
         player: Anything that `load` takes, without a temperature.
-        data: From `dataset`. By default, `dataset(game=..., seed=seed)` for the player's game.
+        data: A `Dataset`; by default `dataset(game=..., seed=seed)` for the player's game. Or any
+            boards, as a batch (n, cells) or a list of texts, which the solver then labels.
         tolerances: For top-move accuracy. Each is a number, or a list of one per game length.
         game, seed, **options: As for `load`.
 
     Returns:
-        The metrics, and the certificate where the game allows one.
+        The metrics, and the certificate where the game allows one. Mere boards have the part
+        `all` alone, and no certificate.
 
     Raises:
         InputError: If the player fails, or `data` is of another game.
     """
     from pipeline.config.resolve import packaged_defaults
 
-    require(data is None or isinstance(data, Dataset), "data must come from api.dataset().")
-    require(
-        data is None or _rules(game) in (None, data.game), f"The data is not of the game {game}."
-    )
-    loaded = load(player, game=game if data is None else data.game, seed=seed, **options)
+    if isinstance(data, Dataset):
+        require(_rules(game) in (None, data.game), f"The data is not of the game {game}.")
+        game = data.game
+    loaded = load(player, game=game, seed=seed, **options)
     require(
         not loaded.temperature,
-        "These metrics are of top moves. Leave out the temperature, or use certify.",
+        "These metrics are of top moves. Leave out the temperature and noise, or use certify.",
     )
-    data = dataset(game=loaded.policy.game, seed=seed) if data is None else data
+    rules = loaded.policy.game
     chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
     settings = build(EvalConfig, packaged_defaults("evaluate") | chosen)
-    require_tolerances(data.game, settings.tolerances)
+    require_tolerances(rules, settings.tolerances)
+    data = dataset(game=rules, seed=seed) if data is None else data
+    if not isinstance(data, Dataset):
+        minimax = LabelConfig.from_keys({}, packaged_defaults("labels"))
+        given = exact_dataset(rules, _batch(data, rules), minimax)
+        return evaluate_boards(loaded.policy, given, settings.tolerances)
     found = evaluate_policy(loaded.policy, data, settings.tolerances)
     if found.held_out is False:
-        note("This net was trained on other data, so it may have seen these test positions.")
+        note("This net was trained on other data or chosen by the test, so that is not held out.")
     return found
 
 
@@ -282,15 +355,33 @@ def __getattr__(name: str) -> Any:
 
 
 def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None) -> "Settings":
-    from pipeline.config.checks import require_runnable
+    from pipeline.config.checks import checked
     from pipeline.config.compose import Request
 
     require(all(isinstance(o, str) for o in overrides), 'Give each override as text: "KEY=VALUE".')
     request = Request(overrides, folders=[] if config_dir is None else [Path(config_dir)])
     require(not request.declares_sweep, "This experiment is a sweep. Run it with `ttt run`.")
-    settings = replace(request.settings()[0], required=True)
-    require_runnable(command, settings)
-    return settings
+    return checked(command, [replace(request.settings()[0], required=True)], request.keys)[0]
+
+
+def _with_overrides(data: Dataset, settings: "Settings", overrides: Sequence[str]) -> Dataset:
+    groups = {re.split(r"[.=]", line.lstrip("+~"))[0] for line in overrides}
+    require(
+        not groups & {"labels", "positions"} and settings.rules == data.game,
+        "data has its own game, positions and labels. Leave out those overrides.",
+    )
+    if "split" in groups:
+        data = replace(
+            data, splitting=split_positions(data.positions, settings.split, settings.seed)
+        )
+    require("train" in data.split, "No row of data is in the part `train`. Put some there.")
+    return data
+
+
+def _batch(boards: Any, game: Game) -> Boards:
+    if isinstance(boards, list | tuple) and boards and all(isinstance(b, str) for b in boards):
+        return np.concatenate([_read(text, game).position() for text in boards])
+    return checked_positions(game, boards)
 
 
 def _rules(game: str | Game | None) -> Game | None:

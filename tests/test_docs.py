@@ -21,7 +21,7 @@ from pipeline.sweeps.sweep import checked_jobs
 from tests.support import REPO, TOY, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-GUIDES = [REPO / "docs/extending.md", REPO / "docs/walkthrough.md"]
+GUIDES = [REPO / "docs/extending.md", REPO / "docs/walkthrough.md", REPO / "docs/training.md"]
 FIRST_4X5_NET = "checkpoints/4x5_teach/taught-graph.safetensors"
 PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
@@ -57,8 +57,9 @@ def check(command, arguments, monkeypatch):
         cli.dispatch([command, *arguments])
 
 
-def test_the_python_examples():
-    result = doctest.testfile(str(REPO / "docs/python.md"), module_relative=False)
+@pytest.mark.parametrize("page", ["python.md", "notebook.md"])
+def test_the_python_examples(page):
+    result = doctest.testfile(str(REPO / "docs" / page), module_relative=False)
     assert result.attempted > 30 and not result.failed
 
 
@@ -73,7 +74,9 @@ def test_the_check_can_fail(line, monkeypatch):
 @pytest.mark.slow
 def test_every_command_gives_checked_settings(page, monkeypatch):
     write_the_pages_files(page)
-    write_files({"FILE.pkl": "", "reports/teaching_set.csv": "", FIRST_4X5_NET: ""})
+    write_files(
+        {"FILE.pkl": "", "games.csv": "", "reports/teaching_set.csv": "", FIRST_4X5_NET: ""}
+    )
     inline = re.findall(r"`(ttt \w+ [^`]*=[^`]*)`", page.read_text())
     for line in [*commands(page, "sh|text"), *inline]:
         program, *words = shlex.split(line, comments=True) if line.startswith("ttt ") else [""]
@@ -99,9 +102,10 @@ def test_every_config_gives_checked_settings(path, mine, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_guide_runs_at_toy_size(ttt):
-    write_the_pages_files(GUIDES[0])
-    for line in commands(GUIDES[0]):
+@pytest.mark.parametrize("page", GUIDES[::2], ids=lambda page: page.name)
+def test_the_guide_runs_at_toy_size(page, ttt):
+    write_the_pages_files(page)
+    for line in commands(page):
         _, command, *rest = shlex.split(line, comments=True)
         ttt(command, *rest, *(TOY if command in cli.STAGES else []))
 
@@ -158,3 +162,10 @@ def test_the_search_script_runs_at_toy_size():
     script = [sys.executable, REPO / "experiments/search.py", "--toy"]
     assert "strong with values" in subprocess.check_output(script, text=True)
     assert Path("reports/search/search.png").exists()
+
+
+@pytest.mark.slow
+def test_the_teacher_script_runs_at_toy_size():
+    script = [sys.executable, REPO / "experiments/teacher.py", "--toy"]
+    assert " 570 " in subprocess.check_output(script, text=True)  # 0.3 of a random player's
+    assert Path("reports/teacher/teacher.png").exists()

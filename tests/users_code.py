@@ -99,3 +99,26 @@ def noise(game, boards):
 
 def nothing(game, boards):
     return boards * 0
+
+
+def smoothed(scores, illegal, labels, amount=0.0):
+    even = (~illegal) / (~illegal).sum(1, keepdim=True)
+    targets = (1 - amount) * labels + amount * even if amount else labels
+    return -(targets * scores.masked_fill(illegal, -1e9).log_softmax(1)).sum(1)
+
+
+class Scaled(nn.Module):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, scores, illegal, labels):
+        return self.factor * smoothed(scores, illegal, labels)
+
+
+def averaged(scores, illegal, labels):
+    return smoothed(scores, illegal, labels).mean()
+
+
+def masked_badly(scores, illegal, labels):
+    return -(labels * scores.masked_fill(illegal, -torch.inf).log_softmax(1)).sum(1)

@@ -1,4 +1,15 @@
 kind: file
-# Set this to the article's pickled list of (board, probabilities). Until then it names this file,
-# since dvc.yaml tracks the path and needs one that exists.
+# Set this to any file that `ttt score` reads, or to the article's pickle. Until then it names this
+# file, since dvc.yaml tracks the path and needs one that exists.
 path: conf/labels/file.yaml
+values: false  # search for every board's exact values, on a game that has no table of them
+# The flags of `ttt score`. Whatever is null is guessed.
+format: null
+sheet: null
+notation: null
+to_move: null  # x or o: who moves when the counts are equal
+board_column: null
+to_move_column: null
+move_column: null
+form: null     # before-move, after-move, successive or games
+base: null     # moves count from 0, or from 1

@@ -6,4 +6,5 @@ quota: true            # as many training classes from each length as the length
 weights: true          # each length is drawn equally often in training
 folds: null            # see fold.yaml
 fold: null
-exclude: []            # files of boards, or folders of them, whose classes all go to the test set
+test_lengths: null     # see length.yaml
+exclude: []            # files or folders of boards whose classes (or positions) go to the test set

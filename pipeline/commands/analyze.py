@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pipeline.commands.flags import Parser, batched, board_reader, file_hints
+from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.policy import PolicyPlayer
@@ -16,7 +16,7 @@ from pipeline.reading.board_files import read_rows
 from pipeline.reading.legality import Board
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
-from pipeline.runtime.progress import note
+from pipeline.runtime.progress import batched, note
 from pipeline.search.oracle import oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."

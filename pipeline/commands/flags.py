@@ -4,10 +4,9 @@ import json
 import re
 import socket
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
-from itertools import islice
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from pipeline.errors import InputError, require_range
 from pipeline.game.notation import warn_if_transposed
@@ -15,8 +14,6 @@ from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.layout import FileHints
-
-T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
 
@@ -134,9 +131,3 @@ def file_hints(flags: Namespace) -> FileHints:
 
 def print_result(flags: Namespace, result: Any, text: str) -> None:
     print(json.dumps(result) if flags.json else text)
-
-
-def batched(items: Iterable[T], size: int = 4096) -> Iterator[list[T]]:
-    stream = iter(items)
-    while chunk := list(islice(stream, size)):
-        yield chunk

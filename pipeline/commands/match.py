@@ -1,13 +1,21 @@
 """`ttt match`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from pipeline.commands.flags import Parser, at_least, board_reader, print_result
+from pipeline.errors import require
 from pipeline.evaluation.matches.match import RESULTS, play_match
+from pipeline.evaluation.matches.record import GameRecord
+from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
+from pipeline.reading.legality import Board, opening
 from pipeline.reporting.text import exact_chance, table
+from pipeline.runtime.files import atomic
+from pipeline.runtime.progress import note
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,17 +30,31 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("--start", metavar="BOARD", help="the first mover takes its side to move")
     parser.add_argument("--no-exact", action="store_true", help="skip the walk for exact odds")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="record the games, as CSV")
     parser.add_board_flags()
     parser.add_seed()
     flags = parser.read(arguments)
     a, b = load_players([flags.a, flags.b], flags.game, flags.seed)
-    start = None
+    start = opening(game := a.policy.game)
     if flags.start is not None:
-        start = board_reader(flags, a.policy.game).read(flags.start, flags.to_move).position()
-    match = play_match(a, b, flags.games, flags.first, start, flags.seed, not flags.no_exact)
+        start = board_reader(flags, game).read(flags.start, flags.to_move)
+    options = (flags.games, flags.first, start.position(), flags.seed, not flags.no_exact)
+    with _recording(flags.out, game, start) as record:
+        match = play_match(a, b, *options, record)
     result = {"a": flags.a, "b": flags.b, "game": str(a.policy.game), **match.as_json()}
     print_result(flags, result, _text(result, not flags.no_exact))
     return 0
+
+
+@contextmanager
+def _recording(path: Path | None, game: Game, start: Board) -> Iterator[GameRecord | None]:
+    if path is None:
+        yield None
+        return
+    require(not path.is_dir(), f"{path} is a folder. Give --out a file, such as games.csv.")
+    with atomic(path) as scratch, scratch.open("w", newline="") as stream:
+        yield GameRecord(stream, game, start)
+    note(f"Wrote the games to {path}")
 
 
 def _text(result: dict[str, Any], exact_wanted: bool) -> str:

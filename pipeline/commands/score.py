@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, batched, board_reader, file_hints, print_result
+from pipeline.commands.flags import Parser, board_reader, file_hints, print_result
 from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.layout import FORMS
 from pipeline.reporting.answers import score_text
-from pipeline.runtime.progress import bar, note
+from pipeline.runtime.progress import bar, batched, note
 
 _BASES = {"zero": "moves count from 0", "one": "from 1, even if they look otherwise"}
 
@@ -41,9 +41,9 @@ def main(arguments: Sequence[str]) -> int:
                 if row.problem:
                     note(f"ttt: line {row.line}: {row.problem}")
     if flags.base is None:
-        scorecard.require_base_one()
+        scorecard.reader.require_base_one()
     if flags.to_move is None:
-        scorecard.require_x_at_equal_counts()
+        scorecard.reader.require_x_at_equal_counts()
     score = scorecard.as_json()
     print_result(flags, score, score_text(score))
     return 2 if score["bad_rows"] else 0

@@ -10,7 +10,11 @@ from pipeline.config.checks import checked
 from pipeline.config.compose import Request
 from pipeline.errors import InputError, require
 from pipeline.stages import dvc
-from pipeline.stages.checks import require_matching_data, require_matching_net
+from pipeline.stages.checks import (
+    require_matching_data,
+    require_matching_net,
+    require_matching_positions,
+)
 from pipeline.stages.run import run_stages
 from pipeline.stages.stale import discard_partial_work
 from pipeline.stages.workspace import Workspace
@@ -86,13 +90,14 @@ def main(command: str, arguments: Sequence[str]) -> int:
 
 
 def _run_alone(command: str, request: Request, under_dvc: bool, force: bool) -> None:
-    each = checked(command, request.settings())
+    each = checked(command, request.settings(), request.keys)
     if under_dvc or command == "run":
         each = [replace(settings, required=True) for settings in each]
     if under_dvc:
         dvc.require_tracked_inputs(command, request, each[0])
     workspace = Workspace.single(each[0])
     with workspace.claimed(each[0]):
+        require_matching_positions(command, each[0])
         require_matching_data(command, request.keys, each[0])
         for settings in each:
             require_matching_net(command, request.keys, settings)

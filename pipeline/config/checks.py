@@ -1,22 +1,54 @@
 """What a command refuses before any work, beyond each setting's own range."""
 
+from collections.abc import Collection
+
 from pipeline.config.settings import Settings
-from pipeline.dataset.positions import SAMPLES
+from pipeline.dataset.positions import GIVEN, SAMPLES
 from pipeline.errors import require
 from pipeline.game.notation import warn_if_transposed
 from pipeline.runtime.progress import note
+from pipeline.runtime.usercode import Target
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
 
 
-def checked(command: str, each: list[Settings]) -> list[Settings]:
-    """The settings of a command's models or jobs, if all of them can run."""
+def checked(command: str, each: list[Settings], typed: Collection[str] = ()) -> list[Settings]:
+    """The settings of a command's models or jobs, if all of them can run. `typed` has the keys of
+    its overrides."""
     warn_if_transposed(each[0].rules)
+    each = [completed(command, settings, typed) for settings in each]
+    # Models that all start from one net are that net.
+    each = [settings for index, settings in enumerate(each) if settings not in each[:index]]
     for settings in each:
+        _require_effect(settings, typed)
         require_runnable(command, settings)
     for key in each[0].extra:
         note(f"{key} is no setting of the pipeline, so it is only logged.")
     return each
+
+
+def completed(command: str, settings: Settings, typed: Collection[str] = ()) -> Settings:
+    """With the architecture of any `train.init`, where the command has to do with nets."""
+    if not settings.train.init or command not in ("run", "train", "evaluate", "teach"):
+        return settings
+    from pipeline.config.initial_net import with_initial_net  # which imports torch
+
+    return with_initial_net(command, settings, typed)
+
+
+def _require_effect(settings: Settings, typed: Collection[str]) -> None:
+    """Refuse an override that another setting would silently overrule."""
+    own_optimizer = isinstance(settings.train.optimizer, Target)
+    for key in ("weight_decay", "momentum"):
+        require(
+            not (own_optimizer and f"train.{key}" in typed),
+            f"train.{key} is for the built-in optimizers. Write train.optimizer.{key} instead.",
+        )
+    for key in ("positions.store", "positions.per_length"):
+        require(
+            not (settings.positions.file and key in typed),
+            f"The positions are those of your file. Leave out {key}.",
+        )
 
 
 def require_runnable(command: str, settings: Settings) -> None:
@@ -24,7 +56,9 @@ def require_runnable(command: str, settings: Settings) -> None:
     if command in ("run", "dataset", "label", "teach"):
         if settings.labels.kind == "traps" or command == "teach":
             oracle(game).require_table()
-        if settings.labels.kind == "minimax":
+        if settings.labels.kind == "minimax" and settings.positions.file:
+            oracle(game).require_answers()
+        elif settings.labels.kind == "minimax":
             shortest = next(n for n, count in enumerate(settings.positions.draws(game)) if count)
             remedy = "Use labels=mcts, or leave them out of positions.per_length."
             oracle(game).require_bulk_answers(shortest, remedy)
@@ -33,13 +67,20 @@ def require_runnable(command: str, settings: Settings) -> None:
         coverage = settings.positions.coverage(game)
     if command in ("run", "dataset"):
         require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
-        settings.split.excluded_classes(game)
-        if coverage not in SAMPLES:
+        settings.split.excluded_boards(game)
+        if coverage not in (*SAMPLES, GIVEN):
             counts = position_counts(game)
             units = counts.classes if settings.split.by == "class" else counts.positions
             settings.split.sizes(sum(units), coverage)
     if command == "teach":
         require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
+        require(not settings.positions.file, "For your own boards, use teach.set or `ttt run`.")
+        require(
+            not (settings.train.callbacks or settings.train.logger or settings.train.save_every),
+            "Teaching trains many nets, and takes no callbacks, logger or train.save_every. Leave "
+            "them out, or use `ttt run`.",
+        )
+        require(not (settings.train.init and settings.teach.net), "Give train.init or teach.net.")
         mines_samples = settings.teach.sample is not None
         require(
             coverage not in SAMPLES or settings.teach.goal == "unbeatable" or mines_samples,
@@ -49,9 +90,15 @@ def require_runnable(command: str, settings: Settings) -> None:
         )
     if command in ("run", "train", "teach"):
         # Imported here, since the other stages start without torch.
-        from pipeline.training.dry_run import require_trainable
+        from pipeline.training.dry_run import checked_monitors, require_trainable
 
-        require_trainable(game, settings.model, settings.train, settings.labels.gives_values(game))
+        has_values = settings.labels.gives_values(game)
+        require_trainable(game, settings.model, settings.train, has_values)
+        if settings.train.uses_hooks:
+            # `ttt train` reads its split from a file, and so checks these again.
+            has_validation = {"run": settings.split.has_validation, "train": True}.get(command)
+            steps = settings.train.epochs * (settings.train.steps_per_epoch or 1)
+            checked_monitors(settings.train, bool(has_validation), settings.certifies_epochs, steps)
         if settings.train.accelerator == "gpu" or settings.train.devices > 1:
             from pipeline.training.trainer import uses_gpu
 

@@ -23,8 +23,10 @@ from pipeline.config.resolve import conf_folder, plain_values, settings_of
 from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require, suggestion
 from pipeline.runtime.usercode import CUSTOM, TARGET
+from pipeline.training.config import PLUGINS
 
-_PATH_KEYS = ("root", "labels.path", "split.exclude", "teach.set")
+_PATH_KEYS = ("root", "labels.path", "positions.path", "split.exclude", "teach.set", "train.init")
+_OPEN_MAPPINGS = r"(train\.(loss|optimizer|schedule)|callbacks|logger)\.[\w.]+"  # take any key
 _MOST_JOBS = 10_000
 
 
@@ -217,7 +219,7 @@ class Request:
             0 < len(values) == len(set(map(str, values))) <= _MOST_JOBS,
             f"{override.input_line} must list from 1 to {_MOST_JOBS:,} different values.",
         )
-        if key in self.groups and not override.is_delete():
+        if key in self.groups and key not in PLUGINS and not override.is_delete():
             require(
                 not any(v is None or isinstance(v, int | float | list | dict) for v in values),
                 f"{key} takes one of: {', '.join(self.groups[key])}.",
@@ -276,14 +278,26 @@ def _as_hydra_takes_it(override: str) -> str:
     which it refuses for a group that the defaults list already names. It also refuses `+GROUP.KEY=`
     once a later release has that key in its files."""
     key, _, value = override.partition("=")
-    if key == "+experiment":
-        return override[1:]
-    if re.fullmatch(r"\+(?!hydra\.)\w+\.[\w.]+", key):
+    if key.lstrip("+") in PLUGINS and value.startswith("{"):
         return _forced(override)
-    if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
-        return override
-    if key == "split.exclude" and value[0] == "[":
-        return override
-    value = os.path.expanduser(value)
+    if key in ("+experiment", *(f"+{group}" for group in PLUGINS)):
+        return override[1:]
+    is_added = re.fullmatch(rf"\+(?!hydra\.)\w+\.[\w.]+|{_OPEN_MAPPINGS}", key)
+    name, is_quoted = key.lstrip("+"), value[:1] in ("", "'", '"') or value == "null"
+    if re.fullmatch(r"(labels|positions)\.\w+_column", name) and not is_quoted:
+        override = f"{key}={_quoted(value)}"  # `11,12` is a row and a column, and no sweep
+    if name in _PATH_KEYS and not is_quoted and not (name == "split.exclude" and value[0] == "["):
+        override = f"{key}={','.join(map(_quoted, _paths(name, value)))}"
+    return _forced(override) if is_added else override
+
+
+def _paths(key: str, value: str) -> list[str]:
+    """One path, or several to sweep over."""
+    whole, parts = os.path.expanduser(value), list(map(os.path.expanduser, value.split(",")))
+    are_several = "=" not in value if key == "train.init" else all(map(os.path.isfile, parts))
+    return parts if are_several and not os.path.exists(whole) else [whole]
+
+
+def _quoted(value: str) -> str:
     escaped = re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value)
-    return f"{key}='{escaped}'"
+    return f"'{escaped}'"

@@ -9,12 +9,15 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from pipeline.config.foreign_keys import refuse_foreign_keys
 from pipeline.config.settings import UNCONFIGURED, Settings
 from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.positions import PositionsConfig
 from pipeline.errors import InputError, require, require_choice
 from pipeline.nets.architecture import KINDS, Architecture
 from pipeline.runtime.usercode import TARGET
 from pipeline.runtime.validation import build, require_group
+from pipeline.training.config import PLUGINS, TrainConfig
 
 # Per group, the packaged files that supply any key which the chosen file leaves out.
 DEFAULT_FILES = {
@@ -27,7 +30,7 @@ DEFAULT_FILES = {
 }
 
 _NAMED_BY_KIND = ("logistic", "mlp", "cnn", "line", "line_large")
-_OWN_KEYS = {*Settings.__annotations__, "name_models_by"} - {
+_OWN_KEYS = {*Settings.__annotations__, *PLUGINS, "name_models_by"} - {
     "model_name",
     "model_file",
     *UNCONFIGURED,
@@ -50,7 +53,10 @@ def settings_of(config: DictConfig) -> Settings:
     for group in ("model", *DEFAULT_FILES):
         require_group(values[group], group)
     file = str(HydraConfig.get().runtime.choices.get("model") or "")
-    labels, model = values.pop("labels"), _architecture(values["model"], file)
+    model = _architecture(values["model"], file)
+    labels = LabelConfig.from_keys(values.pop("labels"), packaged_defaults("labels"))
+    plugins = {group: values.pop(group, None) for group in PLUGINS}
+    refuse_foreign_keys(values)
     for group in DEFAULT_FILES.keys() - {"labels"}:
         values[group] = packaged_defaults(group) | values[group]
     extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
@@ -61,7 +67,9 @@ def settings_of(config: DictConfig) -> Settings:
     values |= {
         "extra": extra,
         "root": os.path.abspath(str(values["root"] or ".")),
-        "labels": LabelConfig.from_keys(labels, packaged_defaults("labels")),
+        "labels": labels,
+        "positions": PositionsConfig.from_keys(values["positions"], labels.moves_file),
+        "train": TrainConfig.from_keys(values["train"], plugins),
         "model": model,
         "model_file": file,
         "model_name": _model_name(file, model, values.pop("name_models_by", "kind")),

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labellers import LabelConfig
-from pipeline.dataset.positions import SAMPLES, PositionsConfig
+from pipeline.dataset.positions import SAMPLES, PositionsConfig, open_board_bound
 from pipeline.dataset.split import SplitConfig
 from pipeline.errors import require, require_range
 from pipeline.evaluation.config import EvalConfig, require_tolerances
@@ -19,7 +19,10 @@ from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
 
 TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
+SNAPSHOTS = "-epochs"  # ends the name of the folder of `train.save_every`
 UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
+
+_MOST_BOARDS_CERTIFIED_EACH_EPOCH = 20_000
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,16 @@ class Settings:
             not Path(self.root).is_file(), f"root is the file {self.root}; give a folder instead."
         )
         require_tolerances(self.rules, self.evaluate.tolerances)
+        self.split.require_lengths(self.rules)
 
     @property
     def rules(self) -> Game:
         return Game.parse(self.game)
+
+    @property
+    def certifies_epochs(self) -> bool:
+        """Whether the game is small enough to certify the net after every epoch."""
+        return open_board_bound(self.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
 
     def data_fingerprints(self) -> dict[str, str]:
         """Per data file, a hash of all that decides its contents."""
@@ -115,11 +124,15 @@ class Settings:
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""
         config = self.extra | asdict(self) | {"model": self.model.keys()}
+        train = self.train.for_labels(dataset is not None and dataset.labelling.are_observed)
+        config |= {"train": train.keys(), **train.plugin_keys()}
         unused = ["evaluate", *(["teach"] if dataset else ["positions", "split"])]
         for key in ("root", "models", "tracking", "study", "model_file", *UNCONFIGURED, *unused):
             del config[key]
         if dataset is None:
             return config | {"labels": self.labels.identity(self.seed)}
+        config["positions"] = {k: v for k, v in config["positions"].items() if k != "file"}
+        config["positions"] |= {"path": self.positions.file.path} if self.positions.file else {}
         made_with = {"labels": dataset.labelling.settings, "split": dataset.splitting.settings}
         return (
             config

@@ -3,15 +3,16 @@
 import pickle
 import pickletools
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.dataset.pooling import LabelTable
 from pipeline.errors import InputError, require
-from pipeline.game.boards import Boards, board_keys
-from pipeline.game.notation import board_texts
+from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 
 MAX_BYTES = 64 << 20
@@ -24,19 +25,16 @@ _PLAIN_DATA = re.compile(
 _REMEDY = "Give a pickled list of (board, probabilities) made of lists, tuples and numbers."
 
 
-def article_labels(path: Path, game: Game, boards: Boards) -> NDArray[np.float64]:
-    """(n, cells): the file's label for each of `boards`."""
-    stored_boards, probabilities = _read_pairs(path, game)
-    row_of = {key: row for row, key in enumerate(board_keys(stored_boards).tolist())}
-    rows = np.array([row_of.get(key, -1) for key in board_keys(boards).tolist()])
-    if (rows < 0).any():
-        raise InputError(
-            f"{path} has no label for {(rows < 0).sum():,} of {len(rows):,} positions, such as "
-            f"{board_texts(boards[rows < 0][:1])[0]}. Its boards must cover every position, "
-            "with +1 for the side to move."
-        )
-    labels: NDArray[np.float64] = probabilities[rows]
-    return labels
+def is_pickle(path: Path) -> bool:
+    with path.open("rb") as stream:  # each protocol begins a list in one of these ways
+        begins_as_one = stream.read(2).startswith((b"\x80", b"(l", b"]q"))
+    return begins_as_one or path.suffix.lower() in (".pkl", ".pickle")
+
+
+@lru_cache(maxsize=1)
+def article_labels(path: Path, game: Game, digest: str) -> LabelTable:
+    """`digest`, the file's hash, is only a cache key."""
+    return LabelTable(*_read_pairs(path, game), str(path))
 
 
 def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:

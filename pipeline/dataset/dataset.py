@@ -7,15 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from pipeline.dataset.arrays import pool_arrays
 from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import Labels, make_labels
-from pipeline.dataset.positions import Positions, PositionsConfig, enumerate_positions
+from pipeline.dataset.positions import GIVEN, Positions, PositionsConfig, enumerate_positions
 from pipeline.dataset.split import PARTS, TRAIN, Split, SplitConfig, split_positions
-from pipeline.errors import require_choice
+from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards
-from pipeline.game.rules import Game
+from pipeline.game.rules import Game, standard_game
+from pipeline.search.oracle import oracle
 
 if TYPE_CHECKING:
     from torch.utils.data import TensorDataset
@@ -32,6 +34,35 @@ class Dataset:
     positions: Positions
     labelling: Labels  # the contents of labels.parquet
     splitting: Split  # and of split.parquet
+
+    @classmethod
+    def from_arrays(
+        cls,
+        boards: ArrayLike,
+        labels: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        game: str | Game = "3x3k3",
+    ) -> "Dataset":
+        """Make a dataset of your own examples. Rows with the same board are pooled into one.
+
+        Args:
+            boards: (n, cells), with +1 for the side to move.
+            labels: (n,), each a move's index from 0; or (n, moves), a weight of zero or more for
+                each move. A move is a cell, or under gravity a column; there, (n, cells) works too.
+            weights: (n,), above 0: how much each row counts. By default, all alike.
+            split: (n,), each `train`, `validation` or `test`. By default every row trains.
+            game: A `Game` or its name.
+
+        Returns:
+            The dataset, with a row per distinct board, in the order of their first rows.
+
+        Raises:
+            InputError: If a shape is wrong, a board is finished or impossible, a label names no
+                legal move, or a board is in two parts.
+        """
+        return cls(*pool_arrays(standard_game(game), boards, labels, weights, split))
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -117,6 +148,13 @@ class Dataset:
         )
 
     @cached_property
+    def split_digest(self) -> str:
+        """A hash of which positions are in which part, whatever their labels."""
+        digest = hashlib.sha256(f"{self.game} {self.positions.digest}".encode())
+        digest.update(self.splitting.parts.data)
+        return digest.hexdigest()
+
+    @cached_property
     def digest(self) -> str:
         """A hash of the contents, whichever library version wrote the files."""
         digest = hashlib.sha256(self.positions.digest.encode())
@@ -136,3 +174,12 @@ def make_dataset(
     positions = enumerate_positions(game, enumeration, seed)
     labels = make_labels(game, positions.boards, labelling, seed)
     return Dataset(positions, labels, split_positions(positions, splitting, seed))
+
+
+def exact_dataset(game: Game, boards: Boards, labelling: LabelConfig) -> Dataset:
+    """These very rows, repeats included, labelled by the solver and all in one part."""
+    require(len(boards) > 0, "There are no boards. Give at least one.")
+    oracle(game).require_answers()
+    each_once, parts = np.ones(len(boards)), np.full(len(boards), TRAIN, dtype=np.int8)
+    positions, split = Positions.of(game, GIVEN, boards, each_once), Split(parts, each_once, {})
+    return Dataset(positions, make_labels(game, boards, labelling), split)

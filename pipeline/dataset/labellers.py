@@ -1,6 +1,5 @@
-"""The sources of labels: the solver, MCTS, traps, the article's file, or a user's function."""
+"""The sources of labels: the solver, MCTS, traps, or a user's file or function."""
 
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.article_labels import article_labels
+from pipeline.dataset.article_labels import article_labels, is_pickle
+from pipeline.dataset.data_file import DataFile
+from pipeline.dataset.pooling import checked_labels
 from pipeline.dataset.positions import coverage_by_size
 from pipeline.dataset.traps import Traps
-from pipeline.errors import InputError, require, require_choice, require_range
+from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards, as_array
-from pipeline.game.notation import board_texts
-from pipeline.game.policy import normalised, uniform_over
+from pipeline.game.policy import uniform_over
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs
@@ -46,8 +46,9 @@ class LabelConfig(ConfigWithInputs):
     exploration: float
     shards: int
     shard: int | None
-    path: str | None
     opponent: str
+    values: bool
+    file: DataFile | None = None
     target: Target | None = None
 
     @classmethod
@@ -57,16 +58,18 @@ class LabelConfig(ConfigWithInputs):
             ours = {key: keys[key] for key in ("shards", "shard") if key in keys}
             target = Target.from_keys({k: v for k, v in keys.items() if k not in ours}, "labels")
             keys = {**ours, "kind": CUSTOM, "target": target}
-        return build(cls, {**defaults, **keys}, "labels.")
+        file, others = DataFile.split_keys({**defaults, **keys}, "labels")
+        return build(cls, others | {"file": file if others["kind"] == "file" else None}, "labels.")
 
     def __post_init__(self) -> None:
         require_choice("labels.kind", self.kind, LABELLERS)
         require_choice("labels.moves", self.moves, ("optimal", "fastest"))
         require_range("labels.shards", self.shards, 1, 10_000)
         require_range("labels.shard", self.shard or 0, 0, self.shards - 1)
+        path = self.file.path if self.file else _NO_PATH
         require(
-            self.kind != "file" or (Path(self.path or "").is_file() and self.path != _NO_PATH),
-            f"labels=file found no labels at {self.path}. Give labels.path=FILE.pkl.",
+            self.kind != "file" or (Path(path).is_file() and path != _NO_PATH),
+            f"labels=file found no labels at {path}. Give labels.path=FILE.",
         )
         require(
             (self.kind == CUSTOM) == (self.target is not None),
@@ -81,15 +84,24 @@ class LabelConfig(ConfigWithInputs):
     def needs_distances(self) -> bool:
         return self.kind == "minimax" and self.moves == "fastest"
 
+    @property
+    def moves_file(self) -> DataFile | None:
+        """The file whose boards are the positions. The article's pickle labels them all."""
+        return self.file if self.file and not is_pickle(Path(self.file.path)) else None
+
     def exact_probabilities(self, exact: ExactMoves) -> Probabilities:
         return uniform_over(exact.fastest if self.needs_distances else exact.optimal)
 
     def gives_values(self, game: Game) -> bool:
-        """Whether labels come with exact values: always for minimax, else only if cheap."""
+        """Whether labels come with exact values: always for minimax, else only if cheap. A file
+        can hold far more positions than a search solves in good time."""
+        if self.moves_file and not self.values:
+            return oracle(game).has_table
         return self.kind == "minimax" or oracle(game).solves_openings
 
     def inputs(self) -> list[Any]:
-        return [{"file": self.path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
+        path = self.file and Path(self.file.path)
+        return [{"file": path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
 
     def identity(self, seed: int) -> dict[str, Any]:
         """The settings that determine the labels, for cache keys and the file's header."""
@@ -120,8 +132,17 @@ def _mcts_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
 
 
 def _file(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
-    path = Path(settings.path or "")
-    return _checked(game, article_labels(path, game, boards), boards, str(path))
+    assert settings.file
+    path = Path(settings.file.path)
+    if settings.moves_file:
+        return settings.file.read(game).table[boards]
+    table = article_labels(path, game, file_digest(path))
+    return checked_labels(game, table[boards], boards, str(path))
+
+
+def _file_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
+    assert settings.file
+    return settings.file.identity() | ({"observed": True} if settings.moves_file else {})
 
 
 def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: Any) -> Probabilities:
@@ -132,26 +153,13 @@ def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: An
         answer = function(game=game, boards=boards.copy(), **settings.target.options)
         weights = as_array(answer).astype(np.float64)
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
-    return _checked(game, weights, boards, name)
+    return checked_labels(game, weights, boards, name)
 
 
 def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
     assert settings.target
     keys, ours = settings.target.keys(), {"source": settings.input_digest, "seed": seed}
     return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
-
-
-def _checked(game: Game, weights: Probabilities, boards: Boards, source: str) -> Probabilities:
-    """Mask a user's move weights to the legal moves, validate them, and normalise them."""
-    legal = np.where(game.legal_moves(boards), weights, 0)
-    totals = legal.sum(axis=1)
-    faulty = ~((legal >= 0).all(axis=1) & (totals > 0) & np.isfinite(totals))
-    if faulty.any():
-        raise InputError(
-            f"{source} has a label that is negative, not finite or zero on every legal move, on "
-            f"{board_texts(boards[faulty][:1])[0]}. Give some legal move a weight above 0."
-        )
-    return normalised(legal)
 
 
 @lru_cache(maxsize=1)
@@ -179,10 +187,6 @@ LABELLERS = {
         lambda s: _PLAYOUTS_PER_CHUNK // (s.iterations * s.playouts) + thread_count(),
     ),
     "traps": Labeller(_traps, lambda s, seed: {"opponent": s.opponent, "source": s.input_digest}),
-    "file": Labeller(
-        _file,
-        lambda settings, seed: {"sha256": file_digest(Path(settings.path or ""))},
-        lambda settings: sys.maxsize,  # the file is read once
-    ),
+    "file": Labeller(_file, _file_identity),
     CUSTOM: Labeller(_custom, _custom_identity),
 }

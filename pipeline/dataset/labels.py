@@ -47,6 +47,11 @@ class Labels:
     def values(self) -> NDArray[np.int8] | None:
         return None if self.move_values is None else self.move_values.max(axis=1)
 
+    @property
+    def are_observed(self) -> bool:
+        """Whether they are someone's own moves, from a file or arrays, and not a labeller's."""
+        return bool(self.settings.get("observed"))
+
     def take(self, rows: Rows) -> "Labels":
         return self.mapped(lambda array: array[rows])
 

@@ -1,7 +1,8 @@
-"""The positions of a dataset: all of them, one per symmetry class, or a sample."""
+"""The positions of a dataset: all of them, one per symmetry class, a sample, or a user's own."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.dataset.data_file import DataFile
 from pipeline.dataset.parquet import (
     StoredTable,
     board_column,
@@ -21,11 +23,14 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.boards import Boards, board_count, class_keys, expand_classes, lengths
 from pipeline.game.rules import Game
+from pipeline.runtime.inputs import ConfigWithInputs
 from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.runtime.validation import build
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import all_classes
 
 SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
+GIVEN = "given"  # by the user, in a file or an array
 COVERAGES = ("positions", "classes", *SAMPLES)
 ALL = slice(None)
 
@@ -33,14 +38,27 @@ _MAX_POSITIONS = 250_000
 _MAX_CLASSES = 2_000_000
 # Peak memory of a labelled row, over all stages.
 _BYTES_PER_CELL = {"positions": 40, "classes": 40, "sample": 40, "games": 16}
+_BYTES_PER_FILE_BYTE = 30
 
 
 @dataclass(frozen=True)
-class PositionsConfig:
+class PositionsConfig(ConfigWithInputs):
     """The keys of `conf/positions/`, which holds their defaults and meanings."""
 
     store: str
     per_length: int | tuple[int, ...]
+    file: DataFile | None = None  # that of `positions.path`, or else of `labels=file`
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any], moves_file: DataFile | None) -> "PositionsConfig":
+        file, others = DataFile.split_keys(keys, "positions")
+        return build(cls, others | {"file": file or moves_file}, "positions.")
+
+    def inputs(self) -> list[Any]:
+        if self.file is None:
+            return []
+        self.file.require_present()
+        return [Path(self.file.path)]
 
     def __post_init__(self) -> None:
         require_choice("positions.store", self.store, ("auto", *COVERAGES))
@@ -61,6 +79,8 @@ class PositionsConfig:
 
     def bytes_needed(self, game: Game) -> int:
         """Estimate the peak memory of a run, over all stages."""
+        if self.file:
+            return Path(self.file.path).stat().st_size * _BYTES_PER_FILE_BYTE
         store = self._store(game)
         rows = {
             "positions": open_board_bound(game),
@@ -74,6 +94,8 @@ class PositionsConfig:
 
     def coverage(self, game: Game) -> str:
         """What will be stored for this game. Refuses what does not fit in memory."""
+        if self.file:
+            return GIVEN
         store, needed = self._store(game), self.bytes_needed(game)
         require(
             needed <= memory_limit(),
@@ -102,10 +124,23 @@ def coverage_by_size(game: Game) -> str:
 @dataclass(frozen=True)
 class Positions:
     game: Game
-    coverage: str  # one of COVERAGES
+    coverage: str  # one of COVERAGES, or GIVEN
     boards: Boards
     classes: NDArray[np.int64]  # (n,): each row's symmetry class, numbered from 0
-    weights: NDArray[np.float64]  # (n,): how many positions, or draws from games, a row stands for
+    weights: NDArray[np.float64]  # (n,): how many positions, draws or rows of a file it stands for
+    source: dict[str, Any] | None = None  # of a file: its `name`, and what `PooledRows` sums up
+
+    @classmethod
+    def of(
+        cls,
+        game: Game,
+        coverage: str,
+        boards: Boards,
+        weights: NDArray[np.float64],
+        source: dict[str, Any] | None = None,
+    ) -> "Positions":
+        classes = np.unique(class_keys(game, boards), return_inverse=True)[1]
+        return cls(game, coverage, boards, classes, weights, source)
 
     def __len__(self) -> int:
         return len(self.boards)
@@ -121,7 +156,8 @@ class Positions:
 
     @property
     def is_sample(self) -> bool:
-        return self.coverage in SAMPLES
+        """Whether it holds only some of the game's positions."""
+        return self.coverage in (*SAMPLES, GIVEN)
 
     @property
     def counts(self) -> NDArray[np.float64]:
@@ -143,6 +179,10 @@ class Positions:
 
 
 def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) -> Positions:
+    if file := settings.file:
+        rows = file.read(game, anew=True)
+        named = {"name": Path(file.path).name, "read": file.identity()}
+        return Positions.of(game, GIVEN, rows.boards, rows.counts, named | rows.summary)
     coverage = settings.coverage(game)
     if coverage in SAMPLES:
         draws = settings.draws(game)
@@ -151,8 +191,7 @@ def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) ->
             if coverage == "games"
             else sample_positions(game, draws[0], seed)
         )
-        classes = np.unique(class_keys(game, boards), return_inverse=True)[1]
-        return Positions(game, coverage, boards, classes, weights)
+        return Positions.of(game, coverage, boards, weights)
     boards, sizes = all_classes(game)
     if coverage == "classes":
         return Positions(game, coverage, boards, np.arange(len(boards)), sizes.astype(np.float64))
@@ -168,8 +207,10 @@ def save_positions(positions: Positions, path: Path, settings: PositionsConfig, 
         "class_id": positions.classes,
         "weight": positions.weights,
     }
-    config = asdict(settings) | ({"seed": seed} if positions.is_sample else {})
-    positions.write_file(path, "positions", columns, settings=config, coverage=positions.coverage)
+    config = {"store": settings.store, "per_length": settings.per_length}
+    config |= {"seed": seed} if positions.is_sample else {}
+    header = {"source": positions.source} if positions.coverage == GIVEN else {"settings": config}
+    positions.write_file(path, "positions", columns, ALL, coverage=positions.coverage, **header)
 
 
 def load_positions(path: Path, game: Game) -> Positions:
@@ -180,9 +221,10 @@ def load_positions(path: Path, game: Game) -> Positions:
         stored.column("cells", np.int8, per_cell=True),
         stored.column("class_id", np.int64),
         stored.column("weight", np.float64),
+        stored.header.get("source"),
     )
     stored.require(
-        positions.coverage in COVERAGES
+        positions.coverage in (*COVERAGES, GIVEN)
         and positions.digest == stored.header.get("positions")
         and bool((positions.weights > 0).all())
         and bool(((positions.classes >= 0) & (positions.classes < len(positions))).all()),

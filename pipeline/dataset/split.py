@@ -1,7 +1,7 @@
 """Assign positions to training, validation and test, and balance training by game length."""
 
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import class_keys
+from pipeline.game.boards import Boards, board_keys, class_keys
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs
@@ -35,6 +35,7 @@ class SplitConfig(ConfigWithInputs):
     folds: int | None
     fold: int | None
     exclude: tuple[str, ...] | None
+    test_lengths: tuple[int, ...] | None
 
     def __post_init__(self) -> None:
         require_choice("split.by", self.by, ("class", "position"))
@@ -54,6 +55,24 @@ class SplitConfig(ConfigWithInputs):
             require_range("split.fold", -1 if self.fold is None else self.fold, 0, folds - 1)
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
             require(not self.exclude, "A fold trains on all the others. Leave out split.exclude.")
+        if self.test_lengths is not None:
+            require(
+                bool(self.test_lengths), "split.test_lengths is empty. Give some, as in [0,1,2]."
+            )
+            require(
+                (self.folds, self.test_fraction) == (None, None),
+                "split.test_lengths is the whole test. Leave out folds and test_fraction.",
+            )
+
+    @property
+    def unit(self) -> str:
+        return "classes" if self.by == "class" else "positions"
+
+    @property
+    def has_validation(self) -> bool:
+        is_rest = self.test_fraction is not None or self.test_lengths is not None
+        left = 1 - self.train_fraction - (self.test_fraction or 0)
+        return not self.folds and left > 1e-9 and (is_rest or self.validation_share > 0)
 
     def inputs(self) -> list[Any]:
         """List the files of `exclude`, searching folders recursively."""
@@ -67,16 +86,22 @@ class SplitConfig(ConfigWithInputs):
             files += [each for each in found if each.is_file()]
         return files
 
-    def excluded_classes(self, game: Game) -> NDArray[np.int64]:
-        """The `class_keys` of the boards in the excluded files."""
-        keys = (_classes_in(path, file_digest(path), game) for path in self.input_files())
-        return np.concatenate([np.empty(0, dtype=np.int64), *keys])
+    def excluded_boards(self, game: Game) -> Boards:
+        boards = (_boards_in(path, file_digest(path), game) for path in self.input_files())
+        return np.concatenate([np.empty((0, game.cells), dtype=np.int8), *boards])
+
+    def require_lengths(self, game: Game) -> None:
+        for length in self.test_lengths or ():
+            require_range("A length in split.test_lengths", length, 0, game.cells - 1)
 
     def identity(self) -> dict[str, Any]:
         """The settings that determine the split, besides the positions and the seed."""
-        keys = {key: value for key, value in asdict(self).items() if key != "exclude"}
-        digests = sorted(map(file_digest, self.input_files()))
-        return keys | ({"exclude": digests} if digests else {})
+        lists = {
+            "exclude": sorted(map(file_digest, self.input_files())),
+            "test_lengths": sorted(set(self.test_lengths or ())),
+        }
+        keys = {key: value for key, value in asdict(self).items() if key not in lists}
+        return keys | {key: items for key, items in lists.items() if items}
 
     def sizes(self, total: int, coverage: str) -> tuple[int, int]:
         """Of `total` classes or positions, how many train and how many are reserved to test."""
@@ -106,13 +131,15 @@ def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) 
     unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
     unit_lengths[units] = positions.lengths
     rng = np.random.default_rng([seed, _STREAM])
-    parts = _assign(unit_lengths, settings, positions.coverage, rng)[units]
+    assign = _assign_by_length if settings.test_lengths else _assign
+    parts = assign(unit_lengths, settings, positions.coverage, rng)[units]
     header = settings.identity() | {"seed": seed}
     if settings.exclude:
         game = positions.game
-        is_excluded = np.isin(class_keys(game, positions.boards), settings.excluded_classes(game))
+        keys = partial(class_keys, game) if settings.by == "class" else board_keys
+        is_excluded = np.isin(keys(positions.boards), keys(settings.excluded_boards(game)))
         parts[is_excluded] = TEST
-        header["excluded_classes"] = len(np.unique(positions.classes[is_excluded]))
+        header[f"excluded_{settings.unit}"] = len(np.unique(units[is_excluded]))
         require(
             bool((parts == TRAIN).any()),
             "split.exclude leaves nothing to train on. Exclude fewer boards.",
@@ -125,11 +152,27 @@ def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) 
 
 
 @lru_cache(maxsize=64)
-def _classes_in(path: Path, digest: str, game: Game) -> NDArray[np.int64]:
-    """Read the class keys of a file's boards. `digest`, its hash, is only a cache key."""
+def _boards_in(path: Path, digest: str, game: Game) -> Boards:
+    """`digest`, the file's hash, is only a cache key."""
     from pipeline.reading.board_files import read_positions  # the default run does without it
 
-    return class_keys(game, read_positions(path, game, skip_finished=True))
+    return read_positions(path, game, skip_finished=True)
+
+
+def _assign_by_length(
+    lengths: NDArray[np.int64], settings: SplitConfig, coverage: str, rng: np.random.Generator
+) -> NDArray[np.int8]:
+    """The test is the `test_lengths`, and whatever else does not train validates."""
+    is_test = np.isin(lengths, settings.test_lengths or ())
+    require(
+        bool(is_test.any() and not is_test.all()),
+        f"split.test_lengths holds {'all' if is_test.any() else 'none'} of these positions, whose "
+        f"lengths run from {lengths.min()} to {lengths.max()}. Choose others.",
+    )
+    parts = np.full(len(lengths), TEST, dtype=np.int8)
+    others = _assign(lengths[~is_test], settings, coverage, rng)
+    parts[~is_test] = np.where(others == TRAIN, TRAIN, VALIDATION)
+    return parts
 
 
 def _assign(

@@ -28,8 +28,7 @@ from pipeline.evaluation.mistakes import (
     kinds_of,
 )
 from pipeline.game.boards import Boards, expand_classes, lengths, symmetric_copies
-from pipeline.game.policy import Policy, top_moves
-from pipeline.game.values import predict
+from pipeline.game.policy import Policy, predict, top_moves
 from pipeline.runtime.progress import chunks
 
 _CHUNK = 1 << 13
@@ -55,6 +54,9 @@ def measure_accuracy(
         scores, values = predict(policy, boards)
         top = top_moves(game, boards, scores)
         measures = label_accuracies(game, boards, top, labels, tolerances)
+        if dataset.labelling.are_observed:
+            measures["agreement"] = Measure(row_sums(top * labels) / row_sums(top))
+            measures["best_agreement"] = Measure(labels.max(axis=1))
         if coverage != "classes":  # the first of tied labels differs between symmetric positions
             first_label = top[np.arange(len(top)), labels.argmax(axis=1)]
             measures["strict"] = Measure(first_label / row_sums(top))

@@ -10,7 +10,7 @@ from pipeline.evaluation.mistakes import kinds_of
 from pipeline.game.boards import Boards
 from pipeline.game.policy import PolicyPlayer, display_scores
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board
+from pipeline.reading.legality import Board, positions_of
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 
@@ -62,14 +62,6 @@ class Analysis:
                 {"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves
             ],
         } | (choice if with_move else {})
-
-
-def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
-    """Unfinished boards as one batch, each from its mover's side."""
-    codes = np.frombuffer("".join(board.text for board in boards).encode(), dtype=np.uint8)
-    movers = np.frombuffer("".join(board.to_move or "" for board in boards).encode(), np.uint8)
-    cells = codes.reshape(-1, game.cells)
-    return np.where(cells == ord("."), 0, np.where(cells == movers[:, None], 1, -1)).astype(np.int8)
 
 
 def analyze_boards(

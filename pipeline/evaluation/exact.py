@@ -13,9 +13,8 @@ from pipeline.errors import require
 from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
 from pipeline.evaluation.metrics import Measure, optimality_measures, value_measures
 from pipeline.game.boards import Boards, expand_classes, lengths, line_class_keys, live_keys
-from pipeline.game.policy import PolicyPlayer, Traits
+from pipeline.game.policy import PolicyPlayer, PredictsValues, Traits, predict
 from pipeline.game.rules import Game
-from pipeline.game.values import PredictsValues, predict
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import class_blocks, position_counts

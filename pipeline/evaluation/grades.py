@@ -12,8 +12,8 @@ from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, PolicyPlayer
-from pipeline.game.values import ValueConvention, is_right, predict
+from pipeline.game.policy import Policy, PolicyPlayer, predict
+from pipeline.game.values import ValueConvention, is_right
 from pipeline.players.puct import NO_VALUES, PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle

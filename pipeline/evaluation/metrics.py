@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from pipeline.evaluation.config import Tolerance, tolerance_name
 from pipeline.game.boards import Boards, Mask, completing_moves, lengths
+from pipeline.game.policy import Values
 from pipeline.game.rules import Game
-from pipeline.game.values import Values, is_right
+from pipeline.game.values import is_right
 from pipeline.search.tables.solver import ExactMoves
 
 _ROUNDING = 1e-6  # labels are stored in single precision

@@ -1,10 +1,11 @@
 """The evaluation of some nets and the baselines on one dataset."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pipeline.dataset.dataset import Dataset
+from pipeline.dataset.positions import GIVEN
 from pipeline.dataset.split import describe_split
 from pipeline.errors import require_choice
 from pipeline.evaluation.accumulator import Metrics
@@ -14,7 +15,7 @@ from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.evaluation.config import EvalConfig, Tolerance, tolerance_name
 from pipeline.evaluation.matches.odds import Probability, exact_odds
 from pipeline.game.boards import empty_board
-from pipeline.game.policy import Policy, PolicyPlayer
+from pipeline.game.policy import Policy, PolicyPlayer, provenance_of
 from pipeline.players.baselines import baselines
 from pipeline.search.oracle import oracle
 
@@ -27,8 +28,8 @@ class Evaluation:
 
     Attributes:
         certificate: None on a game with neither a table nor an opening book.
-        held_out: Whether the net's file shows that it trained on this very split, so that the test
-            is unseen; None if that is unknown.
+        held_out: Whether the net's file shows that the test is unseen: it and its ancestors trained
+            on this very split, and no metric of the whole game chose them. None if that is unknown.
     """
 
     policy: Policy
@@ -56,8 +57,13 @@ class Evaluation:
         return list(self.parts[part]["by_length"])
 
     def as_json(self) -> dict[str, Any]:
+        provenance = provenance_of(self.policy)
         return {
             "parameters": self.policy.traits.parameters,
+            "held_out": self.held_out,
+            "init": provenance.init,
+            "chosen_by": list(provenance.monitored),
+            "epoch": provenance.epoch,
             "certificate": self.certificate.as_json() if self.certificate else None,
             **self.parts,
             "mistake_kinds": self.mistake_kinds,
@@ -89,6 +95,15 @@ class Results:
         return self.dataset.positions.is_sample
 
     @property
+    def is_given(self) -> bool:
+        """Whether the positions are the user's own."""
+        return self.dataset.positions.coverage == GIVEN
+
+    @property
+    def is_held_out(self) -> bool:
+        return all(net.held_out is not False for net in self.nets.values())
+
+    @property
     def exact(self) -> bool:
         return self.audit is not None
 
@@ -109,6 +124,8 @@ class Results:
     @property
     def lead_metric(self) -> str:
         """Most positions of a large game are trivial, so a sample leads with the decisive ones."""
+        if self.dataset.labelling.are_observed:
+            return "agreement"
         if not self.is_sample:
             return self.main_metric
         return "optimal_decisive" if self.exact else "agreement_decisive"
@@ -122,6 +139,7 @@ class Results:
             "exact": self.exact,
             "data_hash": self.dataset.digest,
             "labels": self.dataset.labelling.settings,
+            **({"source": self.dataset.positions.source} if self.is_given else {}),
             "audit": self.audit,
             "split": self.split,
             "nets": {name: result.as_json() for name, result in self.nets.items()},
@@ -152,15 +170,25 @@ def evaluate_policy(
 ) -> Evaluation:
     accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
     certificate = None
-    if oracle(dataset.game).solves_openings and "mistakes" in accuracy.parts["all"]:
+    is_exact = "mistakes" in accuracy.parts["all"] or dataset.positions.coverage == GIVEN
+    if oracle(dataset.game).solves_openings and is_exact:
         certificate = certify(PolicyPlayer(policy), graded=_reusable_metrics(accuracy, dataset))
-    trained_on = policy.traits.data_hash
-    held_out = None if trained_on is None else trained_on == dataset.digest
+    held_out = provenance_of(policy).holds_out(dataset.digest, dataset.split_digest)
     return Evaluation(policy, accuracy, certificate, held_out)
+
+
+def evaluate_boards(
+    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance]
+) -> Evaluation:
+    """The metrics of a dataset that has no split, and nothing of the rest of the game."""
+    accuracy = measure_accuracy(policy, dataset, tolerances)
+    return Evaluation(policy, replace(accuracy, parts={"all": accuracy.parts["all"]}), None)
 
 
 def _reusable_metrics(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
     """Metrics that `certify` can reuse, if they are over the distribution that it would use."""
+    if dataset.positions.coverage == GIVEN:
+        return None
     is_from_games = dataset.positions.coverage == "games"
     if oracle(dataset.game).has_table:
         return None if is_from_games else accuracy.parts["all"]

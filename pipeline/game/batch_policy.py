@@ -8,9 +8,8 @@ import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.boards import Boards, as_array, example_positions, per_cell
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Prediction, Scores, Traits, Values
 from pipeline.game.rules import Game
-from pipeline.game.values import Prediction, Values
 from pipeline.runtime.progress import chunks
 from pipeline.runtime.rng import rng_state, torch_rng_state
 from pipeline.runtime.usercode import calling

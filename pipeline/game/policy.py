@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards, Mask, checked_positions
+from pipeline.game.provenance import Provenance
 from pipeline.game.rules import Game
 
 Scores = NDArray[np.float32]
+Values = NDArray[np.float32]
+Prediction = tuple[Scores, Values | None]
 
 # Scores this close, relative to the best, are tied: rounding could put either on top.
 TIE = 1e-4
@@ -35,7 +38,7 @@ class Traits:
     # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a
     # move's expected points (`move_values`).
     scale: str = "value"
-    data_hash: str | None = None  # of the dataset that a net of the pipeline was trained on
+    provenance: Provenance = Provenance()  # of a net of the pipeline
     is_external: bool = False  # a user's code, whose scores may depend on more than the board
     is_sequential: bool = False  # it is asked one board at a time, whatever the batch
     assumptions: tuple[str, ...] = ()  # the conventions assumed for an external file or function
@@ -69,6 +72,20 @@ class HasInputOptions(Protocol):
         ...
 
 
+@runtime_checkable
+class PredictsValues(Protocol):
+    """A policy that may also give values."""
+
+    def predict(self, boards: Boards) -> Prediction: ...
+
+
+@runtime_checkable
+class HasModule(Protocol):
+    def lend_module(self) -> Any:
+        """Its `nn.Module`, for a caller that may change it."""
+        ...
+
+
 class PolicyWrapper:
     """The base of a policy that adds something to another one."""
 
@@ -81,6 +98,23 @@ class PolicyWrapper:
 
     def scores(self, boards: Boards) -> Scores:
         return self.policy.scores(boards)
+
+
+def unwrapped(policy: Policy) -> Policy:
+    return unwrapped(policy.policy) if isinstance(policy, PolicyWrapper) else policy
+
+
+def provenance_of(policy: Policy) -> Provenance:
+    """What its file says, unless a caller has changed its weights since."""
+    was_changed = getattr(unwrapped(policy), "was_changed", False)
+    return Provenance() if was_changed else policy.traits.provenance
+
+
+def predict(policy: Policy, boards: Boards) -> Prediction:
+    """Scores (n, cells), and values (n,) if the policy has any."""
+    if isinstance(policy, PredictsValues):
+        return policy.predict(boards)
+    return policy.scores(boards), None
 
 
 def mask_scores(game: Game, boards: Boards, scores: Scores) -> Scores:
@@ -182,6 +216,38 @@ class PolicyPlayer:
             InputError: If a board is finished, impossible or of another shape, or the player fails.
         """
         return self.policy.scores(checked_positions(self.policy.game, boards))
+
+    def values(self, boards: ArrayLike) -> NDArray[np.float32]:
+        """Give its value head's output.
+
+        Args:
+            boards: As for `scores`.
+
+        Returns:
+            float32 (n,), from -1 to 1 for the side to move.
+
+        Raises:
+            InputError: As `scores` does, or if the player gives no values.
+        """
+        values = predict(self.policy, checked_positions(self.policy.game, boards))[1]
+        if values is None:
+            raise InputError("This player gives no values. Train a net with model.value=true.")
+        return values
+
+    @property
+    def module(self) -> Any:
+        """A net's `nn.Module`, and no copy: the player plays with whatever you make of it.
+
+        It maps float boards (n, cells) to scores (n, cells), or to a tuple that begins with the
+        scores and the values.
+
+        Raises:
+            InputError: If the player is not a torch net.
+        """
+        net = unwrapped(self.policy)
+        if not isinstance(net, HasModule):
+            raise InputError("This player is not a torch net, so it has no module.")
+        return net.lend_module()
 
     def probabilities(self, boards: ArrayLike, scores: Scores | None = None) -> NDArray[np.float64]:
         """Give the probability with which it plays each move.

@@ -1,31 +1,13 @@
 """A player's value estimates: from -1 to 1, for the side to move."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards, lengths
-from pipeline.game.policy import Policy, PolicyWrapper, Scores
-
-Values = NDArray[np.float32]
-Prediction = tuple[Scores, Values | None]
-
-
-@runtime_checkable
-class PredictsValues(Protocol):
-    """A policy that may also give values."""
-
-    def predict(self, boards: Boards) -> Prediction: ...
-
-
-def predict(policy: Policy, boards: Boards) -> Prediction:
-    """Scores (n, cells), and values (n,) if the policy has any."""
-    if isinstance(policy, PredictsValues):
-        return policy.predict(boards)
-    return policy.scores(boards), None
+from pipeline.game.policy import Policy, PolicyWrapper, Prediction, Values, predict
 
 
 def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ from pipeline.errors import InputError, require, require_choice, require_range
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
 from pipeline.game.policy import Scores
+from pipeline.game.provenance import Provenance
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import OUTPUTS, Net, build_net, meta_net
@@ -31,10 +32,10 @@ VERSION = 2
 _REMEDY = "Give a net file that `ttt train` wrote."
 
 
-def save_net(net: Net, path: Path, provenance: dict[str, str] | None = None) -> None:
-    """Write a net file, with `provenance` in its metadata. Equal nets give equal bytes."""
+def save_net(net: Net, path: Path, details: dict[str, str] | None = None) -> None:
+    """Write a net file, with `details` in its metadata. Equal nets give equal bytes."""
     metadata = {
-        **(provenance or {}),
+        **(details or {}),
         "format": FORMAT,
         "format_version": str(VERSION),
         "game": str(net.game),
@@ -80,6 +81,10 @@ def stored_architecture(path: Path) -> Architecture:
         return Architecture.from_keys(json.loads(keys))
     except (ValueError, RecursionError):
         raise InputError(f"{path} has damaged metadata. {_REMEDY}") from None
+
+
+def load_policy(path: Path, game: Game | None = None, target: str | None = None) -> NetPolicy:
+    return NetPolicy(load_net(path, game, target), Provenance.from_metadata(read_metadata(path)))
 
 
 def load_net(path: Path, game: Game | None = None, target: str | None = None) -> Net:

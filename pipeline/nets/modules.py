@@ -8,9 +8,8 @@ from torch import Tensor, nn
 
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Traits
+from pipeline.game.policy import Prediction, Traits
 from pipeline.game.rules import Game, standard_game
-from pipeline.game.values import Prediction
 from pipeline.nets.torch_state import evaluating
 
 
@@ -32,6 +31,9 @@ class ModulePolicy(BatchPolicy):
     def predict(self, boards: Boards) -> Prediction:
         with evaluating(self.module):
             return super().predict(boards)
+
+    def lend_module(self) -> nn.Module:
+        return self.module
 
     def _forward(self, boards: Boards) -> Any:
         return self.module(input_for(self.module, boards))

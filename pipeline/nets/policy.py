@@ -6,12 +6,14 @@ from math import ceil
 
 import numpy as np
 import torch
+from torch import nn
 
 from pipeline.game.boards import Boards
-from pipeline.game.policy import mask_scores
-from pipeline.game.values import Prediction
+from pipeline.game.policy import Prediction, mask_scores
+from pipeline.game.provenance import Provenance
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
+from pipeline.nets.tensors import checksum, storable
 from pipeline.nets.torch_state import evaluating
 from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import in_parallel
@@ -22,15 +24,16 @@ _ACTIVATIONS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor
 class NetPolicy(ModulePolicy):
     """A user's module has its outputs checked. A built-in net skips that, and runs on all cores."""
 
-    def __init__(self, net: Net, data_hash: str | None = None) -> None:
+    def __init__(self, net: Net, provenance: Provenance = Provenance()) -> None:
         super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
         self.net = net
+        self.lent_weights: str | None = None  # their checksum, once a caller has the module
         self.traits = replace(
             self.traits,
             symmetric=net.symmetric,
             knows_lines_only=net.built_in is not None and net.built_in.knows_lines_only,
             knows_live_lines_only=net.built_in is not None and net.built_in.knows_live_lines_only,
-            data_hash=data_hash,
+            provenance=provenance,
             is_external=not net.built_in,
         )
 
@@ -56,6 +59,21 @@ class NetPolicy(ModulePolicy):
         with evaluating(self.module):
             in_parallel(work, len(batches), grain=1)
         return scores, values.clip(-1, 1) if self.net.has_value_head else None
+
+    def lend_module(self) -> nn.Module:
+        """The caller may add hooks or replace layers, so equivariance is no longer assumed."""
+        if self.lent_weights is None:
+            self.lent_weights = checksum(storable(self.module.state_dict()), {})
+        self.traits = replace(
+            self.traits, symmetric=False, knows_lines_only=False, knows_live_lines_only=False
+        )
+        return self.module
+
+    @property
+    def was_changed(self) -> bool:
+        """Whether its weights are no longer those that its provenance is of."""
+        lent = self.lent_weights
+        return lent is not None and lent != checksum(storable(self.module.state_dict()), {})
 
     def in_float64(self) -> "NetPolicy":
         """A float64 copy of a built-in net, so that rounding cannot change its moves."""

@@ -27,10 +27,9 @@ class PretrainedOptions:
 
 
 def net_policy(path: Path, game: Game | None, target: str | None = None) -> Policy:
-    from pipeline.nets.file import load_net, read_metadata
-    from pipeline.nets.policy import NetPolicy
+    from pipeline.nets.file import load_policy
 
-    return NetPolicy(load_net(path, game, target), read_metadata(path).get("data_hash"))
+    return load_policy(path, game, target)
 
 
 def load_safetensors(given: PlayerArguments) -> Policy:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards, example_positions
-from pipeline.game.policy import Policy, Scores, Traits, move_probabilities
-from pipeline.game.values import predict
+from pipeline.game.policy import Policy, Scores, Traits, move_probabilities, predict
+from pipeline.game.provenance import Provenance
 from pipeline.players.arguments import PlayerArguments
 from pipeline.runtime.validation import build
 from pipeline.search.mcts.puct import search
@@ -49,7 +49,7 @@ class PuctPolicy:
     @property
     def traits(self) -> Traits:
         """A tie goes to the lowest move, so even a symmetric net's search is not symmetric."""
-        traits = replace(self.net.traits, symmetric=False, scale="visits", data_hash=None)
+        traits = replace(self.net.traits, symmetric=False, scale="visits", provenance=Provenance())
         lack = () if self.has_values else (NO_VALUES,)
         return replace(traits, assumptions=traits.assumptions + lack)
 

@@ -9,13 +9,14 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import InputError, require, suggestion
+from pipeline.errors import InputError, require, require_range, suggestion
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.game.values import RescaledValues, ValueConvention
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.conventions import FunctionOptions
 from pipeline.players.external.function import FunctionPolicy
+from pipeline.players.noise import with_noise
 from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
 from pipeline.runtime.files import split_at_colons
@@ -65,8 +66,10 @@ class Spec:
 class _CommonOptions:
     temperature: float = 0.0
     seed: int = 0
+    noise: float = 0.0  # the probability of a move at random
 
     def __post_init__(self) -> None:
+        require_range("noise", self.noise, 0, 1)
         require(self.seed >= 0, f"seed is {self.seed}; give 0 or more.")
 
 
@@ -99,20 +102,21 @@ def load_player(
         return player
     spec = Spec(getattr(player, "__name__", "A module"), {}) if callable(player) else _spec(player)
     own_options = {"seed": seed, **spec.options, **options}
-    shared = {key: own_options.pop(key) for key in ("temperature", "seed") if key in own_options}
+    shared = {key: own_options.pop(key) for key in asdict(_CommonOptions()) if key in own_options}
     common = build(_CommonOptions, shared)
     of_values = () if spec.name == _SEARCH else asdict(ValueConvention())  # else they are its net's
     values = build(ValueConvention, {k: own_options.pop(k) for k in of_values if k in own_options})
 
     def load_inner(inner: Any, its_options: dict[str, Any]) -> Policy:
         loaded = load_player(inner, game, common.seed, its_options)
-        require(not loaded.temperature, f"The net of {spec.name} takes no temperature. Drop it.")
+        require(not loaded.temperature, f"The net of {spec.name} takes no temperature or noise.")
         return loaded.policy
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
     policy = policy if values == ValueConvention() else RescaledValues(policy, values)
-    return PolicyPlayer(policy, common.temperature)
+    loaded = PolicyPlayer(policy, common.temperature)
+    return with_noise(loaded, common.noise) if common.noise else loaded
 
 
 def load_players(

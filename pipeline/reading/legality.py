@@ -1,5 +1,6 @@
 """Whether a board can arise in a game, whose turn it is, and how it ended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_
@@ -131,8 +132,18 @@ def play_cell(game: Game, board: Board, cell: int) -> Board:
         elsewhere = "takes its next stone in another row. Give the column alone."
         raise ImpossibleBoardError(f"{name} {elsewhere if has_room else full}")
     text = board.text[:cell] + board.to_move + board.text[cell + 1 :]
-    return judge(game, text, when_equal=other(board.to_move))
+    if held_lines(game, text, board.to_move):
+        return Board(text, None, board.to_move if game.line_result > 0 else other(board.to_move))
+    return Board(text, other(board.to_move), None) if "." in text else Board(text, None, "draw")
 
 
 def opening(game: Game, first: str = "X") -> Board:
     return Board("." * game.cells, first, None)
+
+
+def positions_of(game: Game, boards: Sequence[Board]) -> Boards:
+    """Unfinished boards as one batch, each from its mover's side."""
+    codes = np.frombuffer("".join(board.text for board in boards).encode(), dtype=np.uint8)
+    movers = np.frombuffer("".join(board.to_move or "" for board in boards).encode(), np.uint8)
+    cells = codes.reshape(-1, game.cells)
+    return np.where(cells == ord("."), 0, np.where(cells == movers[:, None], 1, -1)).astype(np.int8)

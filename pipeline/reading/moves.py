@@ -1,5 +1,6 @@
 """Moves as people write them: one answer, or a whole game."""
 
+import math
 import re
 import unicodedata
 from itertools import pairwise
@@ -68,17 +69,23 @@ def answer_cell(game: Game, text: str, answer: Answer, base: int, made: bool = F
     return row * game.columns + column if inside else None
 
 
-def marked_cells(game: Game, text: str, answer: str) -> tuple[int, ...] | None:
-    """The argmax cells of an answer that is a number per cell or move; None for any other."""
+def numbers_per_cell(game: Game, text: str, answer: str) -> list[float] | None:
+    """An answer of a number per cell or per move, on the board `text`; None for any other.
+
+    A column's number goes to the cell that its stone would fill, and the rest are minus infinity.
+    """
     try:
         numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", answer.strip("[]() "))]
     except ValueError:
         return None
-    if len(numbers) not in (game.cells, len(game.stacks)) or not (top := max(numbers)) > 0:
+    if len(numbers) not in (game.cells, len(game.stacks)) or not max(numbers) > 0:
         return None
-    best = [index for index, number in enumerate(numbers) if number == top]
-    is_per_cell = len(numbers) == game.cells
-    return tuple(index if is_per_cell else next_cell(game, text, index + 1) for index in best)
+    if len(numbers) == game.cells:
+        return numbers
+    per_cell = [-math.inf] * game.cells
+    for move, number in enumerate(numbers, 1):
+        per_cell[next_cell(game, text, move)] = number
+    return per_cell
 
 
 def move_lists(text: str, items: list[Any] | None, game: Game) -> dict[str, Moves]:

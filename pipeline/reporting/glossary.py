@@ -10,6 +10,9 @@ _MEANINGS = {
     "optimal_decisive": "optimal, counted only where some legal move is a mistake",
     "agreement_decisive": "top-move accuracy within the last tolerance, counted only where some "
     "legal move falls outside it",
+    "agreement": "how often the top move is the move of one of your rows. A board counts as often "
+    "as it occurs",
+    "best_agreement": "the most agreement that any player of one move per board could have",
     "fastest": "how often the top move also wins soonest, or loses latest. A net is not trained "
     "for this unless labels.moves=fastest",
     "immediate_wins": "positions in which one move wins at once",

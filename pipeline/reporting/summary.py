@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.reporting.glossary import terms, title
+from pipeline.reporting.provenance import describe_given, training_sentences
 from pipeline.reporting.text import (
     PAGE_WIDTH,
     Table,
@@ -37,10 +38,24 @@ def opening(results: Results) -> list[str]:
     return [
         _best(results),
         *_verdicts(results),
+        *training_sentences(results),
+        *_whole_game_sentences(results),
         _against_baselines(results),
         *_value_sentences(results),
         *_win_sentences(results),
     ]
+
+
+def _whole_game_sentences(results: Results) -> Iterator[str]:
+    """The user's positions are only a part of the game."""
+    for name, net in results.nets.items() if results.is_given else ():
+        if found := net.certificate:
+            among = f"{'a sample of' if found.sampled_positions else 'all'} {found.positions:,}"
+            mistakes = counted(found.mistakes, "mistake")
+            yield f"Over the whole game, {name} makes {mistakes} in {among} positions."
+    if results.lead_metric == "agreement":
+        best = next(iter(results.nets.values())).parts[_judged_part(results)]["best_agreement"]
+        yield f"On {_positions(results)}, the highest possible agreement is {percent(best)}."
 
 
 def _value_sentences(results: Results) -> Iterator[str]:
@@ -140,6 +155,8 @@ def _positions(results: Results, quick: bool = False) -> str:
     kind = "decisive " * _lead(results).endswith("_decisive")
     is_test = _judged_part(results) == "test"
     named = f"the {kind}test positions" if is_test else f"all {kind}positions"
+    if results.is_given:
+        return f"{named} of your data"
     source = DISTRIBUTIONS.get(results.dataset.positions.coverage)
     return named if quick or source is None else f"{named} of a sample {source}"
 
@@ -149,7 +166,9 @@ def scope(results: Results) -> str:
     positions, test = results.dataset.positions, results.split["test"]
     count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
     sentences = [f"Exhaustive: all {count}."]
-    if positions.is_sample:
+    if results.is_given:
+        sentences = [*describe_given(results), *_limits(results)]
+    elif positions.is_sample:
         sentences = [
             f"Sampled: {count}, {DISTRIBUTIONS[positions.coverage]}; means have 95% intervals.",
             _WEIGHTS[positions.coverage],
@@ -160,9 +179,13 @@ def scope(results: Results) -> str:
     tested = [str(n) for n, classes in enumerate(test["classes_by_length"]) if classes]
     few = len(tested) < len(set(positions.lengths.tolist())) and len(tested) <= 6
     lengths = f", with {listed(tested)} marks on the board" if few else ""
-    sentences.append(f"The test is {test['positions']:,} of them that no net trained on{lengths}.")
-    if excluded := results.dataset.splitting.settings.get("excluded_classes"):
-        sentences.append(f"It includes {counted(excluded, 'class')} that split.exclude put there.")
+    unseen = " that no net trained on" if results.is_held_out else ""
+    sentences.append(f"The test is {test['positions']:,} of them{unseen}{lengths}.")
+    if not results.is_held_out:
+        sentences.append("It is not held out.")
+    for unit, key in (("class", "excluded_classes"), ("position", "excluded_positions")):
+        if excluded := results.dataset.splitting.settings.get(key):
+            sentences.append(f"It includes {counted(excluded, unit)} that split.exclude put there.")
     if leak := results.split["leak"]:
         sentences.append(f"But {percent(leak)} of those have a symmetric position in training.")
     return " ".join(sentences)
@@ -173,8 +196,9 @@ def _limits(results: Results) -> Iterator[str]:
     if (graded := net.parts["train"]["positions"]) < results.split["train"]["positions"]:
         yield f"Of the training positions, {graded:,} were graded."
     if not results.exact:
-        yield "Exact metrics are not available: accuracy is agreement with the labels."
-    elif net.certificate and net.certificate.budget:
+        where = " on these positions" if net.certificate else ""
+        yield f"Exact metrics are not available{where}: accuracy is agreement with the labels."
+    if net.certificate and net.certificate.budget:
         yield "Values are exact, but certificates come from a limited search and prove no net safe."
     elif net.certificate:
         yield "Certificates are exhaustive."
@@ -188,7 +212,7 @@ def summary_metrics(results: Results) -> list[tuple[str, str]]:
     """The part and the metric of each column."""
     if results.is_sample:
         names = [results.lead_metric, results.main_metric]
-        names += ["mistakes"] if results.exact else []
+        names += ["mistakes"] if results.exact and not results.is_given else []
         return [(_judged_part(results), name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
     metrics = dict.fromkeys([results.accuracy_metric, results.main_metric])
@@ -197,15 +221,24 @@ def summary_metrics(results: Results) -> list[tuple[str, str]]:
     return [*columns, ("all", "mistakes")] if results.exact else columns
 
 
+def _whole_game_metrics(results: Results) -> list[str]:
+    """Beside the user's positions, the certificate's metrics have columns of their own."""
+    is_certified = next(iter(results.nets.values())).certificate is not None
+    return ["optimal", "mistakes"] if results.is_given and is_certified else []
+
+
 def summary_table(results: Results) -> Table:
     columns = summary_metrics(results)
 
     def row(name: str, player: Evaluation) -> list[str]:
         size = format_metric({"count": player.policy.traits.parameters}, "count")
         metrics = (format_metric(player.parts[part], key) for part, key in columns)
-        return [player_name(results, name), size, *metrics, verdict(player.certificate)]
+        found = player.certificate.as_json() if player.certificate else None
+        whole = (format_metric(found, key) for key in _whole_game_metrics(results))
+        return [player_name(results, name), size, *metrics, *whole, verdict(player.certificate)]
 
     header = ["player", "parameters", *(f"{title(key)} ({part})" for part, key in columns)]
+    header += [f"{key} (game)" for key in _whole_game_metrics(results)]
     return [*header, "certificate"], [row(*each) for each in results.players.items()]
 
 
@@ -221,7 +254,9 @@ def length_table(results: Results, name: str, part: str = "all") -> Table:
 
 def summary_terms(results: Results) -> list[tuple[str, str]]:
     names = dict.fromkeys(name for _, name in summary_metrics(results))
-    meanings = dict(terms(names))
+    meanings = dict(terms([*names, *_whole_game_metrics(results)]))
+    if _whole_game_metrics(results):
+        meanings["game"] = "over the whole game, and not over your data alone"
     is_first = results.exact and next(iter(names)) == results.accuracy_metric
     if is_first and results.dataset.labelling.settings.get("moves") == "optimal":
         meanings[title(results.accuracy_metric)] += ". With these exact labels it equals optimal"

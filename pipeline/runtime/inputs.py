@@ -82,7 +82,7 @@ def _module_digest(path: Path) -> str:
 
 def _has_no_file(value: Any) -> bool:
     if isinstance(value, Target):
-        return value.file() is None
+        return not value.is_from_a_dependency and value.file() is None
     bot = re.search(r"\bpy:(\w+):", str(value))
     return bool(bot and bot[1] in sys.modules and not sys.modules[bot[1]].__spec__)
 
@@ -100,6 +100,8 @@ def files_named(value: Any) -> list[Path]:
     that holds one of these. A Python file comes with the user's modules that it imports.
     """
     if isinstance(value, Target):
+        if value.is_from_a_dependency:  # its paths, such as `dirpath`, are for output
+            return []
         return [*_source_files(value), *files_named(value.options)]
     if isinstance(value, Mapping):
         return files_named(list(value.values()))

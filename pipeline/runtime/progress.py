@@ -3,8 +3,9 @@
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -62,3 +63,9 @@ def note(message: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(escape_controls(message), file=sys.stderr)
+
+
+def batched(items: Iterable[T], size: int = 4096) -> Iterator[list[T]]:
+    stream = iter(items)
+    while chunk := list(islice(stream, size)):
+        yield chunk

@@ -15,15 +15,20 @@ def seeded(seed: int) -> Iterator[None]:
     with ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed)
         if torch := sys.modules.get("torch"):
             gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
             restore.enter_context(torch.random.fork_rng(devices=gpus))
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                torch.cuda.manual_seed_all(seed)
+        seed_all(seed)
         yield
+
+
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed_all(seed)
 
 
 def rng_state() -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +30,10 @@ class Target:
     options: dict[str, Any]
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, Any], group: str) -> "Target":
+    def from_keys(
+        cls, keys: Mapping[str, Any], group: str, passed: Collection[str] = ("game",)
+    ) -> "Target":
+        """`passed` names the arguments that the pipeline gives it, and a config may not."""
         path, options = keys[TARGET], {str(k): v for k, v in keys.items() if k != TARGET}
         require_dotted(path, f"{group}.{TARGET}")
         require(
@@ -38,7 +41,8 @@ class Target:
             f"{group} holds a nested {TARGET} or another of Hydra's _keys_, and only plain values "
             "are passed on. Give a word instead, and build the object in your own code.",
         )
-        require("game" not in options, f"{group}.game is passed for you. Set game= instead.")
+        for key in options.keys() & set(passed):
+            raise InputError(f"{group}.{key} is passed for you. Set {key}= instead.")
         return cls(path, options)
 
     def keys(self) -> dict[str, Any]:
@@ -47,6 +51,11 @@ class Target:
     @property
     def module(self) -> str:
         return self.path.rpartition(".")[0]
+
+    @property
+    def is_from_a_dependency(self) -> bool:
+        """Whether it is torch's, Lightning's or ours, and so no input of the user's."""
+        return self.module.partition(".")[0] in ("torch", "lightning", "pipeline")
 
     def resolve(self) -> Callable[..., Any]:
         return import_callable(*self.path.rsplit(".", 1))

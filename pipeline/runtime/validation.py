@@ -66,6 +66,8 @@ def _check(hint: Any, value: Any, name: str) -> Any:
 def _check_union(hints: tuple[Any, ...], value: Any, name: str) -> Any:
     if value is None and types.NoneType in hints:
         return None
+    if dataclasses.is_dataclass(value) and type(value) in hints:
+        return value
     choices = [hint for hint in hints if hint is not types.NoneType]
     lists = [hint for hint in choices if get_origin(hint) is tuple]
     is_list = isinstance(value, list | tuple)

@@ -41,3 +41,16 @@ def require_matching_data(command: str, keys: Sequence[str], settings: Settings)
             ),
             f"was made with other settings than this command's `{group}` overrides",
         )
+
+
+def require_matching_positions(command: str, settings: Settings) -> None:
+    """The stored positions must be those of the file that the config names, as it is now."""
+    file = settings.positions.file
+    if file is None or command not in ("label", "split", "train", "evaluate"):
+        return
+    stored = open_table(Workspace.single(settings).positions, "positions", settings.rules)
+    require(
+        (stored.header.get("source") or {}).get("read") == file.identity(),
+        f"The stored positions are not those of {file.path}. Run `ttt enumerate` with the same "
+        f"`{file.group}` keys first, or `ttt run`.",
+    )

@@ -14,15 +14,16 @@ from pipeline.errors import InputError, require
 from pipeline.runtime.files import file_digest, write_text
 from pipeline.runtime.inputs import ConfigWithInputs
 from pipeline.stages.workspace import Workspace, display_path
+from pipeline.training.config import PLUGINS
 
 # DVC's outputs have fixed places.
 OVERRIDES = ("root=.", "name=null", "name_models_by=file")
 
 _GROUPS = {
-    "enumerate": {"positions"},
+    "enumerate": {"positions", "labels"},  # a file of labels brings its positions
     "label": {"labels", "evaluate"},
     "split": {"split"},
-    "train": {"model", "train"},
+    "train": {"model", "train", *PLUGINS},
     "evaluate": {"evaluate"},
 }
 _PIPELINE, _PRIMARY = Path("dvc.yaml"), "conf/config.yaml"
@@ -84,9 +85,9 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
     yield from (
         path for path in request.configs.files(request.first_job) if path.parent.name not in unread
     )
-    for group in sorted(_GROUPS[command]):
+    for group in sorted(_GROUPS[command] - set(PLUGINS)):
         part = getattr(settings, group)
-        if isinstance(part, ConfigWithInputs):
+        if isinstance(part, ConfigWithInputs) and (command, group) != ("enumerate", "labels"):
             yield from part.input_files()
         if group in ("model", "labels") and not part.target:
             with request.composed(request.first_job) as config:
@@ -97,6 +98,8 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
     # Code that only these settings import, so that dvc.yaml need not list it by default.
     if command == "split" and settings.split.exclude:
         yield Path("pipeline/reading")
+    if command == "train" and settings.train.init:
+        yield Path("pipeline/players")
     if command == "label" and settings.labels.kind == "traps":
         is_baseline = settings.labels.opponent in ("random", "win-or-block")
         needed = ["players/baselines.py"] if is_baseline else ["players", "nets", "reading"]

@@ -9,6 +9,7 @@ _STORED = {
     "classes": ", one row per class",
     "sample": ", sampled",
     "games": ", from games of mixed skill",
+    "given": ", from your file",
 }
 
 

@@ -9,7 +9,7 @@ from pipeline.config.settings import TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
 from pipeline.errors import require
 from pipeline.evaluation.results import Results, evaluate
-from pipeline.nets.file import load_net, read_metadata, stored_architecture
+from pipeline.nets.file import load_policy, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
 from pipeline.reporting.report import Curves, render_report
 from pipeline.reporting.summary import summary_text
@@ -88,7 +88,7 @@ def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | 
 
 def _load(settings: Settings, workspace: Workspace) -> NetPolicy:
     path = workspace.net(settings.model_name)
-    return NetPolicy(load_net(path, settings.rules, settings.model.class_path))
+    return load_policy(path, settings.rules, settings.model.class_path)
 
 
 def _read_curves(path: Path) -> Curves:

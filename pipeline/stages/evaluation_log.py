@@ -67,12 +67,12 @@ def _log_metrics(
     if result.certificate:
         run.log_json("certificate.json", result.certificate.as_json())
     _log_reports(run, settings, workspace, results)
-    display_path = [
+    metrics = [
         f"{k.replace('_', ' ')}: {format_metric(numbers, k)}" for k in numbers if k != "unbeatable"
     ]
-    description = "; ".join([verdict(result.certificate), *display_path])
+    description = "; ".join([verdict(result.certificate), *metrics])
     tags = {"verdict": verdict(result.certificate), "mlflow.note.content": description}
-    run.set_tags(tags | {"evaluation": identity})
+    run.set_tags(tags | {"evaluation": identity, "held_out": str(bool(result.held_out)).lower()})
 
 
 def _log_reports(run: Run, settings: Settings, workspace: Workspace, results: Results) -> None:

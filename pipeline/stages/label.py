@@ -49,7 +49,7 @@ def write_labels(settings: Settings, workspace: Workspace, shard_folder: Path) -
 def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
     if audit is None:
         return "No audit: exact values are not available for this game."
-    title = "Audit of every position" if exhaustive else "Audit of the sample"
+    title = "Audit of every position" if exhaustive else "Audit of these positions"
     names = ["wrong_top", *(name for name in audit if name.startswith("rejects_optimal"))]
     if not any(audit[name] for name in names):
         return f"{title}: no wrong top move, and no optimal move rejected."

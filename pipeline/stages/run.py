@@ -62,11 +62,12 @@ def _checking_the_store(command: str, settings: Settings) -> Iterator[None]:
 
 
 def _parallel_trainings(each: Sequence[Settings]) -> int:
-    """How many nets can train side by side. A user's class may not survive a fork, nor CUDA."""
+    """How many nets can train side by side. A user's code may not survive a fork, nor CUDA."""
     from pipeline.training.trainer import may_have_touched_cuda
 
     first, config = each[0], each[0].train
-    if any(one.model.target for one in each) or config.devices * config.threads > 1:
+    has_own_code = config.uses_hooks or not isinstance(config.loss, str)
+    if has_own_code or any(one.model.target for one in each) or config.devices * config.threads > 1:
         return 1
     room = memory_limit() // (_BYTES_PER_TRAINING + first.positions.bytes_needed(first.rules))
     return 1 if may_have_touched_cuda(config) else min(thread_count() // config.workers, room)

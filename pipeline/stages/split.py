@@ -12,13 +12,12 @@ def split_stage(settings: Settings, workspace: Workspace) -> str:
     with workspace.replacing(workspace.split) as path:
         save_split(split, path, positions)
     summary = describe_split(positions, split)
-    unit = "classes" if settings.split.by == "class" else "positions"
+    unit = settings.split.unit
     sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)
     text = f"Split of the {unit}: {sizes} -> {display_path(workspace.split)}"
     if settings.split.exclude:
-        text += (
-            f"\nKept out of training: {split.settings['excluded_classes']:,} classes of your files."
-        )
+        excluded = split.settings[f"excluded_{unit}"]
+        text += f"\nKept out of training: {excluded:,} {unit} of your files."
     if summary["leak"]:
         text += f"\nLeak: {summary['leak']:.2%} of the test is symmetric to a training position."
     return text

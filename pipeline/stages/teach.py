@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import TAUGHT, Settings
 from pipeline.evaluation.certify.certificate import Certificate, certify
 from pipeline.game.boards import class_keys
@@ -56,20 +57,23 @@ class _Result:
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
     name, config, reports = TAUGHT + settings.model_name, settings.teach, workspace.reports
     title, tags, path = settings.title(name), workspace.tags(settings), workspace.net(name)
+    init = load_initial_net(settings).net if settings.train.init else None
+    train = settings.train.for_labels(are_the_users=False)
     trainer = NetTrainer(
-        settings.rules, settings.model, settings.train, settings.labels, settings.seed
+        settings.rules, settings.model, train, settings.labels, settings.seed, init
     )
     forget = partial(workspace.clear_resume_files, name)
     with (
         open_run(settings.tracking_root, title, settings.parameters(), tags) as run,
         settings.model.watching_inputs(forget),
+        settings.train.watching_inputs(forget),
         config.watching_inputs(forget),
     ):
         if config.goal == "unbeatable" or config.sample:
             result = _mine(settings, trainer, run, partial(_resume_file, settings, workspace))
         else:
             result = _find_teaching_set(settings, trainer, run)
-        training = json.dumps({"seed": settings.seed, **asdict(settings.train)}, sort_keys=True)
+        training = json.dumps({"seed": settings.seed, **train.keys()}, sort_keys=True)
         with workspace.replacing(path) as scratch:
             save_net(result.net, scratch, {"training": training})
         remove(*(reports / file for file in SET_FILES))  # of an earlier net

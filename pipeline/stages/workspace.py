@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pipeline.config.settings import TAUGHT, Settings
+from pipeline.config.settings import SNAPSHOTS, TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
-from pipeline.dataset.labels import load_labels
-from pipeline.dataset.positions import load_positions
-from pipeline.dataset.split import load_split
+from pipeline.dataset.labels import load_labels, save_labels
+from pipeline.dataset.positions import load_positions, save_positions
+from pipeline.dataset.split import load_split, save_split
 from pipeline.game.rules import Game
 from pipeline.runtime.files import (
     clear_partials,
@@ -95,6 +95,13 @@ class Workspace:
     def net(self, model_name: str) -> Path:
         return self.checkpoints / f"{model_name}.safetensors"
 
+    def snapshots(self, model_name: str) -> Path:
+        return self.checkpoints / f"{model_name}{SNAPSHOTS}"
+
+    def lightning_folder(self, model_name: str) -> Path:
+        """Where callbacks write, unless they are told otherwise."""
+        return self.checkpoints / "lightning" / model_name
+
     def curves(self, model_name: str) -> Path:
         return self.reports / "curves" / f"{model_name}.csv"
 
@@ -150,6 +157,15 @@ class Workspace:
         except (OSError, ValueError, KeyError, TypeError):
             is_reported = True
         return [*(evaluation if is_reported else []), self.curves(path.stem)]
+
+    def save_dataset(self, dataset: Dataset, settings: Settings) -> None:
+        """In place of the stages enumerate, label and split."""
+        with self.replacing(self.positions) as path:
+            save_positions(dataset.positions, path, settings.positions, settings.seed)
+        with self.replacing(self.labels) as path:
+            save_labels(dataset.labelling, path, dataset.positions)
+        with self.replacing(self.split) as path:
+            save_split(dataset.splitting, path, dataset.positions)
 
     def load_dataset(self, game: Game) -> Dataset:
         positions = load_positions(self.positions, game)

@@ -10,7 +10,7 @@ from pipeline.reporting.glossary import title
 from pipeline.reporting.plots import Chart, Series
 from pipeline.reporting.text import Table, percent
 from pipeline.runtime.progress import note
-from pipeline.sweeps.study import FOLD, Outcome, by_setting
+from pipeline.sweeps.study import FOLD, Outcome, by_setting, is_held_out
 
 BASELINE = "win-or-block"
 
@@ -89,6 +89,9 @@ def pool_folds(outcomes: Sequence[Outcome]) -> HeldOut | None:
     pooled = [_pool_run(choices, folds) for choices, folds in runs if len(folds) == folds[0].folds]
     if len(pooled) < len(runs):
         note("A setting that lacks some of its folds has no held-out metrics.")
+    if pooled and not is_held_out(outcomes):
+        note("These nets may have seen their test folds, so there are no held-out metrics.")
+        return None
     measured = {
         (*each.by_length("test.positions").items(), accuracy_of(each.metric("test")))
         for each in pooled

@@ -59,9 +59,8 @@ class Job:
     def discard_stale_outputs(self, force: bool) -> None:
         """Remove what an earlier sweep left and this one must not use; with `force`, all of it."""
         workspace = self.workspace
-        discard_if_stale(
-            workspace.labels, workspace.split, workspace.checkpoints, workspace.reports
-        )
+        data = (workspace.positions, workspace.labels, workspace.split)
+        discard_if_stale(*data, workspace.checkpoints, workspace.reports)
         if force:
             discard_partial_work(self.command, self.settings, workspace)
             if self.command == "run":
@@ -72,8 +71,9 @@ class Job:
     def _mark_stale(self, group: str) -> None:
         workspace = self.workspace
         note(f"A file that `{group}` names changed during the sweep, so this job is not reused.")
-        data = {"labels": [workspace.labels], "split": [workspace.split]}.get(group, [])
-        mark_stale(*data, workspace.checkpoints, workspace.reports)
+        data = {"labels": [workspace.labels], "split": [workspace.split]}
+        data["positions"] = [workspace.positions, workspace.labels, workspace.split]
+        mark_stale(*data.get(group, []), workspace.checkpoints, workspace.reports)
 
     @property
     def _labels_hash_file(self) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from pipeline.config.settings import StudyConfig
+from pipeline.dataset.positions import GIVEN
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
@@ -15,7 +16,7 @@ from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.progress import note
 from pipeline.sweeps.crossval import BASELINE, accuracy_of, pool_folds
-from pipeline.sweeps.study import Outcome, SeedStats, by_setting
+from pipeline.sweeps.study import Outcome, SeedStats, by_setting, is_held_out
 
 PAGE = "summary.html"
 
@@ -24,6 +25,8 @@ _PARTS = {
     "all": "on all positions, those of training included",
     "unbeatable": "how many of the nets are proved to get the game's value against any opponent",
 }
+
+_OF_THE_GAME = ("certificate.optimal", "certificate.mistakes", "certificate.unbeatable")
 
 Point = tuple[str, SeedStats | None]
 
@@ -55,7 +58,7 @@ def write_study(
         name=folder.name,
         table=summary,
         legend=legend,
-        terms=_terms(study),
+        terms=_terms(study, outcomes),
         charts=charts,
         held_out=tables,
         held_out_charts=by_length,
@@ -94,7 +97,15 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
         parts = [part for part in ("test", "all") if outcomes[0].metric(part)]
         parts = parts[:1] if known else parts
         known += [f"{part}.{name}" for name in accuracies if name for part in parts]
-    if is_default and outcomes[0].written.get("exhaustive") is False:
+    if is_default and outcomes[0].written.get("distribution") == GIVEN:
+        own = [name for name in ("test.agreement", "all.agreement") if _spread(outcomes, name)]
+        whole = [name for name in _OF_THE_GAME if _spread(outcomes, name)]
+        known = [
+            *own[:1],
+            *(name for name in known if not name.startswith(("all.", "cert"))),
+            *whole,
+        ]
+    elif is_default and outcomes[0].written.get("exhaustive") is False:
         decisive = [f"test.{name}_decisive" for name in ("optimal", "agreement")]
         known = [name for name in decisive if outcomes[0].metric(name) is not None] + known
     return tuple(known)
@@ -116,9 +127,10 @@ def _title(name: str) -> str:
     return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()
 
 
-def _terms(study: StudyConfig) -> list[tuple[str, str]]:
+def _terms(study: StudyConfig, outcomes: Sequence[Outcome]) -> list[tuple[str, str]]:
     words = [word for name in study.figures for word in name.split(".", 1)]
-    meanings = {glossary.title(word): _PARTS.get(word) or glossary.meaning(word) for word in words}
+    parts = _PARTS | ({} if is_held_out(outcomes) else {"test": "on the test part of the split"})
+    meanings = {glossary.title(word): parts.get(word) or glossary.meaning(word) for word in words}
     return [(term, text) for term, text in meanings.items() if text]
 
 
@@ -139,9 +151,12 @@ def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
     kinds = {o.written.get("distribution") for o in outcomes}
     source = "".join(f", {text}" for kind, text in DISTRIBUTIONS.items() if kind in kinds)
     scope = f"sampled{source}; each job's report has the intervals" if sampled else "exhaustive"
+    if GIVEN in kinds:
+        scope = "over your data, but for the certificate's, which are over the whole game"
     over = "the folds and seeds" if outcomes[0].folds else "the seeds"
     legend = "Each seed's value" if study.median else f"Mean ± standard deviation over {over}"
-    return f"{legend}. Metrics are {scope}."
+    seen = "" if is_held_out(outcomes) else " The test is not held out; each job's report says why."
+    return f"{legend}. Metrics are {scope}.{seen}"
 
 
 def _cell(spread: SeedStats | None, study: StudyConfig) -> str:

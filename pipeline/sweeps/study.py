@@ -74,3 +74,7 @@ def by_setting(
         shared = tuple(item for item in outcome.choices.items() if item[0] not in ignored)
         groups.setdefault(shared, []).append(outcome)
     return [(dict(shared), group) for shared, group in groups.items()]
+
+
+def is_held_out(outcomes: Iterable[Outcome]) -> bool:
+    return all(outcome.metric("held_out") is not False for outcome in outcomes)

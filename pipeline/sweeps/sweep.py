@@ -8,7 +8,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from pipeline.config.checks import checked
+from pipeline.config.checks import checked, completed
 from pipeline.config.compose import Request
 from pipeline.config.resolve import settings_of
 from pipeline.config.settings import Settings, StudyConfig
@@ -17,6 +17,7 @@ from pipeline.dataset.shards import Shards
 from pipeline.errors import InputError, RunError, require
 from pipeline.runtime.files import locked, require_writable, value_digest
 from pipeline.runtime.progress import note
+from pipeline.stages.checks import require_matching_positions
 from pipeline.stages.label import write_labels
 from pipeline.stages.run import require_store
 from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
@@ -37,7 +38,7 @@ def checked_jobs(command: str, request: Request) -> list[Settings]:
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
     )
-    return checked(command, request.jobs())
+    return checked(command, request.jobs(), request.keys)
 
 
 def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
@@ -60,7 +61,7 @@ def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
         close_runs_on_interruption(each[0].tracking_root)
         clear_study(folder)  # it is of other jobs
     try:
-        work = partial(_run_job, {_key(job.settings): job for job in jobs})
+        work = partial(_run_job, command, {_key(job.settings): job for job in jobs})
         _launch_until_done(request, lambda: [], work, missing)
     except (InputError, RunError):
         if len(missing()) < len(jobs):
@@ -74,8 +75,8 @@ def _key(settings: Settings) -> str:
     return value_digest(replace(settings, name=None, sweep=None, swept={}))
 
 
-def _run_job(planned: dict[str, Job], settings: Settings) -> None:
-    job = planned.get(_key(settings))
+def _run_job(command: str, planned: dict[str, Job], settings: Settings) -> None:
+    job = planned.get(_key(completed(command, settings)))
     if job is None:
         raise InputError(
             "A job's config changed between the sweep's start and its own. Leave the config "
@@ -97,6 +98,7 @@ def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) ->
         "`ttt label -m` sweeps over the shards by itself, as in `ttt label -m labels=mcts "
         "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
     )
+    require_matching_positions("label", settings)
     workspace = Workspace.single(settings)
     folder = workspace.shard_folder(settings)
     watch = settings.labels.watching_inputs(partial(mark_stale, folder))

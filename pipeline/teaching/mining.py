@@ -24,7 +24,7 @@ from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Examples
 from pipeline.training.fit import Monitoring, fit
-from pipeline.training.resume import Checkpoint, ResumeFile
+from pipeline.training.resume import ResumeFile
 
 Round = dict[str, Any]  # a row of teaching_rounds.csv: `number`, and the miner's counts
 
@@ -59,6 +59,7 @@ class NetTrainer:
     config: TrainConfig
     labels: LabelConfig
     seed: int
+    init: Net | None = None
 
     def examples(self, boards: Boards, weights: NDArray[np.float64]) -> Examples:
         return Examples.of(boards, make_labels(self.game, boards, self.labels), weights)
@@ -91,9 +92,9 @@ def mine(
         rounds.append({"number": number} | miner.mine(NetPolicy(nets["last"]), number))
         if miner.best_round(rounds) is rounds[-1]:
             nets["best"] = nets["last"]
-        tensors = {name: net.module.state_dict() for name, net in nets.items()}
-        tensors["miner"] = {name: torch.from_numpy(array) for name, array in miner.state.items()}
-        checkpoint.save(Checkpoint(rounds, tensors))
+        weights = {name: net.module.state_dict() for name, net in nets.items()}
+        found = {name: torch.from_numpy(array) for name, array in miner.state.items()}
+        checkpoint.save({"rounds": rounds, "nets": weights, "miner": found})
         remove(resume_file(f"round{number}").path)
         on_round(rounds[-1])
     return nets["best"], rounds
@@ -112,7 +113,8 @@ def _train(
         lr = config.lr * max(miner.lr_factor(number), _LEAST_LR_FACTOR)
         config = replace(config, epochs=1, steps_per_epoch=teach.steps, lr=lr)
     examples, monitoring = trainer.examples(*miner.training_set(number)), Monitoring(resume=resume)
-    return fit(trainer.game, trainer.architecture, examples, config, seed, monitoring, last).net
+    init = last or trainer.init
+    return fit(trainer.game, trainer.architecture, examples, config, seed, monitoring, init).net
 
 
 def _restore(
@@ -120,15 +122,15 @@ def _restore(
 ) -> tuple[dict[str, Net], list[Round]]:
     if (saved := checkpoint.load()) is None:
         return {}, []
-    if (done := len(saved.progress)) > most_rounds:
+    if (done := len(saved["rounds"])) > most_rounds:
         note(f"The saved run has {done} rounds, more than teach.rounds. Starting anew.")
         return {}, []
     note(f"Resuming after round {done}.")
-    miner.state = {name: tensor.numpy() for name, tensor in saved.tensors.pop("miner").items()}
-    nets = {name: trainer.new_net() for name in saved.tensors}
+    miner.state = {name: tensor.numpy() for name, tensor in saved["miner"].items()}
+    nets = {name: trainer.new_net() for name in saved["nets"]}
     for name, net in nets.items():
-        net.module.load_state_dict(saved.tensors[name])
-    return nets, saved.progress
+        net.module.load_state_dict(saved["nets"][name])
+    return nets, saved["rounds"]
 
 
 def _load_weights(net: Net, path: Path) -> Net:

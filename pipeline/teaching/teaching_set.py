@@ -71,7 +71,7 @@ class TeachingSetSearch:
         classes, trainer = np.unique(classes), self.trainer
         examples = trainer.examples(self.boards[classes], np.ones(len(classes)))
         arguments = (self.game, trainer.architecture, examples, trainer.config, trainer.seed)
-        net = fit_with_restarts(*arguments)[0].net
+        net = fit_with_restarts(*arguments, init=trainer.init)[0].net
         found = Candidate(classes, net, *self._evaluate(NetPolicy(net)))
         counts = {"classes": len(classes), "wrong_classes": len(found.wrong)}
         self.rounds.append({"number": len(self.rounds) + 1, "phase": phase} | counts)

@@ -1,4 +1,4 @@
-"""Lightning callbacks for learning curves, checkpoints and progress. None changes the weights."""
+"""The pipeline's own Lightning callbacks: seeding, learning curves, logging and progress."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
 
-from pipeline.game.policy import Policy, top_moves
-from pipeline.game.values import is_right
+from pipeline.game.policy import Policy
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
-from pipeline.runtime.progress import bar, note
+from pipeline.runtime.progress import bar
+from pipeline.runtime.rng import seed_all
 from pipeline.training.certify_callback import CertifyCallback
 from pipeline.training.data import Batches, BatchGroup, Examples
-from pipeline.training.losses import LOSSES
+from pipeline.training.metrics import batch_metrics
 from pipeline.training.module import PolicyModule
-from pipeline.training.resume import Checkpoint, ResumeFile
 
 EpochListener = Callable[[int, dict[str, float]], None]  # the epoch, from 1, and its metrics
 
-_METRICS = (
+CURVES = (
     "train_loss",
     "train_accuracy",
     "validation_loss",
@@ -31,14 +31,32 @@ _METRICS = (
 _MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
 
 
-def count_errors(policy: NetPolicy, examples: Examples, with_values: bool = False) -> int:
-    """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
-    scores, values = policy.predict(examples.boards)
-    chosen = top_moves(policy.game, examples.boards, scores)
-    wrong = (chosen & ~top_moves(policy.game, examples.boards, examples.labels)).any(axis=1)
-    if with_values and values is not None and examples.move_values is not None:
-        wrong |= ~is_right(values, examples.move_values.max(axis=1))
-    return int(wrong.sum())
+def _steps_in(batch: Any) -> int:
+    return len(batch.stacked.boards) if isinstance(batch, BatchGroup) else 1
+
+
+class Reseed(Callback):
+    """Seeds the global RNGs for each group of batches, so that dropout draws the same after a
+    resume, and whether or not the steps are grouped."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches, self.step = batches, 0
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.step = 0
+        self._seed(trainer)
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        if self.step % self.batches.steps_per_group == 0:
+            self._seed(trainer)
+        self.step += _steps_in(batch)
+
+    def _seed(self, trainer: Trainer) -> None:
+        step = trainer.current_epoch * self.batches.steps + self.step
+        entropy = np.random.SeedSequence([self.batches.seed, step, trainer.global_rank])
+        seed_all(int(entropy.generate_state(1)[0]))
 
 
 class CertifyNet(CertifyCallback):
@@ -56,89 +74,74 @@ class LearningCurves(Callback):
     """Records each epoch's metrics, and stops on a non-finite loss."""
 
     def __init__(
-        self, net: Net, batches: Batches, validation: Examples | None, certifier: CertifyNet | None
+        self, module: PolicyModule, validation: Examples | None, certifier: CertifyNet | None
     ) -> None:
-        self.net, self.batches, self.certifier = net, batches, certifier
-        self.training = batches.examples.subsample(_MOST_ROWS)
-        self.validation = validation.subsample(_MOST_ROWS) if validation else None
-        # A tensor, since DDP's processes then write to the same memory.
-        self.table = torch.full((batches.config.epochs, len(_METRICS)), torch.nan)
-        self.loss_sum = 0.0
+        self.module, self.certifier = module, certifier
+        parts = {"train": module.batches.examples, "validation": validation}
+        self.samples = {
+            part: examples.subsample(_MOST_ROWS).in_order(module.game, module.config)[0]
+            for part, examples in parts.items()
+            if examples
+        }
+        # A tensor, since DDP's processes then write to the same memory. NaN until an epoch ends.
+        self.table = torch.full((module.config.epochs, len(CURVES)), torch.nan)
+        self.loss_sum, self.steps = 0.0, 0
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         self.loss_sum += outputs["loss"].item()
+        self.steps += _steps_in(batch)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        mean = torch.tensor(self.loss_sum / self.batches.steps, device=pl_module.device)
-        loss, self.loss_sum = float(trainer.strategy.reduce(mean)), 0.0
-        boards, epoch = self.training.boards[:64], self.batches.epoch
-        scores = NetPolicy(self.net).scores(boards)[self.net.game.legal_moves(boards)]
-        if not (np.isfinite(loss) and np.isfinite(scores).all()):
-            self.losses[epoch], trainer.should_stop = np.inf, True
-        elif trainer.is_global_zero:
-            metrics = {"train_loss": loss} | self._measure()
-            self.table[epoch] = torch.tensor([metrics.get(name, np.nan) for name in _METRICS])
+        mean = torch.tensor(self.loss_sum / max(self.steps, 1), device=pl_module.device)
+        self.loss_sum, self.steps = 0.0, 0
+        metrics = {f"{p}_{k}": v for p in self.samples for k, v in self.measure(p).items()}
+        metrics["train_loss"] = float(trainer.strategy.reduce(mean))
+        if not np.isfinite([metrics["train_loss"], metrics["train_accuracy"]]).all():
+            metrics["train_loss"], trainer.should_stop = np.inf, True
+        pl_module.log_dict({name: metrics[name] for name in ("train_loss", "train_accuracy")})
+        metrics |= self.certifier.metrics() if self.certifier else {}
+        if trainer.is_global_zero:  # a callback may add an epoch, as weight averaging does
+            row = min(trainer.current_epoch, len(self.table) - 1)
+            self.table[row] = torch.tensor([metrics.get(name, np.nan) for name in CURVES])
 
-    def _measure(self) -> dict[str, float]:
-        policy = NetPolicy(self.net)
-        metrics = {"train_accuracy": 1 - count_errors(policy, self.training) / len(self.training)}
-        if held_out := self.validation:
-            metrics["validation_loss"] = self.policy_loss(held_out)
-            metrics["validation_accuracy"] = 1 - count_errors(policy, held_out) / len(held_out)
-        return metrics | (self.certifier.metrics() if self.certifier else {})
-
-    def policy_loss(self, examples: Examples) -> float:
-        """The mean loss of the moves, without that of a value head."""
-        config, boards = self.batches.config, examples.boards
-        scores, illegal = NetPolicy(self.net).scores(boards), ~self.net.game.legal_moves(boards)
-        tensors = map(torch.tensor, (scores, illegal, examples.targets(config)))
-        return LOSSES[config.loss](*tensors).mean().item()
+    def measure(self, part: str) -> dict[str, float]:
+        batch = self.module.transfer_batch_to_device(self.samples[part], self.module.device, 0)
+        return batch_metrics(self.module.trained, self.module.policy_loss, batch)
 
     @property
-    def losses(self) -> torch.Tensor:
-        """Per epoch: NaN if it never ran, and infinite if it diverged."""
-        return self.table[:, 0]
+    def losses(self) -> list[float]:
+        """Of the epochs so far. The last is infinite if training diverged."""
+        return [loss for loss in self.table[:, 0].tolist() if not np.isnan(loss)]
+
+    @property
+    def has_diverged(self) -> bool:
+        return bool(self.table[:, 0].isinf().any())
 
     def row(self, epoch: int) -> dict[str, float]:
-        values = zip(_METRICS, self.table[epoch].tolist(), strict=True)
+        """`epoch` counts from 1."""
+        values = zip(CURVES, self.table[epoch - 1].tolist(), strict=True)
         return {name: float(f"{value:.6g}") for name, value in values if np.isfinite(value)}
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"table": self.table}
 
-class SaveCheckpoint(Callback):
-    """Saves the weights, the optimiser's state and the curves after each epoch."""
-
-    def __init__(self, file: ResumeFile, module: PolicyModule, curves: LearningCurves) -> None:
-        self.file, self.module, self.curves = file, module, curves
-
-    def restore(self) -> None:
-        if saved := self.file.load():
-            self.module.batches.epoch = saved.progress
-            self.module.net.load_state_dict(saved.tensors.pop("weights"))
-            self.curves.table.copy_(saved.tensors.pop("curves")["table"])
-            self.module.optimizer_state = {int(i): state for i, state in saved.tensors.items()}
-            note(f"Resuming after epoch {saved.progress} of {self.module.config.epochs}.")
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and not trainer.should_stop:
-            per_parameter = trainer.optimizers[0].state_dict()["state"]
-            tensors = {str(index): state for index, state in per_parameter.items()}
-            tensors["weights"] = self.module.net.state_dict()
-            tensors["curves"] = {"table": self.curves.table}
-            self.file.save(Checkpoint(self.module.batches.epoch + 1, tensors))
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.table.copy_(state_dict["table"])
 
 
-class LogMetrics(Callback):
-    """Hands each epoch's metrics to a listener, such as the MLflow run."""
+class ReportEpoch(Checkpoint):
+    """Hands each epoch's metrics to a listener, such as the MLflow run. As a `Checkpoint` it runs
+    after the resume file is written, so that no epoch is reported twice."""
 
     def __init__(self, listener: EpochListener, curves: LearningCurves) -> None:
         self.listener, self.curves = listener, curves
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and not trainer.should_stop:
-            epoch = self.curves.batches.epoch
-            self.listener(epoch + 1, self.curves.row(epoch))
+        if trainer.is_global_zero and not self.curves.has_diverged:
+            epoch = len(self.curves.losses)
+            self.listener(epoch, self.curves.row(epoch))
 
 
 class ProgressBar(Callback):
@@ -150,15 +153,14 @@ class ProgressBar(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
-            steps = self.batches.steps
-            self.bar = bar(steps * self.batches.config.epochs, f"train {self.name}", "step")
-            self.bar.update(steps * self.batches.epoch)
+            self.bar = bar(self.batches.total_steps, f"train {self.name}", "step")
+            self.bar.update(self.batches.steps * trainer.current_epoch)
 
     def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: BatchGroup, _: int
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, _: int
     ) -> None:
         if self.bar is not None:
-            self.bar.update(len(batch.stacked.boards))
+            self.bar.update(_steps_in(batch))
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: object) -> None:
         if self.bar is not None:

@@ -1,28 +1,38 @@
 """How a net is trained. Importing this needs neither torch nor Lightning."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pipeline.errors import require, require_choice, require_range
+from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.usercode import TARGET, Target
+from pipeline.runtime.validation import build, require_group
 
-_LOSSES = ("cross_entropy", "optimal_set", "ranking", "mse", "move_values")
+_BUILT_IN = {
+    "loss": ("cross_entropy", "optimal_set", "ranking", "mse", "move_values"),
+    "optimizer": ("adamw", "sgd", "muon"),
+    "schedule": ("one_cycle", "constant"),
+}
+PLUGINS = ("callbacks", "logger")  # top-level groups that hold Lightning's objects by name
 
 
 @dataclass(frozen=True)
-class TrainConfig:
-    """The keys of `conf/train/`, which holds their defaults and meanings."""
+class TrainConfig(ConfigWithInputs):
+    """The keys of `conf/train/`, which holds their defaults and meanings, and the PLUGINS."""
 
     epochs: int
     steps_per_epoch: int | None
     batch_size: int
-    loss: str
-    optimizer: str
+    loss: str | Target
+    optimizer: str | Target
     lr: float
-    schedule: str
+    schedule: str | Target
     weight_decay: float
     momentum: float
     dropout: float
     clip: float | None
-    augment: bool
+    augment: bool | None
     attempts: int
     accelerator: str
     devices: int
@@ -31,13 +41,38 @@ class TrainConfig:
     precision: str
     decisive: float
     value_weight: float
+    init: str | None
+    save_every: int | None
+    callbacks: dict[str, Target] = field(default_factory=dict)
+    logger: dict[str, Target] = field(default_factory=dict)
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, Any], plugins: Mapping[str, Any]) -> "TrainConfig":
+        """Build from the group `train`, and from the groups in PLUGINS."""
+        values = dict(keys)
+        for name in _BUILT_IN:
+            if isinstance(values[name], Mapping):
+                values[name] = _target(values[name], f"train.{name}")
+        if isinstance(optimizer := values["optimizer"], Target):  # teaching decays `train.lr`
+            values["lr"] = optimizer.options.pop("lr", values["lr"])
+        for group in PLUGINS:
+            require(group not in keys, f"Unknown key train.{group}. Write {group}.NAME.{TARGET}=.")
+            entries = plugins.get(group) or {}
+            require_group(entries, group)
+            named = {str(name): entry for name, entry in entries.items() if entry is not None}
+            require(TARGET not in named, f"Give it a name, as in {group}.NAME.{TARGET}=CLASS.")
+            values[group] = {name: _target(each, f"{group}.{name}") for name, each in named.items()}
+        return build(cls, values, "train.")
 
     def __post_init__(self) -> None:
-        require_choice("train.loss", self.loss, _LOSSES)
-        require_choice("train.optimizer", self.optimizer, ("adamw", "sgd", "muon"))
-        require_choice("train.schedule", self.schedule, ("one_cycle", "constant"))
+        for name, choices in _BUILT_IN.items():
+            if isinstance(chosen := getattr(self, name), str):
+                require(
+                    "." not in chosen, f"For your own {name}, write train.{name}.{TARGET}={chosen}."
+                )
+                require_choice(f"train.{name}", chosen, choices)
         require_choice("train.accelerator", self.accelerator, ("auto", "cpu", "gpu"))
-        for name in ("epochs", "steps_per_epoch", "batch_size", "attempts"):
+        for name in ("epochs", "steps_per_epoch", "batch_size", "attempts", "save_every"):
             if getattr(self, name) is not None:
                 require_range(f"train.{name}", getattr(self, name), 1, 1_000_000)
         require_range("train.devices", self.devices, 1, 64)
@@ -55,8 +90,48 @@ class TrainConfig:
         require_range("train.momentum", self.momentum, 0, 1)
         require(0 < self.lr < 1e38, f"train.lr is {self.lr}; give a small number above 0.")
         require(self.clip is None or self.clip > 0, "train.clip must be above 0, or null.")
+        require(
+            self.attempts == 1 or not self.save_every,
+            "train.save_every follows one training. Set train.attempts=1.",
+        )
+
+    def inputs(self) -> list[Any]:
+        chosen = [getattr(self, name) for name in _BUILT_IN]
+        # A logger's keys name the places that it writes to.
+        loggers = [Target(each.path, {}) for each in self.logger.values()]
+        own = [each for each in chosen if isinstance(each, Target)]
+        return [self.init, *own, *self.callbacks.values(), *loggers]
+
+    def keys(self) -> dict[str, Any]:
+        """As the group `train` would have them."""
+        values = {name: getattr(self, name) for name in self.__annotations__ if name not in PLUGINS}
+        return {name: v.keys() if isinstance(v, Target) else v for name, v in values.items()}
+
+    def plugin_keys(self) -> dict[str, Any]:
+        """As the groups in PLUGINS would have them, but for empty ones."""
+        groups = {group: getattr(self, group) for group in PLUGINS if getattr(self, group)}
+        return {g: {name: each.keys() for name, each in v.items()} for g, v in groups.items()}
+
+    def for_labels(self, are_the_users: bool) -> "TrainConfig":
+        """Settle `augment`. Augmenting a player's own moves would erase its habits."""
+        return replace(self, augment=not are_the_users) if self.augment is None else self
+
+    @property
+    def uses_hooks(self) -> bool:
+        """Whether something of the user's needs Lightning to run each step."""
+        has_own = isinstance(self.optimizer, Target) or isinstance(self.schedule, Target)
+        return has_own or bool(self.callbacks or self.logger)
 
     @property
     def output(self) -> str:
         """The output activation that this loss trains the scores for."""
-        return {"mse": "sigmoid", "move_values": "move_values"}.get(self.loss, "softmax")
+        return {"mse": "sigmoid", "move_values": "move_values"}.get(str(self.loss), "softmax")
+
+
+def _target(keys: Any, name: str) -> Target:
+    require(
+        isinstance(keys, Mapping) and TARGET in keys,
+        f"{name} names no class or function. Add {name}.{TARGET}=MODULE.NAME.",
+    )
+    # Hydra's `_partial_` says that more arguments follow, which goes without saying here.
+    return Target.from_keys({k: v for k, v in keys.items() if k != "_partial_"}, name, passed=())

@@ -61,6 +61,17 @@ class Examples:
         count = min(len(self), most)
         return self.take(np.arange(count) * len(self) // count)
 
+    def arrays_per_cell(self, config: TrainConfig) -> list[NDArray[Any]]:
+        """The boards, the targets and the moves' values."""
+        known = self.move_values
+        return [self.boards, self.targets(config), 0 * self.boards if known is None else known]
+
+    def in_order(self, game: Game, config: TrainConfig) -> list["Batch"]:
+        """Every row once, equally weighted, in large batches for evaluation."""
+        arrays = self.arrays_per_cell(config)
+        parts = ([array[rows] for array in arrays] for rows in chunks(len(self), _ROWS_PER_GROUP))
+        return [Batch.of(game, part, np.ones(len(part[0])) / len(part[0])) for part in parts]
+
 
 class Batch(NamedTuple):
     """All are (batch, cells) but the weights. The loss is the weighted mean over the rows."""
@@ -71,11 +82,19 @@ class Batch(NamedTuple):
     move_values: Tensor  # zeros if they are not known
     loss_weights: Tensor  # (batch,), which sum to 1
 
+    @classmethod
+    def of(cls, game: Game, per_cell: list[NDArray[Any]], weights: NDArray[Any]) -> "Batch":
+        """`per_cell` is as from `Examples.arrays_per_cell`."""
+        boards, *rest = (torch.from_numpy(a.astype(np.float32)) for a in (*per_cell, weights))
+        return cls(boards, torch.from_numpy(~game.legal_moves(per_cell[0])), *rest)
+
+    def chunk(self, count: int) -> list["Batch"]:
+        return [Batch(*part) for part in zip(*(each.chunk(count) for each in self), strict=True)]
+
 
 class BatchGroup(NamedTuple):
     """Consecutive batches, which Lightning moves to the device together."""
 
-    first_step: int
     stacked: Batch  # each tensor has one more dimension in front, for the step
 
     @property
@@ -92,9 +111,8 @@ class Batches:
         self.batch_size = min(config.batch_size, len(examples))
         self.steps = config.steps_per_epoch or ceil(len(examples) / self.batch_size)
         self.steps_per_group = min(max(_ROWS_PER_GROUP // self.batch_size, 1), _STEPS_PER_GROUP)
-        known = examples.move_values
-        move_values = np.zeros_like(examples.boards) if known is None else known
-        self.arrays_per_cell = (examples.boards, examples.targets(config), move_values)
+        self.total_steps = self.steps * config.epochs
+        self.arrays_per_cell = examples.arrays_per_cell(config)
         self.epoch, self.rank, self.world_size = 0, 0, 1
 
     def __len__(self) -> int:
@@ -109,13 +127,11 @@ class Batches:
         for steps in chunks(self.steps, self.steps_per_group):
             part = np.s_[steps, self.rank :: self.world_size]
             arrays = [array[rows[part]] for array in self.arrays_per_cell]
-            if self.config.augment:  # a random rotation or reflection of each row
+            if self.config.augment is not False:  # a random rotation or reflection of each row
                 order = self.game.symmetries[symmetries[part]]
                 arrays = [np.take_along_axis(array, order, axis=2) for array in arrays]
-            illegal = torch.from_numpy(~self.game.legal_moves(arrays[0]))
-            arrays.append(row_weights[part] * self.world_size)  # DDP averages over the ranks
-            boards, *rest = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
-            yield BatchGroup(epoch * self.steps + steps.start, Batch(boards, illegal, *rest))
+            weights = row_weights[part] * self.world_size  # DDP averages over the ranks
+            yield BatchGroup(Batch.of(self.game, arrays, weights))
 
     def _sample(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The epoch's rows and their weights in the loss, both (steps, batch)."""
@@ -132,3 +148,17 @@ class Batches:
         rows = np.resize(rng.permutation(drawn), shape)
         used = np.arange(rows.size).reshape(shape) < draws
         return rows, used / used.sum(axis=1, keepdims=True)
+
+
+@dataclass
+class SingleBatches:
+    """The same batches, one at a time."""
+
+    groups: Batches
+
+    def __len__(self) -> int:
+        return self.groups.steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        for group in self.groups:
+            yield from group.batches

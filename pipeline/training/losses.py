@@ -1,9 +1,12 @@
 """Losses. Each maps scores, a mask of illegal moves and labels, all (n, cells), to (n,)."""
 
 from collections.abc import Callable
+from functools import partial
 
 from torch import Tensor
 from torch.nn.functional import softplus
+
+from pipeline.runtime.usercode import Target
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -70,3 +73,14 @@ LOSSES: dict[str, Loss] = {
     "mse": mse,
     "move_values": move_values,
 }
+
+
+def make_loss(chosen: str | Target) -> Loss:
+    """A built-in loss; or a user's, where the keys go to a class's constructor or to a function."""
+    if isinstance(chosen, str):
+        return LOSSES[chosen]
+    found = chosen.resolve()
+    if isinstance(found, type):
+        instance: Loss = found(**chosen.options)
+        return instance
+    return partial(found, **chosen.options)

@@ -1,15 +1,15 @@
-"""The optimisers and the learning-rate schedules of `conf/train/`."""
+"""The optimisers of `conf/train/`."""
 
-import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from pipeline.errors import require
+from pipeline.runtime.usercode import Target
 from pipeline.training.config import TrainConfig
 
-_WARM_UP = 0.1  # of the steps
 _BETAS = (0.9, 0.99)
 _MUON_MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -17,22 +17,19 @@ _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.MultiheadAttention, nn
 
 
 def make_optimizer(net: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
+    if isinstance(own := config.optimizer, Target):
+        optimizer = own.resolve()(net.parameters(), lr=config.lr, **own.options)
+        require(
+            isinstance(optimizer, torch.optim.Optimizer),
+            f"{own.path} gives {type(optimizer).__name__}. Name a torch.optim.Optimizer.",
+        )
+        return cast(torch.optim.Optimizer, optimizer)
     shared: dict[str, Any] = {"lr": config.lr, "weight_decay": config.weight_decay, "fused": True}
     if config.optimizer == "sgd":
         return torch.optim.SGD(net.parameters(), momentum=config.momentum, **shared)
     if config.optimizer == "muon":
         return Muon(net, betas=_BETAS, **shared)
     return torch.optim.AdamW(net.parameters(), betas=_BETAS, **shared)
-
-
-def learning_rate(config: TrainConfig, step: int, steps: int) -> float:
-    """Constant, or for `one_cycle` a linear warm-up and a cosine decay to zero."""
-    if config.schedule == "constant":
-        return config.lr
-    done = (step + 0.5) / steps
-    if done < _WARM_UP:
-        return config.lr * done / _WARM_UP
-    return config.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
 def hidden_matrices(net: nn.Module) -> list[Tensor]:
@@ -62,10 +59,12 @@ class Muon(torch.optim.AdamW):
             self.by_shape[weights.shape].append(weights)
 
     def step(self, closure: Any = None) -> Any:
+        loss = closure() if closure else None  # which makes the gradients
         for matrices in self.by_shape.values():
             if used := [weights for weights in matrices if weights.grad is not None]:
                 self._muon_step(used)
-        return super().step(closure)
+        super().step()
+        return loss
 
     @torch.no_grad()
     def _muon_step(self, matrices: list[Tensor]) -> None:

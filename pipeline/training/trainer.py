@@ -5,16 +5,21 @@ import multiprocessing
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
@@ -26,6 +31,7 @@ from pipeline.runtime.usercode import describe, local_imports
 from pipeline.training.config import TrainConfig
 from pipeline.training.module import PolicyModule
 
+_STEPS_PER_LOG = 50  # Lightning's default
 _QUIET_RANKS = {"PYTHONWARNINGS": "ignore", "TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 
@@ -79,11 +85,12 @@ def _usable_gpus() -> int:
     return torch.cuda.device_count()
 
 
-def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
-    """Train for the epochs that are left."""
+def run_trainer(
+    module: PolicyModule, callbacks: list[Callback], loggers: list[Logger], folder: Path | None
+) -> None:
+    """Train for the epochs that are left. Callbacks may write to `folder`."""
     config, on_gpu = module.config, uses_gpu(module.config)
     with (
-        quiet(),
         _spawning_ranks() if config.devices > 1 else environment({}),
         local_imports(),
         torch_threads(config.threads),
@@ -91,19 +98,29 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
         _restoring_global_state(),
         tempfile.TemporaryDirectory() as empty_folder,
     ):
-        trainer = Trainer(
-            accelerator="cuda" if on_gpu else "cpu",
-            devices=config.devices,
-            strategy=_SpawnedDDP() if config.devices > 1 else "auto",
-            plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
-            max_epochs=config.epochs - module.batches.epoch,
-            deterministic="warn" if on_gpu else None,
-            callbacks=list(callbacks),
-            default_root_dir=empty_folder,  # under Slurm, any hpc_ckpt_*.ckpt there is loaded
-            barebones=True,
-        )
+        with quiet():
+            trainer = Trainer(
+                accelerator="cuda" if on_gpu else "cpu",
+                devices=config.devices,
+                strategy=_SpawnedDDP() if config.devices > 1 else "auto",
+                plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
+                max_epochs=config.epochs,
+                deterministic="warn" if on_gpu else None,
+                callbacks=callbacks,
+                logger=loggers or False,
+                log_every_n_steps=min(_STEPS_PER_LOG, module.batches.steps),
+                # Never the current folder: under Slurm, any hpc_ckpt_*.ckpt there is loaded.
+                default_root_dir=folder or empty_folder,
+                enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+                enable_progress_bar=any(isinstance(each, ProgressBar) for each in callbacks),
+                enable_model_summary=False,
+                num_sanity_val_steps=0,
+                limit_val_batches=None if module.validation else 0,
+                use_distributed_sampler=False,  # each rank validates on every row
+            )
         try:
-            trainer.fit(module, module.batches)
+            with _without_advice() if config.callbacks else quiet():
+                trainer.fit(module)
         except SystemExit as stop:
             # Lightning turns Ctrl-C and SIGTERM into an exit, the latter with status 0.
             cause = stop.__context__
@@ -111,6 +128,15 @@ def run_trainer(module: PolicyModule, callbacks: Sequence[Callback]) -> None:
         except ProcessException as error:
             last_line = str(error).strip().splitlines()[-1]
             raise RunError(f"A process of the training failed: {last_line}") from None
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The user's callbacks may speak, but Lightning's advice on our own loop is of no use."""
+    with warnings.catch_warnings():
+        for category in (PossibleUserWarning, FutureWarning, DeprecationWarning):
+            warnings.filterwarnings("ignore", category=category, module="lightning")
+        yield
 
 
 @contextmanager

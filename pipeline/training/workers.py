@@ -5,8 +5,10 @@ copy of the data. The gradients are summed in a fixed order, so the result is de
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,34 +16,39 @@ from torch import Tensor
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Batch
 
-Backward = Callable[[Batch], Tensor]  # sets the parameters' gradients, and gives the loss
-
 
 @contextmanager
-def threaded_backward(
-    loss_of: Callable[[Batch], Tensor], parameters: Sequence[Tensor], config: TrainConfig
-) -> Iterator[Backward]:
-    """`loss_of` must be a sum over the batch's rows."""
-
+def worker_threads(config: TrainConfig) -> Iterator[Executor | None]:
     def init_thread() -> None:
         torch.set_num_threads(config.threads)
         torch.set_flush_denormal(True)
 
-    def differentiate(*part: Tensor) -> tuple[Tensor, Sequence[Tensor | None]]:
-        loss = loss_of(Batch(*part))
-        return loss.detach(), torch.autograd.grad(loss, parameters, allow_unused=True)
-
-    def backward(batch: Batch) -> Tensor:
-        parts = list(pool.map(differentiate, *(tensor.chunk(config.workers) for tensor in batch)))
-        for _, gradients in parts:
-            for tensor, gradient in zip(parameters, gradients, strict=True):
-                if gradient is None:
-                    continue
-                if tensor.grad is None:  # a fused step needs the parameter's strides
-                    tensor.grad = torch.empty_like(tensor).copy_(gradient)
-                else:
-                    tensor.grad += gradient
-        return torch.stack([loss for loss, _ in parts]).sum()
-
     with ThreadPoolExecutor(config.workers, initializer=init_thread) as pool:
-        yield backward
+        yield pool if config.workers > 1 else None
+
+
+class ThreadedLoss(torch.autograd.Function):
+    """A loss that is a sum over rows. Each thread differentiates its own rows at once, and
+    `backward` hands on the sum of their gradients."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        pool: Executor,
+        loss_of: Callable[[Batch], Tensor],
+        parts: Sequence[Batch],
+        *parameters: Tensor,
+    ) -> Tensor:
+        def differentiate(part: Batch) -> tuple[Tensor, Sequence[Tensor | None]]:
+            loss = loss_of(part)
+            return loss.detach(), torch.autograd.grad(loss, parameters, allow_unused=True)
+
+        losses, gradients = zip(*pool.map(differentiate, parts), strict=True)
+        ctx.gradients = list(zip(*gradients, strict=True))  # per parameter, one for each part
+        return torch.stack(losses).sum()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        used = ([each for each in parts if each is not None] for parts in ctx.gradients)
+        sums = (reduce(torch.add, parts) * upstream[0] if parts else None for parts in used)
+        return None, None, None, *sums

@@ -23,6 +23,8 @@ NOT_BY_DEFAULT = [
     ("commands.stage", "sweeps.sweep"),
     ("dataset.split", "reading.board_files"),
     ("dataset.labellers", "players.spec"),
+    ("config.checks", "config.initial_net"),
+    ("stages.train", "config.initial_net"),
 ]
 
 
@@ -85,11 +87,14 @@ def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     for importer, imported in NOT_BY_DEFAULT:
         graph.remove_import(importer=f"pipeline.{importer}", imported=f"pipeline.{imported}")
+    reading = {"importer": "pipeline.dataset.data_file", "imported": "pipeline.dataset.file_rows"}
     for hub in (f"pipeline.{name}" for name in HUBS):
         for module in graph.find_modules_directly_imported_by(hub):
             if not module.startswith(("pipeline.stages.", "pipeline.config.")):
                 graph.remove_import(importer=hub, imported=module)
     for name, stage in stages("dvc.yaml"):
+        if name == "split":  # only the stages before it read a user's file of data
+            graph.remove_import(**reading)
         roots = {f"pipeline.stages.{name}", "pipeline.commands.stage", "pipeline.__main__"}
         modules = roots.union(*map(graph.find_upstream_modules, roots)) - BYSTANDERS - {"pipeline"}
         for module in modules:

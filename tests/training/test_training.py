@@ -51,7 +51,7 @@ def test_the_losses_give_the_values_worked_out_by_hand():
 
 
 def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
-    ((_, block),) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
+    ((block,),) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
         block.targets.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
@@ -61,7 +61,7 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
 
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
-    ((_, block),) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
+    ((block,),) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
     seen = block.boards[block.loss_weights > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
@@ -84,7 +84,7 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
         Batches(Game(), few, article, 0),
     )
     for batches.epoch in range(2):
-        ((_, block),) = batches
+        ((block,),) = batches
         for board, label in zip(block.boards, block.targets, strict=True):
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
@@ -111,7 +111,7 @@ def test_our_muon_step_is_close_to_torchs(sizes):
 
 def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
     few = replace(examples, weights=np.ones(len(examples))).take(np.arange(33))
-    ((_, block),) = Batches(
+    ((block,),) = Batches(
         Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False), 0
     )
     assert len(block.boards[1].unique(dim=0)) == 32 and block.loss_weights[1].count_nonzero() == 1
@@ -169,10 +169,10 @@ def test_a_diverged_loss_is_an_error(options, examples):
 
 def test_ranks_share_out_each_batch(examples):
     batches = Batches(Game(), examples, SHORT, 0)
-    ((_, whole),) = batches
+    ((whole,),) = batches
     batches.world_size = 2
     for batches.rank in range(2):
-        ((_, part),) = batches
+        ((part,),) = batches
         assert torch.equal(part.boards, whole.boards[:, batches.rank :: 2])
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from pipeline.game.boards import Boards, Mask, empty_board, is_finished, play
 from pipeline.game.notation import board_texts
-from pipeline.game.policy import TIE, PolicyPlayer, Scores, Traits, top_moves
-from pipeline.game.values import Prediction, predict
+from pipeline.game.policy import TIE, PolicyPlayer, Prediction, Scores, Traits, predict, top_moves
 
 _MAX_REMEMBERED = 10_000  # boards
 _MAX_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties

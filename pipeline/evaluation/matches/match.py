@@ -1,14 +1,18 @@
 """Matches between two players, with results by seat."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.errors import require_choice, require_range
 from pipeline.evaluation.intervals import wilson
 from pipeline.evaluation.matches.odds import Probability, exact_odds
+from pipeline.evaluation.matches.record import NONE, GameRecord
 from pipeline.game.boards import Boards, empty_board, has_line, play
 from pipeline.game.policy import PolicyPlayer
 from pipeline.runtime.progress import bar, chunks
@@ -81,6 +85,7 @@ def play_match(
     start: Boards | None = None,
     seed: int = 0,
     exact: bool = True,
+    record: GameRecord | None = None,
 ) -> Match:
     """`start` is a batch of one position. When alternating, A begins the odd game."""
     require_range("games", games, 1, MAX_GAMES)
@@ -91,7 +96,8 @@ def play_match(
     for name, count, step in (("a_first", a_begins, 1), ("b_first", games - a_begins, -1)):
         if count:
             opener, other = (a, b)[::step]
-            a_wins, b_wins = _play_games(opener, other, start, count, rng)[::step]
+            on_games = partial(record.add, "AB"[::step]) if record else None
+            a_wins, b_wins = _play_games(opener, other, start, count, rng, on_games)[::step]
             odds, probabilities = exact_odds(opener, other, start) if exact else None, None
             if odds:
                 for_a, for_b = (odds.first, odds.second)[::step]
@@ -101,20 +107,31 @@ def play_match(
 
 
 def _play_games(
-    first: PolicyPlayer, second: PolicyPlayer, start: Boards, games: int, rng: np.random.Generator
+    first: PolicyPlayer,
+    second: PolicyPlayer,
+    start: Boards,
+    games: int,
+    rng: np.random.Generator,
+    on_games: Callable[[NDArray[np.intp], NDArray[np.intp]], None] | None,
 ) -> list[int]:
     """The wins of each, from games played side by side so that a policy sees whole batches."""
-    wins = [0, 0]
+    game, turns, wins = first.policy.game, int((start == 0).sum()), [0, 0]
     with bar(games, "match", "game") as progress:
         for batch in chunks(games, _GAMES_AT_ONCE):
-            boards = start.repeat(batch.stop - batch.start, axis=0)
-            for turn in range(int((start == 0).sum())):
-                boards = play(boards, (first, second)[turn % 2].moves(boards, rng))
-                over = has_line(first.policy.game, boards, -1)
-                wins[first.policy.game.winner(turn % 2)] += int(over.sum())
+            playing = np.arange(batch.stop - batch.start)
+            boards = start.repeat(len(playing), axis=0)
+            cells, winners = np.full((len(playing), turns), NONE), np.full(len(playing), NONE)
+            for turn in range(turns):
+                cells[playing, turn] = (first, second)[turn % 2].moves(boards, rng)
+                boards = play(boards, cells[playing, turn])
+                over = has_line(game, boards, -1)
+                winners[playing[over]] = game.winner(turn % 2)
                 progress.update(int(over.sum()))
-                boards = boards[~over]
+                boards, playing = boards[~over], playing[~over]
                 if not len(boards):
                     break
             progress.update(len(boards))
+            wins = [count + int((winners == seat).sum()) for seat, count in enumerate(wins)]
+            if on_games:
+                on_games(cells, winners)
     return wins

@@ -21,9 +21,8 @@ import psutil
 
 from pipeline.errors import InputError
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import Policy, Prediction, Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.game.values import Prediction
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.bot_worker import find_bot
 from pipeline.players.external.conventions import FunctionOptions

@@ -13,9 +13,8 @@ from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
 from pipeline.game.boards import Boards, example_positions
 from pipeline.game.notation import board_texts, grid_rows, side_to_move
-from pipeline.game.policy import Scores, Traits
+from pipeline.game.policy import Prediction, Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.game.values import Prediction
 from pipeline.players.external.conventions import (
     BATCHES,
     FunctionOptions,

@@ -1,0 +1,65 @@
+"""`train.init`: the net that training starts from, whose architecture replaces the `model`."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from os.path import expanduser
+from pathlib import Path
+
+from pipeline.config.settings import SNAPSHOTS, TAUGHT, Settings
+from pipeline.errors import InputError, require
+from pipeline.game.provenance import Provenance
+from pipeline.nets.net import Net
+from pipeline.nets.policy import NetPolicy
+from pipeline.players.spec import Spec, load_player
+
+_NETS = "Give a .safetensors file of the pipeline, pretrained, or runs:/RUN_ID."
+
+
+@dataclass(frozen=True)
+class InitialNet:
+    net: Net
+    provenance: Provenance
+
+
+def load_initial_net(settings: Settings) -> InitialNet:
+    spec = Spec.parse(text := settings.train.init or "")
+    is_run, is_file = spec.name.startswith("runs:"), spec.name.lower().endswith(".safetensors")
+    require(
+        is_run or is_file or spec.name in ("pretrained", "traps"),
+        f"train.init is {text}, which is not a net to train. {_NETS}",
+    )
+    options = {"root": settings.root} if is_run else {}
+    if settings.model.class_path and (is_run or is_file):
+        options["target"] = settings.model.class_path
+    unstated = {key: value for key, value in options.items() if key not in spec.options}
+    policy = load_player(text, settings.rules, options=unstated).policy
+    if not isinstance(policy, NetPolicy):
+        raise InputError(f"train.init is {text}, and those options are for play. Leave them out.")
+    return InitialNet(policy.net, policy.traits.provenance)
+
+
+def with_initial_net(command: str, settings: Settings, typed: Collection[str] = ()) -> Settings:
+    """`typed` has the keys of the command's overrides, which must not contradict that net."""
+    stored, own = load_initial_net(settings).net.architecture, settings.model
+    chosen = any(key in typed for key in ("model", "models", "model.kind"))
+    is_other_kind = (own.kind, own.class_path) != (stored.kind, stored.class_path)
+    options = {key.removeprefix("model.") for key in typed if key.startswith("model.")}
+    require(
+        not (chosen and is_other_kind)
+        and all(own.options.get(key) == stored.options.get(key) for key in options - {"kind"}),
+        f"train.init brings its own architecture, {stored.keys()}, and this command asks for "
+        f"another. Choose a model of that kind, or none.",
+    )
+    name = stored.kind if is_other_kind else settings.model_name
+    file = stored.kind if is_other_kind else settings.model_file
+    if _would_replace_it(command, settings, name):
+        name += "-finetuned"
+    return replace(settings, model=stored, model_name=name, model_file=file, required=True)
+
+
+def _would_replace_it(command: str, settings: Settings, name: str) -> bool:
+    source = Path(expanduser(Spec.parse(settings.train.init or "").name)).resolve()
+    written = settings.folder("checkpoints").resolve() / (TAUGHT * (command == "teach") + name)
+    return source == Path(f"{written}.safetensors") or source.parent == Path(
+        f"{written}{SNAPSHOTS}"
+    )

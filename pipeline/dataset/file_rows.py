@@ -1,0 +1,151 @@
+"""Read a user's file of boards or moves, and pool the rows that repeat a board."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.dataset.data_file import DataFile
+from pipeline.dataset.pooling import LabelTable, Repeats
+from pipeline.errors import InputError, require, require_choice
+from pipeline.game.boards import Boards, Mask
+from pipeline.game.policy import normalised
+from pipeline.game.rules import Game
+from pipeline.reading.answers import Answered, AnswerReader, as_mask
+from pipeline.reading.board_files import read_rows
+from pipeline.reading.boards import BoardReader
+from pipeline.reading.layout import FORMS, FileHints
+from pipeline.reading.legality import positions_of
+from pipeline.reading.rows import Row
+from pipeline.runtime.progress import bar, batched, note
+
+_MOST_NOTED = 100
+_MOST_STORED = 10
+
+
+@dataclass(frozen=True)
+class PooledRows:
+    path: str
+    boards: Boards  # each once, in the file's order
+    counts: NDArray[np.float64]  # (n,): its rows with each
+    labels: NDArray[np.float32] | None  # (n, cells), from a file of moves
+    summary: dict[str, Any]  # `rows` used, those `skipped` by kind, and the first as `examples`
+
+    @cached_property
+    def table(self) -> LabelTable:
+        assert self.labels is not None
+        return LabelTable(self.boards, self.labels, self.path)
+
+
+@lru_cache(maxsize=2)
+def read_file(file: DataFile, game: Game, digest: str) -> PooledRows:
+    """`digest`, the file's hash, is only a cache key."""
+    try:
+        return _FileReader(file, game).read()
+    except InputError as error:
+        raise InputError(f"{file.path}: {_with_config_keys(str(error), file.group)}") from None
+
+
+class _FileReader:
+    def __init__(self, file: DataFile, game: Game) -> None:
+        self.file, self.game, self.has_moves = file, game, file.group == "labels"
+        self.answers = AnswerReader(game, int(file.base != 0), quick=True)
+        self.skipped, self.examples = Counter[str](), list[str]()
+        self.boards = [np.empty((0, game.cells), dtype=np.int8)]
+        self.best: list[Mask] = []
+        self.numbers: list[tuple[NDArray[np.intp], NDArray[np.float32]]] = []  # with their rows
+        self.rows = 0
+
+    def read(self) -> PooledRows:
+        file = self.file
+        if file.form:
+            require_choice("labels.form", file.form, FORMS)
+        reader = BoardReader(self.game, file.notation, (file.to_move or "x").upper())
+        hints = FileHints(**{each.name: getattr(file, each.name) for each in fields(FileHints)})
+        with bar(None, "read", "row") as progress:
+            for rows in batched(read_rows(file.path, reader, hints, self.has_moves)):
+                self._add(rows)
+                progress.update(len(rows))
+        if file.base is None:
+            self.answers.require_base_one()
+        if file.to_move is None:
+            self.answers.require_x_at_equal_counts()
+        self._note_skipped()
+        require(self.rows > 0, "No row has an unfinished board that can be used. Mend those above.")
+        boards, each_once = np.concatenate(self.boards), np.ones(self.rows)
+        repeats = Repeats.of(boards)
+        labels = repeats.mean(self._labels(boards), each_once) if self.has_moves else None
+        summary = {"rows": self.rows, "skipped": dict(self.skipped)}
+        summary["examples"] = self.examples[:_MOST_STORED]
+        return PooledRows(
+            file.path, boards[repeats.first], repeats.totals(each_once), labels, summary
+        )
+
+    def _add(self, rows: Sequence[Row]) -> None:
+        found = iter(self.answers.read(rows) if self.has_moves else [])
+        usable = []
+        for row in rows:
+            if row.board is None:
+                self._skip("unreadable", row, _with_config_keys(row.problem or "", self.file.group))
+                continue
+            answer = next(found, None) or Answered(row, row.board)
+            if row.board.result:
+                self._skip("finished", row, f"{row.board.text} is finished, and has no move.")
+            elif answer.fault:
+                problem = f"The move {row.answer[:60]!r} on {row.board.text} is {answer.fault}."
+                self._skip(answer.fault, row, problem)
+            else:
+                usable.append(answer)
+        self.boards.append(positions_of(self.game, [each.board for each in usable]))
+        if self.has_moves:
+            self.best.append(as_mask(self.game, [each.cells for each in usable]))
+        if numbered := [index for index, each in enumerate(usable) if each.numbers]:
+            numbers = np.array([usable[index].numbers for index in numbered], dtype=np.float32)
+            self.numbers.append((self.rows + np.array(numbered), numbers))
+        self.rows += len(usable)
+
+    def _skip(self, kind: str, row: Row, problem: str) -> None:
+        self.skipped[kind] += 1
+        if len(self.examples) < _MOST_NOTED:
+            self.examples.append(f"line {row.line}: {problem}")
+
+    def _note_skipped(self) -> None:
+        for example in self.examples:
+            note(f"{self.file.path}, {example}")
+        if total := self.skipped.total():
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.skipped.items())
+            named = f" The first {_MOST_NOTED} are named above." if total > _MOST_NOTED else ""
+            note(f"Skipped {total:,} of {total + self.rows:,} rows: {kinds}.{named}")
+
+    def _labels(self, boards: Boards) -> NDArray[np.float32]:
+        """Each row's. Numbers per cell are weights, unless some legal move's in the file is
+        negative or not finite: then they are scores, and only their best moves count."""
+        labels = np.concatenate(self.best).astype(np.float32)
+        labels /= labels.sum(axis=1, keepdims=True)
+        for rows, numbers in self.numbers:
+            numbers[~self.game.legal_moves(boards[rows])] = 0
+        if all((np.isfinite(each) & (each >= 0)).all() for _, each in self.numbers):
+            for rows, numbers in self.numbers:
+                labels[rows] = normalised(numbers)
+        else:
+            note("These numbers are scores and not weights, so each row's label is its best moves.")
+        return labels
+
+
+def _with_config_keys(message: str, group: str) -> str:
+    """A message of `ttt score`, with this group's keys in place of its flags."""
+    switches = {"zero-based": "base=0", "one-based": "base=1"} | {f: f"form={f}" for f in FORMS}
+
+    def key(found: re.Match[str]) -> str:
+        flag, value = found[1], found[2] or ""
+        if flag in switches:
+            return f"{group}.{switches[flag]}{value}"
+        name = "game" if flag == "game" else f"{group}.{flag.replace('-', '_')}"
+        return f"{name}={value.strip()}"
+
+    return re.sub(r"(?<![\w-])--([a-z][a-z-]+)( (?!(?:or|if|to|says)\b)[\w'-]+)?", key, message)
