@@ -14,6 +14,7 @@ BENCHMARKS = {
     "connect4": "rivals:connect_four",
     "bitbully": "connect4:against_bitbully",
     "pons": "connect4:all_of_pons",
+    "solve": "connect4:api_against_the_oracle",
     "q": "rivals:q_learning",
     "mlp": "nets:perfect_mlp",
     "lightning": "nets:lightning_step",
@@ -22,6 +23,7 @@ BENCHMARKS = {
     "release": "release:against_the_release",
     "memory": "commands:stage_memory",
     "files": "commands:long_files",
+    "log": "commands:training_on_a_log",
     "disk": "solver:on_disk",
 }
 ONLY_BY_NAME = ("disk",)  # it needs 21 GB of disk

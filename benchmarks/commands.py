@@ -50,3 +50,20 @@ def long_files() -> Iterator[Finding]:
             growth = max(large / small for small, large in zip(*costs, strict=True))
             work = f"{command[0]}, {suffix}: growth from 100,000 to 1,000,000 rows"
             yield Finding(work, detail, growth)
+
+
+def training_on_a_log() -> Iterator[Finding]:
+    """Every stage, on a million rows of logged games."""
+    player = "win-or-block:noise=0.3"
+    recipe = ["labels=file", "model=mlp", "train.epochs=1", "train.steps_per_epoch=1000"]
+    for game, games in (("3x3k3", 140_000), ("connect4", 55_000)):
+        with tempfile.TemporaryDirectory() as root:
+            path = Path(root, "games.csv")
+            ttt("match", player, player, f"--game={game}", f"--games={games}", f"--out={path}")
+            lines = path.read_text().splitlines(keepends=True)
+            assert len(lines) > 1_000_000
+            path.write_text("".join(lines[: 1 + 1_000_000]))
+            taken, peak = ttt("run", f"game={game}", f"labels.path={path}", f"root={root}", *recipe)
+        yield Finding(
+            f"training on a million rows of {game}, peak GB", f"{taken:.0f} s", peak / 1e9
+        )

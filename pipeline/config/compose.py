@@ -22,8 +22,7 @@ from pipeline.config.hydra_errors import plain_errors
 from pipeline.config.resolve import conf_folder, plain_values, settings_of
 from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require, suggestion
-from pipeline.runtime.usercode import CUSTOM, TARGET
-from pipeline.training.config import PLUGINS
+from pipeline.runtime.usercode import CUSTOM, PLUGINS, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "positions.path", "split.exclude", "teach.set", "train.init")
 _OPEN_MAPPINGS = r"(train\.(loss|optimizer|schedule)|callbacks|logger)\.[\w.]+"  # take any key

@@ -15,9 +15,9 @@ from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.positions import PositionsConfig
 from pipeline.errors import InputError, require, require_choice
 from pipeline.nets.architecture import KINDS, Architecture
-from pipeline.runtime.usercode import TARGET
+from pipeline.runtime.usercode import PLUGINS, TARGET
 from pipeline.runtime.validation import build, require_group
-from pipeline.training.config import PLUGINS, TrainConfig
+from pipeline.training.config import TrainConfig
 
 # Per group, the packaged files that supply any key which the chosen file leaves out.
 DEFAULT_FILES = {

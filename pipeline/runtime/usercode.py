@@ -16,6 +16,7 @@ from pipeline.errors import InputError, is_out_of_memory, require
 
 TARGET = "_target_"
 CUSTOM = "custom"  # in a config group, the file that only has a blank for TARGET
+PLUGINS = ("callbacks", "logger")  # top-level groups that hold Lightning's objects by name
 
 _LIBRARY_FOLDERS = [Path(__file__).parents[1]] + [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")

@@ -13,8 +13,8 @@ from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require
 from pipeline.runtime.files import file_digest, write_text
 from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.usercode import PLUGINS
 from pipeline.stages.workspace import Workspace, display_path
-from pipeline.training.config import PLUGINS
 
 # DVC's outputs have fixed places.
 OVERRIDES = ("root=.", "name=null", "name_models_by=file")

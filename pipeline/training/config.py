@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.runtime.inputs import ConfigWithInputs
-from pipeline.runtime.usercode import TARGET, Target
+from pipeline.runtime.usercode import PLUGINS, TARGET, Target
 from pipeline.runtime.validation import build, require_group
 
 _BUILT_IN = {
@@ -14,7 +14,6 @@ _BUILT_IN = {
     "optimizer": ("adamw", "sgd", "muon"),
     "schedule": ("one_cycle", "constant"),
 }
-PLUGINS = ("callbacks", "logger")  # top-level groups that hold Lightning's objects by name
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,7 @@ def test_the_public_functions_and_classes_document_their_arguments():
         assert "__doc__" in vars(member) or inspect.isfunction(member), name
         assert not member.__doc__.startswith(f"{name}("), name  # what a bare dataclass gets
         if inspect.isfunction(member):
-            arguments, rest = member.__doc__.split("Args:")[1].split("Returns:")
-            assert "Raises:" in rest
+            arguments, _ = member.__doc__.split("Args:")[1].split("Raises:")
+            arguments, returns, _ = arguments.partition("Returns:")
+            assert returns or inspect.signature(member).return_annotation is None, name
             assert all(each in arguments for each in inspect.signature(member).parameters), name
