@@ -14,7 +14,7 @@ BENCHMARKS = {
     "connect4": "rivals:connect_four",
     "bitbully": "connect4:against_bitbully",
     "pons": "connect4:all_of_pons",
-    "solve": "connect4:api_against_the_oracle",
+    "solve": "solver:api_against_the_oracle",
     "q": "rivals:q_learning",
     "mlp": "nets:perfect_mlp",
     "lightning": "nets:lightning_step",

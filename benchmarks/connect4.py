@@ -1,10 +1,9 @@
 """The search for Connect Four against BitBully, and against Pascal Pons's scores."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import yaml
@@ -12,13 +11,10 @@ from bitbully import bitbully_core
 from numpy.typing import NDArray
 
 from benchmarks.measure import Finding, seconds, side_by_side
-from pipeline import api
-from pipeline.dataset.sampling import sample_positions
 from pipeline.game.boards import Boards
 from pipeline.game.notation import mover_view, replay
 from pipeline.game.rules import Game
 from pipeline.search.alphabeta.searcher import Searcher
-from pipeline.search.oracle import oracle
 
 _GAME = Game.parse("connect4")
 _REPO = Path(__file__).parents[1]
@@ -87,20 +83,3 @@ def all_of_pons() -> Iterator[Finding]:
         )
     if not paths:
         yield _ABSENT
-
-
-def api_against_the_oracle() -> Iterator[Finding]:
-    """Each call starts with an empty transposition table."""
-    boards = sample_positions(_GAME, 100, seed=0)[0]
-
-    def afresh(solve: Callable[[], Any]) -> None:
-        oracle.cache_clear()
-        solve()
-
-    inner, public = side_by_side(
-        partial(afresh, lambda: oracle(_GAME).moves(boards, distances=False)),
-        partial(afresh, lambda: api.solve(boards, game=_GAME)),
-        rounds=3,
-    )
-    detail = f"{len(boards):,} positions: the oracle {inner:.2f} s, api.solve {public:.2f} s"
-    yield Finding("api.solve on Connect Four, speed over the oracle", detail, inner / public)

@@ -24,6 +24,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
 from pipeline.runtime.process import keep_freed_memory
+from pipeline.runtime.usercode import Target
 from pipeline.search.kernels import in_parallel, thread_count
 from pipeline.training.data import Batches, Examples
 from pipeline.training.fit import fit
@@ -98,13 +99,21 @@ def lightning_step() -> Iterator[Finding]:
         ("line net on 4x4k4", ["experiment=4x4"]),
     ):
         settings, _, examples = _prepare(*overrides, *short)
-        through = partial(fit, settings.rules, settings.model, examples, settings.train, 0)
+        through = partial(fit, settings.rules, settings.model, examples)
+        callback = Target("lightning.pytorch.Callback", {})
+        hooked = replace(settings.train, callbacks={"idle": callback})
         with torch_threads(1):
-            bare, ours = side_by_side(partial(_bare_steps, settings, examples), through)
+            bare, ours, with_hooks = side_by_side(
+                partial(_bare_steps, settings, examples),
+                partial(through, settings.train, 0),
+                partial(through, hooked, 0),
+            )
         detail = (
             f"per step: bare {bare / 0.5:.2f} ms, through Lightning with curves {ours / 0.5:.2f} ms"
         )
         yield Finding(f"training step, {title}, speed over a bare loop", detail, bare / ours)
+        detail = f"per step: {with_hooks / 0.5:.2f} ms"
+        yield Finding(f"the same with a callback, {title}", detail, bare / with_hooks)
 
 
 def evaluation() -> Iterator[Finding]:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import Finding, side_by_side, ttt
+from pipeline import api
+from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
 from pipeline.game.boards import lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.runtime.process import environment
 from pipeline.search.kernels import thread_count
+from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
 from pipeline.search.tables.layout import layout_of
 from pipeline.search.tables.solver import Solution, compute_table, solve
@@ -149,3 +152,21 @@ def compiling() -> Iterator[Finding]:
         first, second = run()[0], run()[0]
     detail = f"{first - second:.1f} s, once; `ttt analyze` then takes {second:.2f} s"
     yield Finding("compiling the solver and MCTS", detail)
+
+
+def api_against_the_oracle() -> Iterator[Finding]:
+    """Each call starts with an empty transposition table."""
+    game = Game.parse("connect4")
+    boards = sample_from_games(game, [100] * game.cells, seed=0)[0]
+
+    def afresh(solve: Callable[[], Any]) -> None:
+        oracle.cache_clear()
+        solve()
+
+    inner, public = side_by_side(
+        partial(afresh, lambda: oracle(game).moves(boards, distances=False)),
+        partial(afresh, lambda: api.solve(boards, game=game)),
+        rounds=3,
+    )
+    detail = f"{len(boards):,} positions: the oracle {inner:.2f} s, api.solve {public:.2f} s"
+    yield Finding("api.solve on Connect Four, speed over the oracle", detail, inner / public)
