@@ -7,6 +7,8 @@ values: false  # search for every board's exact values, on a game that has no ta
 format: null
 sheet: null
 notation: null
+first_row: null  # top or bottom
+order: null      # rows or columns
 to_move: null  # x or o: who moves when the counts are equal
 board_column: null
 to_move_column: null

@@ -7,6 +7,8 @@ path: null        # in place of those, the boards of any file that `ttt analyze`
 format: null
 sheet: null
 notation: null
+first_row: null
+order: null
 to_move: null
 board_column: null
 to_move_column: null

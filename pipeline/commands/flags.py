@@ -9,11 +9,12 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from pipeline.errors import InputError, require_range
+from pipeline.game.board_layout import FIRST_ROWS, ORDERS, BoardLayout
 from pipeline.game.notation import warn_if_transposed
 from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
-from pipeline.reading.layout import FileHints
+from pipeline.reading.file_layout import FileHints
 
 LOOPBACK = "127.0.0.1"
 
@@ -33,7 +34,7 @@ class Parser(ArgumentParser):
     ) -> None:
         super().__init__(f"ttt {command}", description=description, allow_abbrev=False)
         self.takes_players = players
-        self.set_defaults(game=None)
+        self.set_defaults(game=None, to_move=None, base=None)
         if game:
             self.add_argument(
                 "--game",
@@ -88,7 +89,12 @@ class Parser(ArgumentParser):
             metavar="x|o",
             help="who moves when the counts are equal",
         )
+        self.add_notation_flags()
+
+    def add_notation_flags(self) -> None:
         self.add_argument("--notation", choices=NOTATIONS, help="settles an ambiguous board")
+        self.add_argument("--first-row", choices=FIRST_ROWS, help="the row that is written first")
+        self.add_argument("--order", choices=ORDERS, help="row by row, or column by column")
 
     def add_file_flags(self) -> None:
         self.add_board_flags()
@@ -122,7 +128,8 @@ def listen(port: int) -> socket.socket:
 
 
 def board_reader(flags: Namespace, game: Game) -> BoardReader:
-    return BoardReader(game, flags.notation, flags.to_move or "X")
+    layout = BoardLayout(flags.first_row, flags.order, base=flags.base)
+    return BoardReader(game, flags.notation, flags.to_move or "X", layout)
 
 
 def file_hints(flags: Namespace) -> FileHints:

@@ -10,6 +10,7 @@ from pipeline.commands.flags import Parser, at_least, board_reader, print_result
 from pipeline.errors import require
 from pipeline.evaluation.matches.match import RESULTS, play_match
 from pipeline.evaluation.matches.record import GameRecord
+from pipeline.evaluation.remarks import remarks
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
 from pipeline.reading.legality import Board, opening
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     with _recording(flags.out, game, start) as record:
         match = play_match(a, b, *options, record)
     result = {"a": flags.a, "b": flags.b, "game": str(a.policy.game), **match.as_json()}
+    result["remarks"] = {"a": remarks(a), "b": remarks(b)}
     print_result(flags, result, _text(result, not flags.no_exact))
     return 0
 
@@ -75,6 +77,7 @@ def _text(result: dict[str, Any], exact_wanted: bool) -> str:
     ]
     if exact_wanted and not all(seat["exact"] for seat in seats.values()):
         lines.append("No exact odds: a player uses chance, or the game is too large to walk.")
+    lines += [f"{result[key]}: {each}" for key, said in result["remarks"].items() for each in said]
     return "\n".join(lines)
 
 

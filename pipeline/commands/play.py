@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.commands.flags import Parser
+from pipeline.commands.flags import Parser, board_reader
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.players.spec import HUMAN, load_players
-from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.legality import opening
 from pipeline.ui.terminal import Seat, TerminalGame
 
@@ -26,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
         "--first", type=str.upper, choices=["X", "O"], metavar="x|o", help="who begins"
     )
     parser.add_argument("--start", metavar="BOARD", help="begin from this position")
-    parser.add_argument("--notation", choices=NOTATIONS, help="settles an ambiguous board")
+    parser.add_notation_flags()
     parser.add_seed(default=None)
     flags = parser.read(arguments)
     require(len(flags.players) <= 2, "A game has two players. Name at most two.")
@@ -37,7 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     seats = [Seat(name, None if name == HUMAN else machines.pop(0)) for name in names]
     start = opening(game, flags.first or "X")
     if flags.start is not None:
-        start = BoardReader(game, flags.notation).read(flags.start, flags.first)
+        start = board_reader(flags, game).read(flags.start, flags.first)
         start.position()  # refuses a finished board
     try:
         TerminalGame(game, dict(zip("XO", seats, strict=True)), start, rng).run()

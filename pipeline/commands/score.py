@@ -6,7 +6,7 @@ from pipeline.commands.flags import Parser, board_reader, file_hints, print_resu
 from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_rows
-from pipeline.reading.layout import FORMS
+from pipeline.reading.file_layout import FORMS
 from pipeline.reporting.answers import score_text
 from pipeline.runtime.progress import bar, batched, note
 
@@ -31,8 +31,8 @@ def main(arguments: Sequence[str]) -> int:
     flags = parser.read(arguments)
     game = flags.game or Game()
     with bar(None, "score", "row") as progress:
-        scorecard = Scorecard(game, base=int(flags.base != 0))
         reader = board_reader(flags, game)
+        scorecard = Scorecard(game, reader.layout)
         rows = read_rows(flags.file, reader, file_hints(flags), with_answers=True)
         for chunk in batched(rows):
             scorecard.add(chunk)

@@ -33,6 +33,7 @@ def main(arguments: Sequence[str]) -> int:
     lines.append(f"Wins-draws-losses of the row's player in {flags.games:,} games of {game}.")
     for index, reason in sorted(standings.errors.items()):
         lines.append(f"\n{names[index]} failed, so its games do not count: {reason}")
+    lines += [f"\n{names[i]}: {each}" for i, said in standings.remarks.items() for each in said]
     result = {"game": str(game), **_as_json(standings, names, flags.games)}
     print_result(flags, result, "\n".join(lines))
     require(bool(standings.records), "Fewer than two players could play. See the reasons above.")
@@ -47,6 +48,7 @@ def _as_json(standings: Standings, names: Sequence[str], games: int) -> dict[str
             "points": standings.points(index),
             "certificate": certificates.get(index),
             "error": standings.errors.get(index),
+            "remarks": standings.remarks.get(index, []),
         }
         for index, name in enumerate(names)
     ]

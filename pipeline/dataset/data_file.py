@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import require, require_choice
+from pipeline.game.board_layout import FIRST_ROWS, ORDERS
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.validation import build
@@ -25,6 +26,8 @@ class DataFile:
     format: str | None = None
     sheet: str | None = None
     notation: str | None = None
+    first_row: str | None = None
+    order: str | None = None
     to_move: str | None = None
     board_column: str | None = None
     to_move_column: str | None = None
@@ -48,6 +51,8 @@ class DataFile:
     def __post_init__(self) -> None:
         require_choice(f"{self.group}.to_move", (self.to_move or "x").lower(), ("x", "o"))
         require(self.base in (None, 0, 1), f"{self.group}.base is {self.base}; give 0 or 1.")
+        require_choice(f"{self.group}.first_row", self.first_row or FIRST_ROWS[0], FIRST_ROWS)
+        require_choice(f"{self.group}.order", self.order or ORDERS[0], ORDERS)
 
     def require_present(self) -> None:
         require(

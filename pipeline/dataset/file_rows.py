@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from pipeline.dataset.data_file import DataFile
 from pipeline.dataset.pooling import LabelTable, Repeats
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards, Mask
 from pipeline.game.policy import normalised
 from pipeline.game.rules import Game
 from pipeline.reading.answers import Answered, AnswerReader, as_mask
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.boards import BoardReader
-from pipeline.reading.layout import FORMS, FileHints
+from pipeline.reading.file_layout import FORMS, FileHints
 from pipeline.reading.legality import positions_of
 from pipeline.reading.rows import Row
 from pipeline.runtime.progress import bar, batched, note
@@ -54,7 +55,8 @@ def read_file(file: DataFile, game: Game, digest: str) -> PooledRows:
 class _FileReader:
     def __init__(self, file: DataFile, game: Game) -> None:
         self.file, self.game, self.has_moves = file, game, file.group == "labels"
-        self.answers = AnswerReader(game, int(file.base != 0), quick=True)
+        self.layout = BoardLayout(file.first_row, file.order, base=file.base)
+        self.answers = AnswerReader(game, self.layout, quick=True)
         self.skipped, self.examples = Counter[str](), list[str]()
         self.boards = [np.empty((0, game.cells), dtype=np.int8)]
         self.best: list[Mask] = []
@@ -65,7 +67,7 @@ class _FileReader:
         file = self.file
         if file.form:
             require_choice("labels.form", file.form, FORMS)
-        reader = BoardReader(self.game, file.notation, (file.to_move or "x").upper())
+        reader = BoardReader(self.game, file.notation, (file.to_move or "x").upper(), self.layout)
         hints = FileHints(**{each.name: getattr(file, each.name) for each in fields(FileHints)})
         with bar(None, "read", "row") as progress:
             for rows in batched(read_rows(file.path, reader, hints, self.has_moves)):
@@ -131,7 +133,8 @@ class _FileReader:
             numbers[~self.game.legal_moves(boards[rows])] = 0
         if all((np.isfinite(each) & (each >= 0)).all() for _, each in self.numbers):
             for rows, numbers in self.numbers:
-                labels[rows] = normalised(numbers)
+                has_weight = numbers.any(axis=1)  # else all its moves tie
+                labels[rows[has_weight]] = normalised(numbers[has_weight])
         else:
             note("These numbers are scores and not weights, so each row's label is its best moves.")
         return labels

@@ -11,10 +11,11 @@ from pipeline.errors import InputError
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
+from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer, predict
 from pipeline.game.values import ValueConvention, is_right
-from pipeline.players.puct import NO_VALUES, PuctPolicy
+from pipeline.players.puct import PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
@@ -47,16 +48,15 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     """Evaluate on `boards`, or else on the whole game. A player's error is recorded, not raised."""
     try:
         if boards is None:
-            certificate, metrics = certify_with_metrics(player, replace(scope, values=True))
+            certificate, metrics, said = certify_with_metrics(player, replace(scope, values=True))
         else:
             certificate, metrics = None, exact_metrics_on(player, boards)
+            said = remarks(player, scope.alternatives)
     except InputError as error:
         return Grade(entrant, error=str(error))
     net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
-    assumed = certificate.assumptions if certificate else player.policy.traits.assumptions
-    remarks = [each for each in assumed if each == NO_VALUES or "far better" in each]
-    remarks += _value_convention_hint(net, boards)
-    return Grade(entrant, metrics, certificate, remarks=tuple(remarks))
+    said += _value_convention_hint(net, boards)
+    return Grade(entrant, metrics, certificate, remarks=tuple(said))
 
 
 def _value_convention_hint(policy: Policy, boards: Boards | None) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from pipeline.evaluation.accumulator import MetricAccumulator
 from pipeline.evaluation.metrics import greedy_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import lengths
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
@@ -22,8 +23,8 @@ _EXAMPLES = 10  # of each kind of wrong answer
 class Scorecard:
     """Metrics are over the legal answers; illegal and unreadable ones are counted apart."""
 
-    def __init__(self, game: Game, base: int = 1) -> None:
-        self.game, self.reader, self.oracle = game, AnswerReader(game, base), oracle(game)
+    def __init__(self, game: Game, layout: BoardLayout) -> None:
+        self.game, self.reader, self.oracle = game, AnswerReader(game, layout), oracle(game)
         self.oracle.require_answers()
         self.counts = Counter[str]()
         self.mistake_kinds = dict.fromkeys(kinds_in(game), 0)

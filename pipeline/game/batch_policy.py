@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Prediction, Scores, Traits, Values
 from pipeline.game.rules import Game
@@ -39,10 +40,11 @@ class BatchPolicy:
         name: str,
         traits: Traits = Traits(),
         outputs: str | None = None,
+        layout: BoardLayout = BoardLayout(),
     ) -> None:
         require_choice("outputs", outputs or OUTPUTS[0], OUTPUTS)
         self.game, self.function, self.name, self.outputs = game, function, name, outputs
-        self.traits = replace(traits, is_external=True)
+        self.traits, self.layout = replace(traits, is_external=True), layout
 
     def settle_outputs(self) -> None:
         """Infer from example boards whether the outputs are probabilities, unless the user said."""
@@ -86,8 +88,9 @@ class BatchPolicy:
         """Call the function and check its output. Under gravity its scores may be (n, columns)."""
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
         contract += f" or (n, {self.game.columns})." if self.game.gravity else "."
+        encoded = self.layout.encode(self.game, boards)
         with calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract):
-            answer = self.function(boards.copy())
+            answer = self.function(encoded)
         values = None
         if isinstance(answer, tuple | list) and len(answer) == 2 and _is_batch(answer[0]):
             answer, values = answer[0], _as_values(answer[1], len(boards))
@@ -103,7 +106,7 @@ class BatchPolicy:
                 f"{boards.shape}. {contract} Values may follow, as in (scores, values).",
                 scores.shape,
             )
-        return scores, values
+        return self.layout.decode(self.game, scores), values
 
 
 def _as_values(answer: Any, count: int) -> Values | None:

@@ -85,6 +85,20 @@ def example_positions(game: Game) -> Boards:
     return boards[~is_finished(game, boards)]
 
 
+def random_positions(game: Game, games: int) -> Boards:
+    """The distinct positions of some random games, shuffled, and always the same ones.
+
+    Nobody completes a line while there is another move, so that late positions are among them.
+    """
+    rng, boards, seen = np.random.default_rng(0), empty_board(game).repeat(games, axis=0), []
+    while len(boards):
+        seen.append(boards[first_of_each(board_keys(boards))])
+        preference = 2 + rng.random(boards.shape) - completing_moves(game, boards)
+        boards = play(boards, (preference * game.legal_moves(boards)).argmax(axis=1))
+        boards = boards[~is_finished(game, boards)]
+    return rng.permutation(np.concatenate(seen))
+
+
 def lengths(boards: Boards) -> NDArray[np.int64]:
     """(n,): the game length of each board, which is its number of marks."""
     return np.asarray(np.count_nonzero(boards, axis=1), dtype=np.int64)

@@ -42,6 +42,7 @@ class Traits:
     is_external: bool = False  # a user's code, whose scores may depend on more than the board
     is_sequential: bool = False  # it is asked one board at a time, whatever the batch
     assumptions: tuple[str, ...] = ()  # the conventions assumed for an external file or function
+    warnings: tuple[str, ...] = ()  # for the user, wherever it is graded
 
     @property
     def shows_values(self) -> bool:
@@ -65,10 +66,10 @@ class Policy(Protocol):
 
 @runtime_checkable
 class HasInputOptions(Protocol):
-    """A policy from a file that does not state its input convention."""
+    """An external policy, which does not state its layout of a board."""
 
-    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        """The same file under each choice of the options that the user left open."""
+    def alternatives(self) -> Iterator[tuple[dict[str, Any], Policy]]:
+        """Each plausible change of its options, and the policy under that change."""
         ...
 
 

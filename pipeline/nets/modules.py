@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.game.batch_policy import BatchPolicy
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Prediction, Traits
 from pipeline.game.rules import Game, standard_game
@@ -23,9 +24,12 @@ class ModulePolicy(BatchPolicy):
         name: str | None = None,
         scale: str = "softmax",
         outputs: str | None = None,
+        layout: BoardLayout = BoardLayout(),
     ) -> None:
         traits = Traits(parameters=parameter_count(module) or None, scale=scale)
-        super().__init__(game, self._forward, name or type(module).__name__, traits, outputs)
+        super().__init__(
+            game, self._forward, name or type(module).__name__, traits, outputs, layout
+        )
         self.module = module
 
     def predict(self, boards: Boards) -> Prediction:

@@ -16,7 +16,7 @@ from pipeline.search.mcts.puct import search
 from pipeline.search.oracle import oracle
 
 DEFAULT_NET = "pretrained"
-NO_VALUES = "The net gives no values, so its search learns from finished games alone."
+_NO_VALUES = "The net gives no values, so its search learns from finished games alone."
 
 
 @runtime_checkable
@@ -50,8 +50,8 @@ class PuctPolicy:
     def traits(self) -> Traits:
         """A tie goes to the lowest move, so even a symmetric net's search is not symmetric."""
         traits = replace(self.net.traits, symmetric=False, scale="visits", provenance=Provenance())
-        lack = () if self.has_values else (NO_VALUES,)
-        return replace(traits, assumptions=traits.assumptions + lack)
+        lack = () if self.has_values else (_NO_VALUES,)
+        return replace(traits, warnings=traits.warnings + lack)
 
     def scores(self, boards: Boards) -> Scores:
         options = (self.options.simulations, self.options.exploration)

@@ -44,6 +44,7 @@ PLAYERS = {
         "your bot; or py:FILE.py:FUNCTION, or py:MODULE:CLASS.METHOD", bot.load_bot
     ),
     "runs:/RUN_ID": Entry("the net of an MLflow run", mlflow_run.load_run, has_own_game=True),
+    "FILE.py": Entry("your bot, by the likeliest function in that file", bot.load_bot_file),
     "FILE.safetensors": Entry("a net from the pipeline", files.load_safetensors),
     "FILE.json": Entry("a saved learner, or a table of move values", files.load_json),
     "FILE.onnx": Entry("an ONNX model", files.load_onnx),

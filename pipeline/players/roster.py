@@ -3,20 +3,20 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.errors import InputError, require
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.external.bot_files import Candidate, candidate
-from pipeline.players.external.conventions import FunctionOptions
+from pipeline.players.external.conventions import OPTIONS_OF_BOTS
 from pipeline.players.registry import FILES
 from pipeline.players.spec import Spec, knows_its_game, load_player, require_present
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import note
 
-_OPTIONS_OF_BOTS = {each.name for each in fields(FunctionOptions)} - {"outputs", "base"}
+_NETS = FILES.keys() - {".py"}
 _NO_SUBMISSIONS = ("venv", "env", "node_modules", "site-packages")
 
 
@@ -96,8 +96,8 @@ def _style(options: str) -> str | None:
 
 def _folder(folder: Path, options: str = "", function: str | None = None) -> list[Entrant]:
     """Beside nets, a Python file is their source unless it looks like a bot."""
-    wants_bots = function or _OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options))
-    files = [path for path in _listed(folder, "**/*") if path.suffix.lower() in FILES]
+    wants_bots = function or OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options))
+    files = [path for path in _listed(folder, "**/*") if path.suffix.lower() in _NETS]
     bots = list(_submissions(folder, function, _style(options)))
     nets = [] if wants_bots else _nets_among(folder, files, bool(bots))
     chosen = [bot for bot in bots if bot.is_clear or not nets]
@@ -105,14 +105,12 @@ def _folder(folder: Path, options: str = "", function: str | None = None) -> lis
     unused += [file for file in files if file.parent == folder and file not in nets]
     if unused:
         note(f"Not taken for players: {', '.join(map(str, unused))}.")
-    found = [_bot(bot, options) for bot in chosen]
+    found = [_bot(bot, options, function) for bot in chosen]
     for file in nets:  # one without a number, such as `best.onnx`, belongs to no series
         is_numbered = re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
         series = str(folder) if is_numbered else None
         found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
-    require(
-        bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} or .py files."
-    )
+    require(bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} files.")
     return found
 
 
@@ -143,17 +141,13 @@ def _submissions(folder: Path, function: str | None, style: str | None) -> Itera
             yield candidate(path, function, style)
 
 
-def _bot(bot: Candidate, options: str) -> Entrant:
-    problem = None
+def _bot(bot: Candidate, options: str, function: str | None = None) -> Entrant:
+    problem = bot.problem
     if bot.file.is_dir():
         problem = f"{bot.file} holds no Python file. Add the bot."
     elif split_at_colons(str(bot.file))[1:] or bot.file.suffix != ".py":
         problem = f"{bot.file} must end in .py and have no colon in its name. Rename it."
-    elif bot.function is None:
-        problem = (
-            f"{bot.file} has no function that looks like a bot's. Call it move, or name it, as in "
-            "py:FOLDER:FUNCTION."
-        )
     quiet = "" if "prints=" in options else "prints=false,"  # many bots would flood the terminal
-    spec = f"py:{'_'.join(split_at_colons(str(bot.file)))}:{bot.function}:{quiet}{options}"
-    return Entrant(str(bot.file), spec, problem=problem)
+    file = "_".join(split_at_colons(str(bot.file)))
+    spec = f"py:{file}:{function}" if function else file
+    return Entrant(str(bot.file), f"{spec}:{quiet}{options}", problem=problem)

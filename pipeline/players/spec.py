@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, require_range, suggestion
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.game.values import RescaledValues, ValueConvention
@@ -74,7 +75,7 @@ class _CommonOptions:
 
 
 @dataclass(frozen=True)
-class _ModuleOptions:
+class _ModuleOptions(BoardLayout):
     outputs: str | None = None
 
 
@@ -146,7 +147,9 @@ def knows_its_game(player: PlayerLike) -> bool:
     spec = _spec(player)
     if spec.name == _SEARCH:
         return knows_its_game(str(spec.options.get("net", DEFAULT_NET)))
-    return spec.built_in is None or spec.built_in.has_own_game
+    if spec.built_in:
+        return spec.built_in.has_own_game
+    return not spec.name.lower().endswith(".py")
 
 
 def require_present(text: str) -> None:
@@ -179,8 +182,11 @@ def _is_module(player: Any) -> bool:
 
 def _of_callable(player: Any, given: PlayerArguments) -> Policy:
     if not _is_module(player):
-        return FunctionPolicy(given.game, player, FunctionOptions.of(given.options))
+        return FunctionPolicy(
+            given.game, player, FunctionOptions.from_options(given.game, given.options)
+        )
     from pipeline.nets.modules import ModulePolicy, game_of
 
-    outputs = build(_ModuleOptions, given.options).outputs
-    return ModulePolicy(player, game_of(player, given.chosen_game), outputs=outputs)
+    game = game_of(player, given.chosen_game)
+    options = _ModuleOptions.from_options(game, given.options)
+    return ModulePolicy(player, game, outputs=options.outputs, layout=options)

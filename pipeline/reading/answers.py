@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.errors import require
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Mask
 from pipeline.game.notation import is_playable
 from pipeline.game.rules import Game
@@ -46,8 +49,9 @@ class AnswerReader:
     That takes exact values. With `quick`, a searched game's are asked for in few rows only.
     """
 
-    def __init__(self, game: Game, base: int = 1, quick: bool = False) -> None:
-        self.game, self.base, self.oracle = game, base, oracle(game)
+    def __init__(self, game: Game, layout: BoardLayout, quick: bool = False) -> None:
+        self.game, self.layout, self.oracle = game, layout, oracle(game)
+        self.bases = [replace(layout, base=base) for base in (0, 1)]
         self.is_limited, self.searched = quick and not self.oracle.has_table, 0
         self.is_fast_at = cache(self.oracle.is_fast_at)
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
@@ -72,23 +76,29 @@ class AnswerReader:
         numbers = None
         if answer := self.read_answer(row.answer):
             by_base = [self._legal_cell(board, answer, base) for base in (0, 1)]
-            cells = by_base[self.base]
+            cells = by_base[self.layout.first_move]
             if board.to_move:
                 self.illegal_from[0] += not by_base[0]
                 self.illegal_from[1] += not by_base[1]
                 self.zeros += 0 in answer
-        elif numbers := numbers_per_cell(self.game, board.text, row.answer):
-            top = max(numbers)
-            cells = tuple(cell for cell, number in enumerate(numbers) if number == top)
-            cells *= all(is_playable(self.game, board.text, cell) for cell in cells)
+        elif numbers := numbers_per_cell(self.game, board.text, row.answer, self.layout):
+            cells = self._best_cells(board, numbers)
         else:
             return Answered(row, board, fault="unreadable")
         if cells and board.to_move:
             return Answered(row, board, cells, numbers)
         return Answered(row, board, fault="illegal")
 
+    def _best_cells(self, board: Board, numbers: list[float]) -> Cells:
+        """None if one of them is illegal. A number of 0 or less there is only a filler."""
+        legal = [is_playable(self.game, board.text, cell) for cell in range(self.game.cells)]
+        counted = {cell: n for cell, n in enumerate(numbers) if legal[cell] or n > 0}
+        top = max(counted.values(), default=-inf)
+        cells = tuple(cell for cell, number in counted.items() if number == top > -inf)
+        return cells if all(legal[cell] for cell in cells) else ()
+
     def _legal_cell(self, board: Board, answer: Answer, base: int) -> Cells:
-        cell = answer_cell(self.game, board.text, answer, base)
+        cell = answer_cell(self.game, board.text, answer, self.bases[base])
         return (cell,) if cell is not None and is_playable(self.game, board.text, cell) else ()
 
     def _is_checked(self, board: Board) -> bool:

@@ -12,8 +12,8 @@ from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
+from pipeline.reading.file_layout import FORMS, FileHints, FileLayout
 from pipeline.reading.guessing.choice import guess_layout
-from pipeline.reading.layout import FORMS, FileHints, Layout
 from pipeline.reading.moves import read_answer
 from pipeline.reading.records import MAX_FILE_BYTES
 from pipeline.reading.rows import Row, RowReader
@@ -60,7 +60,7 @@ def read_rows(
     note(_summary(name, count, layout, rows.notations))
 
 
-def _summary(name: str, count: int, layout: Layout, notations: set[str]) -> str:
+def _summary(name: str, count: int, layout: FileLayout, notations: set[str]) -> str:
     source = "standard input" if name == "-" else name
     clauses = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
     if layout.answers or notations & {"moves", "moves0"}:

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.board_layout import BoardLayout, Options
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, ImpossibleBoardError, judge
-from pipeline.reading.moves import MOVE_NOTATIONS, looks_like_moves, move_lists, replay_moves
+from pipeline.reading.legality import Board, FloatingStoneError, ImpossibleBoardError, judge
+from pipeline.reading.moves import MOVE_NOTATIONS, Moves, looks_like_moves, move_lists, replay_moves
 from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
 from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks
 
@@ -27,7 +29,7 @@ _ASSIGNMENT = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _STRING_PREFIX = re.compile(r"""(?<![^\s,=\[({])[bu]('[^']*'|"[^"]*")""")  # b'X'
-_TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\ufeff\u200b")
+_TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\u20e3\ufeff\u200b")
 _BAD_COLUMN = "unreadable. Write columns from 1, with spaces between them."
 _BAD_CELL = "repeated or unreadable. Write them as 5 1 9, as (2,2) (1,1), or as X5 O1."
 
@@ -38,10 +40,19 @@ class AmbiguousBoardError(InputError):
     """Two notations fit, and give different boards."""
 
 
+class WrongShapeError(InputError):
+    """The text has a board's number of cells, but not its rows."""
+
+
+def layout_flags(options: Options) -> str:
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
+
+
 def read_side(text: str) -> str | None:
     """`X` or `O`; None for a blank."""
     word = text.strip().upper().removesuffix(" TO MOVE").removesuffix(".0")
     sides = {"": None, "X": "X", "O": "O", "1": "X", "+1": "X", "-1": "O", "2": "O"}
+    sides |= {"R": "X", "RED": "X", "Y": "O", "YELLOW": "O"}
     require(word in sides, f"{text[:20]!r} is not a side to move. Write x or o.")
     return sides[word]
 
@@ -66,11 +77,24 @@ class BoardReader:
     game: Game
     notation: str | None = None  # read in this notation alone
     when_equal: str = "X"  # who moves when the counts are equal and nothing else says
+    layout: BoardLayout = BoardLayout()  # its `base` is that of the answers beside the boards
     dropped_zeros: bool = False  # known to be a column of digit boards, which may have lost zeros
 
     def __post_init__(self) -> None:
         if self.notation:
             require_choice("The notation", self.notation, NOTATIONS)
+
+    @property
+    def grid(self) -> Game:
+        return self.layout.grid(self.game)
+
+    def with_layout(self, **changes: Any) -> "BoardReader":
+        return replace(self, layout=replace(self.layout, **changes))
+
+    def other_orders(self) -> dict[str, "BoardReader"]:
+        """Under gravity, a reader for each other order of the cells, by its flags."""
+        changes = self.layout.other_orders(self.game)[1:] if self.game.gravity else []
+        return {layout_flags(each): self.with_layout(**each) for each in changes}
 
     @property
     def lists_moves(self) -> bool:
@@ -81,7 +105,7 @@ class BoardReader:
 
     def is_board(self, text: str) -> bool:
         try:
-            return bool(self.read(text))
+            return bool(self._read(text, None))
         except InputError:
             return False
 
@@ -90,11 +114,26 @@ class BoardReader:
         notation, text = self.read_with_notation(text)[1], _normalize(text)
         require(notation in MOVE_NOTATIONS, f"{_quoted(text)} is a board. Give a list of moves.")
         moves = move_lists(text, nested_list(text.strip()), self.game)[notation]
-        return replay_moves(self.game, moves, notation, None, self.when_equal)
+        return replay_moves(self.game, moves, notation, None, self.when_equal, self.layout)
 
     def read_with_notation(self, text: str, to_move: str | None = None) -> tuple[Board, str]:
+        try:
+            return self._read(text, to_move)
+        except (FloatingStoneError, WrongShapeError) as error:
+            fitting = [flags for flags, each in self.other_orders().items() if each.is_board(text)]
+            remedy = f"It fits {' or '.join(fitting)}." if fitting else ""
+            if isinstance(error, FloatingStoneError):
+                remedy = remedy or "Check the marks, and write the rows from the top down."
+            raise type(error)(f"{error} {remedy}".strip()) from None
+
+    def _judge(self, written: str, to_move: str | None) -> Board:
+        if self.layout.first_row or self.layout.order:
+            written = "".join(written[place] for place in self.layout.places(self.game))
+        return judge(self.game, written, to_move, self.when_equal)
+
+    def _read(self, text: str, to_move: str | None) -> tuple[Board, str]:
         if len(text) == self.game.cells and not self.notation and _CLEAN.fullmatch(text):
-            return judge(self.game, text, to_move, self.when_equal), "marks"
+            return self._judge(text, to_move), "marks"
         require(
             len(text) <= MAX_CHARACTERS,
             f"A board of over {MAX_CHARACTERS:,} characters is past the limit. Give one at a time.",
@@ -102,8 +141,9 @@ class BoardReader:
         text = _normalize(text)
         if self.notation in ONE_HOT:
             tokens = re.findall(r"[^\s,;|\[\]()]+", text)
-            marks = one_hot_marks(tokens, self.game.cells, self.notation)
-            return judge(self.game, marks, to_move, self.when_equal), self.notation
+            by_cell = {"channels": "last"} if self.notation == ONE_HOT[1] else {}
+            marks = one_hot_marks(tokens, self.game.cells, self.with_layout(**by_cell).layout)
+            return self._judge(marks, to_move), self.notation
         boards: dict[Board, str] = {}
         errors: list[InputError] = []
         for notation, parse in self._parses(text, to_move, errors):
@@ -125,9 +165,9 @@ class BoardReader:
         raise (impossible or errors or [self._explain_failure(text)])[0]
 
     def _parses(self, text: str, to_move: str | None, errors: list[InputError]) -> Iterator[Parse]:
-        game = self.game
+        game, grid = self.game, self.grid
         items = nested_list(text.strip())
-        tokenizations = list(text_cells(text, game) if items is None else list_cells(items, game))
+        tokenizations = list(text_cells(text, grid) if items is None else list_cells(items, grid))
         padded = short_digits(text, game)
         is_digits = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells
@@ -141,14 +181,16 @@ class BoardReader:
         for tokens in tokenizations:
             try:
                 for notation, marks in meanings(tokens):
-                    yield notation, partial(judge, game, marks, to_move, self.when_equal)
+                    yield notation, partial(self._judge, marks, to_move)
             except InputError as error:
                 errors.append(error)
         if self.lists_moves or not padded or (is_ambiguous and not is_digits):
             for notation, moves in games.items():
                 if notation != "moves0" or self.notation == notation:  # never assumed
-                    replay = partial(replay_moves, game, moves, notation, to_move, self.when_equal)
-                    yield notation, lambda replay=replay: replay()[-1]  # type: ignore[misc]
+                    yield notation, partial(self._replay, moves, notation, to_move)
+
+    def _replay(self, moves: Moves, notation: str, to_move: str | None) -> Board:
+        return replay_moves(self.game, moves, notation, to_move, self.when_equal, self.layout)[-1]
 
     def _explain_failure(self, text: str) -> InputError:
         count, game = rough_count(text), self.game
@@ -158,7 +200,7 @@ class BoardReader:
             return InputError(f"A spreadsheet has rounded this board to {text}. Save it as text.")
         if count == game.cells:
             how = f"in the notation {self.notation}" if self.notation else f"of {game}"
-            return InputError(
+            return WrongShapeError(
                 f"{_quoted(text)} is not a board {how}. Give {game.rows} rows of {game.columns} "
                 "cells, as X, O and dots, as 1, -1 and 0, or as 1, 2 and 0."
             )

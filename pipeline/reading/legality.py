@@ -21,6 +21,10 @@ class ImpossibleBoardError(InputError):
     """The text is a board, but no game leads to it."""
 
 
+class FloatingStoneError(ImpossibleBoardError):
+    """Perhaps the board is written in another order."""
+
+
 @dataclass(frozen=True, slots=True)
 class Board:
     text: str  # X, O and dots
@@ -86,8 +90,8 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
     return Board(text, None, "draw") if is_full else Board(text, mover, None)
 
 
-def _impossible(text: str, reason: str, remedy: str = "Check the marks.") -> ImpossibleBoardError:
-    return ImpossibleBoardError(f"{text} is impossible: {reason}. {remedy}")
+def _impossible(text: str, reason: str) -> ImpossibleBoardError:
+    return ImpossibleBoardError(f"{text} is impossible: {reason}. Check the marks.")
 
 
 def _require_no_floating_stone(game: Game, text: str) -> None:
@@ -95,7 +99,7 @@ def _require_no_floating_stone(game: Game, text: str) -> None:
     if len(floating := np.flatnonzero((board != 0) & ~game.supported(board))):
         cell = int(floating[-1])
         reason = f"the {text[cell]} in column {game.move_names[cell]} floats above an empty cell"
-        raise _impossible(text, reason, "Check the marks, and write the rows from the top down.")
+        raise FloatingStoneError(f"{text} is impossible: {reason}.")
 
 
 def _is_reachable(game: Game, text: str, mover: str) -> bool:

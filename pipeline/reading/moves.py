@@ -3,10 +3,12 @@
 import math
 import re
 import unicodedata
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from pipeline.errors import InputError, require
+from pipeline.errors import InputError
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.notation import last_cell, next_cell
 from pipeline.game.rules import Game
 from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
@@ -38,6 +40,7 @@ _SPOKEN_MOVE = re.compile(
 # A run of columns that a spreadsheet or pandas took for a number: 4453.0, or 4,453.
 _AS_A_NUMBER = re.compile(r"([1-9]+|[1-9]{1,3}(?:[,.' ][1-9]{3})+)(?:\.0+)?")
 _LONGEST_ANSWER = 60
+_NO_NUMBER = ("", "-", "nan", "none", "null")
 
 Answer = tuple[int, ...]  # a move's number, or a row and a column, as written
 Moves = list[tuple[str | None, tuple[Any, ...]]]  # each with its side, if that is named
@@ -52,36 +55,42 @@ def read_answer(game: Game, text: str) -> Answer | None:
     return tuple(map(int, match.groups())) if match else None
 
 
-def require_base(base: int | None) -> None:
-    require(base in (None, 0, 1), f"base is {base}; give 0 or 1.")
-
-
-def answer_cell(game: Game, text: str, answer: Answer, base: int, made: bool = False) -> int | None:
+def answer_cell(
+    game: Game, text: str, answer: Answer, layout: BoardLayout, made: bool = False
+) -> int | None:
     """The cell, from 0, that an answer means on the board `text`; None if it is off the board.
 
     With `made`, the board holds the move already.
     """
     if len(answer) == 1:
-        move, find = answer[0] - base + 1, last_cell if made else next_cell
-        return find(game, text, move) if 1 <= move <= len(game.stacks) else None
-    row, column = answer[0] - base, answer[1] - base
+        move, find = answer[0] - layout.first_move, last_cell if made else next_cell
+        if not 0 <= move < len(game.stacks):
+            return None
+        return find(game, text, move + 1) if game.gravity else layout.cells(game)[move]
+    row, column = (number - layout.first_move for number in answer)
     inside = 0 <= row < game.rows and 0 <= column < game.columns
+    row = game.rows - 1 - row if layout.first_row == "bottom" else row
     return row * game.columns + column if inside else None
 
 
-def numbers_per_cell(game: Game, text: str, answer: str) -> list[float] | None:
+def numbers_per_cell(game: Game, text: str, answer: str, layout: BoardLayout) -> list[float] | None:
     """An answer of a number per cell or per move, on the board `text`; None for any other.
 
     A column's number goes to the cell that its stone would fill, and the rest are minus infinity.
     """
+    parts = re.split(r"\s*,\s*|\s+", answer.strip("[]() ").lower())
     try:
-        numbers = [float(part or 0) for part in re.split(r"\s*,\s*|\s+", answer.strip("[]() "))]
+        given = [None if part in _NO_NUMBER else float(part) for part in parts]
     except ValueError:
         return None
-    if len(numbers) not in (game.cells, len(game.stacks)) or not max(numbers) > 0:
+    top = max((number for number in given if number is not None), default=-math.inf)
+    if len(given) not in (game.cells, len(game.stacks)) or top == -math.inf:
         return None
+    # Among positive numbers a blank is a weight of 0. Among the others 0 would be the best score.
+    blank = 0 if top > 0 else -math.inf
+    numbers = [blank if number is None else number for number in given]
     if len(numbers) == game.cells:
-        return numbers
+        return [numbers[place] for place in layout.places(game)]
     per_cell = [-math.inf] * game.cells
     for move, number in enumerate(numbers, 1):
         per_cell[next_cell(game, text, move)] = number
@@ -158,15 +167,22 @@ def looks_like_moves(text: str) -> bool:
 
 
 def replay_moves(
-    game: Game, moves: Moves, notation: str, to_move: str | None, when_equal: str
+    game: Game,
+    moves: Moves,
+    notation: str,
+    to_move: str | None,
+    when_equal: str,
+    layout: BoardLayout,
 ) -> list[Board]:
     """The empty board, and the board after each move."""
     first, base = when_equal if len(moves) % 2 == 0 else "X", int(notation != "moves0")
+    # Squares such as b2 have their own order.
+    layout = BoardLayout() if notation.startswith("a1") else replace(layout, base=base)
     if to_move:
         first = other(to_move) if len(moves) % 2 else to_move
     boards = [board := opening(game, (moves[0][0] if moves else None) or first)]
     for side, answer in moves:
-        cell = answer_cell(game, board.text, answer, base)
+        cell = answer_cell(game, board.text, answer, layout)
         if cell is None:
             from_zero = "If they count from 0, pass --notation moves0."
             remedy = from_zero if base and 0 in answer else "Check it."

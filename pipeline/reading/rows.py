@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipeline.errors import InputError, require
 from pipeline.reading.boards import read_side
-from pipeline.reading.layout import Layout, field_at
+from pipeline.reading.file_layout import FileLayout, field_at
 from pipeline.reading.legality import Board, judge, opening
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.reading.records import Record
@@ -29,7 +29,7 @@ class Row(NamedTuple):
 class RowReader:
     """Streams the rows. A bad one carries its problem."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: FileLayout) -> None:
         self.layout, self.game = layout, layout.reader.game
         self.found: dict[str, bool] = {}  # each notation that was met, and whether with an O
         self.board_of = lru_cache(maxsize=1 << 15)(self._read)
@@ -81,8 +81,8 @@ class RowReader:
 
     def _undo_move(self, text: str, answer: str) -> Iterator[tuple[Board, str]]:
         after, written = self._board_of_either(text), read_answer(self.game, answer)
-        base = self.layout.base
-        cell = answer_cell(self.game, after.text, written, base, made=True) if written else None
+        layout = self.layout.reader.layout
+        cell = answer_cell(self.game, after.text, written, layout, made=True) if written else None
         require(
             cell is None or after.text[cell] != ".",
             f"{after.text} does not hold the move {answer}. Check it.",
@@ -121,7 +121,9 @@ class RowReader:
             yield before, self._answer(added_mark(before, after) or 0)
 
     def _answer(self, cell: int) -> str:
-        return str(self.game.move_names[cell] - 1 + self.layout.base)
+        game, layout = self.game, self.layout.reader.layout
+        move = game.move_names[cell] - 1 if game.gravity else layout.places(game)[cell]
+        return str(move + layout.first_move)
 
 
 def added_mark(before: Board | None, after: Board | None) -> int | None:
@@ -132,7 +134,7 @@ def added_mark(before: Board | None, after: Board | None) -> int | None:
     return changed[0] if len(changed) == 1 and before.text[changed[0]] == "." else None
 
 
-def _data(layout: Layout) -> Iterator[Record]:
+def _data(layout: FileLayout) -> Iterator[Record]:
     first, started = layout.rows[0], False
     cells = (row.fields[i] for row in layout.rows for i in layout.columns if i < len(row.fields))
     blank_is_empty = len(layout.columns) > 1 and not all(map(str.strip, cells))

@@ -14,7 +14,7 @@ _WRAPPER = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*?)(?:,\s*dtype=[\w.']+)?\
 _BORDER = re.compile(r"[-+=_|:\s\u2500-\u257f—–]*")
 _SIGNED_RUN = re.compile(r"(?:[-+]?[01])+")
 _SEPARATORS = [re.compile(pattern) for pattern in ("[|│┃║]", ",", ";", "\t")]
-_LABELS = ("12345678", "01234567", "abcdefgh")
+_LABELS = ("123456789", "012345678", "abcdefghi")
 
 
 def nested_list(text: str) -> list[Any] | None:
@@ -84,7 +84,7 @@ def is_border(line: str) -> bool:
 
 def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     """A border can look like an empty row, so borders are dropped only to make the count fit."""
-    lines = text.strip("\n").split("\n")
+    lines = [line for line in text.strip("\n").split("\n") if not is_column_labels(line, game)]
     filled = [line for line in lines if line.strip()]
     choices = [lines, filled, [line for line in filled if not is_border(line)]]
     choices.append([line for line in filled if not (is_border(line) and "--" in line)])
@@ -97,13 +97,30 @@ def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     yield from (rows for rows in choices if len(rows) == game.rows)
 
 
+def _is_run(labels: str, count: int) -> bool:
+    return len(labels) == count and any(run.startswith(labels) for run in _LABELS)
+
+
+def _has_labels(line: str, game: Game) -> bool:
+    return _is_run("".join(re.findall(r"\w", line.lower())), game.columns)
+
+
+def is_column_labels(line: str, game: Game) -> bool:
+    """Whether a line above or below a board numbers its columns. On a small board, or without
+    gravity, that could also be a row of cells."""
+    return game.gravity and game.columns > 3 and _has_labels(line, game)
+
+
 def _without_labels(lines: list[str], game: Game) -> list[str]:
-    """The rows of a grid that has 1 2 3 or a b c above it and a label before each row."""
-    heading = "".join(re.findall(r"\w", lines[0].lower())) if lines else ""
-    if len(heading) != game.columns or not any(run.startswith(heading) for run in _LABELS):
-        return []
-    labelled = [re.fullmatch(r"\s*[0-9a-hA-H](?:[|:]| [|:]?)(.*)", line) for line in lines[1:]]
-    return [match[1] for match in labelled if match] if all(labelled) else []
+    """The rows of a grid that has 1 2 3 or a b c above or below it, or before its rows."""
+    for end, rest in ((lines[:1], lines[1:]), (lines[-1:], lines[:-1])):
+        if len(rest) == game.rows and _has_labels(end[0], game):
+            lines = rest
+            break
+    found = [re.fullmatch(r"\s*([0-9a-hA-H])(?:[|:]| [|:]?)(.*)", line) for line in lines]
+    labels = "".join(match[1].lower() for match in found if match)
+    is_labelled = _is_run(labels, len(lines)) or _is_run(labels[::-1], len(lines))
+    return [match[2] for match in found if match] if is_labelled else lines
 
 
 def _from_rows(rows: list[str], game: Game, maybe_trimmed: bool = False) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
-from pipeline.reading.shapes import is_border
+from pipeline.reading.shapes import is_border, is_column_labels
 
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
@@ -119,7 +119,9 @@ def _drawn(path: Path, game: Game) -> Iterator[Record]:
     block: list[str] = []
     start, bordered = 0, False
     for number, line in lines_of(path):
-        is_prose = any(map(str.isalpha, re.sub("(?i)[xobe]", "", line)))
+        if is_column_labels(line, game):
+            continue
+        is_prose = any(map(str.isalpha, re.sub("(?i)[xobery]", "", line)))
         if (line.strip() or len(line) >= game.columns) and not is_prose:
             start, bordered = (start, bordered) if block else (number, False)
             block.append(line)
@@ -127,9 +129,14 @@ def _drawn(path: Path, game: Game) -> Iterator[Record]:
             if len(block) < (2 * game.rows + 1 if bordered else game.rows):
                 continue
         if block:
-            yield Record(start, ["\n".join(block)])
+            yield from _block(start, block, game)
             block = []
         if is_prose:
             yield Record(number, [line])
-    if block:
-        yield Record(start, ["\n".join(block)])
+    yield from _block(start, block, game)
+
+
+def _block(start: int, lines: list[str], game: Game) -> Iterator[Record]:
+    """Nothing for a stray border, such as the floor under a board's last row."""
+    if len(lines) >= game.rows or not all(map(is_border, lines)):
+        yield Record(start, ["\n".join(lines)])

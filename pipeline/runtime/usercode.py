@@ -18,6 +18,13 @@ TARGET = "_target_"
 CUSTOM = "custom"  # in a config group, the file that only has a blank for TARGET
 PLUGINS = ("callbacks", "logger")  # top-level groups that hold Lightning's objects by name
 
+# Modules that are installed by another name.
+_PACKAGES = {
+    "cv2": "opencv-python",
+    "PIL": "pillow",
+    "pyspiel": "open-spiel",
+    "sklearn": "scikit-learn",
+}
 _LIBRARY_FOLDERS = [Path(__file__).parents[1]] + [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")
 ]
@@ -104,18 +111,31 @@ def calling(what: str, remedy: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if isinstance(error, InputError) or is_out_of_memory(error):
             raise
+        remedy = install_hint(error) or remedy
         raise InputError(f"{what} failed with {describe(error)}. {remedy}") from error
+
+
+def install_hint(error: BaseException) -> str:
+    """The remedy if the user's own code imports a package that is missing."""
+    name = error.name if isinstance(error, ModuleNotFoundError) else None
+    if not name or "." in name or not _own_frames(error):
+        return ""
+    package = _PACKAGES.get(name, name.replace("_", "-"))
+    return f"Run `pip install {package}`, or if {name} is your own, put it beside this file."
 
 
 def describe(error: BaseException) -> str:
     """The error's first line, and the last line of the user's own code that led to it."""
     text = str(error).strip().partition("\n")[0][:300].rstrip(".")
-    own = [
-        f" ({Path(frame.filename).name}, line {frame.lineno})"
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<") and not is_library(Path(frame.filename))
-    ]
+    own = [f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in _own_frames(error)]
     return f"{type(error).__name__}: {text}{own[-1] if own else ''}"
+
+
+def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__)
+    return [
+        f for f in frames if not f.filename.startswith("<") and not is_library(Path(f.filename))
+    ]
 
 
 def import_callable(module: str, name: str) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.errors import InputError
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.notation import describe_rules, is_playable, move_range
 from pipeline.game.policy import PolicyPlayer, Scores, display_scores
 from pipeline.game.rules import Game
@@ -78,7 +79,7 @@ class TerminalGame:
                 self._show_values(board)
             elif (answer := read_answer(self.game, word)) is None:
                 print(self.help)
-            elif (cell := answer_cell(self.game, board.text, answer, 1)) is None:
+            elif (cell := answer_cell(self.game, board.text, answer, BoardLayout())) is None:
                 print(f"That is off the board. {move_range(self.game)}")
             else:
                 try:

@@ -207,9 +207,9 @@ def test_the_page_outlives_a_bot_that_exits():
     [
         ("cs50", "style=cs50"),
         ("spaces", "empty=space"),
-        ("numbers", "marks=signed"),
+        ("numbers", "marks=digits"),
         ("flagged", "mover=is_x"),
-        ("needs_more", "def move(board):"),
+        ("needs_more", "def adapter(board):"),
     ],
 )
 def test_a_failed_call_suggests_what_fits(name, advice, ttt):

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from pipeline import api
+from pipeline.game.board_layout import BoardLayout
 from pipeline.game.notation import board_texts
 from pipeline.game.values import ValueConvention
 from pipeline.nets.file import save_net
@@ -24,13 +25,13 @@ from tests.support import built_in
 GAMES = ["3x3k3", "3x3k3-misere", "4x4k4-gravity", "connect4"]  # the last is searched
 COMMON = "temperature=0.5 seed=3 value_for=x value_of_loss=0"
 LEARNER = "games=3 alpha=0.5 epsilon=0.5"
-INPUT = "encoding=xo channels=last first_row=bottom"
+INPUT = "encoding=xo channels=last first_row=bottom order=columns marks=digits base=0"
 DENSE = f"{INPUT} activation=tanh weights=net"
 BOT = """
 import numpy as np
 def move(board):
     if isinstance(board, np.ndarray):
-        return np.zeros(board.shape)
+        return np.zeros((len(board), board[0].size // (1 + (board.ndim > 2))))
     cells = np.ravel(list(board) if isinstance(board, str) else board).tolist()
     free = [cell in (".", " ", 0, "0", None) for cell in cells]
     return free.index(True) + 1
@@ -66,8 +67,10 @@ CASES = {
         [conventions.FunctionOptions],
         # Together, since each of these starts a process.
         "board=list,empty=zero,marks=digits,mover=is_x,base=1,chance=true,timeout=9,prints=false "
-        "board=array,outputs=scores style=kaggle",
+        "board=array,outputs=scores,first_row=bottom,order=columns,planes=x+o,channels=last "
+        "style=kaggle",
     ),
+    "FILE.py": ("bot.py", [], ""),
     "runs:/RUN_ID": ("runs:/{run}", [], "root=."),
     "FILE.safetensors": ("net.safetensors", [], ""),
     "FILE.json": (
@@ -123,7 +126,7 @@ def write_onnx(game):
 def write_player(game, board, key):
     """Write the file that this entry's spec names. Returns a run's id, if it needs one."""
     spec = CASES[key][0]
-    if key.startswith("py:"):
+    if key in ("py:MODULE:FUNCTION", "FILE.py"):
         Path("bot.py").write_text(BOT)
     elif key == "FILE.json":
         table = {board_texts(board)[0]: list(range(game.cells))}
@@ -145,7 +148,8 @@ def test_the_cases_cover_the_table_and_its_options():
     assert CASES.keys() == PLAYERS.keys()
     for _, classes, options in [*CASES.values(), ("", [ValueConvention], COMMON)]:
         for option in (each.name for kind in classes for each in fields(kind)):
-            assert f"{option}=" in options
+            # tests/players/test_layouts.py has those that need a file of their own shape.
+            assert f"{option}=" in options or option in vars(BoardLayout())
 
 
 @pytest.mark.parametrize("key", CASES)

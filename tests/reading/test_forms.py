@@ -61,7 +61,7 @@ def test_one_hot_planes_and_a_column_per_right_move(ttt):
 
 def test_an_answer_of_several_cells_is_optimal_only_if_all_are(ttt):
     rows = [["....X....", *marks] for marks in ([1, 0, 1] + [0] * 6, [1, 1] + [0] * 7, [0] * 9)]
-    assert counts(ttt("score", write(rows, ["board", *names("best")]), "--json")) == (1, 1, 3)
+    assert counts(ttt("score", write(rows, ["board", *names("best")]), "--json")) == (1, 2, 3)
 
 
 def test_boards_that_hold_their_move(ttt):

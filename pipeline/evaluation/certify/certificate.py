@@ -4,21 +4,20 @@ Where the walk is out of reach nothing is proved: a search within a budget finds
 does not.
 """
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.errors import InputError
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.best_response import best_response
 from pipeline.evaluation.certify.budgeted_search import play_until_loss, search_seat
 from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
 from pipeline.evaluation.exact import exact_metrics, sample_size
+from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import empty_board, play
-from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, Traits
+from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import memory_limit
 from pipeline.search.oracle import oracle
@@ -27,8 +26,6 @@ VERSION = 1
 SEATS = ("first", "second")
 BUDGET = 10_000  # positions per seat, on a game whose table is not in memory
 
-_MAX_POSITIONS_TRIED_IN_FULL = 20_000  # under each other choice of input options
-_SAMPLE_PER_ALTERNATIVE = 500
 _MAX_MOVES_WHEN_SAMPLING = 3_000_000  # that the best response follows in one seat
 _BYTES_PER_MOVE = 100
 
@@ -112,8 +109,14 @@ class Scope:
     seed: int = 0
     values: bool = False  # grade the player's values too
     quick: bool = False  # a short determinism check, and no best response
-    alternatives: bool = True  # try an external file under other input options
+    alternatives: bool = True  # try an external player under other layouts
     budget: int = BUDGET
+
+
+class Certified(NamedTuple):
+    certificate: Certificate
+    metrics: Metrics
+    remarks: list[str]  # they are among the certificate's assumptions too
 
 
 def certify(
@@ -127,12 +130,12 @@ def certify(
 ) -> Certificate:
     """`graded` is the same player's metrics, if known, so that mistakes are not counted again."""
     scope = Scope(sample, exhaustive, seed, quick=quick, alternatives=not quick, budget=budget)
-    return certify_with_metrics(player, scope, graded)[0]
+    return certify_with_metrics(player, scope, graded).certificate
 
 
 def certify_with_metrics(
     player: PolicyPlayer, scope: Scope, graded: Metrics | None = None
-) -> tuple[Certificate, Metrics]:
+) -> Certified:
     """Walk both seats, count the mistakes, and compute the best response to a beatable player."""
     game, given = player.policy.game, player
     determinism = DeterminismCheck(player) if player.policy.traits.is_external else None
@@ -184,9 +187,9 @@ def certify_with_metrics(
         from_games=not oracle(game).has_table,
         **response,
     )
-    if scope.alternatives and not found.perfect and isinstance(given.policy, HasInputOptions):
-        found.assumptions.extend(_input_options_hint(given.policy, given, found))
-    return found, metrics
+    said = remarks(given, try_layouts=scope.alternatives and not found.perfect)
+    found.assumptions.extend(said)
+    return Certified(found, metrics, said)
 
 
 def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
@@ -261,35 +264,3 @@ def _determinism_notes(traits: Traits, inconsistent_board: str | None) -> list[s
             "clock or rare chance."
         ]
     return []
-
-
-def _input_options_hint(
-    file: HasInputOptions, player: PolicyPlayer, found: Certificate
-) -> list[str]:
-    """A hint if other input options make it unbeatable, or more than halve its error rate."""
-    if found.uses_chance or player.temperature:
-        return []
-    is_small = found.positions <= _MAX_POSITIONS_TRIED_IN_FULL and not found.sampled_positions
-
-    def strength(policy: Policy) -> tuple[bool, float]:
-        if is_small:
-            other = certify(PolicyPlayer(policy), quick=True)
-            return bool(other.unbeatable), other.optimal
-        sample = None if found.from_games else _SAMPLE_PER_ALTERNATIVE
-        sample = sample_size(policy.game, sample, False)
-        return False, exact_metrics(PolicyPlayer(policy), sample, 0)["optimal"]
-
-    tried = []
-    for choice, policy in file.alternatives():
-        with suppress(InputError):  # such as a model that fails on those numbers
-            tried.append((strength(policy), ",".join(f"{k}={v}" for k, v in choice.items())))
-    if not tried:
-        return []
-    (unbeatable, optimal), options = max(tried, key=lambda each: each[0])
-    if unbeatable <= bool(found.unbeatable) and 2 * (1 - optimal) >= 1 - found.optimal:
-        return []
-    return [
-        f"That may be a misreading: with {options} it plays far better, "
-        f"{'unbeatably and ' if unbeatable else ''}{optimal:.1%} optimal against "
-        f"{found.optimal:.1%}. Add those options if they are what it was trained with."
-    ]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from pipeline.errors import InputError
-from pipeline.evaluation.certify.certificate import Certificate, certify
+from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
 from pipeline.evaluation.matches.match import play_match
+from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, top_moves
 from pipeline.search.oracle import oracle
@@ -41,6 +42,7 @@ class Standings:
     errors: dict[int, str]
     certificates: dict[int, Certificate] = field(default_factory=dict)
     records: dict[tuple[int, int], Record] = field(default_factory=dict)
+    remarks: dict[int, list[str]] = field(default_factory=dict)
 
     def points(self, player: int) -> float:
         return sum((w + d / 2 for (a, _), (w, d, _) in self.records.items() if a == player), 0.0)
@@ -70,9 +72,14 @@ def play_tournament(
             standings.records[a, b] = match.a_wins, match.draws, match.b_wins
             standings.records[b, a] = match.b_wins, match.draws, match.a_wins
     for index, player in players.items():
-        if index not in standings.errors and oracle(player.policy.game).has_table:
-            try:
-                standings.certificates[index] = certify(player, sample, seed=seed)
-            except InputError as error:
-                standings.disqualify(index, str(error))
+        if index in standings.errors:
+            continue
+        if not oracle(player.policy.game).has_table:
+            standings.remarks[index] = remarks(player)
+            continue
+        try:
+            found = certify_with_metrics(player, Scope(sample, seed=seed))
+            standings.certificates[index], _, standings.remarks[index] = found
+        except InputError as error:
+            standings.disqualify(index, str(error))
     return standings

@@ -10,28 +10,31 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import psutil
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
+from pipeline.game.board_layout import Options
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, Prediction, Scores, Traits
+from pipeline.game.policy import Policy, PolicyWrapper, Prediction, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
-from pipeline.players.external.bot_worker import find_bot
+from pipeline.players.external.bot_files import candidate
+from pipeline.players.external.bot_worker import load_function
 from pipeline.players.external.conventions import FunctionOptions
-from pipeline.players.external.function import FunctionPolicy, fault
+from pipeline.players.external.function import fault
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import bar, note
 
 _STARTING_SECONDS = 10  # for the import, beyond one move's limit
-_ADVICE_SECONDS = 3
+_TRIAL_SECONDS = 4  # per call under other options, which may well hang it
 _SECONDS_BETWEEN_NOTES = 5
 # Imports this copy of the package, even if another is installed.
 _WORKER = f"import sys; sys.path[0] = sys.argv[1]; import {__package__}.bot_worker as w; w.main()"
@@ -114,33 +117,43 @@ class BotPolicy:
 
     traits = Traits()
 
-    def __init__(self, game: Game, name: str, options: FunctionOptions) -> None:
+    def __init__(
+        self, game: Game, name: str, source: str, function: str | None, options: FunctionOptions
+    ) -> None:
         self.game, self.name, self.options = game, name, options
+        self.source, self.function = source, function
         self.lock, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
         self.worker: _Worker | None = self._start()
 
     def scores(self, boards: Boards) -> Scores:
         return self.predict(boards)[0]
 
-    def predict(self, boards: Boards) -> Prediction:
+    def predict(self, boards: Boards, changes: Options | None = None) -> Prediction:
+        """With `changes` of its options, the call is a trial that leaves its traits alone."""
         with self.lock:
             worker, self.worker = self.worker or self._start(), None
             try:
-                result = self._ask(worker, boards)
+                result = self._ask(worker, boards, changes)
             except BaseException:
                 worker.end()
                 raise
             self.worker = worker
+        if changes:  # a failed trial is usual, and worth no restart
+            require("error" not in result, result.get("error", ""))
         values = None if result["values"] is None else np.array(result["values"], dtype=np.float32)
         return np.array(result["scores"], dtype=np.float32).reshape(boards.shape), values
 
+    def alternatives(self) -> Iterator[tuple[Options, Policy]]:
+        for changes in self.options.other_layouts(self.game):
+            yield changes, _Trial(self, changes)
+
     def _start(self) -> _Worker:
-        _, source, function = split_at_colons(self.name)
         worker, path = _Worker(), [os.getcwd(), *map(str, sys.path)]
-        setup = {"source": source, "function": function, "name": self.name, "path": path}
+        setup = {"source": self.source, "function": self.function, "name": self.name, "path": path}
         worker.send(setup | {"game": str(self.game), "options": asdict(self.options)})
         try:
-            self._accept(worker, worker.receive(self.options.timeout + _STARTING_SECONDS))
+            result = worker.receive(self.options.timeout + _STARTING_SECONDS)
+            self.function = self._accept(worker, result)["function"]
         except _Stopped as stop:
             worker.end()
             raise InputError(
@@ -149,28 +162,29 @@ class BotPolicy:
             ) from None
         return worker
 
-    def _ask(self, worker: _Worker, boards: Boards) -> dict[str, Any]:
-        worker.send(boards.tolist())
+    def _ask(self, worker: _Worker, boards: Boards, changes: Options | None) -> dict[str, Any]:
+        worker.send({"boards": boards.tolist(), "changes": changes})
+        seconds = min(self.options.timeout, _TRIAL_SECONDS) if changes else self.options.timeout
         try:
             with bar(len(boards), self.name, "board") as progress:
-                result = worker.receive(self.options.timeout, lambda: self._count(progress))
+                result = worker.receive(seconds, lambda: self._count(progress))
         except _Stopped as stop:
             what, board = str(stop), worker.board or "." * self.game.cells
             remedy = "Raise timeout=SECONDS, or mend it." if "no answer" in what else "Mend it."
             raise InputError(f"{fault(self.name, what, self.game, board)}\n{remedy}") from None
-        return self._accept(worker, result)
+        return result if changes else self._accept(worker, result)
 
     def _accept(self, worker: _Worker, result: dict[str, Any]) -> dict[str, Any]:
         """Raise the worker's error, or else adopt the traits that it reports."""
         if "error" in result:
             lines = [result["error"]]
             if "advice_follows" in result:
-                with suppress(_Stopped):  # trying other conventions on it may well hang it
-                    lines.append(worker.receive(_ADVICE_SECONDS)["advice"])
+                with suppress(_Stopped):
+                    lines.append(worker.receive(_TRIAL_SECONDS)["advice"])
             raise InputError("\n".join(lines))
-        traits = result["traits"] | {"assumptions": tuple(result["traits"]["assumptions"])}
+        traits = {k: tuple(v) if isinstance(v, list) else v for k, v in result["traits"].items()}
         traits["uses_chance"] |= self.traits.uses_chance
-        self.traits = Traits(**traits)
+        self.traits = Traits(**traits | {"provenance": self.traits.provenance})
         return result
 
     def _count(self, progress: Any) -> None:
@@ -183,11 +197,32 @@ class BotPolicy:
             self.noted = time.monotonic()
 
 
+class _Trial(PolicyWrapper):
+    """The same running bot, under other options."""
+
+    def __init__(self, bot: BotPolicy, changes: Options) -> None:
+        super().__init__(bot)
+        self.predict = partial(bot.predict, changes=changes)
+
+    def scores(self, boards: Boards) -> Scores:
+        return self.predict(boards)[0]
+
+
 def load_bot(given: PlayerArguments) -> Policy:
-    options = FunctionOptions.of(given.options)
+    options = FunctionOptions.from_options(given.game, given.options)
     _, source, function = split_at_colons(given.name)
     loaded = sys.modules.get(source)
     if source == "__main__" or (loaded and not getattr(loaded, "__file__", None)):
         # A notebook's or a script's own function cannot be imported elsewhere.
-        return FunctionPolicy(given.game, find_bot(source, function), options, given.name)
-    return BotPolicy(given.game, given.name, options)
+        return load_function(given.game, options, source, function, given.name)
+    return BotPolicy(given.game, given.name, source, function, options)
+
+
+def load_bot_file(given: PlayerArguments) -> Policy:
+    options = FunctionOptions.from_options(given.game, given.options)
+    found = candidate(given.path, None, options.style)
+    require(not found.problem, found.problem or "")
+    bot = BotPolicy(given.game, given.name, str(given.path), found.function, options)
+    why = ", the last callable in it, as on Kaggle" if found.function is None else ""
+    note(f"{given.path} is played by {bot.function}{why}.")
+    return bot

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.players.external.conventions import MARK_NAME
+
 # The usual names of a bot's function, the likeliest first.
 USUAL = ("move", "get_move", "choose_move", "best_move", "make_move", "play", "minimax")
 
 _USUAL_FILES = ("tictactoe", "bot", "agent", "ai", "player", "submission", "main")
-_MARKS = ("mark", "player", "side", "symbol", "turn", "letter", "conf")
 _MOST_SOURCE_BYTES = 1 << 22
 
 
@@ -18,7 +19,8 @@ _MOST_SOURCE_BYTES = 1 << 22
 class Candidate:
     rank: tuple[int, int]  # of the function's name and of the file's; lower is likelier
     file: Path
-    function: str | None
+    function: str | None  # None for the last callable, which only running the file can tell
+    problem: str | None = None
 
     @property
     def is_clear(self) -> bool:
@@ -31,20 +33,33 @@ def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
     wanted = [function] if function else ["minimax"] if style == "cs50" else USUAL
     stem, tree = file.stem.lower(), _parsed(file)
     by_file = _USUAL_FILES.index(stem) if stem in _USUAL_FILES else len(_USUAL_FILES)
+    functions = dict(_functions(tree.body if tree else []))
+    if style == "kaggle" and not function:
+        firsts = (_arguments(name, node)[0][:1] for name, node in functions.items())
+        has_agent = any(first.startswith("obs") for each in firsts for first in each)
+        return Candidate((0 if has_agent else len(USUAL) + (not functions), by_file), file, None)
     if tree is None:
         return Candidate((len(USUAL), by_file), file, wanted[0])
-    defined = dict(_functions(tree.body))
-    fitting = [name for name, node in defined.items() if function or _could_play(name, node)]
-    fitting += [name for name in _bound_names(tree.body) if name in wanted]
-    if style == "kaggle" and not function and fitting:
-        return Candidate((0, by_file), file, fitting[-1])  # as Kaggle does
+    fitting = {name: node for name, node in functions.items() if _could_play(name, node)}
+    likely = [*functions] if function else [n for n in fitting if _has_usual_mark(n, fitting[n])]
+    likely += [name for name in _bound_names(tree.body) if name in wanted]
     for rank, usual in enumerate(wanted):
-        for name in sorted(fitting, key=lambda each: "." in each):
+        for name in sorted(likely, key=lambda each: "." in each):
             if usual in (name, None if function else name.partition(".")[2]):
                 return Candidate((rank, by_file), file, name)
-    plain = [name for name in fitting if "." not in name]
-    only = plain[0] if len(plain) == 1 and style != "cs50" else None
-    return Candidate((len(USUAL) + 1 + (only is None), by_file), file, function or only)
+    answering = {name for name, node in fitting.items() if _returns(node) and style != "cs50"}
+    helpers = {used for name in answering for used in _names_in(fitting[name]) if used != name}
+    named = {name for name in answering if name.rpartition(".")[2] in wanted}
+    plain = {name for name in answering if "." not in name}
+    outer = plain - helpers
+    for names in (outer & set(likely), named - helpers, outer, plain & set(likely)):
+        if len(names) == 1:
+            return Candidate((len(USUAL) + 1, by_file), file, function or min(names))
+    problem = (
+        f"{file} has no function that looks like a bot's. Call it move, or name it, as in "
+        "py:FILE:FUNCTION."
+    )
+    return Candidate((len(USUAL) + 2, by_file), file, function, None if function else problem)
 
 
 def _parsed(file: Path) -> ast.Module | None:
@@ -69,11 +84,27 @@ def _bound_names(body: Sequence[ast.stmt]) -> Iterator[str]:
             yield from (each.id for each in node.targets if isinstance(each, ast.Name))
 
 
-def _could_play(name: str, node: ast.FunctionDef) -> bool:
-    """Whether it takes a board and perhaps a mark, and never calls `input`."""
+def _arguments(name: str, node: ast.FunctionDef) -> tuple[list[str], list[str]]:
+    """The names of those that can be passed by position, and of those that must be."""
     names = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
     names = names[1:] if "." in name and names[:1] in (["self"], ["cls"]) else names
-    needed = names[: len(names) - len(node.args.defaults)]
-    takes_mark = len(needed) == 2 and any(word in needed[1].lower() for word in _MARKS)
-    asks = any(isinstance(each, ast.Name) and each.id == "input" for each in ast.walk(node))
-    return bool(names) and (len(needed) <= 1 or takes_mark) and not asks
+    return names, names[: len(names) - len(node.args.defaults)]
+
+
+def _could_play(name: str, node: ast.FunctionDef) -> bool:
+    """Whether it takes a board and perhaps a mark, and never calls `input`."""
+    names, needed = _arguments(name, node)
+    return bool(names) and len(needed) <= 2 and "input" not in _names_in(node)
+
+
+def _has_usual_mark(name: str, node: ast.FunctionDef) -> bool:
+    """Whether any second argument is named like a mark, unlike that of `play(board, cell)`."""
+    return all(MARK_NAME.search(each.lower()) for each in _arguments(name, node)[1][1:])
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def _returns(node: ast.FunctionDef) -> bool:
+    return any(isinstance(each, ast.Return) and each.value for each in ast.walk(node))

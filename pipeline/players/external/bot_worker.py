@@ -1,7 +1,7 @@
 """The process in which a `py:` bot runs. `bot.py` starts it, under `bot_supervisor.py`.
 
-It reads JSON lines: its setup, and then batches of boards. It writes a line `?BOARD` before each
-call of the bot, and a JSON line for each result.
+It reads JSON lines: its setup, and then batches of boards, each with any changes of its options.
+It writes a line `?BOARD` before each call of the bot, and a JSON line for each result.
 """
 
 import importlib.util
@@ -22,8 +22,16 @@ from pipeline.players.external.function import BotError, FunctionPolicy
 from pipeline.runtime.usercode import calling
 
 
-def find_bot(source: str, name: str) -> Callable[..., Any]:
-    """`source` is a module or a file, and `name` a function or `CLASS.METHOD`."""
+def load_function(
+    game: Game,
+    options: FunctionOptions,
+    source: str,
+    function: str | None,
+    name: str,
+    before_call: Callable[[str], None] = lambda text: None,
+) -> FunctionPolicy:
+    """`source` is a module or a file, and `function` a name or `CLASS.METHOD`. Without one, it is
+    the last callable there, which is the one that Kaggle runs."""
     require(
         not (source.endswith(".py") and {"/", "\\"} & set(source)) or Path(source).is_file(),
         f"There is no file {source}. Check the path.",
@@ -31,14 +39,20 @@ def find_bot(source: str, name: str) -> Callable[..., Any]:
     is_file = source.endswith(".py") and Path(source).is_file()
     elsewhere = "Run from the folder that holds it, or give its file's path."
     with calling(f"Importing {source}", "Mend it." if is_file else elsewhere):
-        module = source.removesuffix(".py")
-        found: Any = _run_file(Path(source)) if is_file else importlib.import_module(module)
-    owner = None
-    for part in name.split("."):
+        stem = source.removesuffix(".py")
+        found: Any = _run_file(Path(source)) if is_file else importlib.import_module(stem)
+    path, owner = source if is_file else str(getattr(found, "__file__", "")), None
+    if function is None:
+        callables = [key for key, value in vars(found).items() if callable(value)]
+        require(bool(callables), f"{source} has no function. End it with the agent.")
+        function = callables[-1]
+    for part in function.split("."):
         owner, found = found, getattr(found, part, None)
-    require(callable(found), f"{source} has no function {name}. Write py:MODULE:FUNCTION.")
-    bot: Callable[..., Any] = Method(owner, part) if isinstance(owner, type) else found
-    return bot
+    require(callable(found), f"{source} has no function {function}. Write py:MODULE:FUNCTION.")
+    bot = Method(owner, part, options.movers) if isinstance(owner, type) else found
+    policy = FunctionPolicy(game, bot, options, name, before_call, path)
+    policy.function_name = function
+    return policy
 
 
 def _run_file(path: Path) -> Any:
@@ -70,19 +84,21 @@ def main() -> None:
     for stream in () if options.prints else (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
-        bot = find_bot(setup["source"], setup["function"])
-        policy = FunctionPolicy(game, bot, options, setup["name"], lambda text: send(f"?{text}"))
+        names = (setup["source"], setup["function"], setup["name"])
+        own = load_function(game, options, *names, lambda text: send(f"?{text}"))
     except InputError as error:
         return reply(error=str(error))
-    reply(traits=asdict(policy.traits))
-    for request in requests:
-        boards = np.array(json.loads(request), dtype=np.int8).reshape(-1, game.cells)
+    reply(traits=asdict(own.traits), function=own.function_name)
+    for request in map(json.loads, requests):
+        boards = np.array(request["boards"], dtype=np.int8).reshape(-1, game.cells)
         try:
+            policy = own.with_options(request["changes"]) if request["changes"] else own
             scores, values = policy.predict_without_advice(boards)
             listed = None if values is None else values.tolist()
             reply(scores=scores.tolist(), values=listed, traits=asdict(policy.traits))
-        except BotError as error:
-            reply(error=str(error), advice_follows=True)
-            reply(advice=policy.advice())
         except InputError as error:
-            reply(error=str(error))
+            if not isinstance(error, BotError) or request["changes"]:
+                reply(error=str(error))
+                continue
+            reply(error=str(error), advice_follows=True)
+            reply(advice=error.remedy or own.advice())

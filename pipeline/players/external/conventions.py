@@ -2,47 +2,50 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import cache
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from pipeline.errors import require, require_choice, require_range
 from pipeline.game.batch_policy import OUTPUTS
-from pipeline.game.notation import is_playable, mover_view
+from pipeline.game.board_layout import (
+    MARKS,
+    NUMERIC_MARKS,
+    BoardLayout,
+    Options,
+    as_spec,
+    combined,
+)
+from pipeline.game.notation import is_playable, mover_view, side_to_move
 from pipeline.game.rules import Game
-from pipeline.reading.moves import answer_cell, require_base
-from pipeline.reading.symbols import NUMERIC_MARKS
-from pipeline.runtime.validation import build
+from pipeline.reading.moves import answer_cell
 
 BATCHES = ("array", "tensor")
+# What the parameter that takes the mover's mark is often called.
+MARK_NAME = re.compile(r"mark|player|side|symbol|turn|letter|piece|colou?r|token|dis[ck]|stone")
 
-_ONE_BOARD = ("string", "list", "grid", "signed")
+_ONE_BOARD = ("string", "list", "grid", "signed", "matrix")
 _EMPTY: dict[str, Any] = {"dot": ".", "none": None, "space": " ", "zero": 0}
-_MARKS: dict[str, dict[str, Any]] = {
-    "letters": {"X": "X", "O": "O"},
-    "lower": {"X": "x", "O": "o"},
-    **NUMERIC_MARKS,
-}
-_MOVERS = _MARKS | {"is_x": {"X": True, "O": False}}
-_MARK_NAMES = ("mark", "player", "side", "symbol", "turn")
-_KAGGLE_TIMEOUT, _OVERAGE = 2, 60  # the seconds that an agent is told it has: per move, and spare
-_STYLES = {
+_MOVERS = MARKS | {"is_x": (True, False)}
+_STYLES: dict[str, Options] = {
     "cs50": {"board": "grid", "empty": "none", "base": 0},
     "kaggle": {"board": "list", "empty": "zero", "marks": "digits", "base": 0},
+    "pettingzoo": {"board": "matrix", "planes": "mover+opponent", "channels": "last", "base": 0},
 }
+
+Call = Callable[[Any, Any], Any]  # of the mover's mark and a board
 
 
 @dataclass(frozen=True)
-class FunctionOptions:
+class FunctionOptions(BoardLayout):
     board: str | None = None  # how it is handed boards; by default a string, else a batch
     empty: str = "dot"
-    marks: str = "letters"  # X and O on the board
     mover: str | None = None  # X and O as a second argument; by default, as on the board
-    base: int = 1  # the number of the first cell, row and column in its answers
     chance: bool = False  # declares a use of chance that might otherwise go unnoticed
     timeout: float = 30.0  # seconds per move, for a bot in a process of its own
     outputs: str | None = None  # what a batch's scores are; by default, what they look like
@@ -50,37 +53,54 @@ class FunctionOptions:
     prints: bool = True  # whether the output of a bot in a process of its own is shown
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "FunctionOptions":
+    def from_options(cls, game: Game, options: Mapping[str, Any]) -> Self:
         """A style sets several options, and those given beside it win."""
         if style := options.get("style"):
             require_choice("style", str(style), _STYLES)
-        return build(cls, _STYLES.get(style or "", {}) | options)
+        own = _STYLES.get(style or "", {}) | dict(options)
+        if own.keys() & {"planes", "encoding"}:
+            own = {"board": "matrix"} | own
+        if own.get("board") == "matrix" and "encoding" not in own:
+            own = {"marks": "digits"} | own
+        is_numeric = own.get("board") == "matrix" and own.get("marks") not in ("letters", "lower")
+        if is_numeric or own.get("marks") == "mover" or "encoding" in own:
+            own = {"empty": "zero"} | own
+        return super().from_options(game, own)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_choice("board", self.board or "string", (*_ONE_BOARD, *BATCHES))
         require_choice("empty", self.empty, _EMPTY)
-        require_choice("marks", self.marks, _MARKS)
-        require_choice("mover", self.mover or self.marks, _MOVERS)
+        require_choice("mover", self.mover or "letters", _MOVERS)
         require_choice("outputs", self.outputs or OUTPUTS[0], OUTPUTS)
-        require_base(self.base)
         require_range("timeout", self.timeout, 0.001, 1_000_000)
+        is_text = self.empty != "none" and self.marks not in ("signed", "mover") and not self.planes
         require(
-            (self.empty != "none" and self.marks != "signed") or self.board in ("list", "grid"),
-            "empty=none and marks=signed need a list of cells. Add board=list or board=grid.",
+            is_text or self.board not in (None, "string"),
+            "empty=none, negative marks and planes fit no string. Add board=list, grid or matrix.",
         )
 
     @property
-    def movers(self) -> dict[str, Any]:
-        """What stands for each side in a second argument."""
-        return _MOVERS[self.mover or self.marks]
+    def movers(self) -> tuple[Any, Any]:
+        """What stands for X and for O in a second argument."""
+        chosen = self.mover or self.marks or "letters"
+        return (1, 1) if chosen == "mover" else _MOVERS[chosen]
 
     def argument(self, game: Game, text: str) -> Any:
-        if self.board == "signed":
-            return mover_view(text)[0].tolist()
-        cells = [_MARKS[self.marks].get(mark, _EMPTY[self.empty]) for mark in text]
+        if self.planes:
+            cells: Any = self.encode(game, mover_view(text)).ravel().tolist()
+        elif self.board == "signed":
+            cells = mover_view(text)[0, self.cells(game)].tolist()
+        else:
+            is_swapped = self.marks == "mover" and side_to_move(text) == "O"
+            sides = zip("OX" if is_swapped else "XO", MARKS[self.marks or "letters"], strict=True)
+            marks = {".": _EMPTY[self.empty], **dict(sides)}
+            cells = [marks[text[cell]] for cell in self.cells(game)]
+        if self.board == "matrix":
+            return np.array(cells).reshape(self.shape(game))
         if self.board == "grid":
-            return [cells[at : at + game.columns] for at in range(0, game.cells, game.columns)]
-        return cells if self.board == "list" else "".join(map(str, cells))
+            return np.array(cells, dtype=object).reshape(self.shape(game)).tolist()
+        return cells if self.board in ("list", "signed") else "".join(map(str, cells))
 
     def cell(self, game: Game, text: str, answer: Any) -> int | None:
         """The cell that a move's number or a (row, column) pair means; None unless it is legal."""
@@ -91,53 +111,68 @@ class FunctionOptions:
             return None
         if isinstance(answer, bool) or len(numbers) != 1 + is_pair:
             return None
-        cell = answer_cell(game, text, numbers, self.base)
+        cell = answer_cell(game, text, numbers, self)
         return cell if cell is not None and is_playable(game, text, cell) else None
 
-    def as_spec(self) -> str:
-        """How it takes one board, as the options that say so."""
-        chosen = {"board": self.board or "string", "empty": self.empty, "base": self.base}
-        chosen |= {"marks": self.marks} if self.marks != "letters" else {}
-        if chosen == _STYLES["cs50"]:
-            return "style=cs50"
-        usual = {("board", "string"), ("empty", "dot")}
-        return ",".join(f"{k}={v}" for k, v in chosen.items() if (k, v) not in usual)
+    def other_layouts(self, game: Game) -> list[Options]:
+        """Changes that keep the argument's type, so that a bot might play on under any of them."""
+        bases = [{}, {"base": 1 - self.first_move}][: 1 + game.gravity]
+        changes = combined(self.other_orders(game), self.other_marks(), bases)
+        return [] if self.style in ("kaggle", "pettingzoo") else list(changes)[1:]
 
-    def alternatives(self) -> Iterator["FunctionOptions"]:
-        """The other conventions for one board, the likeliest first."""
-        forms = [*product(_ONE_BOARD[:3], _EMPTY, ["letters"]), ("signed", "dot", "letters")]
-        forms += product(("list", "grid"), ["zero"], NUMERIC_MARKS)
-        for (board, empty, marks), base in product(forms, (1, 0)):
-            if (board, empty) != ("string", "none"):
-                yield replace(self, board=board, empty=empty, marks=marks, base=base)
+    def other_forms(self, game: Game) -> Iterator[tuple[str, "FunctionOptions"]]:
+        """Every usual way to hand over one board, but for its base, and the options that say so."""
+        forms: list[Options] = [
+            {"board": board, "empty": empty}
+            for board, empty in product(_ONE_BOARD[:3], _EMPTY)
+            if (board, empty) != ("string", "none")
+        ]
+        forms.append({"board": "signed"})
+        numeric = product(("list", "grid", "matrix"), NUMERIC_MARKS[:2])
+        forms += [{"board": board, "empty": "zero", "marks": marks} for board, marks in numeric]
+        forms = [a | b for b in BoardLayout().other_orders(game) for a in forms]
+        forms += [{"style": "pettingzoo"}, *[{"style": "kaggle"}] * game.gravity]
+        kept = {name: getattr(self, name) for name in ("mover", "chance", "timeout", "prints")}
+        for form in forms:
+            shown = {k: v for k, v in form.items() if v not in ("string", "dot")}
+            yield as_spec(shown), self.from_options(game, kept | form)
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+OPTIONS_OF_BOTS = {f.name for f in fields(FunctionOptions)} - {"outputs", *vars(BoardLayout())}
+
+
+def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # such as a built-in function
         return []
 
 
-def mark_parameter(function: Callable[..., Any], given: int) -> inspect.Parameter | None:
-    """The parameter after the first `given` that takes the mover's mark, if there is one."""
-    declared = _parameters(function)
+def mark_parameter(
+    function: Callable[..., Any], given: int, marks: Collection[Any] = ()
+) -> inspect.Parameter | None:
+    """The parameter after the first `given` that takes the mover's mark, one of `marks`."""
+    declared = parameters(function)
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     needed = [p for p in declared if p.default is p.empty and p.kind not in variadic]
     if len(needed) > given:
         return needed[-1] if len(needed) == given + 1 else None
-    marks = [
-        each
-        for each in declared[given:]
-        if (isinstance(each.default, str) and each.default.upper() in ("X", "O"))
-        or (each.default is None and each.name in _MARK_NAMES)
-    ]
-    return marks[0] if len(marks) == 1 and marks[0].kind is not marks[0].POSITIONAL_ONLY else None
+
+    def takes_mark(parameter: inspect.Parameter) -> bool:
+        if isinstance(default := parameter.default, str):
+            return default.upper() in ("X", "O")
+        is_a_mark = default is None or (type(default) is int and default in marks)
+        return is_a_mark and bool(MARK_NAME.fullmatch(parameter.name))
+
+    found = list(filter(takes_mark, declared[given:]))
+    return found[0] if len(found) == 1 and found[0].kind is not found[0].POSITIONAL_ONLY else None
 
 
-def with_mark(function: Callable[..., Any], given: int) -> Callable[..., Any]:
+def with_mark(
+    function: Callable[..., Any], given: int, marks: Collection[Any] = ()
+) -> Callable[..., Any]:
     """Takes the mover's mark and then `given` arguments. The mark is passed on if it is wanted."""
-    wanted = mark_parameter(function, given)
+    wanted = mark_parameter(function, given, marks)
     if wanted is None:
         return lambda mark, *arguments: function(*arguments)
     if wanted.kind is wanted.POSITIONAL_ONLY:
@@ -148,41 +183,35 @@ def with_mark(function: Callable[..., Any], given: int) -> Callable[..., Any]:
 class Method:
     """A method of a class as a function of a board and a mark. Each side has its own object."""
 
-    def __init__(self, kind: type, name: str) -> None:
+    def __init__(self, kind: type, name: str, marks: Collection[Any]) -> None:
         self.__name__ = f"{kind.__name__}.{name}"
         is_bound = isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
-        make = (lambda mark: kind) if is_bound else with_mark(kind, 0)
-        self.method_for = cache(lambda mark: with_mark(getattr(make(mark), name), 1))
+        make = (lambda mark: kind) if is_bound else with_mark(kind, 0, marks)
+        self.method_for = cache(lambda mark: getattr(make(mark), name))
+        self.call_for = cache(lambda mark: with_mark(self.method_for(mark), 1, marks))
 
-    def __call__(self, board: Any, mark: str) -> Any:
-        return self.method_for(mark)(mark, board)
-
-
-class _Struct(dict[str, Any]):
-    """Kaggle's agents read its fields as keys or as attributes."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
+    def __call__(self, board: Any, mark: Any) -> Any:
+        return self.call_for(mark)(mark, board)
 
 
-def kaggle_call(agent: Callable[..., Any], game: Game) -> Callable[[Any, Any], Any]:
-    """A ConnectX `agent(observation, configuration)` as a function of a mark and a board."""
-    require(
-        game.gravity and not game.misere,
-        f"style=kaggle plays ConnectX, which {game} is not. Add --game connect4, or another "
-        "game with gravity.",
-    )
-    kinds = [each.kind for each in _parameters(agent)]
-    takes_one = len(kinds) == 1 and kinds[0] is not inspect.Parameter.VAR_POSITIONAL
+def bound(function: Callable[..., Any], mark: Any) -> Callable[..., Any]:
+    """The function itself, or a `Method` as that side's object has it."""
+    return function.method_for(mark) if isinstance(function, Method) else function
 
-    def call(mark: Any, board: Any) -> Any:
-        step = len(board) - board.count(0)
-        observation = _Struct(board=board, mark=mark, step=step, remainingOverageTime=_OVERAGE)
-        configuration = _Struct(rows=game.rows, columns=game.columns, inarow=game.k)
-        configuration |= dict.fromkeys(("timeout", "actTimeout"), _KAGGLE_TIMEOUT)
-        return agent(observation) if takes_one else agent(observation, configuration)
+
+def pettingzoo_call(agent: Callable[..., Any], game: Game) -> Call:
+    """A function of PettingZoo's observation, as a dict or as its planes and its mask."""
+
+    def call(mark: Any, planes: Any) -> Any:
+        function, is_empty = bound(agent, mark), ~planes.any(axis=-1)
+        mask = (is_empty[0] if game.gravity else is_empty.ravel()).astype(np.int8)
+        observation = {"observation": planes.astype(np.int8), "action_mask": mask}
+        for second in parameters(function)[1:2]:
+            is_needed = second.default is second.empty and second.kind < second.VAR_POSITIONAL
+            if is_needed and re.search("agent|player", second.name):  # as in `agent_iter`
+                return function(observation, f"player_{int(planes.sum()) % 2 + (not game.gravity)}")
+            if is_needed or "mask" in second.name:
+                return function(*observation.values())
+        return function(observation)
 
     return call

@@ -11,17 +11,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.errors import InputError, require, require_choice
-from pipeline.game.boards import Boards, per_cell
+from pipeline.game.board_layout import BoardLayout, Options, default_encoding
+from pipeline.game.boards import Boards, example_boards, per_cell
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import net_with_weights
 from pipeline.nets.net import Net
 from pipeline.nets.torch_state import torch_threads
-from pipeline.players.external.encodings import Encoder, NetInput, encodings_of, open_choices
 from pipeline.runtime.process import quiet
 from pipeline.runtime.progress import chunks
-from pipeline.runtime.validation import build
 
 Layer = tuple[Tensor, Tensor]  # weights and biases
 
@@ -43,7 +42,7 @@ _REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or cal
 
 
 @dataclass(frozen=True)
-class DenseOptions(NetInput):
+class DenseOptions(BoardLayout):
     activation: str = "relu"
     weights: str | None = None  # their key in a checkpoint that holds several nets
 
@@ -57,16 +56,17 @@ class DensePolicy:
         self, path: Path, game: Game, layers: dict[str, Layer], given: dict[str, Any]
     ) -> None:
         self.path, self.game, self.layers, self.given = path, game, layers, given
-        self.options, inputs = build(DenseOptions, given), next(iter(layers.values()))[0].shape[1]
-        fitting = encodings_of(inputs // game.cells)
-        self.encoder = Encoder(game, self.options, fitting[0])
+        inputs = next(iter(layers.values()))[0].shape[1]
+        default = {} if "marks" in given else default_encoding(inputs // game.cells)
+        self.options = DenseOptions.from_options(game, default | given)
         require(
-            self.encoder.name in fitting,
-            f"{path} takes {inputs} numbers. Use encoding={' or '.join(fitting)}.",
+            self.options.depth * game.cells == inputs,
+            f"{path} takes {inputs // game.cells} numbers per cell. Give an encoding= or planes= "
+            "with that many.",
         )
         assumption = (
             f"{path} is read as the dense layers {', '.join(layers)} in that order, with "
-            f"activation={self.options.activation} between them, on {self.encoder}."
+            f"activation={self.options.activation} between them, on {self.options.describe(game)}."
         )
         self.traits = Traits(
             parameters=sum(w.numel() + b.numel() for w, b in layers.values()),
@@ -77,24 +77,28 @@ class DensePolicy:
     def scores(self, boards: Boards) -> Scores:
         scores = np.empty(boards.shape, dtype=np.float32)
         for rows in chunks(len(boards), _BATCH):
-            state = torch.from_numpy(self.encoder.encode(boards[rows]).astype(np.float32))
+            encoded = self.options.encode(self.game, boards[rows])
+            state = torch.from_numpy(encoded.astype(np.float32)).flatten(1)
             with torch_threads(1):
                 for index, (weights, biases) in enumerate(self.layers.values()):
                     state = _ACTIVATIONS[self.options.activation](state) if index else state
                     state = functional.linear(state, weights, biases if len(biases) else None)
-            scores[rows] = per_cell(self.game, self.encoder.decode(state.numpy()))
+            scores[rows] = per_cell(self.game, self.options.decode(self.game, state.numpy()))
         return scores
 
-    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        planes = self.encoder.planes
-        for choice in open_choices(self.game, planes, self.given, activation=_LIKELY_ACTIVATIONS):
-            yield choice, DensePolicy(self.path, self.game, self.layers, self.given | choice)
+    def alternatives(self) -> Iterator[tuple[Options, Policy]]:
+        others = [name for name in _LIKELY_ACTIVATIONS if name != self.options.activation]
+        activations: list[Options] = [{}, *({"activation": name} for name in others)]
+        for changes in self.options.net_alternatives(self.game, self.given, activations):
+            yield changes, DensePolicy(self.path, self.game, self.layers, self.given | changes)
 
     def as_net(self) -> Net:
         """The same weights as the built-in MLP, which can be exported."""
         *hidden, head = self.layers.values()
-        convention = (self.options.activation, self.options.channels, self.encoder.first_row)
-        usual = convention == ("relu", "first", "top") and self.encoder.name in ("signed", "planes")
+        encoding, boards = "planes" if self.options.planes else "signed", example_boards(self.game)
+        ours = BoardLayout.from_options(self.game, {"encoding": encoding})
+        inputs = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
+        usual = self.options.activation == "relu" and np.array_equal(*inputs)
         rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
         head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
         require(
@@ -107,7 +111,7 @@ class DensePolicy:
         weights |= {
             f"{n}.bias": b if len(b) else torch.zeros(len(w)) for n, (w, b) in named.items()
         }
-        keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": self.encoder.name}
+        keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": encoding}
         net = net_with_weights(self.game, Architecture("mlp", keys), weights, self.path)
         return replace(net, output=self.traits.scale)
 
@@ -121,7 +125,7 @@ def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
         raise InputError(
             f"{path} is damaged, or holds more than tensors and could run code. {_REMEDY}"
         ) from None
-    nets, key = dict(_state_dicts(stored, "")), build(DenseOptions, given).weights
+    nets, key = dict(_state_dicts(stored, "")), DenseOptions.from_options(game, given).weights
     require(bool(nets), f"{path} holds no weights. {_REMEDY}")
     require(
         key in nets if key else len(nets) == 1,

@@ -11,30 +11,35 @@ import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
-from pipeline.game.boards import Boards, example_positions
+from pipeline.game.boards import Boards, example_positions, random_positions
 from pipeline.game.notation import board_texts, grid_rows, side_to_move
 from pipeline.game.policy import Prediction, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.external.conventions import (
     BATCHES,
+    Call,
     FunctionOptions,
-    kaggle_call,
     mark_parameter,
+    pettingzoo_call,
     with_mark,
 )
+from pipeline.players.external.kaggle import KaggleAgent
 from pipeline.runtime.rng import rng_state
-from pipeline.runtime.usercode import describe, local_imports
+from pipeline.runtime.usercode import describe, install_hint, local_imports
 
+_BOARDS_TRIED = 16  # under each other convention
 _NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=digits."
 _ADAPTER = """The options board=, empty=, marks= and base= set how it is called.{batch} \
 Or write an adapter, and name that:
-  def move(board):  # such as {board!r}
+  def adapter(board):  # such as {board!r}
       answer = {name}(...)  # built from board
       return answer  # as a {move} from 1, or a (row, column) pair"""
 
 
 class BotError(InputError):
     """A function failed on one board."""
+
+    remedy = ""  # if that is known without trying anything
 
 
 class FunctionPolicy:
@@ -47,33 +52,54 @@ class FunctionPolicy:
         options: FunctionOptions = FunctionOptions(),
         name: str | None = None,
         before_call: Callable[[str], None] = lambda text: None,
+        path: str = "",
     ) -> None:
-        """`before_call` receives each board that the function is about to be given."""
-        self.game, self.options, self.before_call = game, options, before_call
-        is_agent = options.style == "kaggle"
-        self.call = kaggle_call(function, game) if is_agent else with_mark(function, 1)
-        self.name = name or str(getattr(function, "__name__", "The function"))
-        self.batches = self._in_batches(options.board) if options.board in BATCHES else None
+        """`before_call` receives the board before each call, and `path` is the function's file."""
+        self.game, self.function, self.options, self.path = game, function, options, path
         self.has_answered, self.last_board = False, ""
-        example = options.argument(game, board_texts(example_positions(game))[:3][-1])
-        assumption = (
-            f"It reads a board such as {example!r}, where X began, and counts from {options.base}."
-        )
-        assumption += " Rows run from the top, and a move is a column." * game.gravity
-        if not is_agent and (second := mark_parameter(function, 1)):
-            require(
-                bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
-                f"{self.name} takes {second.name}. If that is true for X, add mover=is_x.",
-            )
-            x, o = options.movers.values()
-            assumption += f" Its `{second.name}` is the mover, {x!r} or {o!r}; mover= changes that."
+        self.announce, self.before_call = before_call, lambda: before_call(self.last_board)
+        self.call = self._call_under(options)
+        self.function_name = str(getattr(function, "__name__", "The function"))
+        self.name = name or self.function_name
+        self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.own_traits = Traits(
             uses_chance=options.chance,
             scale="visits",
             is_external=True,
             is_sequential=True,
-            assumptions=(assumption,),
+            assumptions=() if self.batches else (self._assumption(),),
         )
+
+    def with_options(self, changes: dict[str, Any]) -> "FunctionPolicy":
+        options = replace(self.options, **changes)
+        return FunctionPolicy(
+            self.game, self.function, options, self.name, self.announce, self.path
+        )
+
+    def _call_under(self, options: FunctionOptions) -> Call:
+        if options.style == "kaggle":
+            return KaggleAgent(self.function, self.game, self.path, self.before_call)
+        if options.style == "pettingzoo":
+            return pettingzoo_call(self.function, self.game)
+        return with_mark(self.function, 1, options.movers)
+
+    def _assumption(self) -> str:
+        game, options = self.game, self.options
+        example = options.argument(game, board_texts(example_positions(game))[:3][-1])
+        board = f"a board such as {np.asarray(example, dtype=object).tolist()!r}"
+        form = options.describe(game) if options.planes else board
+        text = f"It reads {form}, where X began, and counts from {options.first_move}."
+        if game.gravity:
+            text += f" Rows run from the {options.first_row or 'top'}, and a move is a column."
+        is_plain = options.style not in ("kaggle", "pettingzoo")
+        if is_plain and (second := mark_parameter(self.function, 1, options.movers)):
+            require(
+                bool(options.mover) or not re.match(r"is_?[mx]|maxim", second.name, re.IGNORECASE),
+                f"{self.name} takes {second.name}. If that is true for X, add mover=is_x.",
+            )
+            x, o = options.movers
+            text += f" Its `{second.name}` is the mover, {x!r} or {o!r}; mover= changes that."
+        return text
 
     @property
     def traits(self) -> Traits:
@@ -86,10 +112,11 @@ class FunctionPolicy:
         try:
             return self.predict_without_advice(boards)
         except BotError as error:
-            raise InputError(f"{error}\n{self.advice()}") from None
+            raise InputError(f"{error}\n{error.remedy or self.advice()}") from None
 
     def predict_without_advice(self, boards: Boards) -> Prediction:
         if self.batches:
+            self.last_board = "".join(board_texts(boards[:1]))
             return self.batches.predict(boards)
         try:
             return self._board_by_board(boards), None
@@ -103,54 +130,62 @@ class FunctionPolicy:
     def advice(self) -> str:
         """After a failure: the options under which it plays legal moves, found by trying them."""
         if self.options.style == "kaggle":
-            return "It must return an open column, counted from 0. Mend it."
-        # Late boards first, which a slow bot answers soonest.
-        texts = board_texts(example_positions(self.game))
-        texts = sorted(texts, key=lambda text: text.count("."))[:6]
+            return (
+                "It must return an open column, counted from 0. If it keeps a record of its own "
+                "moves, that is the cause: it is asked about boards that they do not lead to."
+            )
+        # The fullest boards, where a wrong base is illegal, and which a slow bot answers soonest.
+        texts = board_texts(random_positions(self.game, _BOARDS_TRIED))
+        texts = sorted(texts, key=lambda text: text.count("."))[: 3 * _BOARDS_TRIED : 3]
         failed_on = self.last_board
 
-        def works(options: FunctionOptions, texts: list[str]) -> bool:
-            try:
-                return all(self._ask(text, options) >= 0 for text in texts)
-            except BotError:
-                return False
+        def fitting_bases(options: FunctionOptions, texts: list[str]) -> list[int]:
+            return [base for base in (0, 1) if self._plays(replace(options, base=base), texts)]
 
         with redirect_stdout(sys.stderr), local_imports():
-            if works(self.options, texts):
-                # Under gravity a column that is off by one is nearly always legal.
-                recounted = replace(self.options, base=1 - self.options.base)
-                if self.game.gravity and works(recounted, [*texts, failed_on]):
-                    return f"It plays that board too with base={recounted.base}. Add that option."
-                return "It plays other boards, so mend it for this one."
-            fitting = next((o for o in self.options.alternatives() if works(o, texts)), None)
-        if fitting:
-            # A bot that looks only for zeros plays legal moves whatever the marks are.
-            numbers = _NUMBERS if fitting.empty == "zero" else ""
-            return f"It plays legal moves with the options {fitting.as_spec()}. Add them.{numbers}"
+            for spec, options in [("", self.options), *self.options.other_forms(self.game)]:
+                if bases := fitting_bases(options, [*texts, failed_on]):
+                    return _options_advice(spec, options, bases)
+                if not spec and self._plays(options, texts):
+                    return "It plays other boards, so mend it for this one."
         batch = " If it takes a batch, board=array shows why it fails." * (not self.options.board)
-        name = self.name.rpartition(":")[2]
-        return _ADAPTER.format(batch=batch, board=texts[-1], move=self.game.move_word, name=name)
+        name, move = self.function_name, self.game.move_word
+        return _ADAPTER.format(batch=batch, board=texts[-1], move=move, name=name)
+
+    def _plays(self, options: FunctionOptions, texts: list[str]) -> bool:
+        try:
+            call = self._call_under(options)
+            return all(self._ask(text, options, call) >= 0 for text in texts)
+        except InputError:
+            return False
 
     def _board_by_board(self, boards: Boards) -> Scores:
         scores, before = np.zeros(boards.shape, dtype=np.float32), rng_state()
         with redirect_stdout(sys.stderr), local_imports():
             for row, text in enumerate(board_texts(boards)):
-                scores[row, self._ask(text, self.options)], self.has_answered = 1, True
+                scores[row, self._ask(text, self.options, self.call)], self.has_answered = 1, True
         if rng_state() != before:
             self.own_traits = replace(self.own_traits, uses_chance=True)
+        if isinstance(self.call, KaggleAgent):
+            self.own_traits = replace(self.own_traits, warnings=self.call.warnings)
         return scores
 
-    def _ask(self, text: str, options: FunctionOptions) -> int:
-        self.before_call(text)
+    def _ask(self, text: str, options: FunctionOptions, call: Call) -> int:
         self.last_board = text
+        if not isinstance(call, KaggleAgent):  # which announces each of its own calls
+            self.before_call()
         try:
-            mover = options.movers[side_to_move(text)]
-            answer = self.call(mover, options.argument(self.game, text))
-        except (Exception, SystemExit) as error:
-            raise BotError(fault(self.name, f"raised {describe(error)}", self.game, text)) from None
+            mover = options.movers[side_to_move(text) == "O"]
+            answer = call(mover, options.argument(self.game, text))
+        except (Exception, SystemExit) as cause:
+            error = BotError(fault(self.name, f"raised {describe(cause)}", self.game, text))
+            error.remedy = install_hint(cause)
+            raise error from None
         cell = options.cell(self.game, text, answer)
         if cell is None:
-            what = f"played the illegal move {repr(answer)[:80]}, counted from {options.base},"
+            what = (
+                f"played the illegal move {repr(answer)[:80]}, counted from {options.first_move},"
+            )
             raise BotError(fault(self.name, what, self.game, text))
         return cell
 
@@ -166,7 +201,7 @@ class FunctionPolicy:
 
     def _in_batches(self, form: str | None) -> BatchPolicy:
         def ask(boards: Boards) -> Any:
-            self.before_call(board_texts(boards[:1])[0])
+            self.before_call()
             if form != "tensor":
                 return self.call("X", boards)
             import torch
@@ -175,7 +210,21 @@ class FunctionPolicy:
                 return self.call("X", torch.tensor(boards, dtype=torch.float32))
 
         traits = Traits(uses_chance=self.options.chance)
-        return BatchPolicy(self.game, ask, self.name, traits, self.options.outputs)
+        return BatchPolicy(self.game, ask, self.name, traits, self.options.outputs, self.options)
+
+
+def _options_advice(spec: str, options: FunctionOptions, bases: list[int]) -> str:
+    if not spec and options.first_move in bases:
+        return "It played that board when it was asked again, so it uses chance or a memory."
+    if options.style and spec:
+        return f"It plays legal moves with the option {spec}. Use that."
+    if (spec, bases) == ("board=grid,empty=none", [0]):
+        return "It plays legal moves with the option style=cs50. Use that."
+    either = " or with ".join(f"{spec},base={base}".lstrip(",") for base in bases)
+    choice = "Use the base from which it counts." if bases[1:] else "Use those."
+    # A bot that looks only for zeros plays legal moves whatever the marks are.
+    numbers = _NUMBERS if "empty=zero" in spec and not options.marks else ""
+    return f"It plays legal moves with the options {either}. {choice}{numbers}"
 
 
 def fault(name: str, what: str, game: Game, text: str) -> str:

@@ -1,25 +1,32 @@
 """A JSON table of move values keyed by board, such as someone's Q-table, as a policy."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.board_layout import BoardLayout, Options
 from pipeline.game.boards import Boards
 from pipeline.game.notation import is_playable
 from pipeline.game.policy import TIE, Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.legality import Board
-from pipeline.reading.moves import answer_cell, read_answer, require_base
-from pipeline.runtime.validation import build
+from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts
 
-_FORM = "Give {BOARD: {MOVE: VALUE}}, or a value per move, or a file that `ttt learn` wrote."
+_FORM = (
+    "Give {BOARD: {MOVE: VALUE}}, {(BOARD, MOVE): VALUE}, a value per move, or a file that "
+    "`ttt learn` wrote."
+)
+_NOTATIONS = {"signed": "signed", "mover": "signed", "digits": "digits"}  # by `marks`
+_BOARD_AND_MOVE = re.compile(r"(.+?)(?:,\s*|[|:;_ ])([(\[]\d+, ?\d+[)\]]|\d+)", re.DOTALL)
 
 
 def is_finite(value: Any) -> bool:
@@ -28,15 +35,16 @@ def is_finite(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class TableOptions:
-    base: int | None = None  # of its moves; by default, the one under which they are legal
+class TableOptions(BoardLayout):
+    """By default, its `base` is the one under which its moves are legal."""
+
     notation: str | None = None  # of its boards
     to_move: str = "x"  # when the counts are equal
     values: str = "mover"  # whom a high value favours: the `mover`, or `x`
     table: str | None = None  # its key, in a file that holds several
 
     def __post_init__(self) -> None:
-        require_base(self.base)
+        super().__post_init__()
         require_choice("to_move", self.to_move, ("x", "o"))
         require_choice("values", self.values, ("mover", "x"))
 
@@ -46,8 +54,10 @@ class TablePolicy:
 
     def __init__(self, path: Path, game: Game, stored: Any, given: dict[str, Any]) -> None:
         self.path, self.game, self.stored, self.given = path, game, stored, given
-        options = build(TableOptions, given)
-        reader = BoardReader(game, options.notation, options.to_move.upper())
+        self.options = options = TableOptions.from_options(game, given)
+        notation = "one-hot" if options.planes else _NOTATIONS.get(options.marks or "")
+        reader = BoardReader(game, options.notation or notation, options.to_move.upper(), options)
+        self.bases = [replace(options, base=base) for base in (0, 1)]
         entries = self._entries(self._table(reader, options.table), reader)
         base = self._base(entries) if options.base is None else options.base
         self.rows: dict[bytes, Scores] = {}
@@ -74,17 +84,20 @@ class TablePolicy:
         rows = [self.rows.get(board.tobytes(), unknown) for board in boards]
         return np.array(rows, dtype=np.float32).reshape(boards.shape)
 
-    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        for choice in ({"values": "x"}, {"to_move": "o"}):
-            if not choice.keys() & self.given.keys():
-                yield choice, TablePolicy(self.path, self.game, self.stored, self.given | choice)
+    def alternatives(self) -> Iterator[tuple[Options, Policy]]:
+        """Another order of the cells would float stones, so the keys have settled that."""
+        for changes in ({"values": "x"}, {"to_move": "o"}):
+            if not changes.keys() & self.given.keys():
+                with suppress(InputError):
+                    given = self.given | changes
+                    yield changes, TablePolicy(self.path, self.game, self.stored, given)
 
     def _table(self, reader: BoardReader, choice: str | None) -> dict[str, Any]:
         """Find the table: at the top, under a key, or split in parts such as one per side."""
         stored = self.stored
         require(isinstance(stored, dict) and bool(stored), f"{self.path} is not a table. {_FORM}")
         inner = {
-            key: value
+            key: _by_board(value, reader)
             for key, value in stored.items()
             if isinstance(value, dict) and key.isidentifier() and not reader.is_board(key)
         }
@@ -98,7 +111,7 @@ class TablePolicy:
             len(merged) == sum(map(len, parts.values())),
             f"{self.path} holds the tables {', '.join(parts)}. Choose one with :table=NAME.",
         )
-        return merged or stored
+        return merged or _by_board(stored, reader)
 
     def _entries(self, table: dict[str, Any], reader: BoardReader) -> list[tuple[Board, Any]]:
         entries = []
@@ -106,7 +119,8 @@ class TablePolicy:
             try:
                 board = reader.read(key)
             except InputError as error:
-                why = str(error).replace("--notation ", "notation=").replace("--game", "the game")
+                why = str(error).replace("--game", "the game")
+                why = re.sub(r"--([a-z-]+) ", lambda flag: f"{flag[1].replace('-', '_')}=", why)
                 raise InputError(f"{self.path} has a key that is no board: {why}") from None
             require(
                 isinstance(moves, dict | list),
@@ -132,14 +146,16 @@ class TablePolicy:
 
     def _cell(self, board: Board, move: str, base: int) -> int | None:
         answer = read_answer(self.game, move)
-        return answer_cell(self.game, board.text, answer, base) if answer else None
+        return answer_cell(self.game, board.text, answer, self.bases[base]) if answer else None
 
     def _row(self, board: Board, moves: Any, base: int, sign: int) -> Scores | None:
         """One board's scores; None if the table values no legal move there."""
         values: dict[Any, Any]
         if isinstance(moves, list):
             flat = [v for item in moves for v in (item if isinstance(item, list) else [item])]
-            if len(flat) == len(self.game.stacks):
+            if len(flat) == self.game.cells:
+                flat = [flat[place] for place in self.options.places(self.game)]
+            elif len(flat) == len(self.game.stacks):
                 flat = [flat[name - 1] for name in self.game.move_names]
             values = dict(enumerate(flat)) if len(flat) == self.game.cells else {None: 0}
         else:
@@ -160,3 +176,16 @@ class TablePolicy:
             return None
         # Stored values are exact, so the best must not tie with one that is merely close.
         return np.where(row == best, best + 3 * TIE * max(1, abs(best)), row).astype(np.float32)
+
+
+def _by_board(table: dict[str, Any], reader: BoardReader) -> dict[str, Any]:
+    """A table that is keyed by (board, move) as one that is keyed by board. Any other as it is."""
+    grouped: dict[str, dict[str, Any]] = {}
+    for key, value in table.items():
+        plain = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", key)  # as in np.int64(3)
+        is_tuple = plain[:1] + plain[-1:] in ("()", "[]")
+        found = _BOARD_AND_MOVE.fullmatch(plain[1:-1] if is_tuple else plain)
+        if not found or isinstance(value, dict | list) or (not grouped and reader.is_board(key)):
+            return table
+        grouped.setdefault(found[1], {})[found[2]] = value
+    return grouped

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require, require_choice, require_extra
 from pipeline.game.batch_policy import BatchPolicy
-from pipeline.game.boards import Boards, example_positions
+from pipeline.game.board_layout import ENCODINGS, BoardLayout, Options, options_of_shape
+from pipeline.game.boards import example_positions
 from pipeline.game.policy import Policy, Traits
 from pipeline.game.rules import Game
-from pipeline.players.external.encodings import ENCODINGS, Encoder, NetInput, open_choices
 from pipeline.runtime.process import NO_CALLS_HOME, environment
 from pipeline.runtime.progress import chunks
-from pipeline.runtime.validation import build
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _BATCH = 1024
@@ -26,16 +25,19 @@ _BY_HAND = "For history planes or other inputs, build them in a function and giv
 
 
 @dataclass(frozen=True)
-class OnnxOptions(NetInput):
+class OnnxOptions(BoardLayout):
     output: str | None = None  # by default, the first with one number per cell or move
     outputs: str | None = None  # what those numbers are; by default, what they look like
     value: str | None = None  # by default, the only output with one float per board
 
 
 class OnnxPolicy(BatchPolicy):
-    def __init__(self, path: Path, game: Game | None, given: dict[str, Any]) -> None:
-        self.path, self.given, self.options = path, given, build(OnnxOptions, given)
-        self.session = _open(path)
+    def __init__(
+        self, path: Path, game: Game | None, given: Options, like: "OnnxPolicy | None" = None
+    ) -> None:
+        """`like` is the same file under other options, whose session is then shared."""
+        self.path, self.given = path, given
+        self.session: Any = like.session if like else _open(path)
         metadata = self.session.get_modelmeta().custom_metadata_map
         self.game = game or Game.parse(metadata.get("game", "3x3k3"))
         self.is_our_export = "game" in metadata
@@ -47,20 +49,26 @@ class OnnxPolicy(BatchPolicy):
         require(
             len(inputs) == 1, f"{path} has {len(inputs)} inputs; give a model with one. {_BY_HAND}"
         )
-        self.input, self.encoder = inputs[0], Encoder(self.game, self.options)
+        self.input = inputs[0]
+        sizes = tuple(n if isinstance(n, int) else -1 for n in self.input.shape)
+        # The first size is the batch's, unless the model takes one board alone.
+        self.settled = options_of_shape(self.game, sizes[1:]) or options_of_shape(self.game, sizes)
+        self.options = OnnxOptions.from_options(self.game, self.settled | given)
         self.shape, self.batch = self._input_shape()
         self.output_names = outputs = [output.name for output in self.session.get_outputs()]
         require_choice("output", self.options.output or outputs[0], outputs)
         require_choice("value", self.options.value or outputs[0], outputs)
         parameters = metadata.get("parameters", "")
         scale = "move_values" if metadata.get("output") == "move_values" else "softmax"
+        assumption = f"{path} is given {self.options.describe(self.game)}."
         traits = Traits(
-            uses_chance=_draws_random_numbers(path),
+            uses_chance=like.traits.uses_chance if like else _draws_random_numbers(path),
             parameters=int(parameters) if parameters.isdecimal() else None,
             scale=scale if self.is_our_export else "value",
-            assumptions=() if self.is_our_export else (f"{path} is given {self.encoder}.",),
+            assumptions=() if self.is_our_export else (assumption,),
         )
-        super().__init__(self.game, self._forward, str(path), traits, self.options.outputs)
+        options = self.options
+        super().__init__(self.game, self._forward, str(path), traits, options.outputs, options)
         self.settle_outputs()
         if not self.is_our_export and len(outputs) > 1:
             assumptions = (*self.traits.assumptions, self._describe_value_output())
@@ -69,43 +77,46 @@ class OnnxPolicy(BatchPolicy):
     def _describe_value_output(self) -> str:
         count = self.batch if isinstance(self.input.shape[0], int) else 2
         boards = np.resize(example_positions(self.game), (count, self.game.cells))
-        if name := self._find_value_output(self._run(boards), count):
+        if name := self._find_value_output(
+            self._run(self.options.encode(self.game, boards)), count
+        ):
             return f"Its output {name} is read as the position's value."
         return "No output is read as its value; value=NAME names one with a number per board."
 
-    def alternatives(self) -> Iterator[tuple[dict[str, str], Policy]]:
-        choices = open_choices(self.game, self.encoder.planes, self.given)
-        for choice in () if self.is_our_export else choices:
-            with suppress(InputError):  # such as a model that fails on those numbers
-                yield choice, OnnxPolicy(self.path, self.game, self.given | choice)
+    def alternatives(self) -> Iterator[tuple[Options, Policy]]:
+        others = self.options.net_alternatives(self.game, self.given)
+        for changes in () if self.is_our_export else others:
+            shaped = {"order", "channels"} & changes.keys() & self.settled.keys()
+            if all(changes[name] == self.settled[name] for name in shaped):
+                with suppress(InputError):  # such as a model that fails on those numbers
+                    yield changes, OnnxPolicy(self.path, self.game, self.given | changes, self)
 
     def _input_shape(self) -> tuple[list[int], int]:
         """The shape to feed, with -1 for the boards, and how many boards fit one call."""
-        size = self.encoder.size
+        size = self.options.depth * self.game.cells
         first, *rest = [n if isinstance(n, int) else -1 for n in self.input.shape] or [0]
         if prod(rest) == size and min(rest) > 0:
             return [-1, *rest], first if first > 0 else _BATCH
         if first * prod(rest) == size:
             return [first, *rest], 1
         raise InputError(
-            f"{self.path} takes the shape {self.input.shape}, but encoding={self.encoder.name} "
-            f"gives {size} numbers per board of {self.game}. Set the game, or add :encoding= "
-            f"with one of {', '.join(ENCODINGS)}. {_BY_HAND}"
+            f"{self.path} takes the shape {self.input.shape}, but its options give {size} "
+            f"numbers per board of {self.game}. Set the game, or add planes= or :encoding= with "
+            f"one of {', '.join(ENCODINGS)}. {_BY_HAND}"
         )
 
-    def _forward(self, boards: Boards) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    def _forward(self, boards: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
         scores, values, fixed = [], [], isinstance(self.input.shape[0], int)
         for rows in chunks(len(boards), self.batch):
             part = boards[rows]
-            fed = np.resize(part, (self.batch, self.game.cells)) if fixed else part
+            fed = np.resize(part, (self.batch, *part.shape[1:])) if fixed else part
             outputs = self._run(fed)
             scores.append(self._pick_scores(outputs, len(fed))[: len(part)])
             if name := self._find_value_output(outputs, len(fed)):
                 values.append(outputs[name].ravel()[: len(part)])
         return np.concatenate(scores), np.concatenate(values) if values else None
 
-    def _run(self, boards: Boards) -> dict[str, NDArray[Any]]:
-        encoded = self.encoder.encode(boards)
+    def _run(self, encoded: NDArray[Any]) -> dict[str, NDArray[Any]]:
         try:
             dtype = _DTYPES.get(self.input.type, self.input.type[len("tensor(") : -1])
             feed = {self.input.name: encoded.reshape(self.shape).astype(dtype)}
@@ -128,7 +139,7 @@ class OnnxPolicy(BatchPolicy):
             f"The outputs {' and '.join(fitting)} of {self.path} could each be its scores. "
             "Choose one with :output=NAME.",
         )
-        return self.encoder.decode(outputs[fitting[0]].reshape(count, -1))
+        return outputs[fitting[0]].reshape(count, -1)
 
     def _find_value_output(self, outputs: dict[str, NDArray[Any]], count: int) -> str | None:
         """The one output that holds the values, if there is one."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
+from pipeline.reading.file_layout import FileHints, FileLayout, as_flag
 from pipeline.reading.guessing import headers
 from pipeline.reading.guessing.columns import Guess, guesses
 from pipeline.reading.guessing.roles import move_columns, side_column
 from pipeline.reading.json_files import json_dialects
-from pipeline.reading.layout import FileHints, Layout, as_flag
 from pipeline.reading.legality import Board
 from pipeline.reading.moves import Answer, answer_cell, read_answer
 from pipeline.reading.records import Dialect, Record
@@ -32,28 +32,53 @@ _NO_MOVES = (
 )
 
 
-def guess_layout(path: Path, reader: BoardReader, hints: FileHints, with_answers: bool) -> Layout:
+def guess_layout(
+    path: Path, reader: BoardReader, hints: FileHints, with_answers: bool
+) -> FileLayout:
     """Fill in whatever the hints leave open."""
-    if hints.form == "games" and not reader.notation and (hints.base == 0 or hints.board_column):
-        reader = replace(reader, notation="moves0" if hints.base == 0 else "moves")
+    base = reader.layout.base
+    if hints.form == "games" and not reader.notation and (base == 0 or hints.board_column):
+        reader = replace(reader, notation="moves0" if base == 0 else "moves")
     has_column = with_answers and hints.form not in ("successive", "games")
     found = _find_boards(path, reader, hints, has_column)
     if hints.form == "successive":  # there, a column called `moves` holds boards
         found = replace(found, reader=replace(found.reader, notation=reader.notation))
-    found = replace(found, side=side_column(found, hints.to_move_column), base=int(hints.base != 0))
+    if reader.game.gravity:
+        _refuse_if_another_reading_fits(found, reader)
+    found = replace(found, side=side_column(found, hints.to_move_column))
     if not with_answers:
         return found
     answers = move_columns(found, hints.move_column, found.side) if has_column else ()
     found = replace(found, answers=answers)
     form = hints.form or _form(found)
-    if form == "games" and hints.base == 0 and not reader.notation:
+    if form == "games" and base == 0 and not reader.notation:
         found = replace(found, reader=replace(reader, notation="moves0"))
     require(bool(answers) or form in ("successive", "games"), _NO_MOVES)
     require(
-        form != "after-move" or hints.base is not None or _base_of_held_moves(found) != 0,
+        form != "after-move" or base is not None or _base_of_held_moves(found) != 0,
         "These boards hold their moves only if those count from 0. Pass --zero-based.",
     )
     return replace(found, form=form)
+
+
+def _refuse_if_another_reading_fits(found: Guess, given: BoardReader) -> None:
+    """Some rows can be read either way, so the whole file stops and not just the others."""
+    texts, reader = [found.text(row.fields) for row in found.rows], found.reader
+    read = sum(board is not None for board in found.boards)
+    others = {} if given.layout.first_row or given.layout.order else reader.other_orders()
+    if not given.notation:
+        others["--notation moves0"] = replace(reader, notation="moves0", dropped_zeros=False)
+    counts = {
+        flags: sum(map(r.is_board, texts)) for flags, r in others.items() if read < len(texts)
+    }
+    most = max(counts.values(), default=0)
+    fitting = " or ".join(flags for flags, count in counts.items() if count == most)
+    cause = "count their columns from 0" if "moves0" in fitting else "be in another order"
+    require(
+        most <= read or most < _NEARLY_ALL * len(texts),
+        f"These boards seem to {cause}: of the first {len(texts)} rows, {read} can be read as they "
+        f"are, and {most} with {fitting}. Pass that.",
+    )
 
 
 def _form(found: Guess) -> str:
@@ -103,11 +128,12 @@ def _base_of_held_moves(found: Guess) -> int | None:
     answers = (read_answer(game, found.answer(row.fields)) for row in found.rows)
     given = [(b, answer) for b, answer in zip(found.boards, answers, strict=False) if b and answer]
     pairs = [(board.text, answer) for board, answer in given]
-    if game.gravity and (base := _base_of_last_stones(game, given)) is not None:
+    if game.gravity and (base := _base_of_last_stones(found.reader, given)) is not None:
         return base
 
     def count(base: int, made: bool) -> int:
-        cells = ((text, answer_cell(game, text, answer, base, made)) for text, answer in pairs)
+        layout = replace(found.reader.layout, base=base)
+        cells = ((text, answer_cell(game, text, answer, layout, made)) for text, answer in pairs)
         return sum(cell is not None and (text[cell] != ".") == made for text, cell in cells)
 
     held, legal = ([count(base, made) for base in (0, 1)] for made in (True, False))
@@ -115,14 +141,15 @@ def _base_of_held_moves(found: Guess) -> int | None:
     return int(held[1] >= held[0]) if is_held else None
 
 
-def _base_of_last_stones(game: Game, given: list[tuple[Board, Answer]]) -> int | None:
+def _base_of_last_stones(reader: BoardReader, given: list[tuple[Board, Answer]]) -> int | None:
     """The base under which each answer's column is topped by a stone of the side that just moved.
 
     That always holds of a move already made, and of a move still to make about half the time.
     """
     playing = [(board, answer) for board, answer in given if board.to_move]
     for base in (1, 0) if len(playing) >= _MIN_GRAVITY_ROWS else ():
-        tops = [(b, answer_cell(game, b.text, answer, base, made=True)) for b, answer in playing]
+        game, layout = reader.game, replace(reader.layout, base=base)
+        tops = [(b, answer_cell(game, b.text, answer, layout, made=True)) for b, answer in playing]
         fitting = sum(c is not None and b.text[c] not in (".", b.to_move) for b, c in tops)
         if fitting >= _NEARLY_ALL * len(playing):
             return base
@@ -157,7 +184,7 @@ def _find_boards(path: Path, reader: BoardReader, hints: FileHints, with_answers
     else:
         as_json = json_dialects(path)
         # Only when needed: a JSON document may be one line, past the limit for text.
-        as_text = partial(text_dialects, path, reader.game)
+        as_text = partial(text_dialects, path, reader.grid)
         formats = [each.name for each in as_json]
         if hints.format and hints.format not in formats:
             require_choice("--format", hints.format, formats + [each.name for each in as_text()])

@@ -10,15 +10,15 @@ from functools import lru_cache, partial
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
 from pipeline.reading.boards import AmbiguousBoardError, BoardReader, could_be_game, short_digits
+from pipeline.reading.file_layout import Columns, FileLayout
 from pipeline.reading.guessing import headers
-from pipeline.reading.layout import Columns, Layout
 from pipeline.reading.legality import Board, ImpossibleBoardError
 from pipeline.reading.records import Dialect, Record
 from pipeline.reading.symbols import ONE_HOT, symbol
 
 _MOST_LEADING_ROWS = 30
 _LONG_GAME = 6  # under gravity, other numbers this long seldom read as a game
-_BOARD_LIKE = re.compile(r"(?:[xobe0-9\W_]|none|null)*", re.IGNORECASE)
+_BOARD_LIKE = re.compile(r"(?:[xobery0-9\W_]|none|null)*", re.IGNORECASE)
 
 
 class Evidence(IntEnum):
@@ -32,7 +32,7 @@ class Evidence(IntEnum):
 
 
 @dataclass(frozen=True)
-class Guess(Layout):
+class Guess(FileLayout):
     """A guess at where the boards are, and how well the first rows support it."""
 
     named: bool = False  # chosen by a header or a flag rather than by contents
@@ -93,12 +93,18 @@ def _named(
         offered = list(headers.board_columns(names, reader.game))
         if choice:  # a header still says where the data begins, and in which notation
             picked, is_number = pick_columns(choice, names), bool(pick_columns(choice, []))
-            notation = next((notation for columns, notation in offered if columns == picked), None)
-            offered = [(picked, notation)] if picked and (offered or not is_number) else []
+            implied = next((implied for columns, implied in offered if columns == picked), None)
+            offered = [(picked, implied)] if picked and (offered or not is_number) else []
         if offered:  # any earlier one was a title that happens to read as a header
             guess = partial(Guess, dialect, rows[start:], [], names, named=True)
-            found = [guess(c, replace(reader, notation=reader.notation or n)) for c, n in offered]
+            found = [guess(columns, _implied(reader, implied)) for columns, implied in offered]
     return found
+
+
+def _implied(reader: BoardReader, by_header: str | None) -> BoardReader:
+    if by_header == headers.SQUARES:
+        return reader.with_layout(order="columns", first_row=reader.layout.first_row or "bottom")
+    return replace(reader, notation=reader.notation or by_header)
 
 
 def _is_data(fields: list[str], reader: BoardReader) -> bool:
@@ -119,9 +125,9 @@ def _spans(rows: list[Record], reader: BoardReader) -> Iterator[Columns]:
     game, width = reader.game, max((len(row.fields) for row in rows), default=0)
     yield from ((index,) for index in range(width))
     is_one_hot = reader.notation in ONE_HOT
-    for size in (2 * game.cells, 3 * game.cells) if is_one_hot else (game.cells, game.rows):
+    for size in (2 * game.cells, 3 * game.cells) if is_one_hot else (game.cells, reader.grid.rows):
         likely = [
-            any(_could_be_part(row, index, size >= game.cells, game) for row in rows[-20:])
+            any(_could_be_part(row, index, size >= game.cells, reader.grid) for row in rows[-20:])
             for index in range(width)
         ]
         if size > 1:
@@ -192,4 +198,10 @@ def _evidence(reader: BoardReader, text: str) -> tuple[Evidence, Board | None]:
     except (ImpossibleBoardError, AmbiguousBoardError):
         return Evidence.NUMBER if is_short else Evidence.FAULTY, None
     except InputError:
+        if (
+            is_long_game
+            and not reader.notation
+            and replace(reader, notation="moves0").is_board(text)
+        ):
+            return Evidence.FAULTY, None
         return Evidence.NUMBER if short_digits(text, reader.game) else Evidence.NONE, None

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import product
+from string import ascii_lowercase
 
 from pipeline.game.rules import Game
-from pipeline.reading.layout import Columns
+from pipeline.reading.file_layout import Columns
 
 BOARD = ("board", "boards", "boardstate", "boardstring")
 MAYBE_BOARD = ("grid", "state", "position", "cells")
@@ -17,6 +19,7 @@ COUNTER = re.compile(r"(number|num|no|nr|count|time|ms)$")  # as in `move_number
 ROW = ("row", "moverow", "r")
 COLUMN = ("column", "col", "movecolumn", "movecol", "c")
 METADATA = {"id", "index", "class", "label", "result", "winner", "value", "score", "game"}
+SQUARES = "squares"  # a1 to g6, which imply an order of the cells and not a notation
 
 _ANSWERS = re.compile(
     r"(m|move|best|bestmove|optimal|right|label|target|policy|action|y|o|out|output)n+"
@@ -50,6 +53,9 @@ def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, s
     if (board := find(names, BOARD)) is not None:
         yield (board,), None
         return
+    if game.gravity and (squares := _square_columns(names, game)):
+        yield squares, SQUARES
+        return
     x, o = (cell_columns([_without_mark(name, mark) for name in names], game) for mark in "xo")
     if x and o:
         yield x + o, "one-hot"
@@ -65,6 +71,14 @@ def board_columns(names: Sequence[str], game: Game) -> Iterator[tuple[Columns, s
         yield cells, None
     elif (board := find(names, ["moves"])) is not None:
         yield (board,), "moves"
+
+
+def _square_columns(names: Sequence[str], game: Game) -> Columns | None:
+    """Those named a1, a2 and so on, in that order: a letter is a column."""
+    known = {plain(name): index for index, name in enumerate(names)}
+    squares = product(ascii_lowercase[: game.columns], range(1, game.rows + 1))
+    found = [known.get(f"{letter}{row}", -1) for letter, row in squares]
+    return tuple(found) if min(found) >= 0 else None
 
 
 def answer_columns(names: Sequence[str], game: Game) -> Columns | None:

@@ -2,9 +2,9 @@
 
 from pipeline.errors import InputError, require
 from pipeline.reading.boards import read_side
+from pipeline.reading.file_layout import Columns, as_flag, field_at
 from pipeline.reading.guessing import headers
 from pipeline.reading.guessing.columns import Guess, pick_columns
-from pipeline.reading.layout import Columns, as_flag, field_at
 from pipeline.reading.moves import read_answer
 from pipeline.runtime.progress import note
 

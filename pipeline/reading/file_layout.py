@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.reading.boards import BoardReader
+from pipeline.reading.boards import BoardReader, layout_flags
 from pipeline.reading.records import Dialect, Record
 
 Columns = tuple[int, ...]
@@ -28,11 +28,10 @@ class FileHints:
     to_move_column: str | None = None
     move_column: str | None = None
     form: str | None = None
-    base: int | None = None  # of the answers
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     dialect: Dialect
     rows: list[Record]  # the first rows of data
     skipped: list[Record]  # titles, above them
@@ -42,7 +41,11 @@ class Layout:
     side: int | None = None  # the column of the side to move
     answers: Columns = ()  # a cell; a row and a column; or one per cell
     form: str | None = None  # None if no answers are read
-    base: int = 1
+
+    @property
+    def base(self) -> int:
+        """Of the answers."""
+        return self.reader.layout.first_move
 
     def field(self, fields: Sequence[str], index: int) -> str:
         """One column. The last takes any overflow, as from a `(1,3)` that was not quoted."""
@@ -69,6 +72,8 @@ class Layout:
         words += ["--board-column", as_flag(self.columns)]
         if notation := "digits" if self.reader.dropped_zeros else self.reader.notation:
             words += ["--notation", notation]
+        order = {name: getattr(self.reader.layout, name) for name in ("first_row", "order")}
+        words += layout_flags({name: value for name, value in order.items() if value}).split()
         if self.side is not None:
             words += ["--to-move-column", as_flag((self.side,))]
         if self.answers:
