@@ -21,6 +21,7 @@ BENCHMARKS = {
     "evaluation": "nets:evaluation",
     "throughput": "nets:throughput",
     "release": "release:against_the_release",
+    "score": "release:score_against_the_first_release",
     "memory": "commands:stage_memory",
     "files": "commands:long_files",
     "log": "commands:training_on_a_log",

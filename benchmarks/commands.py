@@ -20,7 +20,7 @@ def stage_memory() -> Iterator[Finding]:
     yield Finding("default run, peak GB of any stage", detail, max(peaks.values()))
 
 
-def _write(path: Path, rows: list[tuple[str, int]]) -> None:
+def write_rows(path: Path, rows: list[tuple[str, int]]) -> None:
     if path.suffix == ".csv":
         path.write_text("board,move\n" + "".join(f"{board},{move}\n" for board, move in rows))
         return
@@ -28,10 +28,14 @@ def _write(path: Path, rows: list[tuple[str, int]]) -> None:
     path.write_text("\n".join(objects) if path.suffix == ".jsonl" else f"[{','.join(objects)}]")
 
 
-def long_files() -> Iterator[Finding]:
+def random_rows(count: int) -> list[tuple[str, int]]:
     texts = board_texts(api.dataset().boards)
-    drawn = np.random.default_rng(0).integers(len(texts), size=1_000_000).tolist()
-    rows = [(texts[index], texts[index].index(".") + 1) for index in drawn]
+    drawn = np.random.default_rng(0).integers(len(texts), size=count).tolist()
+    return [(texts[index], texts[index].index(".") + 1) for index in drawn]
+
+
+def long_files() -> Iterator[Finding]:
+    rows = random_rows(1_000_000)
     analyze, score = ("analyze", "--json", "--file"), ("score",)
     with tempfile.TemporaryDirectory() as folder:
         for command, suffix in (
@@ -42,7 +46,7 @@ def long_files() -> Iterator[Finding]:
         ):
             path, costs = Path(folder, f"boards.{suffix}"), []
             for count in (100_000, 1_000_000):
-                _write(path, rows[:count])
+                write_rows(path, rows[:count])
                 costs.append(ttt(*command, str(path)))
             detail = " then ".join(
                 f"{taken:.1f} s and {peak / 1e6:.0f} MB" for taken, peak in costs

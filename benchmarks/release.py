@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
+from benchmarks.commands import random_rows, write_rows
 from benchmarks.measure import Finding, seconds, side_by_side
 
-_RELEASE = "9cfbc99"
+_FIRST_RELEASE, _RELEASE = "606843c", "9cfbc99"
 _REPO = Path(__file__).parents[1]
 _SEEDS = range(5)
 _SHORT = ("train.epochs=1", "train.steps_per_epoch=1", "tracking=false")
@@ -32,15 +33,16 @@ def _python(folder: Path, *arguments: str) -> str:
 
 
 @contextmanager
-def _checkouts() -> Iterator[tuple[Path, Path]]:
+def _checkouts(release: str = _RELEASE, warm: bool = True) -> Iterator[tuple[Path, Path]]:
     """The release and the last commit."""
     with tempfile.TemporaryDirectory() as scratch:
         folders = Path(scratch, "release"), Path(scratch, "now")
-        for folder, commit in zip(folders, (_RELEASE, "HEAD"), strict=True):
+        for folder, commit in zip(folders, (release, "HEAD"), strict=True):
             archive = folder.with_suffix(".zip")
             subprocess.run(["git", "archive", "-o", archive, commit], cwd=_REPO, check=True)
             shutil.unpack_archive(archive, folder)
-            _python(folder, "pipeline", "run", "root=warm", *_SHORT)  # compiles the kernels
+            if warm:
+                _python(folder, "pipeline", "run", "root=warm", *_SHORT)  # compiles the kernels
         yield folders
 
 
@@ -49,6 +51,18 @@ def against_the_release() -> Iterator[Finding]:
         yield from _run(folders)
         yield _certify(folders)
         yield _repro(folders)
+
+
+def score_against_the_first_release() -> Iterator[Finding]:
+    with _checkouts(_FIRST_RELEASE, warm=False) as folders:
+        path = folders[0].with_name("moves.csv")
+        write_rows(path, random_rows(300_000))
+        works = [partial(_python, f, "pipeline", "score", str(path), "--json") for f in folders]
+        theirs, ours = (json.loads(work()) for work in works)
+        assert theirs["by_length"] == ours["by_length"], "the scores differ"
+        before, now = side_by_side(*works)
+    detail = f"300,000 rows: {before:.1f} s, now {now:.1f} s"
+    yield Finding(f"ttt score, speed over release {_FIRST_RELEASE}", detail, before / now)
 
 
 def _run(folders: tuple[Path, Path]) -> Iterator[Finding]:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pipeline.evaluation.accumulator import MetricAccumulator
 from pipeline.evaluation.metrics import greedy_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
@@ -54,18 +56,18 @@ class Scorecard:
             measures = greedy_measures(self.game, boards, top, exact)
             self.accumulators[name].add(measures, lengths(boards))
         wrong = played & ~exact.optimal
-        errs, kinds = row_sums(wrong) > 0, kinds_of(self.game, exact, wrong).tolist()
-        for (row, board, *_), is_wrong, kind in zip(legal, errs, kinds, strict=True):
-            if is_wrong:
-                self.mistake_kinds[kind] += 1
-                self._count("mistakes", row, board, mistake=kind)
-            else:
-                self._count("optimal", row, board)
+        errs, kinds = row_sums(wrong) > 0, kinds_of(self.game, exact, wrong)
+        for length, count in enumerate(np.bincount(lengths(boards[~errs])).tolist()):
+            self.counts["optimal"] += count
+            self.by_length += Counter({(length, "optimal"): count})
+        for index in np.flatnonzero(errs).tolist():
+            self.mistake_kinds[kind := str(kinds[index])] += 1
+            self._count("mistakes", legal[index].row, legal[index].board, mistake=kind)
 
     def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:
         self.counts[kind] += 1
         self.by_length[self.game.cells - board.text.count("."), kind] += 1
-        if kind != "optimal" and self.counts[kind] <= _EXAMPLES:
+        if self.counts[kind] <= _EXAMPLES:
             example = {"line": row.line, "kind": kind, "board": board.text, "move": row.answer[:60]}
             self.examples.append(example | details)
 

@@ -21,6 +21,7 @@ from pipeline.search.oracle import oracle
 from pipeline.search.stone_order import has_an_order
 
 Cells = tuple[int, ...]  # from 0
+Parsed = tuple[Cells, list[float] | None, str | None]  # the last fields of `Answered`
 
 _MOST_SEARCHED = 1000
 _BASES = "Pass --zero-based, or --one-based to take them as they are."
@@ -34,6 +35,14 @@ class Answered(NamedTuple):
     cells: Cells = ()  # its move, or its best moves; none if there is a `fault`
     numbers: list[float] | None = None  # if it has one per cell
     fault: str | None = None  # `illegal` or `unreadable`
+
+
+class Misfits(NamedTuple):
+    """What an answer says about the base."""
+
+    is_illegal_from_zero: bool = False
+    is_illegal_from_one: bool = False
+    has_zero: bool = False
 
 
 def as_mask(game: Game, cells: Sequence[Cells]) -> Mask:
@@ -55,39 +64,41 @@ class AnswerReader:
         self.is_limited, self.searched = quick and not self.oracle.has_table, 0
         self.is_fast_at = cache(self.oracle.is_fast_at)
         self.read_answer = lru_cache(maxsize=1 << 10)(partial(read_answer, game))
-        self.rows = self.zeros = 0
-        self.illegal_from, self.wrong_from = [0, 0], [0, 0]  # by base; the latter under gravity
+        self.parse = lru_cache(maxsize=1 << 15)(self._parse)  # a log repeats its rows
+        self.misfits = Counter[Misfits]()
+        self.wrong_from = [0, 0]  # by base, under gravity
         self.wrong_as_x = self.wrong_as_o = 0  # where the counts are equal and no side is given
         self.ahead = Counter[int]()  # boards by how many more marks O has than X
 
     def read(self, rows: Sequence[Row]) -> list[Answered]:
         """Each of the rows that has a board."""
         found = [self._read(row, row.board) for row in rows if row.board]
-        self.rows += len(found)
         self.ahead.update(a.board.text.count("O") - a.board.text.count("X") for a in found)
-        checked = [each for each in found if each.board.to_move and self._is_checked(each.board)]
+        checked = [each for each in found if each.board.to_move]
+        if self.is_limited:
+            checked = [each for each in checked if self._is_checked(each.board)]
         if self.game.gravity:
             self._compare_bases(checked)
         self._compare_sides([each for each in checked if each.cells and each.row.side_is_assumed])
         return found
 
     def _read(self, row: Row, board: Board) -> Answered:
-        cells: Cells
-        numbers = None
-        if answer := self.read_answer(row.answer):
+        parsed, misfits = self.parse(board, row.answer)
+        self.misfits[misfits] += 1
+        return Answered(row, board, *parsed)
+
+    def _parse(self, board: Board, text: str) -> tuple[Parsed, Misfits]:
+        numbers, misfits = None, Misfits()
+        if answer := self.read_answer(text):
             by_base = [self._legal_cell(board, answer, base) for base in (0, 1)]
             cells = by_base[self.layout.first_move]
             if board.to_move:
-                self.illegal_from[0] += not by_base[0]
-                self.illegal_from[1] += not by_base[1]
-                self.zeros += 0 in answer
-        elif numbers := numbers_per_cell(self.game, board.text, row.answer, self.layout):
+                misfits = Misfits(not by_base[0], not by_base[1], 0 in answer)
+        elif numbers := numbers_per_cell(self.game, board.text, text, self.layout):
             cells = self._best_cells(board, numbers)
         else:
-            return Answered(row, board, fault="unreadable")
-        if cells and board.to_move:
-            return Answered(row, board, cells, numbers)
-        return Answered(row, board, fault="illegal")
+            return ((), None, "unreadable"), misfits
+        return (cells, numbers, None) if cells and board.to_move else ((), None, "illegal"), misfits
 
     def _best_cells(self, board: Board, numbers: list[float]) -> Cells:
         """None if one of them is illegal. A number of 0 or less there is only a filler."""
@@ -102,8 +113,6 @@ class AnswerReader:
         return (cell,) if cell is not None and is_playable(self.game, board.text, cell) else ()
 
     def _is_checked(self, board: Board) -> bool:
-        if not self.is_limited:
-            return True
         is_fast = self.is_fast_at(self.game.cells - board.text.count("."))
         self.searched += is_fast
         return is_fast and self.searched <= _MOST_SEARCHED
@@ -131,12 +140,14 @@ class AnswerReader:
 
     def require_base_one(self) -> None:
         """Refuse a file whose moves fit much better when counted from 0."""
-        from_zero, from_one = self.illegal_from
+        counted = self.misfits.items()
+        from_zero, from_one, zeros = (sum(n for each, n in counted if each[i]) for i in range(3))
+        rows = self.misfits.total()
         # Under gravity a shifted move is nearly always legal, so even a few illegal ones count.
-        leeway = 0 if self.game.gravity and self.zeros else 0.1 * self.rows
+        leeway = 0 if self.game.gravity and zeros else 0.1 * rows
         require(
-            not ((self.zeros or from_one >= 3) and from_one > 2 * from_zero + leeway),
-            f"These moves look as if they count from 0: {from_one:,} of {self.rows:,} are illegal "
+            not ((zeros or from_one >= 3) and from_one > 2 * from_zero + leeway),
+            f"These moves look as if they count from 0: {from_one:,} of {rows:,} are illegal "
             f"counted from 1, and {from_zero:,} counted from 0. {_BASES}",
         )
         require(

@@ -65,7 +65,7 @@ class FileLayout:
         return "|".join(parts)
 
     def answer(self, fields: Sequence[str]) -> str:
-        return ",".join(self.field(fields, index) for index in self.answers)
+        return ",".join([self.field(fields, index) for index in self.answers])
 
     def flags(self) -> str:
         words = ["--sheet" if self.dialect.is_sheet else "--format", self.dialect.name]

@@ -1,9 +1,9 @@
 """Whether a board can arise in a game, whose turn it is, and how it ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ class FloatingStoneError(ImpossibleBoardError):
     """Perhaps the board is written in another order."""
 
 
-@dataclass(frozen=True, slots=True)
-class Board:
+class Board(NamedTuple):
     text: str  # X, O and dots
     to_move: str | None  # None once the game is over
     result: str | None  # `X`, `O` or `draw`

@@ -51,7 +51,7 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
                 "Put each board on a line of its own.",
             )
             line = line.rstrip("\n\x1a").lstrip("\ufeff")
-            yield number, "" if FENCE.fullmatch(line) else line
+            yield number, "" if "`" in line and FENCE.fullmatch(line) else line
 
 
 def text_dialects(path: Path, game: Game) -> list[Dialect]:

@@ -177,7 +177,8 @@ def test_a_net_with_other_planes_is_told_so(ttt):
     save_linear([27], weights.reshape(27, 9))
     flags = ("random", "--game", game, "--games", 2, "--no-exact")
     shown = ttt("match", "net.onnx:encoding=planes3", *flags).out
-    assert re.search(r"with planes=\w+\+empty\+\w+ it plays far better, unbeatably", shown)
+    advised = re.search(r"with (\S+) it plays far better, unbeatably", shown)[1]
+    assert api.certify(f"net.onnx:{advised}", game=game).unbeatable
     assert "far better" not in ttt("match", f"net.onnx:planes={'+'.join(order)}", *flags).out
 
 
@@ -188,12 +189,12 @@ def test_advice_names_every_base_that_fits():
     with pytest.raises(api.InputError, match=r"options board=grid,empty=zero,base=0\. "):
         api.analyze("4453", player=api.load(central, game=FOUR))
 
-    def middle(cells):
-        return 2 + 0 * sum(cells)
+    def between_free(cells):
+        return next(c for c in (2, 1) if cells[c - 1] == cells[c] == 0)
 
-    # No column fills up on so tall a board, since a line of two ends every game first.
-    with pytest.raises(api.InputError, match=r"digits,base=0 or with board=list.*base=1"):
-        api.load(middle, game="21x3k2-gravity").scores([[0] * 63])
+    # No column of so tall a board fills up.
+    with pytest.raises(api.InputError, match=r"zero,base=0 or with board=list,empty=zero,base=1"):
+        api.load(between_free, game="16x4k2-gravity").scores([[0] * 64])
 
 
 def test_pettingzoo_as_a_dict_or_as_planes_and_a_mask():
