@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from math import inf, sqrt
 
@@ -43,12 +44,12 @@ def _layout_hint(policy: Policy) -> list[str]:
     # A bot may be slow, so one that begins without a mistake is asked no further.
     own = _mistakes(policy, boards, right, stop=lambda so_far: is_bot and not so_far)
     seeks_proof = is_small and not is_bot and not _is_unbeatable(policy)
-    if not (seeks_proof or _is_far_fewer(0, own)):
+    if _is_no_better(own, seeks_proof, 0):
         return []
     better, deadline = [], time.monotonic() + _SECONDS
     for options, other in chain([first], others):
         is_proved = seeks_proof and _is_unbeatable(other)
-        stop = (lambda _: False) if is_proved else (lambda so_far: not _is_far_fewer(so_far, own))
+        stop = partial(_is_no_better, own, is_proved)
         if not stop(mistakes := _mistakes(other, boards, right, stop)):
             better.append((not is_proved, mistakes, as_spec(options)))
         if time.monotonic() > deadline:
@@ -89,9 +90,11 @@ def _mistakes(policy: Policy, boards: Boards, right: Mask, stop: Callable[[float
     return total
 
 
-def _is_far_fewer(mistakes: float, than: float) -> bool:
-    """Under half as many, and fewer by three standard deviations."""
-    return 2 * mistakes < than and than - mistakes >= 3 * sqrt(than + mistakes)
+def _is_no_better(own: float, is_proved: bool, mistakes: float) -> bool:
+    """Without a proof it takes under half the mistakes, and fewer by three standard deviations."""
+    if is_proved:
+        return mistakes > own
+    return 2 * mistakes >= own or own - mistakes < 3 * sqrt(own + mistakes)
 
 
 def _is_unbeatable(policy: Policy) -> bool:

@@ -182,19 +182,19 @@ def test_a_net_with_other_planes_is_told_so(ttt):
     assert "far better" not in ttt("match", f"net.onnx:planes={'+'.join(order)}", *flags).out
 
 
-def test_advice_names_every_base_that_fits():
+def test_advice_names_every_base_that_fits(monkeypatch):
     def central(grid):
         return next(column for column in (3, 2, 4, 1, 5, 0, 6) if grid[0][column] == 0)
 
     with pytest.raises(api.InputError, match=r"options board=grid,empty=zero,base=0\. "):
         api.analyze("4453", player=api.load(central, game=FOUR))
 
-    def between_free(cells):
-        return next(c for c in (2, 1) if cells[c - 1] == cells[c] == 0)
-
-    # No column of so tall a board fills up.
-    with pytest.raises(api.InputError, match=r"zero,base=0 or with board=list,empty=zero,base=1"):
-        api.load(between_free, game="16x4k2-gravity").scores([[0] * 64])
+    # On these boards no column is full, so nothing tells the bases apart.
+    monkeypatch.setattr(
+        "pipeline.players.external.function.random_positions", lambda *_: as_boards([BOARD])
+    )
+    with pytest.raises(api.InputError, match=r"zero,base=0 or with board=grid,empty=zero,base=1"):
+        api.analyze("4453", player=api.load(central, game=FOUR))
 
 
 def test_pettingzoo_as_a_dict_or_as_planes_and_a_mask():
