@@ -182,9 +182,10 @@ class BotPolicy:
                 with suppress(_Stopped):
                     lines.append(worker.receive(_TRIAL_SECONDS)["advice"])
             raise InputError("\n".join(lines))
-        traits = {k: tuple(v) if isinstance(v, list) else v for k, v in result["traits"].items()}
+        traits = result["traits"] | {"provenance": self.traits.provenance}
+        traits |= {name: tuple(traits[name]) for name in ("assumptions", "warnings")}
         traits["uses_chance"] |= self.traits.uses_chance
-        self.traits = Traits(**traits | {"provenance": self.traits.provenance})
+        self.traits = Traits(**traits)
         return result
 
     def _count(self, progress: Any) -> None:

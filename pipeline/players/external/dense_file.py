@@ -97,8 +97,8 @@ class DensePolicy:
         *hidden, head = self.layers.values()
         encoding, boards = "planes" if self.options.planes else "signed", example_boards(self.game)
         ours = BoardLayout.from_options(self.game, {"encoding": encoding})
-        inputs = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
-        usual = self.options.activation == "relu" and np.array_equal(*inputs)
+        usual_input, own = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
+        usual = self.options.activation == "relu" and np.array_equal(usual_input, own)
         rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
         head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
         require(

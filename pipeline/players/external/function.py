@@ -57,7 +57,7 @@ class FunctionPolicy:
         """`before_call` receives the board before each call, and `path` is the function's file."""
         self.game, self.function, self.options, self.path = game, function, options, path
         self.has_answered, self.last_board = False, ""
-        self.announce, self.before_call = before_call, lambda: before_call(self.last_board)
+        self.announce = before_call
         self.call = self._call_under(options)
         self.function_name = str(getattr(function, "__name__", "The function"))
         self.name = name or self.function_name
@@ -69,6 +69,9 @@ class FunctionPolicy:
             is_sequential=True,
             assumptions=() if self.batches else (self._assumption(),),
         )
+
+    def before_call(self) -> None:
+        self.announce(self.last_board)
 
     def with_options(self, changes: dict[str, Any]) -> "FunctionPolicy":
         options = replace(self.options, **changes)
