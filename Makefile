@@ -12,7 +12,7 @@ DEV := $(VENV)/.dev
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-STUDIES := fractions balance labels article width optimizer values
+STUDIES := fractions balance cnn labels article width optimizer values
 
 .PHONY: repro install test test-slow check bench ui studies classics search teacher
 

@@ -16,7 +16,7 @@ from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
 from pipeline.players.spec import load_player
-from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
+from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import table
 
 PAIRINGS = {"learner v random": "first", "random v learner": "second", "learner v learner": None}
@@ -43,8 +43,8 @@ def q_pairings(seeds: int, games: int, out: Path) -> str:
         charts.append(Chart(f"{title}, cumulative", "game", series))
         axes.hist(values, bins=40, range=(-1, 1), log=True, color=COLOURS[0])
         axes.set(title=title, xlabel="learned value", ylabel="moves, all seeds")
-    save_png(charts_figure(charts), out / "q_wins.png")
-    save_png(histogram, out / "q_values.png")
+    save_figure(charts_figure(charts), out / "q_wins.png")
+    save_figure(histogram, out / "q_values.png")
     return table(["% of training games", *RESULTS], rows)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline import api
 from pipeline.evaluation.exact import exact_metrics
-from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
+from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import table
 from pipeline.sweeps.study import SeedStats
 
@@ -54,7 +54,7 @@ def main() -> None:
         for name, row in found.items()
     ]
     chart = Chart("Mistakes in 4,520 positions", "simulations", lines, log_x=True, log_y=True)
-    save_png(charts_figure([chart]), flags.out / "search.png")
+    save_figure(charts_figure([chart]), flags.out / "search.png")
     rows = [[n, *(f"{s.mean:,.1f} ± {s.deviation:,.1f}" for s in row)] for n, row in found.items()]
     print(table(["simulations", *map(str, budgets)], rows))
 

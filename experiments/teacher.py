@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline import api
-from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
+from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import table
 from pipeline.search.kernels import thread_count
 from pipeline.sweeps.study import SeedStats
@@ -71,7 +71,7 @@ def main() -> None:
         chart("Mistakes, from 20,000 games", "noise", {log: found[log] for log in by_noise}),
         chart("Mistakes, at a noise of 0.3", "games", {log: found[log] for log in by_games}),
     ]
-    save_png(charts_figure(charts), flags.out / "teacher.png")
+    save_figure(charts_figure(charts), flags.out / "teacher.png")
     rows = [
         [
             f"{log.noise:g}",

@@ -6,10 +6,11 @@ hydra:
     params:
       split.train_fraction: 0.2,0.4,0.6
       case: none,quota,weights,both
-      seed: 0,1,2,3,4
+      seed: range(20)
 study:
   x: split.train_fraction
-  figures: [test.optimal, all.mistakes, certificate.unbeatable]
+  baseline: case=none
+  figures: [test.optimal, openings.optimal, all.optimal, certificate.unbeatable]
 case: none
 cases:
   none: {quota: false, weights: false}

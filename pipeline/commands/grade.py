@@ -25,7 +25,10 @@ from pipeline.search.oracle import oracle
 
 def main(arguments: Sequence[str]) -> int:
     flags = _read(arguments)
-    listed, game = entrants(flags.players), None
+    left_out: list[str] = []
+    listed, game = entrants(flags.players, left_out.append), None
+    for line in left_out:
+        note(line)
     boards, bad_rows, grades = None, 0, dict[int, Grade]()
     with bar(len(listed), "grade", "player") as progress:
         for index, player in load_each(listed, flags.game, flags.seed):
@@ -43,7 +46,7 @@ def main(arguments: Sequence[str]) -> int:
             grades[index] = grade(entrant, player, scope, boards)
             progress.update()
     ordered = [grades[index] for index in range(len(listed))]
-    report = GradeReport(ordered, _describe_positions(ordered, game, flags.positions))
+    report = GradeReport(ordered, _describe_positions(ordered, game, flags.positions), left_out)
     if flags.json:
         for each in ordered:
             print(json.dumps(each.as_json()))

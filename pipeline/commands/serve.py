@@ -19,7 +19,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("--port", type=at_least(0), default=8000, help="0 picks a free one")
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
-    parser.add_seed()
+    parser.add_seed(default=None)
     flags = parser.read(arguments)
     require_extra("web", "fastapi", "uvicorn")
     import uvicorn
@@ -28,11 +28,11 @@ def main(arguments: Sequence[str]) -> int:
     from pipeline.ui.web import create_app
 
     with listen(flags.port) as listener:
-        players = load_players(flags.players, flags.game, flags.seed)
+        players = load_players(flags.players, flags.game, flags.seed or 0)
         game = players[0].policy.game if players else flags.game or Game()
         others = [name for name in built_in_players(game) if name not in flags.players]
-        players += load_players(others, game, flags.seed)
-        app = create_app(GameService([*flags.players, *others], players))
+        players += load_players(others, game, flags.seed or 0)
+        app = create_app(GameService([*flags.players, *others], players, flags.seed))
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(f"Serving {address} (Ctrl-C stops)", flush=True)
         if not flags.no_browser and sys.stdout.isatty() and _has_desktop():

@@ -25,7 +25,9 @@ from pipeline.errors import InputError, require, suggestion
 from pipeline.runtime.usercode import CUSTOM, PLUGINS, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "positions.path", "split.exclude", "teach.set", "train.init")
-_OPEN_MAPPINGS = r"(train\.(loss|optimizer|schedule)|callbacks|logger)\.[\w.]+"  # take any key
+_OPEN_MAPPINGS = (
+    r"(train\.(loss|optimizer|schedule)|callbacks|logger|study)\.[\w.]+"  # take any key
+)
 _MOST_JOBS = 10_000
 
 
@@ -285,6 +287,8 @@ def _as_hydra_takes_it(override: str) -> str:
     name, is_quoted = key.lstrip("+"), value[:1] in ("", "'", '"') or value == "null"
     if re.fullmatch(r"(labels|positions)\.\w+_column", name) and not is_quoted:
         override = f"{key}={_quoted(value)}"  # `11,12` is a row and a column, and no sweep
+    if name == "study.baseline" and not is_quoted and value[0] not in "[{":
+        override = f"{key}={_quoted(value.replace(',', ' '))}"  # as in `model=cnn,train.lr=0.1`
     if name in _PATH_KEYS and not is_quoted and not (name == "split.exclude" and value[0] == "["):
         override = f"{key}={','.join(map(_quoted, _paths(name, value)))}"
     return _forced(override) if is_added else override

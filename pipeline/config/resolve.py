@@ -16,7 +16,7 @@ from pipeline.dataset.positions import PositionsConfig
 from pipeline.errors import InputError, require, require_choice
 from pipeline.nets.architecture import KINDS, Architecture
 from pipeline.runtime.usercode import PLUGINS, TARGET
-from pipeline.runtime.validation import build, require_group
+from pipeline.runtime.validation import build, flatten, require_group
 from pipeline.training.config import TrainConfig
 
 # Per group, the packaged files that supply any key which the chosen file leaves out.
@@ -74,7 +74,17 @@ def settings_of(config: DictConfig) -> Settings:
         "model_file": file,
         "model_name": _model_name(file, model, values.pop("name_models_by", "kind")),
     }
+    if isinstance(study := values.get("study"), dict) and "baseline" in study:
+        study["baseline"] = _as_words(study["baseline"])
     return build(Settings, {"models": []} | values)
+
+
+def _as_words(value: Any) -> list[str]:
+    """A value, a list of them or a mapping, as words such as `cnn` and `train.lr=0.1`."""
+    if isinstance(value, dict):
+        return [f"{key}={each}" for key, each in flatten(value).items()]
+    words = value if isinstance(value, list) else [] if value is None else str(value).split()
+    return list(map(str, words))
 
 
 def plain_values(config: DictConfig, complete: bool = False) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class StudyConfig:
     log_x: bool = False
     by_length: tuple[str, ...] = ()  # metrics that are also plotted against game length
     median: bool = False  # list each seed's value, and their median
+    baseline: tuple[str, ...] = ()  # swept values, each perhaps as KEY=VALUE; by default the first
 
 
 @dataclass(frozen=True)
@@ -115,11 +116,16 @@ class Settings:
     def tracking_root(self) -> Path | None:
         return Path(self.root) if self.tracking else None
 
+    @property
+    def job_title(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.swept.items()) or "the only job"
+
     def title(self, net: str) -> str:
         """The MLflow run's name, with the swept values that the rest of it does not give."""
         said = {("model", self.model_name), ("seed", str(self.seed))}
         swept = [f"{key}={value}" for key, value in self.swept.items() if (key, value) not in said]
-        return " ".join(["-".join(filter(None, [self.name, net, f"seed{self.seed}"])), *swept])
+        parts = [self.sweep or self.name, net, f"seed{self.seed}"]
+        return " ".join(["-".join(filter(None, parts)), *swept])
 
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""

@@ -13,7 +13,7 @@ from pipeline.dataset.arrays import pool_arrays
 from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import Labels, make_labels
 from pipeline.dataset.positions import GIVEN, Positions, PositionsConfig, enumerate_positions
-from pipeline.dataset.split import PARTS, TRAIN, Split, SplitConfig, split_positions
+from pipeline.dataset.split import PARTS, TEST, TRAIN, Split, SplitConfig, split_positions
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game, standard_game
@@ -152,6 +152,13 @@ class Dataset:
         """A hash of which positions are in which part, whatever their labels."""
         digest = hashlib.sha256(f"{self.game} {self.positions.digest}".encode())
         digest.update(self.splitting.parts.data)
+        return digest.hexdigest()
+
+    @property
+    def test_digest(self) -> str:
+        """A hash of which positions are in the test."""
+        digest = hashlib.sha256(f"{self.game} {self.positions.digest}".encode())
+        digest.update((self.splitting.parts == TEST).data)
         return digest.hexdigest()
 
     @cached_property

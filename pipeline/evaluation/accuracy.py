@@ -27,8 +27,9 @@ from pipeline.evaluation.mistakes import (
     WrongRows,
     kinds_of,
 )
-from pipeline.game.boards import Boards, expand_classes, lengths, symmetric_copies
+from pipeline.game.boards import Boards, Mask, expand_classes, lengths, symmetric_copies
 from pipeline.game.policy import Policy, predict, top_moves
+from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 
 _CHUNK = 1 << 13
@@ -49,7 +50,7 @@ def measure_accuracy(
     accumulator = MetricAccumulator(game.cells, len(PARTS), sampled)
     mistakes = MistakeCollector(game, keep_mistakes)
     expand = coverage == "classes" and not policy.traits.symmetric
-    for boards, targets, weights, parts in _batches(dataset, expand):
+    for boards, targets, weights, parts in batches(dataset, expand):
         labels, exact = targets.probabilities, targets.exact(game, boards)
         scores, values = predict(policy, boards)
         top = top_moves(game, boards, scores)
@@ -68,7 +69,7 @@ def measure_accuracy(
             measures |= value_measures(values, exact)
             right = exact.optimal
         else:
-            (right,) = accepted_moves(game, boards, labels, tolerances[-1:]).values()
+            right = right_moves(game, boards, targets, tolerances)
             decisive = row_sums(game.legal_moves(boards) & ~right) > 0
             agreement = Measure(row_sums(top & right) / row_sums(top), decisive)
             measures = {"agreement_decisive": agreement} | measures
@@ -87,7 +88,17 @@ def measure_accuracy(
     return Accuracy(present, mistakes.by_kind(), mistakes.examples())
 
 
-def _batches(
+def right_moves(
+    game: Game, boards: Boards, labels: Labels, tolerances: Sequence[Tolerance]
+) -> Mask:
+    """The optimal moves, or without exact values those within the last tolerance."""
+    if exact := labels.exact(game, boards):
+        return exact.optimal
+    (accepted,) = accepted_moves(game, boards, labels.probabilities, tolerances[-1:]).values()
+    return accepted
+
+
+def batches(
     dataset: Dataset, expand: bool
 ) -> Iterator[tuple[Boards, Labels, NDArray[np.float64], NDArray[np.int8]]]:
     """Boards, labels, weights and parts. With `expand`, each symmetry class is replaced by its

@@ -17,6 +17,7 @@ class EvalConfig:
     max_drawn: int
     report: bool
     training_rows: int | None
+    per_position: bool
 
     def __post_init__(self) -> None:
         require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)

@@ -55,8 +55,10 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
     except InputError as error:
         return Grade(entrant, error=str(error))
     net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
-    said += _value_convention_hint(net, boards)
-    return Grade(entrant, metrics, certificate, remarks=tuple(said))
+    hint = _value_convention_hint(net, boards)
+    if certificate:
+        certificate.assumptions.extend(hint)
+    return Grade(entrant, metrics, certificate, remarks=(*said, *hint))
 
 
 def _value_convention_hint(policy: Policy, boards: Boards | None) -> list[str]:

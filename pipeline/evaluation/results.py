@@ -142,6 +142,7 @@ class Results:
             **({"source": self.dataset.positions.source} if self.is_given else {}),
             "audit": self.audit,
             "split": self.split,
+            "test_hash": self.dataset.test_digest,
             "nets": {name: result.as_json() for name, result in self.nets.items()},
             "baselines": {name: result.as_json() for name, result in self.baselines.items()},
         }

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,13 @@ from pipeline.runtime.progress import note
 
 _NETS = FILES.keys() - {".py"}
 _NO_SUBMISSIONS = ("venv", "env", "node_modules", "site-packages")
+# Ends of names under which people hand in Python, with the remedy.
+_MISNAMED = {
+    ".py.txt": "is saved as text. Rename it to end in .py.",
+    ".ipynb": "is a notebook. Export it as a .py file, as `jupyter nbconvert --to script` does.",
+}
+
+Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,15 @@ class Entrant:
     series: str | None = None  # the folder of checkpoints that it is one of
     problem: str | None = None  # known before it is loaded
 
+    @property
+    def knows_its_game(self) -> bool:
+        return not self.problem and knows_its_game(self.spec)
 
-def entrants(words: Sequence[str]) -> list[Entrant]:
-    """Each word is a player, a bot's file, or a folder of either, perhaps with options."""
-    return [entrant for word in words for entrant in _expand(word)]
+
+def entrants(words: Sequence[str], tell: Tell = note) -> list[Entrant]:
+    """Each word is a player, a bot's file, or a folder of either, perhaps with options. `tell`
+    gets a line for each file of a folder that is left out."""
+    return [entrant for word in words for entrant in _expand(word, tell)]
 
 
 def load_each(
@@ -40,12 +52,14 @@ def load_each(
 
     Those that know their game come first, since the first of them sets it for all.
     """
-    for index in sorted(range(len(listed)), key=lambda i: not knows_its_game(listed[i].spec)):
+    for index in sorted(range(len(listed)), key=lambda i: not listed[i].knows_its_game):
         try:
             require(not listed[index].problem, listed[index].problem or "")
             player = load_player(listed[index].spec, game, seed * len(listed) + index)
         except InputError as error:
-            if Spec.parse(listed[index].spec).is_ours:  # then the command is at fault
+            if (
+                not listed[index].problem and Spec.parse(listed[index].spec).is_ours
+            ):  # then the command is at fault
                 raise
             yield index, str(error)
         else:
@@ -59,7 +73,7 @@ def natural_order(path: Path) -> list[tuple[int, str]]:
     return [(int(digits), "") if digits else (-1, text.casefold()) for digits, text in parts]
 
 
-def _expand(word: str) -> list[Entrant]:
+def _expand(word: str, tell: Tell) -> list[Entrant]:
     spec, parts = Spec.parse(word) if not Path(word).exists() else None, split_at_colons(word, 3)
     if spec and spec.name == "puct" and "net" in spec.options:
         net = str(spec.options["net"])
@@ -67,18 +81,17 @@ def _expand(word: str) -> list[Entrant]:
         if Spec.parse(net).built_in or not Path(place).is_dir():
             require_present(net)
             return [Entrant(word, word)]
-        specs = (
-            (n, word.replace(f"net={place}", f"net={n.name}", 1)) for n in _folder(Path(place))
-        )
+        nets = _folder(Path(place), tell)
+        specs = ((n, word.replace(f"net={place}", f"net={n.name}", 1)) for n in nets)
         return [replace(each, name=f"puct:net={each.name}", spec=text) for each, text in specs]
     if parts[0] == "py" and len(parts) > 2 and _is_folder_of_bots(parts[1]):
-        return _folder(Path(parts[1]), "".join(parts[3:]), parts[2])
+        return _folder(Path(parts[1]), tell, "".join(parts[3:]), parts[2])
     place, options = (parts[0], ":".join(parts[1:])) if spec else (word, "")
     path = Path(place).expanduser()
     if path.suffix == ".py" and path.is_file():
         return [_bot(candidate(path, None, _style(options)), options)]
     if place and path.is_dir() and not Spec.parse(word).built_in:
-        return _folder(path, options)
+        return _folder(path, tell, options)
     require_present(word)
     return [Entrant(word, word)]
 
@@ -94,31 +107,52 @@ def _style(options: str) -> str | None:
     return found[1] if found else None
 
 
-def _folder(folder: Path, options: str = "", function: str | None = None) -> list[Entrant]:
-    """Beside nets, a Python file is their source unless it looks like a bot."""
-    wants_bots = function or OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options))
-    files = [path for path in _listed(folder, "**/*") if path.suffix.lower() in _NETS]
-    bots = list(_submissions(folder, function, _style(options)))
-    nets = [] if wants_bots else _nets_among(folder, files, bool(bots))
-    chosen = [bot for bot in bots if bot.is_clear or not nets]
-    unused = [bot.file for bot in bots if bot not in chosen and bot.file.is_file()]
-    unused += [file for file in files if file.parent == folder and file not in nets]
-    if unused:
-        note(f"Not taken for players: {', '.join(map(str, unused))}.")
-    found = [_bot(bot, options, function) for bot in chosen]
+def _folder(
+    folder: Path, tell: Tell, options: str = "", function: str | None = None
+) -> list[Entrant]:
+    """A folder with a bot in it is a class, and each of its entries a submission. Otherwise any
+    nets in it are checkpoints, and its Python files their source."""
+    wants_bots = bool(function or OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options)))
+    files = [path for path in _listed(folder, "**/*") if path.is_file()]
+    bots = list(_submissions(folder, files, function, _style(options), tell))
+    weights = [file for file in files if file.suffix.lower() in _NETS - {".json"}]
+    is_class = wants_bots or any(bot.is_clear for bot in bots) or (bool(bots) and not weights)
+    if is_class:
+        homes = {_entry_of(folder, bot.file) for bot in bots if not bot.problem}
+        nets = [] if wants_bots else [f for f in weights if _entry_of(folder, f) not in homes]
+        bots = [b for b in bots if not (b.file.is_dir() and any(b.file in n.parents for n in nets))]
+    else:  # JSON is likelier to hold settings than a player
+        at_top = [f for f in weights or files if f.parent == folder and f.suffix.lower() in _NETS]
+        nets, bots = at_top or weights, []
+    found = [_bot(bot, options, function) for bot in bots]
     for file in nets:  # one without a number, such as `best.onnx`, belongs to no series
         is_numbered = re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
-        series = str(folder) if is_numbered else None
+        series = str(folder) if is_numbered and not is_class else None
         found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
+    taken = {_entry_of(folder, Path(each.name)) for each in found}
+    for entry in _listed(folder, "*"):
+        if entry not in taken:
+            tell(f"{entry} is left out, since it {_why_not(entry, files, wants_bots)}.")
     require(bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} files.")
     return found
 
 
-def _nets_among(folder: Path, files: list[Path], has_bots: bool) -> list[Path]:
-    """Those at the top, or else in subfolders. JSON is likelier to hold settings than a player."""
-    nets = [file for file in files if file.suffix.lower() != ".json"]
-    at_top = [file for file in nets or ([] if has_bots else files) if file.parent == folder]
-    return at_top or nets
+def _entry_of(folder: Path, path: Path) -> Path:
+    """The file or subfolder of `folder` itself that `path` is or lies in."""
+    return folder / path.relative_to(folder).parts[0]
+
+
+def _why_not(entry: Path, files: list[Path], wants_bots: bool) -> str:
+    inside = [file for file in files if entry == file or entry in file.parents]
+    if any(map(_is_python, inside)):
+        return "has no function that looks like a bot's, and is taken for the nets' source"
+    if any(file.suffix.lower() in _NETS for file in inside):
+        return "is no bot" if wants_bots else "is taken for data of the players beside it"
+    return "is neither Python nor a net" if entry.is_file() else "holds neither Python nor a net"
+
+
+def _is_python(path: Path) -> bool:
+    return path.name.lower().endswith((".py", *_MISNAMED))
 
 
 def _listed(folder: Path, pattern: str) -> list[Path]:
@@ -129,23 +163,30 @@ def _listed(folder: Path, pattern: str) -> list[Path]:
     return sorted((path for path in folder.glob(pattern) if not is_hidden(path)), key=natural_order)
 
 
-def _submissions(folder: Path, function: str | None, style: str | None) -> Iterator[Candidate]:
+def _submissions(
+    folder: Path, files: list[Path], function: str | None, style: str | None, tell: Tell
+) -> Iterator[Candidate]:
     """Each Python file, and for each subfolder the likeliest one anywhere in it."""
-    for path in _listed(folder, "*") if _listed(folder, "**/*.[pP][yY]") else ():
-        if path.is_dir():
-            found = sorted(candidate(f, function, style) for f in _listed(path, "**/*.[pP][yY]"))
-            if found[1:] and found[0].is_clear and found[0].rank[0] == found[1].rank[0]:
-                note(f"In {path}, {found[0].file.name} is taken and not {found[1].file.name}.")
-            yield found[0] if found else Candidate((sys.maxsize, 0), path, None)
-        elif path.suffix.lower() == ".py":
-            yield candidate(path, function, style)
+
+    def judged(file: Path) -> Candidate:
+        for end, remedy in _MISNAMED.items():
+            if file.name.lower().endswith(end):
+                return Candidate((sys.maxsize, 0), file, None, f"{file} {remedy}")
+        return candidate(file, function, style)
+
+    sources = list(filter(_is_python, files))
+    for entry in _listed(folder, "*") if sources else ():
+        found = sorted(judged(file) for file in sources if _entry_of(folder, file) == entry)
+        if found[1:] and found[0].is_clear and found[0].rank[0] == found[1].rank[0]:
+            tell(f"In {entry}, {found[0].file.name} is taken and not {found[1].file.name}.")
+        if found or entry.is_dir():
+            problem = f"{entry} holds no Python file. Add the bot."
+            yield found[0] if found else Candidate((sys.maxsize, 0), entry, None, problem)
 
 
 def _bot(bot: Candidate, options: str, function: str | None = None) -> Entrant:
     problem = bot.problem
-    if bot.file.is_dir():
-        problem = f"{bot.file} holds no Python file. Add the bot."
-    elif split_at_colons(str(bot.file))[1:] or bot.file.suffix != ".py":
+    if not problem and (split_at_colons(str(bot.file))[1:] or bot.file.suffix != ".py"):
         problem = f"{bot.file} must end in .py and have no colon in its name. Rename it."
     quiet = "" if "prints=" in options else "prints=false,"  # many bots would flood the terminal
     file = "_".join(split_at_colons(str(bot.file)))

@@ -92,10 +92,10 @@ class MctsPolicy:
     def scores(self, boards: Boards) -> Scores:
         scores = self._forced(boards)
         free = ~scores.any(axis=1)
-        scores[free] = root_visits(self.game, boards[free], self.search, self._next_seed())
+        scores[free] = root_visits(self.game, boards[free], self.search, _next_seed(self.rng))
         return scores
 
-    def trace(self, board: Boards) -> tuple[Scores, NDArray[np.float32]]:
+    def trace(self, board: Boards, rng: np.random.Generator) -> tuple[Scores, NDArray[np.float32]]:
         """One board's scores, and each move's estimate (iterations, cells) from 0 to 1.
 
         An estimate is NaN until its move is tried. A greedy win or block has no estimates.
@@ -103,7 +103,7 @@ class MctsPolicy:
         forced = self._forced(board[None])[0]
         if forced.any():
             return forced, np.empty((0, self.game.cells), dtype=np.float32)
-        visits, values = traced_search(self.game, board, self.search, self._next_seed())
+        visits, values = traced_search(self.game, board, self.search, _next_seed(rng))
         return visits.astype(np.float32), (values + np.float32(1)) / np.float32(2)
 
     def _forced(self, boards: Boards) -> Scores:
@@ -114,8 +114,9 @@ class MctsPolicy:
         forced: Scores = most_urgent.astype(np.float32)
         return forced
 
-    def _next_seed(self) -> int:
-        return int(self.rng.integers(2**63))
+
+def _next_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
 
 
 def load_minimax(given: PlayerArguments) -> Policy:

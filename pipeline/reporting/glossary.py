@@ -24,10 +24,10 @@ _MEANINGS = {
     "harmless, since such cells are masked in play and in every other metric",
     "value_accuracy": "how often its value, rounded to a win, a draw or a loss, is the exact one",
     "wrong_values": "positions in which it is not",
-    "failure_chance": "the probability that the best response holds it below the game's value, "
-    "when it moves first and when it moves second",
-    "exploitability": "what the best response gains over the game's value, as the mean of both "
-    "seats, where a win is 1 and a loss -1",
+    "failure_chance": "how often an opponent that knows how it plays gets a better result than "
+    "best play allows, when the player moves first and when it moves second",
+    "exploitability": "what that opponent gains per game over best play, where a win is 1, a draw "
+    "0 and a loss -1. It is 0 for an unbeatable player",
     "wrong_top": "positions in which a top move of the label is a mistake",
     "pile": "where several moves are optimal, the largest one's fraction of their probability",
     "even_pile": "what that fraction would be if they were treated alike",

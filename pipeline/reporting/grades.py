@@ -8,12 +8,12 @@ from typing import Any
 from pipeline.evaluation.grades import Grade
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.pages import render_page
-from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_png
+from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import Table, chance, format_metric, listed, percent, table, verdict
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.validation import flatten
 
-PAGE, CURVE = "report.html", "curve.png"
+PAGE, CURVES = "report.html", ("curve.png", "curve.svg")
 
 _SHOWN = ("optimal", "optimal_decisive", "mistakes", "value_accuracy")
 _MAX_NAMED = 5
@@ -24,6 +24,44 @@ _BAR = 24  # characters
 class GradeReport:
     grades: Sequence[Grade]
     scope: str  # which positions the metrics are over
+    left_out: Sequence[str] = ()  # a line for each file that is no player, with the reason
+
+    @property
+    def ranked(self) -> list[Grade]:
+        """The best first, and those that failed last. Checkpoints stay in their order."""
+        if self.series:
+            return list(self.grades)
+        return sorted(self.grades, key=lambda each: -each.metrics.get("optimal", -1))
+
+    def opening(self) -> str:
+        """How many were graded, and who is best."""
+        graded, failed = self.graded, len(self.grades) - len(self.graded)
+        if not graded:
+            return "No player could be graded."
+        top = max(each.metrics["optimal"] for each in graded)
+        best = [each.entrant.name for each in graded if each.metrics["optimal"] == top]
+        score = f"{percent(top)} optimal moves"
+        sentences = [f"The best {'are' if best[1:] else 'is'} {_abridged(best)}, with {score}."]
+        if not self.grades[1:]:
+            sentences = [f"{best[0]} makes {score}."]
+        if self.has_certificates:
+            proved = [g.entrant.name for g in graded if g.certificate and g.certificate.unbeatable]
+            if self.grades[1:]:
+                sentences.append(f"Proved unbeatable: {_abridged(proved) or 'none'}.")
+            else:
+                sentences.append(f"Its certificate: {verdict(graded[0].certificate)}.")
+        if failed:
+            sentences.append(
+                f"Of the {len(self.grades)} players, {failed} failed and got no grade."
+            )
+        return " ".join(sentences)
+
+    def rank(self, grade: Grade) -> str:
+        """Players with equal scores share theirs."""
+        if grade.error:
+            return "-"
+        own = grade.metrics["optimal"]
+        return str(1 + sum(each.metrics["optimal"] > own for each in self.graded))
 
     @property
     def graded(self) -> list[Grade]:
@@ -50,7 +88,7 @@ class GradeReport:
         return terms(self.metrics + ["failure_chance", "exploitability"] * self.has_certificates)
 
     def summary(self) -> Table:
-        header = ["player", *map(title, self.metrics)]
+        header = ["player", "rank", *map(title, self.metrics)]
         if self.has_certificates:
             header += ["fails first", "fails second", "exploitability", "certificate"]
         elif len(self.graded) < len(self.grades):
@@ -58,17 +96,18 @@ class GradeReport:
         rows = [
             [
                 each.entrant.name,
+                self.rank(each),
                 *(format_metric(each.metrics, name) for name in self.metrics),
                 *(_best_response_cells(each) if self.has_certificates else ()),
                 "failed" if each.error else verdict(each.certificate) if each.certificate else "-",
             ]
-            for each in self.grades
+            for each in self.ranked
         ]
         return header, [row[: len(header)] for row in rows]
 
     def by_length(self, name: str) -> Table:
         """A row per player, and a column per game length."""
-        rows = [(each.entrant.name, _by_length(each, name)) for each in self.graded]
+        rows = [(g.entrant.name, _by_length(g, name)) for g in self.ranked if not g.error]
         lengths = sorted({length for _, row in rows for length in row})
         cells = [[player, *(percent(row.get(n)) for n in lengths)] for player, row in rows if row]
         return ["player", *map(str, lengths)], cells
@@ -104,7 +143,7 @@ class GradeReport:
         return [_history(name, grades) for name, grades in self.series.items() if name in certified]
 
     def text(self) -> str:
-        parts = [table(*self.summary()), self.scope]
+        parts = [table(*self.summary()), f"{self.opening()} {self.scope}"]
         parts += [
             f"{title(name).capitalize()}, by game length:\n{table(*self.by_length(name))}"
             for name in self.length_names()
@@ -131,13 +170,13 @@ class GradeReport:
             for each in self.graded
             for row in each.metrics["by_length"]
         ]
-        remove(folder / CURVE)  # an older one would contradict the rest
+        remove(*(folder / name for name in CURVES))  # an older one would contradict the rest
         write_csv(folder / "grades.csv", list(map(_csv_row, self.grades)))
         write_csv(folder / "by_length.csv", by_length)
         if charts := self.curve_charts():
-            save_png(charts_figure(charts), folder / CURVE)
+            save_figure(charts_figure(charts), *(folder / name for name in CURVES))
         write_text(folder / PAGE, page)
-        return [PAGE, "grades.csv", "by_length.csv", *([CURVE] if charts else [])]
+        return [PAGE, "grades.csv", "by_length.csv", *(CURVES if charts else ())]
 
 
 def _best_response_cells(graded: Grade) -> list[str]:

@@ -4,9 +4,11 @@ from typing import Any
 
 import jinja2
 
+from pipeline.game.notation import cells_played, is_playable, replay
+from pipeline.game.rules import Game
 from pipeline.reporting import glossary
 from pipeline.reporting.plots import chart_svg
-from pipeline.reporting.text import counted, explain, format_metric
+from pipeline.reporting.text import blame, counted, explain, format_metric
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -18,10 +20,15 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     pages.globals |= {
+        "blame": blame,
+        "cells_played": cells_played,
         "chart_svg": chart_svg,
         "counted": counted,
         "explain": explain,
         "format_metric": format_metric,
         "glossary": glossary,
+        "is_playable": is_playable,
+        "parse_game": Game.parse,
+        "replay": replay,
     }
     return pages.get_template(template).render(values)

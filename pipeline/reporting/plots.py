@@ -146,10 +146,18 @@ def boards_figure(game: Game, boards: Sequence[str], marked: Sequence[Sequence[i
     return figure
 
 
-def save_png(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, *paths: Path) -> None:
+    """As PNG or SVG, by each path's suffix."""
+    for path in paths:
+        write_bytes(path, _rendered(figure, path.suffix[1:]))
+
+
+def _rendered(figure: Figure, kind: str) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=100, metadata={"Software": None})
-    write_bytes(path, content.getvalue())
+    dated = ("Creator", "Date", "Format", "Type") if kind == "svg" else ("Software",)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pipeline"}):
+        figure.savefig(content, format=kind, dpi=100, metadata=dict.fromkeys(dated))
+    return content.getvalue()
 
 
 def chart_svg(chart: Chart) -> str:
@@ -157,10 +165,7 @@ def chart_svg(chart: Chart) -> str:
     # Placed by hand, in inches, since matplotlib's own layout takes longer than the drawing.
     under = 0.55 + _legend_inches(chart)
     height = under + 2.55
-    figure, content = Figure(figsize=(4.1, height)), io.StringIO()
+    figure = Figure(figsize=(4.1, height))
     _draw(figure.add_axes((0.15, under / height, 0.82, 2.2 / height)), chart)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "pipeline"}):
-        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(content, format="svg", metadata=no_metadata)
-    text = content.getvalue()
+    text = _rendered(figure, "svg").decode()
     return text[text.index("<svg") :]

@@ -1,13 +1,15 @@
 """The HTML report of an evaluation."""
 
 from collections.abc import Mapping, Sequence
+from html import escape
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from pipeline.evaluation.mistakes import Example
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.game.notation import cells_played, describe_rules, is_playable, mover_view, replay
+from pipeline.game.notation import describe_rules, mover_view
 from pipeline.game.policy import move_probabilities
 from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
@@ -34,11 +36,15 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         learning_charts=_learning_charts(curves),
         examples={name: _examples(net) for name, net in results.nets.items()},
         names_of=_metric_names,
-        replay=replay,
-        cells_played=cells_played,
         rules=describe_rules(results.dataset.game),
-        is_playable=is_playable,
     )
+
+
+def with_sweep_link(page: str, job: str, sweep: str) -> str:
+    """A job's report, with a line under its heading for each sweep that it is part of."""
+    link = f'<a href="../../sweeps/{quote(sweep)}/summary.html">{escape(sweep)}</a>'
+    line = f'<p class="note">This is the job <b>{escape(job)}</b> of the sweep {link}.</p>'
+    return page if line in page else page.replace("</h1>", f"</h1>\n{line}", 1)
 
 
 def _metric_names(metrics: Mapping[str, Any]) -> list[str]:

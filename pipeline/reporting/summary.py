@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
+from pipeline.game.rules import Game
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.provenance import describe_given, training_sentences
 from pipeline.reporting.text import (
     PAGE_WIDTH,
     Table,
     counted,
+    ends_in_a_loss,
     exact_chance,
     format_metric,
     listed,
@@ -123,7 +125,8 @@ def _verdicts(results: Results) -> list[str]:
 
 def _verdict_of(certificate: Certificate) -> str:
     if certificate.losing_line:
-        return f"can be beaten: it {verdict(certificate)}"
+        is_lost = ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
+        return f"can be {'beaten' if is_lost else 'held to a draw'}: it {verdict(certificate)}"
     if certificate.budget:
         return "met no losing game in a limited search, which is no proof"
     if not certificate.unbeatable:

@@ -69,12 +69,12 @@ def verdict(certificate: Certificate | None) -> str:
         return "not available"
     if certificate.losing_line:
         moves = len(certificate.losing_line)
-        is_lost = _ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
+        is_lost = ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
         return f"loses in {moves} moves" if is_lost else "draws a won game"
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
-def _ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
+def ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
     """False for a losing line that ends in a draw, in a game whose value is a win."""
     last = mover_view(replay(game, moves)[-1])
     return bool(has_line(game, last, -1)[0])
@@ -86,25 +86,35 @@ def _best_response_sentences(certificate: Certificate) -> list[str]:
     if certificate.failure_chance is None or certificate.exploitability is None:
         too_long = "The best opponent's chances need a longer walk, which --exhaustive allows."
         return [too_long] if certificate.sampled_positions and not certificate.uses_chance else []
-    first, second = map(chance, certificate.failure_chance.values())
     if not any(certificate.failure_chance.values()):
-        return ["But the best opponent's chance of it is below 1e-300."]
+        return ["But even the best opponent has a chance of that below 1e-300."]
+    first, second = map(chance, certificate.failure_chance.values())
+    result = {
+        0: f"beats it in {first} of games when it moves first, and {second} when it moves second",
+        1: f"keeps it from winning in {first} of games when it moves first",
+        -1: f"keeps it from winning in {second} of games when it moves second",
+    }[certificate.value]
     return [
-        f"The best opponent holds it below the game's value in {first} of the games in which it "
-        f"moves first, and {second} when it moves second; its exploitability is "
-        f"{certificate.exploitability:.3g}."
+        f"An opponent that knows how it plays {result}.",
+        f"On average that opponent gains {certificate.exploitability:.3g} a game over best play, "
+        "counting a win as 1, a draw as 0 and a loss as -1. That gain is called exploitability.",
     ]
+
+
+def blame(loss: Loss) -> str:
+    """What the line's decisive move did."""
+    return "lost" if loss.losing_move_value < 0 else "gave up the win"
 
 
 def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
     game, mark = Game.parse(certificate.game), "X" if loss.seat == "first" else "O"
-    outcome = "loses" if _ends_in_a_loss(game, loss.line) else "only draws"
+    outcome = "loses" if ends_in_a_loss(game, loss.line) else "only draws"
     place = f"{'in' if game.gravity else 'on'} {game.move_word} {loss.line[loss.losing_move - 1]}"
     likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
     return (
         f"As {mark}, moving {loss.seat}, it {outcome} the game {' '.join(map(str, loss.line))}, "
-        f"although best play {'wins' if certificate.value else 'draws'}. The move that lost is "
-        f"move {loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
+        f"although best play {'wins' if certificate.value else 'draws'}. The move that "
+        f"{blame(loss)} is move {loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
     )
 
 
@@ -120,8 +130,10 @@ def explain(certificate: Certificate) -> list[str]:
         made += " (exhaustive)."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
+        is_lost = ends_in_a_loss(Game.parse(certificate.game), loss.line)
+        opening = "Beatable." if is_lost else "Held to a draw."
         result = " ".join(
-            ["Beatable.", *_best_response_sentences(certificate), _loss_sentence(certificate, loss)]
+            [opening, _loss_sentence(certificate, loss), *_best_response_sentences(certificate)]
         )
     elif certificate.unbeatable:
         result = (
@@ -155,16 +167,16 @@ def explain(certificate: Certificate) -> list[str]:
     return sentences
 
 
-def draw_line(game: Game, moves: Sequence[int], losing_move: int | None = None) -> str:
+def draw_line(game: Game, loss: Loss) -> str:
     """A game's boards side by side, one per move."""
     frames = [
         [
-            f"{'XO'[turn % 2]} {move}{' lost' if turn + 1 == losing_move else ''}",
+            f"{'XO'[turn % 2]} {move}{f' {blame(loss)}' * (turn + 1 == loss.losing_move)}",
             *grid_rows(game, board),
         ]
-        for turn, (move, board) in enumerate(zip(moves, replay(game, moves), strict=True))
+        for turn, (move, board) in enumerate(zip(loss.line, replay(game, loss.line), strict=True))
     ]
-    width = max(2 * game.columns + 3, 10)
+    width = max(2 * game.columns + 3, 10, *(len(frame[0]) + 2 for frame in frames))
     across = max(PAGE_WIDTH // width, 1)
     bands = (zip(*frames[i : i + across], strict=True) for i in range(0, len(frames), across))
     return "\n\n".join(
@@ -176,5 +188,5 @@ def draw_line(game: Game, moves: Sequence[int], losing_move: int | None = None) 
 def certificate_text(certificate: Certificate) -> str:
     text = "\n".join(explain(certificate))
     if loss := certificate.shown_loss:
-        text += "\n\n" + draw_line(Game.parse(certificate.game), loss.line, loss.losing_move)
+        text += "\n\n" + draw_line(Game.parse(certificate.game), loss)
     return text

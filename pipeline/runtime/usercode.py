@@ -131,6 +131,11 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}{own[-1] if own else ''}"
 
 
+def source_line(error: BaseException) -> list[str]:
+    """The text of the line that `describe` names, if there is one."""
+    return [f"Line {f.lineno} is: {f.line[:200]}" for f in _own_frames(error)[-1:] if f.line]
+
+
 def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
     frames = traceback.extract_tb(error.__traceback__)
     return [

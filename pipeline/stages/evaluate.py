@@ -8,13 +8,14 @@ from pathlib import Path
 from pipeline.config.settings import TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
 from pipeline.errors import require
+from pipeline.evaluation.position_rows import COLUMNS, position_rows
 from pipeline.evaluation.results import Results, evaluate
 from pipeline.nets.file import load_policy, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
-from pipeline.reporting.report import Curves, render_report
+from pipeline.reporting.report import Curves, render_report, with_sweep_link
 from pipeline.reporting.summary import summary_text
 from pipeline.reporting.text import certificate_text
-from pipeline.runtime.files import write_csv, write_json, write_text
+from pipeline.runtime.files import atomic, write_csv, write_json, write_text
 from pipeline.runtime.progress import note
 from pipeline.stages.evaluation_log import log_evaluation
 from pipeline.stages.workspace import Workspace, display_path
@@ -28,12 +29,16 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     results = evaluate(nets, dataset, settings.evaluate)
     report = workspace.reports / "report.html"
     page = render_report(results, curves) if settings.evaluate.report else None
+    if page and settings.sweep:
+        page = with_sweep_link(page, settings.job_title, settings.sweep)
     summary = summary_text(results)
     workspace.clear_evaluation()  # an older file would contradict the new ones
     if page:
         write_text(report, page)
     _write_dvc_plots(workspace.reports / "plots", results, curves)
     write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
+    if settings.evaluate.per_position:
+        _write_positions(workspace.reports / "per_position.csv", results)
     write_text(workspace.reports / "summary.txt", summary + "\n")
     write_json(workspace.reports / "metrics.json", results.summary_metrics())
     for name, net in nets.items():
@@ -114,6 +119,15 @@ def _plot_rows(results: Results) -> list[dict[str, float]]:
             if interval := row.get(f"{results.main_metric}_interval"):
                 point[f"{name}_low"], point[f"{name}_high"] = interval
     return list(rows.values())
+
+
+def _write_positions(path: Path, results: Results) -> None:
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(["net", *COLUMNS])
+        for name, net in results.nets.items():
+            rows = position_rows(net.policy, results.dataset, results.settings.tolerances)
+            writer.writerows((name, *row) for row in rows)
 
 
 def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:

@@ -18,7 +18,7 @@ from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.reading.board_files import read_positions
-from pipeline.reporting.plots import boards_figure, save_png
+from pipeline.reporting.plots import boards_figure, save_figure
 from pipeline.reporting.text import certificate_text, counted
 from pipeline.runtime.files import remove, write_csv, write_json
 from pipeline.runtime.inputs import fingerprint
@@ -192,5 +192,5 @@ def _write_set(search: TeachingSetSearch, best: Candidate, folder: Path) -> list
     count = min(len(boards), _MOST_DRAWN)
     drawn = np.arange(count) * len(boards) // count
     right = [np.flatnonzero(moves).tolist() for moves in search.right[best.classes[drawn]]]
-    save_png(boards_figure(search.game, [boards[index] for index in drawn], right), image)
+    save_figure(boards_figure(search.game, [boards[index] for index in drawn], right), image)
     return [listing, image]

@@ -34,6 +34,7 @@ _EVALUATION_FILES = (
     "summary.txt",
     "metrics.json",
     "accuracy_by_length.csv",
+    "per_position.csv",
     "plots/accuracy.csv",
     "plots/loss.csv",
 )

@@ -10,7 +10,7 @@ from pipeline.reporting.glossary import title
 from pipeline.reporting.plots import Chart, Series
 from pipeline.reporting.text import Table, percent
 from pipeline.runtime.progress import note
-from pipeline.sweeps.study import FOLD, Outcome, by_setting, is_held_out
+from pipeline.sweeps.study import FOLD, Outcome, by_setting, choices_text, is_held_out
 
 BASELINE = "win-or-block"
 
@@ -28,8 +28,9 @@ class HeldOut:
         first = pooled[0].metric("test")
         self.lengths = [row["length"] for row in first["by_length"]]
         self.positions = [row["positions"] for row in (*first["by_length"], first)]
-        self.names = [accuracy_of(first) or ""] + ["optimal"] * ("optimal" in first)
+        self.names = ["optimal"] * ("optimal" in first) + [accuracy_of(first) or ""]
         groups = {_label(choices): group for choices, group in by_setting(pooled)}
+        self.legends = {_label(c): choices_text(c) or "net" for c, _ in by_setting(pooled)}
         self.tests = {name: [o.metric("test") for o in group] for name, group in groups.items()}
         # Accuracy is against the labels, so the baseline's differs where those do.
         baselines = {n: [o.metric("test", BASELINE) for o in group] for n, group in groups.items()}
@@ -60,20 +61,27 @@ class HeldOut:
                 [*self.lengths, "all"], self.positions, *columns, strict=True
             )
         ]
-        players = [f"{p} (baseline)" if p.startswith(BASELINE) else p for p in self.tests]
+        players = [
+            f"{p} (baseline)" if p.startswith(BASELINE) else self.legends[p] for p in self.tests
+        ]
         return ["length", "positions", *players], rows
 
     def chart(self, name: str) -> Chart:
         series = [
-            Series(p, self.lengths, self._means(p, name)[:-1], is_baseline=p.startswith(BASELINE))
-            for p in self.tests
+            Series(
+                self.legends.get(player, player),
+                self.lengths,
+                self._means(player, name)[:-1],
+                is_baseline=player.startswith(BASELINE),
+            )
+            for player in self.tests
         ]
         return Chart(f"Held-out {title(name)}", "game length", series, percent=True)
 
     def rows(self) -> list[dict[str, Any]]:
         return [
             {"player": player, "length": length, "positions": self.positions[index]}
-            | {name: round(self._means(player, name)[index], 10) for name in self.names}
+            | {name: round(self._means(player, name)[index], 10) for name in sorted(self.names)}
             for player in self.tests
             for index, length in enumerate([*self.lengths, "all"])
         ]

@@ -84,9 +84,14 @@ class Job:
         labels, record = self.workspace.labels, self._labels_hash_file
         return labels.exists() and record.exists() and record.read_text() != file_digest(labels)
 
+    @property
+    def net(self) -> Path:
+        """Of a job that has trained."""
+        return next(self.workspace.checkpoints.glob("*.safetensors"))
+
     def _has_net(self) -> bool:
         try:
-            return bool(read_net_file(next(self.workspace.checkpoints.glob("*.safetensors"))))
+            return bool(read_net_file(self.net))
         except (StopIteration, InputError):
             return False
 

@@ -10,19 +10,36 @@ from pipeline.config.settings import StudyConfig
 from pipeline.dataset.positions import GIVEN
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
-from pipeline.reporting.plots import Chart, Series, charts_figure, save_png
+from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.summary import DISTRIBUTIONS
 from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.progress import note
 from pipeline.sweeps.crossval import BASELINE, accuracy_of, pool_folds
-from pipeline.sweeps.study import Outcome, SeedStats, by_setting, is_held_out
+from pipeline.sweeps.paired import Comparison
+from pipeline.sweeps.study import (
+    LONGEST_OPENING,
+    OPENINGS,
+    Outcome,
+    SeedStats,
+    by_setting,
+    choices_text,
+    is_held_out,
+    metric_title,
+)
 
 PAGE = "summary.html"
 
+_PLOTS = ("summary.png", "summary.svg")
+_PAIRED = (
+    "Each is the mean difference between jobs with the same seed, in percentage points or as a "
+    "count, with its 95% t interval. A star marks one beyond chance; of many comparisons, one in "
+    "twenty gets it by luck."
+)
 _PARTS = {
     "test": "on the positions that were held out of training",
     "all": "on all positions, those of training included",
+    OPENINGS: f"on all positions with at most {LONGEST_OPENING} marks",
     "unbeatable": "how many of the nets are proved to get the game's value against any opponent",
 }
 
@@ -32,12 +49,17 @@ Point = tuple[str, SeedStats | None]
 
 
 def clear_study(folder: Path) -> None:
-    names = ("jobs.csv", "held_out.csv", "summary.txt", "summary.png", PAGE)
+    names = ("jobs.csv", "held_out.csv", "paired.csv", "summary.txt", *_PLOTS, PAGE)
     remove(*(folder / name for name in names))
 
 
 def write_study(
-    study: StudyConfig, outcomes: Sequence[Outcome], folder: Path, failed: Sequence[str] = ()
+    study: StudyConfig,
+    outcomes: Sequence[Outcome],
+    folder: Path,
+    failed: Sequence[str],
+    baseline: dict[str, str],
+    fixed: str,
 ) -> str:
     """Write the sweep's files, and return its text. `failed` names the jobs that are missing."""
     study = replace(study, figures=_known_metrics(study, outcomes))
@@ -48,22 +70,35 @@ def write_study(
     tables = {name: held_out.table(name) for name in held_out.names} if held_out else {}
     by_length = [held_out.chart(name) for name in held_out.names] if held_out else []
 
+    comparison, ranking = Comparison(outcomes, baseline), _ranking_metric(study, outcomes)
+    compared = list(dict.fromkeys([ranking, *study.figures]))
+    paired, verdict = comparison.table(compared), comparison.verdict(ranking)
+
     keys, legend = len(by_setting(outcomes)[0][0]), _legend(study, outcomes)
     parts = [f"{table(*summary, keys)}\n{legend}"]
     parts += [f"Held-out {glossary.title(name)}:\n{table(*each)}" for name, each in tables.items()]
     parts += [textwrap.fill(held_out.legend, PAGE_WIDTH)] if held_out else []
+    if paired[1]:
+        parts.append(
+            f"Paired differences:\n{table(*paired, 2)}\n{textwrap.fill(_PAIRED, PAGE_WIDTH)}"
+        )
+    parts += [textwrap.fill(verdict, PAGE_WIDTH, break_on_hyphens=False)] if verdict else []
     parts += [f"Left out, since they failed: {'; '.join(failed)}"] if failed else []
     page = render_page(
         "sweep.html",
         name=folder.name,
+        verdict=verdict,
+        fixed=fixed,
         table=summary,
+        paired=paired,
+        paired_legend=_PAIRED,
         legend=legend,
-        terms=_terms(study, outcomes),
+        terms=_terms(compared, outcomes),
         charts=charts,
         held_out=tables,
         held_out_charts=by_length,
         held_out_legend=held_out and held_out.legend,
-        jobs=[(job_title(outcome.choices), _link(outcome, folder)) for outcome in outcomes],
+        jobs=[(choices_text(o.choices) or "the only job", _link(o, folder)) for o in outcomes],
         failed=failed,
     )
     clear_study(folder)
@@ -72,17 +107,27 @@ def write_study(
         for o in outcomes
     ]
     write_csv(folder / "jobs.csv", rows)
+    if differences := comparison.differences(compared):
+        write_csv(folder / "paired.csv", [each.as_row() for each in differences])
     if held_out:
         write_csv(folder / "held_out.csv", held_out.rows())
     if drawn := [*by_length, *charts]:
-        save_png(charts_figure(drawn, 2 if len(drawn) == 4 else 3), folder / "summary.png")
+        figure = charts_figure(drawn, 2 if len(drawn) == 4 else 3)
+        save_figure(figure, *(folder / name for name in _PLOTS))
     write_text(folder / PAGE, page)
     write_text(folder / "summary.txt", "\n\n".join(parts) + "\n")
     return "\n\n".join(parts)
 
 
-def job_title(choices: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in choices.items()) or "the only job"
+def _ranking_metric(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
+    """Exact optimality, where every job has it. Agreement with the labels favours easy labels."""
+    exact = [f"{part}.optimal" for part in ("test", "all", "certificate")]
+    if outcomes[0].written.get("distribution") == GIVEN:  # each file has its own positions
+        exact.insert(0, exact.pop())
+    elif outcomes[0].written.get("exhaustive") is False:
+        exact.insert(0, "test.optimal_decisive")
+    shared = (n for n in (*exact, *study.figures) if None not in [o.metric(n) for o in outcomes])
+    return next(shared, exact[0])
 
 
 def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
@@ -122,13 +167,8 @@ def _link(outcome: Outcome, folder: Path) -> str:
     return (job / next(present, "")).as_posix()
 
 
-def _title(name: str) -> str:
-    group, _, key = name.removeprefix("certificate.").partition(".")
-    return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()
-
-
-def _terms(study: StudyConfig, outcomes: Sequence[Outcome]) -> list[tuple[str, str]]:
-    words = [word for name in study.figures for word in name.split(".", 1)]
+def _terms(names: Sequence[str], outcomes: Sequence[Outcome]) -> list[tuple[str, str]]:
+    words = [word for name in names for word in name.split(".", 1)]
     parts = _PARTS | ({} if is_held_out(outcomes) else {"test": "on the test part of the split"})
     meanings = {glossary.title(word): parts.get(word) or glossary.meaning(word) for word in words}
     return [(term, text) for term, text in meanings.items() if text]
@@ -142,7 +182,10 @@ def _table(study: StudyConfig, outcomes: Sequence[Outcome]) -> Table:
         [*choices.values(), str(len(group)), *(_cell(_spread(group, *c), study) for c in columns)]
         for choices, group in groups
     ]
-    titles = [f"{player} (baseline) {_title(n)}" if player else _title(n) for n, player in columns]
+    titles = [
+        f"{player} (baseline) {metric_title(n)}" if player else metric_title(n)
+        for n, player in columns
+    ]
     return [*groups[0][0], "nets" if outcomes[0].folds else "seeds", *titles], rows
 
 
@@ -155,6 +198,8 @@ def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
         scope = "over your data, but for the certificate's, which are over the whole game"
     over = "the folds and seeds" if outcomes[0].folds else "the seeds"
     legend = "Each seed's value" if study.median else f"Mean ± standard deviation over {over}"
+    if len(outcomes) == len(by_setting(outcomes)):
+        legend = "One net per setting, so there is no spread"
     seen = "" if is_held_out(outcomes) else " The test is not held out; each job's report says why."
     return f"{legend}. Metrics are {scope}.{seen}"
 
@@ -166,6 +211,8 @@ def _cell(spread: SeedStats | None, study: StudyConfig) -> str:
         return f"{sum(spread.values)} of {len(spread.values)}"
     if study.median:
         return f"{' '.join(f'{v:g}' for v in spread.values)} (median {median(spread.values):g})"
+    if not spread.values[1:]:
+        return f"{spread.values[0]:,}" if spread.is_count else percent(spread.mean)
     if spread.is_count:
         return f"{spread.mean:,.1f} ± {spread.deviation:,.1f}"
     digits = 4 if 0.9995 < spread.mean < 1 else 2
@@ -178,11 +225,11 @@ def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
     lines: dict[str, list[Point]] = {}
     baselines: dict[str, dict[str, list[Outcome]]] = {}  # a line for each game
     for choices, group in groups:
-        label = ", ".join(value for key, value in choices.items() if key != x_key) or "net"
+        label = choices_text({k: v for k, v in choices.items() if k != x_key}) or "net"
         x = choices.get(x_key, "all seeds")
         lines.setdefault(label, []).append((x, _spread(group, name)))
         game = choices.get("game") if x_key != "game" else None
-        baseline = f"{game}, {BASELINE}" if game else BASELINE
+        baseline = f"game={game}, {BASELINE}" if game else BASELINE
         baselines.setdefault(baseline, {}).setdefault(x, []).extend(group)
     series = [_series(label, points) for label, points in lines.items()]
     has_baseline = name.endswith(".optimal") or ".accuracy_" in name
@@ -193,16 +240,18 @@ def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
     counts = every is not None and every.is_count
     wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)
     shown = [each for each in series if each.x]
-    return Chart(_title(name), x_key, shown, percent=not counts, log_x=study.log_x, log_y=wide)
+    return Chart(
+        metric_title(name), x_key, shown, percent=not counts, log_x=study.log_x, log_y=wide
+    )
 
 
 def _length_chart(outcomes: Sequence[Outcome], name: str) -> Chart:
-    chart = Chart(f"{_title(name)}, by length", "game length", percent=True)
+    chart = Chart(f"{metric_title(name)}, by length", "game length", percent=True)
     for choices, group in by_setting(outcomes):
         found = [outcome.by_length(name) for outcome in group]
         lengths = sorted({length for each in found for length in each})
         points = [(str(n), SeedStats.of([each.get(n) for each in found])) for n in lengths]
-        chart.series.append(_series(", ".join(choices.values()), points))
+        chart.series.append(_series(choices_text(choices), points))
     return chart
 
 

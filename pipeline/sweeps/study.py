@@ -6,8 +6,11 @@ from statistics import fmean, stdev
 from typing import Any
 
 from pipeline.evaluation.intervals import interval_of_mean, wilson
+from pipeline.reporting import glossary
 
 FOLD = "split.fold"
+OPENINGS = "openings"  # a group of metrics: those of `all`, over the shortest positions
+LONGEST_OPENING = 2
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,25 @@ class Outcome:
         """The net's metric, or a baseline's; None if this job has none."""
         source = self.written.get("baselines", {}).get(player, {}) if player else self.written
         group, _, key = name.partition(".")
+        if group == OPENINGS:
+            return _over_openings(source.get("all", {}).get("by_length", []), key)
         found = source.get(group)
         return found if not key else found.get(key) if isinstance(found, dict) else None
+
+    @property
+    def test_id(self) -> Any:
+        return self.written.get("test_hash")
 
     def by_length(self, name: str) -> dict[int, Any]:
         group, _, key = name.partition(".")
         return {row["length"]: row.get(key) for row in self.metric(f"{group}.by_length") or []}
+
+
+def _over_openings(by_length: list[dict[str, Any]], name: str) -> float | None:
+    rows = [r for r in by_length if r["length"] <= LONGEST_OPENING and r.get(name) is not None]
+    if not rows or type(rows[0][name]) is int:
+        return sum(row[name] for row in rows) if rows else None
+    return fmean([row[name] for row in rows], [row["positions"] for row in rows])
 
 
 @dataclass(frozen=True)
@@ -78,3 +94,12 @@ def by_setting(
 
 def is_held_out(outcomes: Iterable[Outcome]) -> bool:
     return all(outcome.metric("held_out") is not False for outcome in outcomes)
+
+
+def choices_text(choices: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in choices.items())
+
+
+def metric_title(name: str) -> str:
+    group, _, key = name.removeprefix("certificate.").partition(".")
+    return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()

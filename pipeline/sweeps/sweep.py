@@ -23,8 +23,10 @@ from pipeline.stages.run import require_store
 from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
 from pipeline.stages.workspace import Workspace, display_path
 from pipeline.sweeps.job import Job
-from pipeline.sweeps.report import PAGE, clear_study, job_title, write_study
-from pipeline.sweeps.study import Outcome
+from pipeline.sweeps.paired import chosen_baseline
+from pipeline.sweeps.report import PAGE, clear_study, write_study
+from pipeline.sweeps.reuse import link_report, tag_runs
+from pipeline.sweeps.study import Outcome, choices_text
 from pipeline.tracking.runs import close_runs_on_interruption
 
 _TEACHING = StudyConfig(
@@ -38,7 +40,9 @@ def checked_jobs(command: str, request: Request) -> list[Settings]:
         command in ("run", "teach", "label"),
         f"`ttt {command} -m` would make its jobs overwrite each other. Use `ttt run -m`.",
     )
-    return checked(command, request.jobs(), request.keys)
+    each = checked(command, request.jobs(), request.keys)
+    chosen_baseline(each[0].study.baseline, [settings.swept for settings in each])
+    return each
 
 
 def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
@@ -53,7 +57,7 @@ def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
         job.discard_stale_outputs(force)
 
     def missing() -> list[str]:
-        return [job_title(job.settings.swept) for job in jobs if job.outcome() is None]
+        return [job.settings.job_title for job in jobs if job.outcome() is None]
 
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
     if missing():
@@ -65,9 +69,9 @@ def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
         _launch_until_done(request, lambda: [], work, missing)
     except (InputError, RunError):
         if len(missing()) < len(jobs):
-            yield _summarise(jobs, folder)
+            yield from _summarise(jobs, folder, request)
         raise
-    yield _summarise(jobs, folder)
+    yield from _summarise(jobs, folder, request)
 
 
 def _key(settings: Settings) -> str:
@@ -82,7 +86,7 @@ def _run_job(command: str, planned: dict[str, Job], settings: Settings) -> None:
             "A job's config changed between the sweep's start and its own. Leave the config "
             "files as they are during a sweep, and use no ${now:...} but in `name`."
         )
-    title = job_title(job.settings.swept)
+    title = job.settings.job_title
     try:
         job.run()
     except (InputError, RunError) as error:
@@ -167,8 +171,21 @@ def _folder(command: str, each: Sequence[Settings]) -> Path:
     return Path(first.root, "reports", "sweeps", name or f"{command}-{value_digest(each)[:8]}")
 
 
-def _summarise(jobs: Sequence[Job], folder: Path) -> str:
+def _fixed_settings(request: Request, settings: Settings) -> str:
+    """What all the jobs have in common, and what the command set for all of them."""
+    fixed = {"game": settings.game, "model": settings.model_name, "seed": str(settings.seed)}
+    fixed |= {group: str(request.choices.get(group)) for group in ("labels", "split")}
+    for line in request.sweep_overrides():
+        key, _, value = line.lstrip("+").partition("=")
+        if key not in ("model", "name", "root") and not key.startswith(("hydra", "study.")):
+            fixed[key] = value
+    unswept = {key: value for key, value in fixed.items() if key not in settings.swept}
+    return choices_text(unswept)
+
+
+def _summarise(jobs: Sequence[Job], folder: Path, request: Request) -> Iterator[str]:
     outcomes, failed, command = [], [], jobs[0].command
+    finished = []
     for job in jobs:
         settings = job.settings
         if (written := job.outcome()) is not None:
@@ -177,11 +194,17 @@ def _summarise(jobs: Sequence[Job], folder: Path) -> str:
             place = job.workspace.reports.name
             folds = settings.split.folds if command == "run" else None
             outcomes.append(Outcome(settings.swept, settings.seed, written, place, folds))
+            finished.append(job)
         else:
-            failed.append(job_title(settings.swept))
+            failed.append(settings.job_title)
     study = jobs[0].settings.study
-    if command == "teach" and study == StudyConfig():
+    baseline = chosen_baseline(study.baseline, [job.settings.swept for job in jobs])
+    if command == "teach" and replace(study, baseline=()) == StudyConfig():
         study = replace(_TEACHING, median=True)
     with locked(folder / ".lock"):
-        summary = write_study(study, outcomes, folder, failed)
-    return f"{summary}\n\nSummary: {display_path(folder / PAGE)}"
+        fixed = _fixed_settings(request, jobs[0].settings)
+        summary = write_study(study, outcomes, folder, failed, baseline, fixed)
+        for job in finished:
+            link_report(job)
+    yield f"{summary}\n\nSummary: {display_path(folder / PAGE)}"
+    tag_runs(finished)

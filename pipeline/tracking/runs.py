@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -139,6 +140,22 @@ def finished_runs(root: Path, tag: str, value: str) -> list[StoredRun]:
     with store.client() as client:
         found = client.search_runs([experiment], wanted)
     return [StoredRun(Run(store, r.info.run_id), r.data.tags, r.data.params) for r in found]
+
+
+def copy_run(root: Path, source: StoredRun, title: str, tags: Mapping[str, str], net: Path) -> None:
+    """A new run with the same parameters, metrics, artifacts and net, under other tags."""
+    kept = {name: value for name, value in source.tags.items() if name != "mlflow.runName"}
+    with open_run(root, title, source.parameters, {**kept, **tags}) as run:
+        run.log_net(net)
+        assert run.store
+        with run.store.client() as client, tempfile.TemporaryDirectory() as folder:
+            names = client.get_run(source.run.id).data.metrics
+            points = [p for name in names for p in client.get_metric_history(source.run.id, name)]
+            for artifact in client.list_artifacts(source.run.id):
+                if not artifact.is_dir:  # the only folder is the net's
+                    path = client.download_artifacts(source.run.id, artifact.path, folder)
+                    client.log_artifact(run.id, path)
+        run.log_metrics((point.key, point.value, point.step) for point in points)
 
 
 def dvc_experiment() -> str | None:

@@ -1,5 +1,6 @@
 """The handlers of the page's requests. Results and values come from here, never the browser."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certify.certificate import certify
+from pipeline.evaluation.certify.certificate import Loss, certify
 from pipeline.game.boards import empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
@@ -21,7 +22,7 @@ from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
-from pipeline.reporting.text import explain
+from pipeline.reporting.text import blame, ends_in_a_loss, explain
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 from pipeline.ui.requests import (
@@ -39,11 +40,14 @@ _MAX_CELLS_COUNTED_IN_FULL = 12
 _SAMPLE_PER_LENGTH = 200
 _SEARCHED_PER_LENGTH, _BUDGET = 20, 2000  # on a game without a table
 _SECONDS_FOR_DISTANCES = 0.3
+_MOST_COUNTED = 100_000
 _CACHE_SIZE = 4096  # positions; each request brings its whole game
 
 
 class GameService:
-    def __init__(self, names: Sequence[str], players: Sequence[PolicyPlayer]) -> None:
+    def __init__(
+        self, names: Sequence[str], players: Sequence[PolicyPlayer], seed: int | None = None
+    ) -> None:
         offered = dict(zip(names, players, strict=True))  # the page tells players apart by name
         self.names, self.players = list(offered), list(offered.values())
         self.game = players[0].policy.game
@@ -54,6 +58,8 @@ class GameService:
         self.is_mistake = lru_cache(_CACHE_SIZE)(self._is_mistake)
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
+        self.seed = Random().getrandbits(64) if seed is None else seed
+        self.times_asked = Counter[str]()
 
     def config(self) -> dict[str, Any]:
         players = [
@@ -110,11 +116,11 @@ class GameService:
     def move(self, request: MoveRequest) -> dict[str, Any]:
         player = self._player(request.player, request.search)
         position = self._replay(request.line)[-1].position()
-        scores, graph = None, None
+        scores, graph, rng = None, None, self._rng(request)
         if isinstance(player.policy, MctsPolicy):
-            visits, estimates = player.policy.trace(position[0])
+            visits, estimates = player.policy.trace(position[0], rng)
             scores, graph = visits[None], _graph(self.game, visits, estimates)
-        cell = player.moves(position, np.random.default_rng(), scores)[0]
+        cell = player.moves(position, rng, scores)[0]
         return {"cell": self.game.move_names[cell], "graph": graph}
 
     def search(self, request: SearchRequest) -> dict[str, Any]:
@@ -124,7 +130,7 @@ class GameService:
         if not isinstance(policy, MctsPolicy):
             raise InputError("That player does not search. Choose an MCTS player.")
         position = self._replay(request.line)[-1].position()
-        return {"graph": _graph(self.game, *policy.trace(position[0]))}
+        return {"graph": _graph(self.game, *policy.trace(position[0], self._rng(request)))}
 
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
@@ -134,10 +140,18 @@ class GameService:
                 small = self.game.cells <= _MAX_CELLS_COUNTED_IN_FULL
                 sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
                 found = certify(player, None if small else sample, budget=_BUDGET)
-                shown = found.shown_loss and asdict(found.shown_loss)
+                shown = found.shown_loss and _for_review(self.game, found.shown_loss)
                 for_page = {"sentences": explain(found), "shown": shown}
                 self.certificates[key] = found.as_json() | for_page
         return self.certificates[key]
+
+    def _rng(self, request: MoveRequest | SearchRequest) -> np.random.Generator:
+        """By the seed, the request and how often it has come, so that other requests change no
+        game, and the next game is another."""
+        if len(self.times_asked) > _MOST_COUNTED:
+            self.times_asked.clear()
+        self.times_asked[key := repr(request)] += 1
+        return np.random.default_rng([self.seed, self.times_asked[key], *key.encode()])
 
     def _exact_moves(self, board: Board) -> ExactMoves:
         return oracle(self.game).moves(board.position(), seconds=_SECONDS_FOR_DISTANCES)
@@ -178,6 +192,11 @@ class GameService:
                 learner.learn(Episode([], states, cells, self.game.winner((len(cells) - 1) % 2)))
                 won += 1
         return learner, won
+
+
+def _for_review(game: Game, loss: Loss) -> dict[str, Any]:
+    heading = "Losing line" if ends_in_a_loss(game, loss.line) else "Drawn line of a won game"
+    return asdict(loss) | {"heading": heading, "blame": f"the move that {blame(loss)}"}
 
 
 def _choices_of(policy: Policy) -> dict[str, Any] | None:

@@ -186,3 +186,30 @@ def test_search_on_each_checkpoint_says_that_it_has_no_values(ttt):
     shown = ttt("grade", "puct:net=run,simulations=2").out
     assert "at 1/net.safetensors, checkpoint 1 of 2" in shown and "gives no values" in shown
     assert "< 1e-300" in ttt("grade", "minimax:temperature=0.0001").out
+
+
+def test_every_submission_gets_a_row_or_a_line(ttt):
+    last_empty = FIRST_EMPTY.replace("index", "rindex")
+    write_files(
+        {
+            "c/ann/bot.py": FIRST_EMPTY,
+            "c/ann/weights.pth": "",
+            "c/bob/bot.py": "def move(board)\n",
+            "c/cy.py": "def move(board):\n    return [1, 2][board.count('X') + 2]\n",
+            "c/dee.py.txt": FIRST_EMPTY,
+            "c/eve/work.ipynb": "{}",
+            "c/fay.zip": "",
+            "c/gus.py": "def move(board):\n    return 10\n",
+            "c/hal.py": last_empty.replace("return", "return 5 if board[4] == '.' else"),
+        }
+    )
+    ran = ttt("grade", "c", "--out", "out", "--json")
+    errors = {line["player"][2:]: line["error"] for line in ran.lines}
+    assert [name for name in errors if not errors[name]] == ["ann/bot.py", "hal.py"]
+    assert "SyntaxError" in errors["bob/bot.py"] and "Rename it" in errors["dee.py.txt"]
+    assert "notebook" in errors["eve/work.ipynb"] and len(errors) == 7
+    assert "Line 2 is: return [1, 2]" in errors["cy.py"] and "on the board" in errors["gus.py"]
+    assert "adapter" not in errors["cy.py"] + errors["gus.py"]
+    page = Path("out/report.html").read_text()
+    assert "The best is c/hal.py" in page and page.index("<th>c/hal") < page.index("<th>c/ann")
+    assert "c/fay.zip is left out" in page and page.count("the move that lost</figcaption>") == 2

@@ -7,6 +7,7 @@ import pytest
 from pipeline import api
 from pipeline.api import Game, PolicyPlayer
 from pipeline.game.notation import replay
+from pipeline.reporting.text import certificate_text
 from tests.naive import NAIVE, Naive
 from tests.support import Scripted
 
@@ -100,3 +101,20 @@ def test_the_command_draws_the_line_and_sets_the_status(ttt):
 def test_a_board_of_594_million_positions_is_walked_in_full_and_counted_by_sample(ttt):
     found = ttt("certify", "random", "--game", "4x5k4", "--json").json
     assert found["sampled_positions"] and len(found["losing_line"]) == 7
+
+
+@pytest.mark.parametrize("player", ["random", "win-or-block", "minimax:depth=3", "minimax:depth=5"])
+def test_a_move_that_only_gave_up_the_win_is_not_said_to_lose(player, ttt):
+    game = ("--game", "3x4k3")
+    found = ttt("certify", player, *game, "--json").json
+    after = " ".join(map(str, found["losing_line"][: found["losing_move"]]))
+    value = -ttt("analyze", after, *game, "--notation", "moves", "--json").json["value"]
+    said = ttt("certify", player, *game).out
+    assert found["losing_move_value"] == value
+    assert ("gave up the win" in said, "move that lost" in said) == (value == 0, value < 0)
+
+
+def test_a_drawn_line_is_headed_as_such():
+    bot = api.load(lambda board: board.index(".") + 1, game="1x3k2")
+    said = certificate_text(api.certify(bot))
+    assert said.startswith("Held to a draw.") and "X 1 gave up the win" in said

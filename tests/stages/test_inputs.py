@@ -70,7 +70,7 @@ def labeller(name, *keys):
 @pytest.fixture
 def sweep(ttt, monkeypatch):
     """Runs a sweep of one job. Gives whether it was reused, and what it reported."""
-    for drawing in ("charts_figure", "save_png", "render_page"):  # half of a tiny sweep's time
+    for drawing in ("charts_figure", "save_figure", "render_page"):  # half of a tiny sweep's time
         monkeypatch.setattr(f"pipeline.sweeps.report.{drawing}", lambda *_, **__: "")
 
     def run(*arguments, command="run"):

@@ -69,7 +69,7 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
 @pytest.mark.slow
 def test_each_study_runs_at_toy_size(study, ttt):
     declared = Request([f"experiment={study}"]).declared
-    assert declared.pop("seed") == "0,1,2,3,4"
+    assert declared.pop("seed") in ("0,1,2,3,4", "range(20)")
     (first, values), *others = ((key, text.split(",")) for key, text in declared.items())
     toy = [f"{first}={values[0]},{values[1]}", *(f"{key}={each[0]}" for key, each in others)]
     ttt("run", f"experiment={study}", *toy, "seed=0", *TOY, *QUIET)

@@ -303,6 +303,46 @@ def test_the_stepper_is_beside_the_board_on_a_phone(open_page):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.95)
 
 
+def test_setting_up_after_a_draw_keeps_who_began_and_the_board_in_place(open_page):
+    page = open_page("o=&moves=5-1-9-3-2-8-4-6-7")
+    page.set_viewport_size({"width": 390, "height": 700})
+    places = [page.locator("#board").bounding_box()]
+    expect(press(page, "Set up").locator("#first")).to_have_value("X")
+    for _ in range(2):  # through an impossible board, to one with four marks each
+        click(page, 7)
+        places.append(page.locator("#board").bounding_box())
+    expect(page.locator("#status")).to_contain_text("X to move; the values are X's")
+    assert places[0] == places[1] == places[2]
+
+
+def test_on_a_phone_each_answer_is_brought_into_view(open_page):
+    page = open_page("o=")
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.locator("#searcher").select_option(label="mcts")
+    page.locator("#iterations").fill("0")
+    expect(press(page, "Search this position").get_by_role("alert")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#search")).to_be_in_viewport()
+    page.locator("#iterations").fill("9")
+    page.locator("summary").click()
+    page.get_by_label("Starting score of cell 2").fill("0,7")
+    with page.expect_request("**/api/search") as asked:
+        press(page, "Search this position")
+    assert asked.value.post_data_json["search"]["start"] == [{"cell": 2, "score": 0.7}]
+    expect(page.locator("#graph")).to_be_in_viewport(ratio=0.9)
+    expect(certify(page, "minimax").locator("#verdict")).to_be_in_viewport(ratio=0.9)
+
+
+def test_neither_set_up_nor_a_reload_drops_anything(open_page):
+    page = press(open_page("learning=true&moves=7-1-8-2-9"), "Set up")
+    expect(press(page, "New game").locator("#watched")).to_contain_text("learned from: 1.")
+    page = certify(open_page(), "win-or-block")
+    before = board(press(press(page, "Forward"), "Forward"))
+    page.reload()
+    expect(page.locator("#step")).to_have_text("Move 2 of 7")
+    assert board(page) == before
+    assert "step" not in press(page, "Return to the game").url
+
+
 def test_the_exports_example_page_plays_from_disk(browser):
     net = api.load("pretrained").policy.net
     Path("example.html").write_text(example_page(module_source(net)))
@@ -316,6 +356,7 @@ def test_the_exports_example_page_plays_from_disk(browser):
     expect(cells.nth(3)).to_be_focused()
     page.get_by_role("button", name="the net opens").click()
     assert sorted(cells.all_text_contents())[-2:] == ["", "X"]
+    expect(page.locator(".last")).to_have_text("X")
 
 
 def test_a_weak_nets_report_is_short_and_fits_a_phone(browser, ttt):
@@ -360,6 +401,11 @@ def test_the_example_page_drops_stones(browser):
     page.locator("#board button").nth(1).click()
     marks = page.locator("#board button").all_text_contents()
     assert marks[21] == "X" and marks.index("O") in (16, 20, 22, 23, 24)
+    page.locator("#board button").nth(3).dblclick()
+    expect(page.locator("#board .X")).to_have_count(2)
+    expect(page.locator(".last")).to_have_text("O")
+    page.get_by_role("button", name="Undo").click()
+    assert page.locator("#board button").all_text_contents() == marks
 
 
 @pytest.mark.slow
@@ -373,6 +419,8 @@ def test_connect_four_has_discs_and_each_columns_value_beside_the_nets_opinion(b
         ]
         expect(page.locator(".cell.top .opinion")).to_contain_text("%")
         expect(page.locator(".cell.top .value")).to_have_text("win in 41")
+        page.set_viewport_size({"width": 390, "height": 700})
+        expect(page.locator(".cell.top .value")).to_have_css("font-size", "11px")
         click(page, 4)
         expect(page.locator(".mark.X")).to_have_css("background-color", "rgb(217, 43, 43)")
         expect(page.locator(".mark.O")).to_have_css("border-radius", "50%")

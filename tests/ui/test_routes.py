@@ -106,3 +106,21 @@ def test_distances_that_take_too_long_are_left_out(monkeypatch):
     judged = [cell for cell in view["cells"] if "value" in cell]
     assert len(judged) == 7 and all(cell["distance"] is None for cell in judged)
     assert [move["mistake"] for move in view["history"][:5]] == [False] * 5
+
+
+@pytest.mark.parametrize("player", ["random", "mcts:iterations=3"])
+def test_a_seed_repeats_the_games_whatever_else_is_asked(player):
+    def games(seed, shading):
+        app = create_app(GameService([player], load_players([player]), seed))
+        client, played = TestClient(app, base_url="http://127.0.0.1"), []
+        for _ in range(3):
+            played.append(line := {"moves": []})
+            for _ in range(4):
+                client.post("/api/view", json={"line": line, "adviser": 0 if shading else None})
+                line["moves"].append(
+                    client.post("/api/move", json={"player": 0, "line": line}).json()["cell"]
+                )
+        return played
+
+    first = games(1, shading=False)
+    assert first == games(1, shading=True) != games(2, shading=False) and first[0] != first[1]

@@ -16,7 +16,7 @@ from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
 from pipeline.evaluation.exact import exact_metrics, sample_size
 from pipeline.evaluation.remarks import remarks
-from pipeline.game.boards import empty_board, play
+from pipeline.game.boards import empty_board, has_line, play
 from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import memory_limit
@@ -38,6 +38,7 @@ class Loss:
     seat: str  # the player's: `first` or `second`
     losing_move: int  # which move of the line, from 1, threw the game away
     chance: float | None = None  # that the player makes all its moves of the line
+    losing_move_value: int = -1  # for the player after that move: 0 if it only gave up a win
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Certificate:
             that proves nothing.
         losing_line, seat, losing_move: Both sides' moves of a shortest game in which it gets less,
             its seat in that game, and the number of the move that lost, from 1; or None.
+        losing_move_value: Its exact value after that move: -1, or 0 if it only gave up a win.
         positions, mistakes: How many were graded, and in how many a possible move is a mistake.
         optimal, optimal_interval: The probability of an optimal move, and its 95% interval if
             `sampled_positions`. With `from_games`, the sample is from games of mixed skill.
@@ -83,6 +85,7 @@ class Certificate:
     likely_loss: Loss | None = None
     budget: int | None = None
     from_games: bool = False
+    losing_move_value: int | None = None
 
     @property
     def perfect(self) -> bool:
@@ -94,7 +97,8 @@ class Certificate:
         """A likely loss says more about a player that samples than a shortest one does."""
         if self.likely_loss or not self.losing_line:
             return self.likely_loss
-        return Loss(self.losing_line, self.seat or "", self.losing_move or 0)
+        value = -1 if self.losing_move_value is None else self.losing_move_value
+        return Loss(self.losing_line, self.seat or "", self.losing_move or 0, None, value)
 
     def as_json(self) -> dict[str, Any]:
         return {"format_version": VERSION, **asdict(self), "perfect": self.perfect}
@@ -183,6 +187,7 @@ def certify_with_metrics(
         walked=walk.queries,
         losing_move=loss.losing_move if loss else None,
         assumptions=[*traits.assumptions, *_determinism_notes(traits, inconsistent_board)],
+        losing_move_value=loss.losing_move_value if loss else None,
         budget=budget,
         from_games=not oracle(game).has_table,
         **response,
@@ -248,7 +253,11 @@ def _loss(game: Game, cells: list[int], seat: int) -> Loss:
     values = oracle(game).values(np.concatenate(boards))
     target = -values[0] if seat else values[0]
     last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= target)
-    return Loss([game.move_names[cell] for cell in cells], SEATS[seat], last_safe + 1)
+    end = play(boards[-1], np.array(cells[-1:]))
+    # For the side to move, as the others are: a line at the end is its opponent's.
+    values = np.append(values, -game.line_result * has_line(game, end, -1))
+    line = [game.move_names[cell] for cell in cells]
+    return Loss(line, SEATS[seat], last_safe + 1, None, -int(values[last_safe + 1]))
 
 
 def _determinism_notes(traits: Traits, inconsistent_board: str | None) -> list[str]:

@@ -101,4 +101,4 @@ def main() -> None:
                 reply(error=str(error))
                 continue
             reply(error=str(error), advice_follows=True)
-            reply(advice=error.remedy or own.advice())
+            reply(advice=own.advice(error))

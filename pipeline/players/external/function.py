@@ -25,7 +25,7 @@ from pipeline.players.external.conventions import (
 )
 from pipeline.players.external.kaggle import KaggleAgent
 from pipeline.runtime.rng import rng_state
-from pipeline.runtime.usercode import describe, install_hint, local_imports
+from pipeline.runtime.usercode import describe, install_hint, local_imports, source_line
 
 _BOARDS_TRIED = 16  # under each other convention
 _NUMBERS = " For X and O as 1 and -1 set marks=signed, and for 1 and 2, marks=digits."
@@ -40,6 +40,7 @@ class BotError(InputError):
     """A function failed on one board."""
 
     remedy = ""  # if that is known without trying anything
+    is_of_type = False  # it may have been handed the wrong kind of object
 
 
 class FunctionPolicy:
@@ -115,7 +116,7 @@ class FunctionPolicy:
         try:
             return self.predict_without_advice(boards)
         except BotError as error:
-            raise InputError(f"{error}\n{error.remedy or self.advice()}") from None
+            raise InputError(f"{error}\n{self.advice(error)}") from None
 
     def predict_without_advice(self, boards: Boards) -> Prediction:
         if self.batches:
@@ -130,8 +131,10 @@ class FunctionPolicy:
                 raise
         return self.batches.predict(boards)
 
-    def advice(self) -> str:
-        """After a failure: the options under which it plays legal moves, found by trying them."""
+    def advice(self, error: BotError) -> str:
+        """The options under which it plays legal moves, found by trying them."""
+        if error.remedy:
+            return error.remedy
         if self.options.style == "kaggle":
             return (
                 "It must return an open column, counted from 0. If it keeps a record of its own "
@@ -151,6 +154,8 @@ class FunctionPolicy:
                     return _options_advice(spec, options, bases)
                 if not spec and self._plays(options, texts):
                     return "It plays other boards, so mend it for this one."
+        if self.has_answered or not error.is_of_type:
+            return "Mend it for this board."
         batch = " If it takes a batch, board=array shows why it fails." * (not self.options.board)
         name, move = self.function_name, self.game.move_word
         return _ADAPTER.format(batch=batch, board=texts[-1], move=move, name=name)
@@ -181,7 +186,9 @@ class FunctionPolicy:
             mover = options.movers[side_to_move(text) == "O"]
             answer = call(mover, options.argument(self.game, text))
         except (Exception, SystemExit) as cause:
-            error = BotError(fault(self.name, f"raised {describe(cause)}", self.game, text))
+            shown = fault(self.name, f"raised {describe(cause)}", self.game, text)
+            error = BotError("\n".join([shown, *source_line(cause)]))
+            error.is_of_type = isinstance(cause, TypeError | AttributeError)
             error.remedy = install_hint(cause)
             raise error from None
         cell = options.cell(self.game, text, answer)

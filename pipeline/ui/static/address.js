@@ -1,5 +1,5 @@
 // The game and the choices in the address, so that they survive a reload and can be shared.
-import { initialState, playerNamed, replay } from "./state.js";
+import { initialState, isReviewing, playerNamed, replay } from "./state.js";
 
 const FLAGS = ["learning", "editing", "paused"];
 
@@ -23,6 +23,8 @@ function fields(state) {
     shade: state.adviser ?? "",
     values: state.showValues,
     ...Object.fromEntries(FLAGS.map((flag) => [flag, state[flag]])),
+    judged: isReviewing(state) ? state.proof.player : state.stepToRestore === null ? "" : state.judged,
+    step: state.step ?? state.stepToRestore ?? "",
     options: JSON.stringify(state.options),
     watched: JSON.stringify(state.watched),
   };
@@ -49,8 +51,10 @@ export function stateAt(hash, config) {
   const line = { setup: given.setup, first: given.first, moves: given.moves.split("-").filter(Boolean).map(Number) };
   if (!isLine(line)) notices.add("The game in the address is damaged, so this is a new one.");
   const options = Object.entries(parsed(given.options) ?? {});
+  const judged = player(given.judged);
   return {
     ...state,
+    ...(judged && /^\d{1,2}$/.test(given.step) && { judged, stepToRestore: Number(given.step) }),
     line: isLine(line) ? line : state.line,
     starts: given.starts === "O" ? "O" : "X",
     seats: { X: player(given.x), O: player(given.o) },

@@ -13,20 +13,26 @@ export function draw(state) {
   const line = shownLine(state);
   const { marks, history, next, last } = replay(config, line);
   const graphed = state.graph?.moves.map(({ cell }) => cell);
-  const losingMove = isReviewing(state) ? state.proof.losingMove : null;
   drawBoard(config, view?.cells ?? marks.map((mark) => ({ mark })), { showValues, last, graphed });
-  drawHistory(view?.history ?? history, showValues, losingMove);
+  drawHistory(view?.history ?? history, showValues, isReviewing(state) ? state.proof : {});
   drawGraph(state.graph, config.move_word);
   drawSearchForm(state);
   drawButtons(state);
   drawChoices(state);
   setText("status", status(state, next));
-  setText("problem", state.problem);
+  drawProblem(state);
   setText("notice", state.notice);
   setText("legend", legend(state));
   setText("verdict", state.proof?.text ?? "");
   document.querySelector("main").setAttribute("aria-busy", state.busy);
   if (focused?.closest("[hidden]")) (isReviewing(state) ? byId("forward").focus() : focusBoard());
+}
+
+// Beside the control that caused it, which on a phone is far from the board.
+function drawProblem({ problem, refusal }) {
+  const before = byId(refusal ? "search-form" : "game-buttons");
+  if (before.nextElementSibling !== byId("problem")) before.after(byId("problem"));
+  setText("problem", refusal || problem);
 }
 
 function drawButtons(state) {
@@ -77,10 +83,10 @@ function status(state, next) {
   const ending = view?.result && (view.result === "draw" ? "A draw." : `${view.result} has won${view.cells.some((cell) => cell.losing) ? ": the other side completed a line" : ""}.`);
   if (state.editing && !isReviewing(state)) {
     const turn = ending || (view ? `${next} to move${state.showValues ? `; the values are ${next}'s` : ""}.` : "");
-    return `Click a cell to cycle X, O and empty. ${turn}`;
+    return `Setting up. ${turn}`;
   }
   if (ending) return ending;
-  if (isReviewing(state)) return `Losing line: ${next} to move`;
+  if (isReviewing(state)) return `${proof.heading}: ${next} to move`;
   const machine = machineAt(state, next);
   if (machine === null) return `${next} to move`;
   if (state.paused) return `Paused. Press Resume for ${machine} to play ${next}.`;
@@ -91,6 +97,7 @@ function legend(state) {
   const adviser = state.learning ? "the learner" : shownAdviser(state);
   const ring = state.showValues ? ": green if that move is right, and red if it is a mistake." : ".";
   return [
+    state.editing && "Click a cell to cycle X, O and empty.",
     state.showValues && "Each cell that can be played shows the exact result for the side to move, and the moves to the end.",
     !state.config.exact && "This game is too large to solve here, so there are no exact values.",
     adviser && `Shading shows the move scores of ${adviser}, and a ring marks its top move${ring}`,

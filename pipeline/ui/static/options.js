@@ -5,18 +5,23 @@ import { playerNamed } from "./state.js";
 const NUMBERS = ["iterations", "playouts", "exploration"];
 
 export function buildSearchForm({ stacks, move_word, limits }) {
-  for (const name of NUMBERS) byId(name).max = limits[name];
+  for (const name of ["iterations", "playouts"]) byId(name).max = limits[name];
   for (let cell = 1; cell <= stacks.length; cell++) {
-    const input = Object.assign(element("input"), { type: "number", step: "any", placeholder: cell });
+    // Text, since a number field drops a decimal comma without a word.
+    const input = Object.assign(element("input"), { type: "text", inputMode: "decimal" });
     input.setAttribute("aria-label", `Starting score of ${move_word} ${cell}`);
     input.style.setProperty("--colour", cellColour(cell));
-    byId("starts").append(input);
+    const label = element("label", "", `${move_word.replace("column", "col.")} ${cell}`);
+    label.append(input);
+    byId("starts").append(label);
   }
 }
 
+const startInputs = () => [...byId("starts").querySelectorAll("input")];
+
 export function readForm() {
   const texts = Object.fromEntries([...NUMBERS, "playout"].map((name) => [name, byId(name).value]));
-  return { ...texts, greedy: byId("greedy").checked, start: [...byId("starts").children].map((input) => input.value) };
+  return { ...texts, greedy: byId("greedy").checked, start: startInputs().map((input) => input.value) };
 }
 
 export function drawSearchForm(state) {
@@ -26,7 +31,7 @@ export function drawSearchForm(state) {
   // A field is left alone if it already says so, or a half-typed number would be wiped.
   const fill = (input, value) => input.value === String(value) || (input.value = value);
   for (const name of [...NUMBERS, "playout"]) fill(byId(name), form[name]);
-  [...byId("starts").children].forEach((input, index) => fill(input, form.start[index] ?? ""));
+  startInputs().forEach((input, index) => fill(input, form.start[index] ?? ""));
   byId("greedy").checked = form.greedy;
 }
 
@@ -38,7 +43,7 @@ export function requested(state, name) {
 
 function checked(form, player, limits) {
   const number = (label, text, low, high, whole) => {
-    const value = text === "" ? NaN : Number(text);
+    const value = String(text).trim() === "" ? NaN : Number(String(text).replace(",", "."));
     if (value >= low && value <= high && (!whole || Number.isInteger(value))) return value;
     const range = `from ${low.toLocaleString("en")} to ${high.toLocaleString("en")}`;
     throw new Error(`${label} of ${player} must be a ${whole ? "whole " : ""}number ${range}.`);
@@ -50,7 +55,7 @@ function checked(form, player, limits) {
     exploration: number("Exploration", form.exploration, 0, limits.exploration),
     playout: form.playout,
     greedy: form.greedy,
-    start: form.start.flatMap((text, index) => (text === "" ? [] : { cell: index + 1, score: score(text, index + 1) })),
+    start: form.start.flatMap((text, index) => (String(text).trim() === "" ? [] : { cell: index + 1, score: score(text, index + 1) })),
   };
 }
 

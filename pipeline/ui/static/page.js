@@ -30,14 +30,16 @@ function set(changes) {
 
 // A change by the person or by a machine's move, after which the server is asked what follows.
 function change(changes) {
-  set({ ...changes, problem: "", busy: true });
+  set({ ...changes, problem: "", refusal: "", busy: true });
   refresh();
 }
 
-// The game that this replaces stays one step back in the browser's history.
+// The game that this replaces stays one step back in the browser's history, and the learner sees it.
 function replaceGame(changes) {
+  const mayBeWon = state.line.moves.length > 0 && (state.view === null || state.view.result);
+  const watched = [...state.watched, ...(state.learning && mayBeWon ? [state.line] : [])].slice(-config.limits.watched);
   if (state.line.moves.length || /[XO]/.test(state.line.setup)) history.pushState(null, "", location.href);
-  change({ editing: false, paused: false, step: null, graph: null, notice: "", ...changes });
+  change({ editing: false, paused: false, step: null, graph: null, notice: "", watched, ...changes });
 }
 
 async function refresh() {
@@ -119,8 +121,7 @@ function pick(cell) {
 }
 
 function newGame() {
-  const seen = state.learning && state.view?.result ? [state.line] : [];
-  replaceGame({ line: newLine(config, state.starts), watched: [...state.watched, ...seen].slice(-config.limits.watched) });
+  replaceGame({ line: newLine(config, state.starts) });
 }
 
 function undo() {
@@ -129,8 +130,8 @@ function undo() {
 
 function toggleSetUp() {
   if (state.editing) return change({ editing: false });
-  const { marks, next } = replay(config, state.line);
-  replaceGame({ line: { setup: marks.join(""), first: next, moves: [] }, editing: true });
+  const { marks, began } = replay(config, state.line);
+  replaceGame({ line: { setup: marks.join(""), first: began, moves: [] }, editing: true });
 }
 
 function chooseFirst(first) {
@@ -138,7 +139,8 @@ function chooseFirst(first) {
   change({ starts: state.editing ? state.starts : first, line: hasBegun ? state.line : { ...state.line, first } });
 }
 
-async function certify() {
+// `step` is where a losing line opens.
+async function certify(step = 0) {
   const player = state.judged;
   const title = described(state, player);
   const pending = { player, text: `${title}: looking for a game that beats it…` };
@@ -146,15 +148,26 @@ async function certify() {
   try {
     const found = await ask("certificate", requested(state, player), config);
     if (state.proof !== pending) return;
-    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, line: found.shown?.line, losingMove: found.shown?.losing_move };
-    if (!proof.line || state.learning) return set({ proof });
-    change({ proof, step: 0 });
+    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, ...found.shown };
+    if (!proof.line || state.learning) return showVerdict(proof);
+    change({ proof, step: Math.min(step, proof.line.length), stepToRestore: null });
     byId("forward").focus({ preventScroll: true });
     byId("status").scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (error instanceof Restarted) return reload();
-    if (state.proof === pending) set({ proof: { player, text: error.message } });
+    if (state.proof === pending) showVerdict({ player, text: error.message });
   }
+}
+
+function showVerdict(proof) {
+  set({ proof, stepToRestore: null });
+  byId("verdict").scrollIntoView({ block: "nearest" });
+}
+
+// The address names only the player and the step, so that a verdict always comes from the server.
+function open(changes) {
+  change(changes);
+  if (state.stepToRestore !== null) certify(state.stepToRestore);
 }
 
 async function search(event) {
@@ -163,10 +176,13 @@ async function search(event) {
   const title = graphTitle(state.searcher, "in this position");
   try {
     const { graph } = await ask("search", { line: shownLine(state), ...requested(state, state.searcher) }, config);
-    if (asked === JSON.stringify(shownLine(state))) change({ graph: { ...graph, title } });
+    if (asked !== JSON.stringify(shownLine(state))) return;
+    change({ graph: { ...graph, title } });
+    byId("graph").scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (error instanceof Restarted) return reload();
-    set({ problem: error.message });
+    set({ refusal: error.message });
+    byId("problem").scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -196,7 +212,7 @@ const clicks = {
   new: newGame,
   undo,
   setup: toggleSetUp,
-  certify,
+  certify: () => certify(),
   pause: () => change({ paused: !state.paused }),
   back: () => change({ step: state.step - 1 }),
   forward: () => change({ step: state.step + 1 }),
@@ -210,7 +226,7 @@ byId("watch").addEventListener("change", ({ target }) => change({ learning: targ
 byId("first").addEventListener("change", ({ target }) => chooseFirst(target.value));
 byId("search-form").addEventListener("submit", search);
 byId("search-form").addEventListener("input", ({ target }) => target.id === "searcher" || changeOptions());
-addEventListener("popstate", () => change(stateAt(location.hash, config)));
+addEventListener("popstate", () => open(stateAt(location.hash, config)));
 
 byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row${config.rules && `. ${config.rules}`}`;
 document.documentElement.style.setProperty("--columns", config.columns);
@@ -219,4 +235,4 @@ buildBoard(config, pick);
 buildSearchForm(config);
 const restarted = history.state?.restarted;
 history.replaceState(null, "");
-change({ notice: [restarted && RESTARTED, state.notice].filter(Boolean).join(" ") });
+open({ notice: [restarted && RESTARTED, state.notice].filter(Boolean).join(" ") });

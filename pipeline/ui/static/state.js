@@ -20,13 +20,15 @@ export function initialState(config) {
     // Only for this visit.
     judged: players[0].name,
     searcher: players.find((player) => player.search).name, // whose options the form shows
-    proof: null, // { player, text, line, losingMove }
+    proof: null, // { player, text }, and for a losing line also { line, losing_move, heading, blame }
     step: null, // how much of the proof's losing line is shown, in place of the game
+    stepToRestore: null, // from the address, until the proof has come
     notice: "",
     // What the server has said of the shown position.
     view: null,
     graph: null,
     problem: "",
+    refusal: "", // of a search
     busy: true,
   };
 }
@@ -52,6 +54,7 @@ export function replay(config, { setup, first, moves }) {
   const marks = [...setup];
   const lead = marks.filter((mark) => mark === "X").length - marks.filter((mark) => mark === "O").length;
   let next = lead === 0 ? first : lead > 0 ? "O" : "X";
+  const began = lead === 0 ? first : other(next); // and so moves whenever the counts are equal
   const history = [];
   let last = null;
   for (const move of moves) {
@@ -59,7 +62,7 @@ export function replay(config, { setup, first, moves }) {
     history.push({ cell: move, mark: (marks[last] = next) });
     next = other(next);
   }
-  return { marks, history, next, last };
+  return { marks, history, next, last, began };
 }
 
 export const machineAt = (state, mark) => (state.learning ? null : state.seats[mark]);
