@@ -90,7 +90,7 @@ def _best_response_sentences(certificate: Certificate) -> list[str]:
         return ["But even the best opponent has a chance of that below 1e-300."]
     first, second = map(chance, certificate.failure_chance.values())
     result = {
-        0: f"beats it in {first} of games when it moves first, and {second} when it moves second",
+        0: f"beats it in {first} of games when it moves first, and {second} when it is second",
         1: f"keeps it from winning in {first} of games when it moves first",
         -1: f"keeps it from winning in {second} of games when it moves second",
     }[certificate.value]

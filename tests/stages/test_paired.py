@@ -27,8 +27,8 @@ def outcomes(scores, **more):
     ]
 
 
-def written(jobs, baseline={}, study=StudyConfig()):
-    write_study(study, jobs, Path("s/s/s"), [], baseline, "game=3x3k3")
+def written(jobs, baseline=(), study=StudyConfig()):
+    write_study(study, jobs, Path("s/s/s"), [], dict(baseline), "game=3x3k3")
     return Path("s/s/s/summary.html").read_text()
 
 
