@@ -2,5 +2,6 @@ root: .         # holds data/, checkpoints/, reports/ and the MLflow store
 name: null      # a subfolder of those three, to keep a run apart from the others
 seed: 0
 game: 3x3k3
+device: cpu     # or cuda: where nets play in evaluation and teaching; see also train.accelerator
 tracking: true  # log to MLflow
 name_models_by: kind  # line_large is called line, unless both run; or file

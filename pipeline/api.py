@@ -287,6 +287,8 @@ def certify(
     sample: int | None = None,
     exhaustive: bool = False,
     budget: int = certificate.BUDGET,
+    prove: bool = False,
+    start: BoardLike | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Certificate:
@@ -298,6 +300,8 @@ def certify(
         exhaustive: Count them in every position, even of a large game.
         budget: On a game whose table is not in memory, the positions to ask about in each seat.
             Such a search can find a loss, but seldom makes a proof.
+        prove: On such a game, walk on past the budget to a proof or a lost game.
+        start: A board, as `analyze` takes it, to prove it from, with the player to move.
         game, seed, **options: As for `load`. The seed also draws the sample.
 
     Returns:
@@ -311,7 +315,11 @@ def certify(
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
     require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
     loaded = load(player, game=game, seed=seed, **options)
-    return certificate.certify(loaded, sample, seed=seed, exhaustive=exhaustive, budget=budget)
+    board = None if start is None else _read(start, loaded.policy.game)
+    scope = certificate.Scope(
+        sample, exhaustive, seed, budget=budget, prove=prove or bool(board), start=board
+    )
+    return certificate.certify_with_metrics(loaded, scope).certificate
 
 
 def match(

@@ -11,6 +11,7 @@ sample: null       # seek no small set, but mine hard examples in samples of thi
 net: null          # and start from this file's weights
 # For goal=unbeatable:
 games: 20000       # games of mixed skill, whose positions the first round trains on
+position: null     # walk from this board, with the net to move
 # For both kinds of mining:
 steps: 500         # optimiser steps in each round after the first
 decay: 0.7         # the learning rate's decay per round

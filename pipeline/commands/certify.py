@@ -1,11 +1,15 @@
 """`ttt certify`"""
 
+from argparse import Namespace
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, at_least, print_result
-from pipeline.evaluation.certify.certificate import BUDGET, certify
+from pipeline.commands.flags import Parser, at_least, board_reader, print_result
+from pipeline.evaluation.certify.certificate import BUDGET, Scope, certify_with_metrics
+from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
+from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import certificate_text
+from pipeline.runtime.inputs import code_digest, files_digest, fingerprint
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
 
@@ -24,22 +28,41 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--budget",
         type=at_least(1),
-        default=BUDGET,
         metavar="N",
-        help="on a game too large for memory, the positions per seat (default: %(default)s)",
+        help=f"on a game too large for memory, the positions per seat (default: {BUDGET})",
     )
+    parser.add_argument(
+        "--prove", action="store_true", help="on such a game, walk on to a proof or a lost game"
+    )
+    parser.add_argument(
+        "--start", metavar="BOARD", help="prove it from this position, with the player to move"
+    )
+    parser.add_board_flags()
     parser.add_seed()
     flags = parser.read(arguments)
     if flags.game:
         oracle(flags.game).require_answers()
     player = load_player(flags.player, flags.game, flags.seed)
-    certificate = certify(
-        player, flags.sample, seed=flags.seed, exhaustive=flags.exhaustive, budget=flags.budget
-    )
+    certificate = certify_with_metrics(player, _scope(flags, player.policy.game)).certificate
+    start = f", from {certificate.start}" if certificate.start else ""
     size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
-    text = f"{flags.player} on {certificate.game}{size}\n{certificate_text(certificate)}"
+    text = f"{flags.player} on {certificate.game}{size}{start}\n{certificate_text(certificate)}"
     print_result(flags, certificate.as_json(), text)
     if flags.require and not getattr(certificate, flags.require):
         note(f"ttt: {flags.player} was not proved {flags.require}.")
         return 1
     return 0
+
+
+def _scope(flags: Namespace, game: Game) -> Scope:
+    start = (
+        None if flags.start is None else board_reader(flags, game).read(flags.start, flags.to_move)
+    )
+    prove, checkpoint = flags.prove or bool(start and not flags.budget), None
+    if prove:
+        player = [flags.player, files_digest(flags.player), flags.seed]
+        checkpoint = WalkCheckpoint(fingerprint(*player, str(game), start, code_digest()))
+    counting = (flags.sample, flags.exhaustive, flags.seed)
+    return Scope(
+        *counting, budget=flags.budget or BUDGET, prove=prove, start=start, checkpoint=checkpoint
+    )

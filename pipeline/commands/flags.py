@@ -15,6 +15,7 @@ from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
 from pipeline.reading.file_layout import FileHints
+from pipeline.runtime.device import DEVICES, chosen_device, require_device
 
 LOOPBACK = "127.0.0.1"
 
@@ -34,12 +35,14 @@ class Parser(ArgumentParser):
     ) -> None:
         super().__init__(f"ttt {command}", description=description, allow_abbrev=False)
         self.takes_players = players
-        self.set_defaults(game=None, to_move=None, base=None)
+        self.set_defaults(game=None, to_move=None, base=None, device=None)
         if game:
             self.add_argument(
                 "--game",
                 help="ROWSxCOLSkK[-gravity][-misere] or connect4 (default: 3x3k3, or a file's own)",
             )
+        if players:
+            self.add_argument("--device", choices=DEVICES, help="where nets run (default: cpu)")
         if json:
             self.add_argument("--json", action="store_true", help="print JSON alone")
 
@@ -63,6 +66,8 @@ class Parser(ArgumentParser):
                 setattr(flags, name, [word.removeprefix(_ESCAPE) for word in value])
         flags.game = None if flags.game is None else Game.parse(flags.game)
         warn_if_transposed(flags.game)
+        require_device(flags.device or "cpu")
+        chosen_device.set(flags.device or "cpu")
         return flags
 
     def add_seed(self, default: int | None = 0) -> None:

@@ -6,6 +6,7 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.positions import GIVEN, SAMPLES
 from pipeline.errors import require
 from pipeline.game.notation import warn_if_transposed
+from pipeline.runtime.device import require_device
 from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import Target
 from pipeline.search.oracle import oracle
@@ -53,10 +54,13 @@ def _require_effect(settings: Settings, typed: Collection[str]) -> None:
 
 def require_runnable(command: str, settings: Settings) -> None:
     game = settings.rules
+    require_device(settings.device)
     if command in ("run", "dataset", "label", "teach"):
-        if settings.labels.kind == "traps" or command == "teach":
+        walks = command == "teach" and settings.teach.goal == "unbeatable"
+        if settings.labels.kind == "traps" or (command == "teach" and not walks):
             oracle(game).require_table()
-        if settings.labels.kind == "minimax" and settings.positions.file:
+        has_own_boards = settings.positions.file or (walks and settings.teach.position)
+        if settings.labels.kind == "minimax" and has_own_boards:
             oracle(game).require_answers()
         elif settings.labels.kind == "minimax":
             shortest = next(n for n, count in enumerate(settings.positions.draws(game)) if count)

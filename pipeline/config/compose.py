@@ -281,6 +281,8 @@ def _as_hydra_takes_it(override: str) -> str:
     key, _, value = override.partition("=")
     if key.lstrip("+") in PLUGINS and value.startswith("{"):
         return _forced(override)
+    if key == "+device":
+        return _forced(override)
     if key in ("+experiment", *(f"+{group}" for group in PLUGINS)):
         return override[1:]
     is_added = re.fullmatch(rf"\+(?!hydra\.)\w+\.[\w.]+|{_OPEN_MAPPINGS}", key)

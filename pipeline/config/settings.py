@@ -60,6 +60,7 @@ class Settings:
     evaluate: EvalConfig
     teach: TeachConfig
     study: StudyConfig = StudyConfig()
+    device: str = "cpu"
     required: bool = True  # someone asked for this model; it is not merely among the defaults
     sweep: str | None = None  # the name of the sweep that this is a job of
     swept: dict[str, str] = field(default_factory=dict)  # and this job's values

@@ -12,7 +12,15 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.errors import require
 from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
 from pipeline.evaluation.metrics import Measure, optimality_measures, value_measures
-from pipeline.game.boards import Boards, expand_classes, lengths, line_class_keys, live_keys
+from pipeline.game.boards import (
+    Boards,
+    expand,
+    expand_classes,
+    is_finished,
+    lengths,
+    line_class_keys,
+    live_keys,
+)
 from pipeline.game.policy import PolicyPlayer, PredictsValues, Traits, predict
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
@@ -61,6 +69,29 @@ def exact_metrics_on(player: PolicyPlayer, boards: Boards) -> Metrics:
     """The player's metrics over these boards, with repeats counted."""
     parts = (boards[rows] for rows in chunks(len(boards), _CHUNK))
     return _accumulate(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
+
+
+def exact_metrics_from(
+    player: PolicyPlayer, start: Boards, sample: int | None, exhaustive: bool, seed: int
+) -> Metrics:
+    """The player's metrics over the positions that can follow `start`. A length with more than
+    `sample` of them keeps that many at random, and the next length follows from those."""
+    game, rng = player.policy.game, np.random.default_rng([seed, _RNG_STREAM])
+    require(
+        oracle(game).has_table or not exhaustive,
+        f"{game} is too large to evaluate in full. Give a sample's size.",
+    )
+    usual = _SAMPLE_PER_LENGTH if oracle(game).has_table else _SEARCHED_PER_LENGTH
+    most, plies, is_sample = None if exhaustive else sample or usual, [start], False
+    while len(plies[-1]):
+        boards = expand(game, plies[-1], *np.nonzero(game.legal_moves(plies[-1])), False).boards
+        boards = boards[~is_finished(game, boards)]
+        plies.append(rng.permutation(boards)[:most])
+        is_sample |= len(plies[-1]) < len(boards)
+    boards = np.concatenate(plies)
+    parts = (boards[rows] for rows in chunks(len(boards), _CHUNK))
+    batches = ((part, np.ones(len(part))) for part in parts)
+    return _accumulate(player, batches, None if is_sample else len(boards), False)
 
 
 def _accumulate(

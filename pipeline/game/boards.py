@@ -150,6 +150,22 @@ def class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     return _least_keys(boards, game.symmetries)
 
 
+def position_keys(game: Game, boards: Boards, symmetric: bool) -> NDArray[np.int64]:
+    """(n,): one number per board or per class. Unlike the keys above, they are no hashes on any
+    game that can be solved or searched, so a proof may rest on them."""
+    if not (game.gravity and (game.rows + 1) * game.columns < 64):
+        return class_keys(game, boards) if symmetric else board_keys(boards)
+    bits = np.empty(game.cells, dtype=np.int64)  # of a bitboard with a spare bit per column
+    bits[game.stacks] = 1 << np.arange(game.columns)[:, None] * (game.rows + 1) + np.arange(
+        game.rows
+    )
+    powers = bits[game.symmetries[: None if symmetric else 1]]
+    keys = np.empty(len(boards), dtype=np.int64)
+    for part in chunks(len(boards), _CHUNK):  # the mover's stones, plus all stones
+        keys[part] = (powers @ np.array([0, 2, 1])[boards[part]].T).min(axis=0)
+    return keys
+
+
 def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     """(n,): one number per board, shared by its images under `line_symmetries`."""
     return _least_keys(boards, game.line_symmetries)

@@ -73,20 +73,25 @@ def is_playable(game: Game, text: str, cell: int) -> bool:
     return text[cell] == "." and next_cell(game, text, game.move_names[cell]) == cell
 
 
-def cells_played(game: Game, moves: Sequence[int]) -> list[int]:
+def cells_played(game: Game, moves: Sequence[int], start: str | None = None) -> list[int]:
     """The cell, from 0, of each of a game's named moves."""
-    unfilled = dict(enumerate(game.stacks.tolist(), 1))
+    unfilled = {
+        move: [cell for cell in stack if not start or start[cell] == "."]
+        for move, stack in enumerate(game.stack_lists, 1)
+    }
     try:
         return [unfilled[move].pop(0) for move in moves]
     except LookupError:
         raise InputError(f"These moves cannot be played on {game}. Check them.") from None
 
 
-def replay(game: Game, moves: Sequence[int]) -> list[str]:
-    """The board after each named move of a game that X began."""
-    marks = ["."] * game.cells
+def replay(
+    game: Game, moves: Sequence[int], start: str | None = None, first: str | None = None
+) -> list[str]:
+    """The board after each named move, by default of a game that X began on the empty board."""
+    marks = list(start or "." * game.cells)
     frames = []
-    for turn, cell in enumerate(cells_played(game, moves)):
+    for turn, cell in enumerate(cells_played(game, moves, start), first == "O"):
         marks[cell] = "XO"[turn % 2]
         frames.append("".join(marks))
     return frames

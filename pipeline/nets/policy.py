@@ -9,16 +9,20 @@ import torch
 from torch import nn
 
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Prediction, mask_scores
+from pipeline.game.policy import TIE, Prediction, mask_scores, top_moves
 from pipeline.game.provenance import Provenance
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.tensors import checksum, storable
-from pipeline.nets.torch_state import evaluating
+from pipeline.nets.torch_state import evaluating, full_float32
+from pipeline.runtime.device import chosen_device, on_device
 from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import in_parallel
 
 _ACTIVATIONS_PER_BATCH = 1 << 18  # keeps a layer's activations in the processor's cache
+_GPU_BATCH_FACTOR = 128  # a layer's activations then take 128 MB
+_FEWEST_FOR_A_GPU = 16
+_NEAR_TIE = 20 * TIE
 
 
 class NetPolicy(ModulePolicy):
@@ -26,7 +30,8 @@ class NetPolicy(ModulePolicy):
 
     def __init__(self, net: Net, provenance: Provenance = Provenance()) -> None:
         super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
-        self.net = net
+        self.net, self.device = net, chosen_device.get()
+        self.copy: nn.Module | None = None  # of the module, on that device
         self.lent_weights: str | None = None  # their checksum, once a caller has the module
         self.traits = replace(
             self.traits,
@@ -38,7 +43,11 @@ class NetPolicy(ModulePolicy):
         )
 
     def predict(self, boards: Boards) -> Prediction:
-        scores, values = self._built_in(boards) if self.net.built_in else super().predict(boards)
+        if not self.net.built_in:
+            scores, values = super().predict(boards)
+        else:
+            is_worth_it = self.device != "cpu" and len(boards) >= _FEWEST_FOR_A_GPU
+            scores, values = self._on_gpu(boards) if is_worth_it else self._built_in(boards)
         if values is None and self.net.output == "move_values":
             values = np.tanh(mask_scores(self.game, boards, scores).max(axis=1) / 2)
         return scores, values
@@ -60,6 +69,25 @@ class NetPolicy(ModulePolicy):
             in_parallel(work, len(batches), grain=1)
         return scores, values.clip(-1, 1) if self.net.has_value_head else None
 
+    def _on_gpu(self, boards: Boards) -> Prediction:
+        """Where rounding could decide a move or a value, the CPU's answer counts."""
+        self.copy = self.copy or deepcopy(self.module).to(self.device).eval()
+        self.copy.load_state_dict(self.module.state_dict())  # which a caller may have changed
+        scores, values = np.empty(boards.shape, np.float32), np.zeros(len(boards), np.float32)
+        with torch.no_grad(), full_float32():
+            for part in chunks(len(boards), self.batch_size * _GPU_BATCH_FACTOR):
+                own = net_outputs(self.copy, input_for(self.copy, boards[part]))
+                scores[part] = own[0].cpu().numpy()
+                if own[1] is not None:
+                    values[part] = own[1].cpu().numpy()
+        is_close = top_moves(self.game, boards, scores, _NEAR_TIE).sum(axis=1) > 1
+        is_close |= np.abs(np.abs(values) - 0.5) < _NEAR_TIE
+        scores[is_close], settled = self._built_in(boards[is_close])
+        if settled is None:
+            return scores, None
+        values[is_close] = settled
+        return scores, values.clip(-1, 1)
+
     def lend_module(self) -> nn.Module:
         """The caller may add hooks or replace layers, so equivariance is no longer assumed."""
         if self.lent_weights is None:
@@ -77,9 +105,17 @@ class NetPolicy(ModulePolicy):
 
     def in_float64(self) -> "NetPolicy":
         """A float64 copy of a built-in net, so that rounding cannot change its moves."""
+        return self._in(torch.float64)
+
+    def in_bfloat16(self) -> "NetPolicy":
+        """A copy that is twice as fast where that is supported, with scores off by about 0.1."""
+        return self._in(torch.bfloat16)
+
+    def _in(self, dtype: torch.dtype) -> "NetPolicy":
         if not self.net.built_in:
             return self
-        return NetPolicy(replace(self.net, module=deepcopy(self.module).double()))
+        with on_device(self.device):
+            return NetPolicy(replace(self.net, module=deepcopy(self.module).to(dtype)))
 
     @property
     def batch_size(self) -> int:

@@ -53,6 +53,10 @@ class PuctPolicy:
         lack = () if self.has_values else (_NO_VALUES,)
         return replace(traits, warnings=traits.warnings + lack)
 
+    def for_proof(self) -> "PuctPolicy":
+        net = self.net.in_float64() if isinstance(self.net, _Refinable) else self.net
+        return PuctPolicy(net, self.options)
+
     def scores(self, boards: Boards) -> Scores:
         options = (self.options.simulations, self.options.exploration)
         visits, means = search(self.game, boards, self._priors_and_values, *options)

@@ -20,6 +20,7 @@ from pipeline.players.external.function import FunctionPolicy
 from pipeline.players.noise import with_noise
 from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
+from pipeline.runtime.device import on_device
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.validation import build
 
@@ -68,6 +69,7 @@ class _CommonOptions:
     temperature: float = 0.0
     seed: int = 0
     noise: float = 0.0  # the probability of a move at random
+    device: str | None = None  # where a net runs; by default, as the command says
 
     def __post_init__(self) -> None:
         require_range("noise", self.noise, 0, 1)
@@ -114,7 +116,8 @@ def load_player(
         return loaded.policy
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
-    policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
+    with on_device(common.device):
+        policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
     policy = policy if values == ValueConvention() else RescaledValues(policy, values)
     loaded = PolicyPlayer(policy, common.temperature)
     return with_noise(loaded, common.noise) if common.noise else loaded

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
-from pipeline.game.rules import Game
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.provenance import describe_given, training_sentences
 from pipeline.reporting.text import (
@@ -125,7 +124,7 @@ def _verdicts(results: Results) -> list[str]:
 
 def _verdict_of(certificate: Certificate) -> str:
     if certificate.losing_line:
-        is_lost = ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
+        is_lost = ends_in_a_loss(certificate, certificate.losing_line)
         return f"can be {'beaten' if is_lost else 'held to a draw'}: it {verdict(certificate)}"
     if certificate.budget:
         return "met no losing game in a limited search, which is no proof"

@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import floor
 
 from pipeline.evaluation.accumulator import Metrics
-from pipeline.evaluation.certify.certificate import Certificate, Loss
+from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
 from pipeline.game.boards import has_line
 from pipeline.game.notation import grid_rows, mover_view, replay
 from pipeline.game.rules import Game
@@ -69,19 +69,23 @@ def verdict(certificate: Certificate | None) -> str:
         return "not available"
     if certificate.losing_line:
         moves = len(certificate.losing_line)
-        is_lost = ends_in_a_loss(Game.parse(certificate.game), certificate.losing_line)
+        is_lost = ends_in_a_loss(certificate, certificate.losing_line)
         return f"loses in {moves} moves" if is_lost else "draws a won game"
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
-def ends_in_a_loss(game: Game, moves: Sequence[int]) -> bool:
+def _frames(certificate: Certificate, moves: Sequence[int]) -> list[str]:
+    return replay(Game.parse(certificate.game), moves, certificate.start, certificate.to_move)
+
+
+def ends_in_a_loss(certificate: Certificate, moves: Sequence[int]) -> bool:
     """False for a losing line that ends in a draw, in a game whose value is a win."""
-    last = mover_view(replay(game, moves)[-1])
-    return bool(has_line(game, last, -1)[0])
+    game, last = Game.parse(certificate.game), _frames(certificate, moves)[-1]
+    return any(has_line(game, mover_view(last, side), 1)[0] for side in "XO")
 
 
 def _best_response_sentences(certificate: Certificate) -> list[str]:
-    if certificate.budget:
+    if certificate.budget or certificate.start or certificate.from_games:
         return []
     if certificate.failure_chance is None or certificate.exploitability is None:
         too_long = "The best opponent's chances need a longer walk, which --exhaustive allows."
@@ -90,12 +94,12 @@ def _best_response_sentences(certificate: Certificate) -> list[str]:
         return ["But even the best opponent has a chance of that below 1e-300."]
     first, second = map(chance, certificate.failure_chance.values())
     result = {
-        0: f"beats it in {first} of games when it moves first, and {second} when it is second",
-        1: f"keeps it from winning in {first} of games when it moves first",
-        -1: f"keeps it from winning in {second} of games when it moves second",
+        0: f"loses {first} of its games moving first, and {second} moving second",
+        1: f"fails to win {first} of its games moving first",
+        -1: f"fails to win {second} of its games moving second",
     }[certificate.value]
     return [
-        f"An opponent that knows how it plays {result}.",
+        f"Against an opponent that knows how it plays, it {result}.",
         f"On average that opponent gains {certificate.exploitability:.3g} a game over best play, "
         "counting a win as 1, a draw as 0 and a loss as -1. That gain is called exploitability.",
     ]
@@ -107,15 +111,30 @@ def blame(loss: Loss) -> str:
 
 
 def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
-    game, mark = Game.parse(certificate.game), "X" if loss.seat == "first" else "O"
-    outcome = "loses" if ends_in_a_loss(game, loss.line) else "only draws"
+    game, moves = Game.parse(certificate.game), " ".join(map(str, loss.line))
+    who = f"As {'X' if loss.seat == 'first' else 'O'}, moving {loss.seat}"
+    if certificate.start:
+        who = f"As {certificate.to_move}, from that position"
+    outcome = "loses" if ends_in_a_loss(certificate, loss.line) else "only draws"
     place = f"{'in' if game.gravity else 'on'} {game.move_word} {loss.line[loss.losing_move - 1]}"
     likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
     return (
-        f"As {mark}, moving {loss.seat}, it {outcome} the game {' '.join(map(str, loss.line))}, "
-        f"although best play {'wins' if certificate.value else 'draws'}. The move that "
-        f"{blame(loss)} is move {loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
+        f"{who}, it {outcome} the game {moves}, although best play "
+        f"{'wins' if certificate.value else 'draws'}. The move that {blame(loss)} is move "
+        f"{loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
     )
+
+
+def _proof_sentence(certificate: Certificate, walked: str) -> str:
+    claim = "gets at least the game's value in both seats"
+    if certificate.start:
+        claim = f"{'wins' if certificate.value else 'never loses'} from that position"
+    elif certificate.value:
+        claim = f"wins every game in which it moves {SEATS[certificate.value < 0]}"
+    text = f"Unbeatable: it {claim}, against every reply and through every tied move"
+    lead, is_searched = certificate.smallest_lead, certificate.from_games or certificate.start
+    margin = f" Its move always leads by {lead:.2g} or more." if lead and is_searched else ""
+    return f"{text} ({walked} walked).{margin}"
 
 
 def explain(certificate: Certificate) -> list[str]:
@@ -125,30 +144,28 @@ def explain(certificate: Certificate) -> list[str]:
     if certificate.optimal_interval:
         low, high = certificate.optimal_interval
         among = "those in games of mixed skill" if certificate.from_games else "all positions"
+        among = "those drawn from what can follow" if certificate.start else among
         made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
-        made += " (exhaustive)."
+        made += " (all that can follow)." if certificate.start else " (exhaustive)."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
-        is_lost = ends_in_a_loss(Game.parse(certificate.game), loss.line)
+        is_lost = ends_in_a_loss(certificate, loss.line)
         opening = "Beatable." if is_lost else "Held to a draw."
         result = " ".join(
             [opening, _loss_sentence(certificate, loss), *_best_response_sentences(certificate)]
         )
     elif certificate.unbeatable:
-        result = (
-            "Unbeatable: it gets at least the game's value in both seats, against every reply "
-            f"and through every tied move ({walked} walked)."
-        )
+        result = _proof_sentence(certificate, walked)
     elif certificate.budget:
         result = (
             f"No game that beats it was found in {walked}. This is no proof; `ttt certify` with a "
-            "larger --budget searches further."
+            "larger --budget searches further, and with --prove to the end."
         )
     else:
         result = f"No losing line was met against any reply ({walked} walked). This is no proof."
     sentences = [result, made]
-    if certificate.budget and certificate.value:
+    if certificate.budget and certificate.value and not certificate.start:
         sentences.append(
             "Only the seat that wins by force was searched: anyone can lose the other."
         )
@@ -167,14 +184,17 @@ def explain(certificate: Certificate) -> list[str]:
     return sentences
 
 
-def draw_line(game: Game, loss: Loss) -> str:
+def draw_line(certificate: Certificate, loss: Loss) -> str:
     """A game's boards side by side, one per move."""
+    game, marks = Game.parse(certificate.game), "OX" if certificate.to_move == "O" else "XO"
     frames = [
         [
-            f"{'XO'[turn % 2]} {move}{f' {blame(loss)}' * (turn + 1 == loss.losing_move)}",
+            f"{marks[turn % 2]} {move}{f' {blame(loss)}' * (turn + 1 == loss.losing_move)}",
             *grid_rows(game, board),
         ]
-        for turn, (move, board) in enumerate(zip(loss.line, replay(game, loss.line), strict=True))
+        for turn, (move, board) in enumerate(
+            zip(loss.line, _frames(certificate, loss.line), strict=True)
+        )
     ]
     width = max(2 * game.columns + 3, 10, *(len(frame[0]) + 2 for frame in frames))
     across = max(PAGE_WIDTH // width, 1)
@@ -188,5 +208,5 @@ def draw_line(game: Game, loss: Loss) -> str:
 def certificate_text(certificate: Certificate) -> str:
     text = "\n".join(explain(certificate))
     if loss := certificate.shown_loss:
-        text += "\n\n" + draw_line(Game.parse(certificate.game), loss)
+        text += "\n\n" + draw_line(certificate, loss)
     return text

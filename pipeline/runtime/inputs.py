@@ -5,6 +5,7 @@ Sweeps, resumes, shards and DVC all ask here whether an earlier result still hol
 
 import ast
 import glob
+import hashlib
 import importlib.util
 import os
 import re
@@ -13,7 +14,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -91,6 +92,21 @@ def fingerprint(*values: Any) -> str:
     """A hash of configs and plain values, which covers the files that the configs read."""
     digests = [each.input_digest for each in values if isinstance(each, ConfigWithInputs)]
     return value_digest([values, digests])
+
+
+@cache
+def code_digest() -> str:
+    """Changes with the source, so that nothing made by older code is taken up again."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*")):
+        if path.suffix in (".py", ".html", ".safetensors"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def files_digest(value: Any) -> str:
+    """The hash of the files that a value names."""
+    return _hash_files(files_named(value))
 
 
 def files_named(value: Any) -> list[Path]:

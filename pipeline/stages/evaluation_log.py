@@ -10,7 +10,8 @@ from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
 from pipeline.reporting.text import format_metric, verdict
 from pipeline.runtime.files import file_digest, value_digest
-from pipeline.stages.workspace import Workspace, code_digest, net_tag
+from pipeline.runtime.inputs import code_digest
+from pipeline.stages.workspace import Workspace, net_tag
 from pipeline.tracking.runs import (
     DVC_EXPERIMENT,
     Metric,

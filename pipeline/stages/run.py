@@ -6,6 +6,7 @@ from functools import partial
 from importlib import import_module
 
 from pipeline.config.settings import Settings
+from pipeline.runtime.device import on_device
 from pipeline.runtime.files import require_writable
 from pipeline.runtime.forks import can_fork, forked_pool, run_in_parallel
 from pipeline.runtime.resources import memory_limit
@@ -31,13 +32,13 @@ def run_stages(command: str, each: Sequence[Settings], workspace: Workspace) -> 
     if command not in DATA_STAGES:
         close_runs_on_interruption(each[0].tracking_root)
     for stage, run_stage in functions.items():
-        if stage == "evaluate":
-            yield run_stage(each, workspace)
-        elif stage == "train":
+        if stage == "train":
             tasks = [partial(run_stage, one, workspace) for one in each]
             yield from run_in_parallel(tasks, _parallel_trainings(each))
-        else:
-            yield run_stage(each[0], workspace)
+            continue
+        with on_device(each[0].device):
+            message = run_stage(each if stage == "evaluate" else each[0], workspace)
+        yield message
 
 
 def require_store(command: str, settings: Settings) -> None:

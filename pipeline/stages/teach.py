@@ -10,21 +10,29 @@ import numpy as np
 
 from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import TAUGHT, Settings
-from pipeline.evaluation.certify.certificate import Certificate, certify
-from pipeline.game.boards import class_keys
+from pipeline.evaluation.certify.certificate import (
+    Certificate,
+    Scope,
+    certify,
+    certify_with_metrics,
+)
+from pipeline.game.boards import Boards, class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.reading.board_files import read_positions
+from pipeline.reading.boards import BoardReader
 from pipeline.reporting.plots import boards_figure, save_figure
 from pipeline.reporting.text import certificate_text, counted
 from pipeline.runtime.files import remove, write_csv, write_json
-from pipeline.runtime.inputs import fingerprint
+from pipeline.runtime.inputs import code_digest, fingerprint
 from pipeline.runtime.progress import bar, note
-from pipeline.stages.workspace import SET_FILES, Workspace, code_digest, display_path
-from pipeline.teaching.mining import NetTrainer, Round, mine
+from pipeline.search.oracle import oracle
+from pipeline.stages.workspace import SET_FILES, Workspace, display_path
+from pipeline.teaching.mining import Miner, NetTrainer, Round, mine
+from pipeline.teaching.proof_miner import ProofMiner, for_proofs
 from pipeline.teaching.sample_miner import SampleMiner
 from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from pipeline.teaching.walk_miner import WalkMiner
@@ -62,6 +70,8 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     trainer = NetTrainer(
         settings.rules, settings.model, train, settings.labels, settings.seed, init
     )
+    if not oracle(settings.rules).has_table:
+        trainer = for_proofs(trainer)
     forget = partial(workspace.clear_resume_files, name)
     with (
         open_run(settings.tracking_root, title, settings.parameters(), tags) as run,
@@ -70,10 +80,10 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         config.watching_inputs(forget),
     ):
         if config.goal == "unbeatable" or config.sample:
-            result = _mine(settings, trainer, run, partial(_resume_file, settings, workspace))
+            result = _mine(settings, trainer, run, workspace)
         else:
             result = _find_teaching_set(settings, trainer, run)
-        training = json.dumps({"seed": settings.seed, **train.keys()}, sort_keys=True)
+        training = json.dumps({"seed": settings.seed, **trainer.config.keys()}, sort_keys=True)
         with workspace.replacing(path) as scratch:
             save_net(result.net, scratch, {"training": training})
         remove(*(reports / file for file in SET_FILES))  # of an earlier net
@@ -108,17 +118,28 @@ def _log_round(run: Run, row: Round) -> dict[str, int]:
     return counts
 
 
-def _mine(
-    settings: Settings, trainer: NetTrainer, run: Run, resume_file: Callable[[str], ResumeFile]
-) -> _Result:
-    def on_round(row: Round) -> None:
+def _miner(settings: Settings, start: Boards | None) -> Miner:
+    game, config, seed = settings.rules, settings.teach, settings.seed
+    if not oracle(game).has_table:
+        return ProofMiner(game, config, seed, start, settings.train)
+    return (
+        SampleMiner(game, config, seed) if config.sample else WalkMiner(game, config, seed, start)
+    )
+
+
+def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspace) -> _Result:
+    def on_round(row: Round, net: Net) -> None:
+        if isinstance(miner, ProofMiner):  # whose rounds are long
+            folder = workspace.snapshots(TAUGHT + settings.model_name)
+            save_net(net, folder / f"round{row['number']}.safetensors")
         counts = _log_round(run, row)
         parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
         note(f"Round {row['number']}: {', '.join(parts)}.")
 
     config, seed = settings.teach, settings.seed
-    miner = (SampleMiner if config.sample else WalkMiner)(settings.rules, config, seed)
-    net, rounds = mine(miner, trainer, config, resume_file, on_round)
+    start = BoardReader(settings.rules).read(config.position) if config.position else None
+    miner = _miner(settings, start.position() if start else None)
+    net, rounds = mine(miner, trainer, config, partial(_resume_file, settings, workspace), on_round)
     player, best = PolicyPlayer(NetPolicy(net)), miner.best_round(rounds)
     if isinstance(miner, SampleMiner):
         exhaustive = best["full_mistakes"] is not None
@@ -127,11 +148,16 @@ def _mine(
         passes = sum(each["full_mistakes"] is not None for each in rounds)
         detail, left = f"{passes:,} of them with a full pass", ""
     else:
-        certificate = certify(player, seed=seed)
-        classes = int(miner.state["class_counts"][best["number"] - 1])
-        counts = {"classes": classes, "failures": best["failures"]}
+        scope = Scope(seed=seed, start=start, prove=miner.is_solved(best))
+        certificate = certify_with_metrics(player, scope).certificate
+        counts, detail = (
+            {"failures": best["failures"]},
+            f"on a walk of {best['walked']:,} positions",
+        )
+        if isinstance(miner, WalkMiner):
+            counts["classes"] = int(miner.state["class_counts"][best["number"] - 1])
+            detail = f"from {counts['classes']:,} classes"
         metrics = {"unbeatable": int(bool(certificate.unbeatable))}
-        detail = f"from {classes:,} classes"
         left = f" The best net still fails in {counted(best['failures'], 'position')} of its walk."
     size, spent = f"{net.parameter_count:,} parameters", counted(len(rounds), "round")
     headline = f"Taught {settings.model_name}, {size}, in {spent}, {detail}."

@@ -15,8 +15,8 @@ from pipeline.game.provenance import Provenance
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
 from pipeline.runtime.files import write_csv
-from pipeline.runtime.inputs import fingerprint
-from pipeline.stages.workspace import Workspace, code_digest, display_path, net_tag
+from pipeline.runtime.inputs import code_digest, fingerprint
+from pipeline.stages.workspace import Workspace, display_path, net_tag
 from pipeline.tracking.runs import Run, open_run
 from pipeline.training.data import Examples
 from pipeline.training.fit import Monitoring, fit_with_restarts

@@ -1,13 +1,11 @@
 """Where a run reads and writes, under its root."""
 
 import filecmp
-import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from pipeline.config.settings import SNAPSHOTS, TAUGHT, Settings
@@ -24,7 +22,7 @@ from pipeline.runtime.files import (
     scratch_beside,
     value_digest,
 )
-from pipeline.runtime.inputs import fingerprint
+from pipeline.runtime.inputs import code_digest, fingerprint
 
 _DATA = ("positions", "labels", "split")
 # Under `reports/`. The first of each marks a finished stage.
@@ -182,13 +180,3 @@ def net_tag(root: Path, net: Path) -> str:
 def display_path(path: Path) -> str:
     """A path as a person would type it here."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-@cache
-def code_digest() -> str:
-    """Changes with the source, so that nothing made by older code is taken up again."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*")):
-        if path.suffix in (".py", ".html", ".safetensors"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]

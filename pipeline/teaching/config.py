@@ -25,6 +25,7 @@ class TeachConfig(ConfigWithInputs):
     set: str | None
     sample: int | None
     net: str | None
+    position: str | None
 
     def __post_init__(self) -> None:
         for name in ("start", "add", "rounds", "games"):
@@ -35,6 +36,10 @@ class TeachConfig(ConfigWithInputs):
         require(
             self.set is None or self.goal == "perfect",
             "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
+        )
+        require(
+            self.position is None or self.goal == "unbeatable",
+            "teach.position is where the walk starts. Add teach.goal=unbeatable.",
         )
         if self.sample is not None:
             require_range("teach.sample", self.sample, 1, 10_000_000)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -31,13 +31,19 @@ Round = dict[str, Any]  # a row of teaching_rounds.csv: `number`, and the miner'
 _LEAST_LR_FACTOR = 0.02
 
 
+class TrainingSet(NamedTuple):
+    boards: Boards
+    weights: NDArray[np.float64]  # for sampling
+    labels: NDArray[Any] | None = None  # by default the solver's
+
+
 class Miner(Protocol):
     """Finds a net's hard examples. Rounds are numbered from 1."""
 
     state: dict[str, NDArray[Any]]  # all that it has found, which the checkpoint holds
 
-    def training_set(self, number: int) -> tuple[Boards, NDArray[np.float64]]:
-        """The boards to train on in this round, and their sampling weights."""
+    def training_set(self, number: int) -> TrainingSet | None:
+        """What to train on in this round; None leaves the first round's net as it is."""
 
     def lr_factor(self, number: int) -> float:
         """This round's learning rate as a fraction of `train.lr`, from round 2 on."""
@@ -61,7 +67,11 @@ class NetTrainer:
     seed: int
     init: Net | None = None
 
-    def examples(self, boards: Boards, weights: NDArray[np.float64]) -> Examples:
+    def examples(
+        self, boards: Boards, weights: NDArray[np.float64], labels: NDArray[Any] | None = None
+    ) -> Examples:
+        if labels is not None:
+            return Examples(boards, labels.astype(np.float32), weights)
         return Examples.of(boards, make_labels(self.game, boards, self.labels), weights)
 
     def new_net(self) -> Net:
@@ -74,7 +84,7 @@ def mine(
     trainer: NetTrainer,
     config: TeachConfig,
     resume_file: Callable[[str], ResumeFile],
-    on_round: Callable[[Round], None],
+    on_round: Callable[[Round, Net], None],
 ) -> tuple[Net, list[Round]]:
     """Train and mine in turn until the miner finds no error or `teach.rounds` run out.
 
@@ -96,7 +106,7 @@ def mine(
         found = {name: torch.from_numpy(array) for name, array in miner.state.items()}
         checkpoint.save({"rounds": rounds, "nets": weights, "miner": found})
         remove(resume_file(f"round{number}").path)
-        on_round(rounds[-1])
+        on_round(rounds[-1], nets["last"])
     return nets["best"], rounds
 
 
@@ -112,8 +122,10 @@ def _train(
     if last:
         lr = config.lr * max(miner.lr_factor(number), _LEAST_LR_FACTOR)
         config = replace(config, epochs=1, steps_per_epoch=teach.steps, lr=lr)
-    examples, monitoring = trainer.examples(*miner.training_set(number)), Monitoring(resume=resume)
     init = last or trainer.init
+    if (training_set := miner.training_set(number)) is None:
+        return init or trainer.new_net()
+    examples, monitoring = trainer.examples(*training_set), Monitoring(resume=resume)
     return fit(trainer.game, trainer.architecture, examples, config, seed, monitoring, init).net
 
 

@@ -15,7 +15,7 @@ from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import class_blocks, position_counts, require_room_for_classes
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import Round
+from pipeline.teaching.mining import Round, TrainingSet
 
 _STREAM = 7  # keeps these draws apart from others that use the same seed
 _SAMPLE_FRACTION = 0.15  # of the draws; the rest are hard examples
@@ -53,7 +53,7 @@ class SampleMiner:
         }
         self.metrics: Metrics | None = None  # in all positions, if the last round counted them
 
-    def training_set(self, number: int) -> tuple[Boards, NDArray[np.float64]]:
+    def training_set(self, number: int) -> TrainingSet:
         """A hard example weighs about the chance that the net errs there at a temperature."""
         sample = self._sample(number - 1)
         clipped = np.clip(self.state["margins"], 0, 5 * _MARGIN).astype(np.float64)
@@ -62,7 +62,7 @@ class SampleMiner:
             np.full(len(sample), _SAMPLE_FRACTION / len(sample)),
             hardness * (1 - _SAMPLE_FRACTION) / (hardness.sum() or 1),
         )
-        return np.concatenate([sample, self.state["boards"]]), weights
+        return TrainingSet(np.concatenate([sample, self.state["boards"]]), weights)
 
     def lr_factor(self, number: int) -> float:
         return self.config.decay ** (number - 1)

@@ -12,7 +12,7 @@ from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, ma
 from pipeline.game.rules import Game
 from pipeline.search.oracle import oracle
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import Round
+from pipeline.teaching.mining import Round, TrainingSet
 
 _MARGIN = 2.0  # a position is hard if a right move leads the best failing one by less
 _FRACTIONS = (0.25, 0.5, 0.25)  # of the draws: from the games, the last walk, and hard examples
@@ -22,8 +22,10 @@ _FIRST_LR_FACTOR = 0.3
 class WalkMiner:
     """Starts from the positions of some games, and then walks both seats in every round."""
 
-    def __init__(self, game: Game, config: TeachConfig, seed: int) -> None:
-        self.game, self.decay = game, config.decay
+    def __init__(
+        self, game: Game, config: TeachConfig, seed: int, start: Boards | None = None
+    ) -> None:
+        self.game, self.decay, self.start = game, config.decay, start
         self.played = played_positions(game, config.games, seed)
         self.state: dict[str, NDArray[Any]] = {
             "hard": self.played[:0],
@@ -31,21 +33,21 @@ class WalkMiner:
             "class_counts": np.empty(0, np.int64),  # per round, their number when it trained
         }
 
-    def training_set(self, number: int) -> tuple[Boards, NDArray[np.float64]]:
+    def training_set(self, number: int) -> TrainingSet:
         if number == 1:
-            return self.played, np.full(len(self.played), 1 / len(self.played))
+            return TrainingSet(self.played, np.full(len(self.played), 1 / len(self.played)))
         parts = (self.played, self.state["walked"], self.state["hard"])
         weights = [np.full(len(p), f / len(p)) for p, f in zip(parts, _FRACTIONS, strict=True)]
-        return np.concatenate(parts), np.concatenate(weights)
+        return TrainingSet(np.concatenate(parts), np.concatenate(weights))
 
     def lr_factor(self, number: int) -> float:
         return _FIRST_LR_FACTOR * self.decay ** (number - 2)
 
     def mine(self, policy: Policy, number: int) -> Round:
         seen = []
-        for seat, target in value_by_seat(self.game):
+        for seat, target in value_by_seat(self.game, self.start):
             corrected = _CorrectedPolicy(policy, target)
-            walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells)
+            walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells, None, self.start)
             seen += corrected.seen
         walked, failed, is_hard = map(np.concatenate, zip(*seen, strict=True))
         hard, classes = np.concatenate([self.state["hard"], walked[is_hard]]), self.state["classes"]

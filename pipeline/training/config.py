@@ -10,7 +10,7 @@ from pipeline.runtime.usercode import PLUGINS, TARGET, Target
 from pipeline.runtime.validation import build, require_group
 
 _BUILT_IN = {
-    "loss": ("cross_entropy", "optimal_set", "ranking", "mse", "move_values"),
+    "loss": ("cross_entropy", "optimal_set", "ranking", "margin", "mse", "move_values"),
     "optimizer": ("adamw", "sgd", "muon"),
     "schedule": ("one_cycle", "constant"),
 }

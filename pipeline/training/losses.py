@@ -14,6 +14,7 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 _MASKED = -1e9
 _RANKING_WEIGHT = 0.1
 _OUTCOME_WEIGHT = 1.0
+_HINGE_WEIGHT = 0.3
 
 
 def cross_entropy(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
@@ -38,6 +39,18 @@ def ranking(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
     worst_right = -(-scores).masked_fill(~is_top, _MASKED).logsumexp(1)
     overlap = softplus(best_wrong - worst_right)
     return optimal_set(scores, illegal, labels) + _RANKING_WEIGHT * overlap
+
+
+def margin(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
+    """Reward the probability on each move, weighted by its label. A label of 1 + m counts as 1, and
+    adds a hinge until such a move leads all others by m."""
+    log_weights = labels.clamp(max=1).log().clamp(min=_MASKED)
+    log_probabilities = scores.masked_fill(illegal, _MASKED).log_softmax(1)
+    is_chosen = labels > 1
+    chosen = scores.masked_fill(~is_chosen, _MASKED).amax(1)
+    others = scores.masked_fill(is_chosen | illegal, _MASKED).amax(1)
+    shortfall = (labels.amax(1) - 1 - (chosen - others)).relu() * is_chosen.any(1)
+    return _HINGE_WEIGHT * shortfall - (log_probabilities + log_weights).logsumexp(1)
 
 
 def mse(scores: Tensor, illegal: Tensor, labels: Tensor) -> Tensor:
@@ -70,6 +83,7 @@ LOSSES: dict[str, Loss] = {
     "cross_entropy": cross_entropy,
     "optimal_set": optimal_set,
     "ranking": ranking,
+    "margin": margin,
     "mse": mse,
     "move_values": move_values,
 }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certify.certificate import Loss, certify
+from pipeline.evaluation.certify.certificate import Certificate, Loss, certify
 from pipeline.game.boards import empty_board
 from pipeline.game.notation import describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
@@ -140,7 +140,7 @@ class GameService:
                 small = self.game.cells <= _MAX_CELLS_COUNTED_IN_FULL
                 sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
                 found = certify(player, None if small else sample, budget=_BUDGET)
-                shown = found.shown_loss and _for_review(self.game, found.shown_loss)
+                shown = found.shown_loss and _for_review(found, found.shown_loss)
                 for_page = {"sentences": explain(found), "shown": shown}
                 self.certificates[key] = found.as_json() | for_page
         return self.certificates[key]
@@ -194,8 +194,8 @@ class GameService:
         return learner, won
 
 
-def _for_review(game: Game, loss: Loss) -> dict[str, Any]:
-    heading = "Losing line" if ends_in_a_loss(game, loss.line) else "Drawn line of a won game"
+def _for_review(found: Certificate, loss: Loss) -> dict[str, Any]:
+    heading = "Losing line" if ends_in_a_loss(found, loss.line) else "Drawn line of a won game"
     return asdict(loss) | {"heading": heading, "blame": f"the move that {blame(loss)}"}
 
 

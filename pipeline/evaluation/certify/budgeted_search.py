@@ -11,6 +11,7 @@ from pipeline.game.boards import (
     expand,
     has_line,
     is_finished,
+    lengths,
     play,
 )
 from pipeline.game.policy import PolicyPlayer
@@ -23,17 +24,24 @@ _MAX_ATTEMPTS = 10
 _CHUNK = 64  # a slow player's first failure should not wait for a whole layer
 
 
-def search_seat(player: PolicyPlayer, seat: int, target: int, budget: int, seed: int) -> Walk:
+def search_seat(
+    player: PolicyPlayer,
+    seat: int,
+    target: int,
+    budget: int,
+    seed: int,
+    start: Boards | None = None,
+) -> Walk:
     """Like `walk_seat`, through at most `budget` positions that are spread over the lengths.
 
     The oracle knows a move that gives less than `target` at once. The game is then played out, so
     a line that it gives is real, but need not be the shortest.
     """
     game, rng = player.policy.game, np.random.default_rng([seed, _RNG_STREAM, seat])
-    boards, queries = empty_board(game), 0
+    boards, queries = empty_board(game) if start is None else start, 0
     trail: Trail = []
     with bar(budget, "search for a winning game", "position") as progress:
-        for length in range(game.cells):
+        for length in range(int(lengths(boards)[0]), game.cells):
             moves = game.legal_moves(boards)
             for chunk in chunks(len(boards), _CHUNK) if length % 2 == seat else ():
                 part = boards[chunk]
@@ -76,13 +84,14 @@ def _select_beam(
 
 
 def play_until_loss(
-    player: PolicyPlayer, line: list[int], seat: int, target: int
+    player: PolicyPlayer, line: list[int], seat: int, target: int, start: Boards | None = None
 ) -> list[int] | None:
     """Play whole games against a stochastic player that does not repeat `line`, and return one that
     ends below `target`. The opponent follows the line for as long as the player does."""
     game = player.policy.game
+    start, seat = (empty_board(game), seat) if start is None else (start, 0)
     for _ in range(_MAX_ATTEMPTS):
-        board, cells = empty_board(game), list[int]()
+        board, cells = start, list[int]()
         while cells == line[: len(cells)] and not is_finished(game, board)[0]:
             players_turn, cell = len(cells) % 2 == seat, line[len(cells)]
             if players_turn and not (possible := player.possible_moves(board))[0, cell]:

@@ -5,6 +5,8 @@ does not.
 """
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +14,16 @@ import numpy as np
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.best_response import best_response
 from pipeline.evaluation.certify.budgeted_search import play_until_loss, search_seat
+from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
 from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
-from pipeline.evaluation.exact import exact_metrics, sample_size
+from pipeline.evaluation.exact import exact_metrics, exact_metrics_from, sample_size
 from pipeline.evaluation.remarks import remarks
-from pipeline.game.boards import empty_board, has_line, play
+from pipeline.game.boards import Boards, empty_board, has_line, play
 from pipeline.game.policy import PolicyPlayer, Traits
 from pipeline.game.rules import Game
+from pipeline.players.puct import PuctPolicy
+from pipeline.reading.legality import Board
 from pipeline.runtime.resources import memory_limit
 from pipeline.search.oracle import oracle
 
@@ -34,7 +39,7 @@ _BYTES_PER_MOVE = 100
 class Loss:
     """A game in which the player gets less than the game's value."""
 
-    line: list[int]  # both sides' moves, by name, from the empty board
+    line: list[int]  # both sides' moves, by name, from the start
     seat: str  # the player's: `first` or `second`
     losing_move: int  # which move of the line, from 1, threw the game away
     chance: float | None = None  # that the player makes all its moves of the line
@@ -62,6 +67,10 @@ class Certificate:
         failure_chance, exploitability: Against the best response: per seat, the probability of
             less than the game's value, and the opponent's mean gain. None if unknown.
         likely_loss: A likely losing game, if no loss is certain.
+        start, to_move: The board that the games begin from and the player's mark, if that was
+            given. `value` is then the player's, and `positions` are among those that can follow.
+        smallest_lead: In a proof of a net, the least by which its move's score was above that of
+            a move which gives another game.
         parameters, assumptions: A net's size, and what the verdict rests on, in sentences.
     """
 
@@ -86,11 +95,15 @@ class Certificate:
     budget: int | None = None
     from_games: bool = False
     losing_move_value: int | None = None
+    start: str | None = None
+    to_move: str | None = None
+    smallest_lead: float | None = None
 
     @property
     def perfect(self) -> bool:
         """Proved to make no mistake anywhere."""
-        return bool(self.unbeatable) and not self.mistakes and not self.sampled_positions
+        is_whole = not (self.sampled_positions or self.start)
+        return bool(self.unbeatable) and not self.mistakes and is_whole
 
     @property
     def shown_loss(self) -> Loss | None:
@@ -115,6 +128,13 @@ class Scope:
     quick: bool = False  # a short determinism check, and no best response
     alternatives: bool = True  # try an external player under other layouts
     budget: int = BUDGET
+    prove: bool = False  # walk on past the budget
+    start: Board | None = None  # in place of the empty board, with the player to move
+    checkpoint: WalkCheckpoint | None = None  # for the walk past the budget
+
+    @property
+    def position(self) -> Boards | None:
+        return self.start.position() if self.start else None
 
 
 class Certified(NamedTuple):
@@ -141,25 +161,28 @@ def certify_with_metrics(
     player: PolicyPlayer, scope: Scope, graded: Metrics | None = None
 ) -> Certified:
     """Walk both seats, count the mistakes, and compute the best response to a beatable player."""
-    game, given = player.policy.game, player
-    determinism = DeterminismCheck(player) if player.policy.traits.is_external else None
+    game, given, start = player.policy.game, player, scope.position
+    if scope.prove and isinstance(player.policy, PuctPolicy):
+        player = replace(player, policy=player.policy.for_proof())
+    determinism = DeterminismCheck(player, start) if player.policy.traits.is_external else None
     player = replace(player, policy=determinism) if determinism else player
-    sample = sample_size(game, scope.sample, scope.exhaustive)
-    walk, seat = _walk_both_seats(player, scope.budget)
-    budget = None if walk.is_complete else scope.budget
-    if budget and not walk.line:
-        walk, seat = _search_both_seats(player, budget, scope.seed)
-    line = walk.line
-    metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
+    sample = scope.sample if scope.start else sample_size(game, scope.sample, scope.exhaustive)
+    targets = dict(value_by_seat(game, start))
+    walk, seat = _find_line(player, targets, scope)
+    budget, line = None if walk.is_complete else scope.budget, walk.line
+    if start is not None:
+        metrics = exact_metrics_from(player, start, sample, scope.exhaustive, scope.seed)
+    else:
+        metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
     response: dict[str, Any] = {}
-    if line and not (budget or scope.quick or player.policy.traits.uses_chance):
+    has_table = oracle(game).has_table and not scope.start
+    if line and has_table and not (budget or scope.quick or player.policy.traits.uses_chance):
         response = _best_response_fields(player, is_limited=sample is not None)
     if determinism and not given.policy.traits.uses_chance:
         # A stateful player may lose only when queried out of game order, which no game does.
         if line and not determinism.reproduces(line, seat):
             # A search's line is too long for a stochastic player ever to repeat.
-            target = dict(value_by_seat(game))[seat]
-            line = play_until_loss(player, line, seat, target) if budget else None
+            line = play_until_loss(player, line, seat, targets[seat], start) if budget else None
         determinism.requery(scope.seed, scope.quick or bool(line))
     traits = player.policy.traits  # read last: randomness shows only once it has been queried
     inconsistent_board = determinism.inconsistent_board if determinism else None
@@ -170,7 +193,7 @@ def certify_with_metrics(
         response = {"failure_chance": dict.fromkeys(SEATS, 0.0), "exploitability": 0.0}
     elif traits.uses_chance:
         response = {}
-    loss = _loss(game, line, seat) if line else None
+    loss = _loss(game, line, seat, start) if line else None
     found = Certificate(
         game=str(game),
         positions=metrics["positions"],
@@ -179,7 +202,7 @@ def certify_with_metrics(
         losing_line=loss.line if loss else None,
         parameters=traits.parameters,
         seat=loss.seat if loss else None,
-        value=oracle(game).game_value,
+        value=targets[seat] if scope.start else oracle(game).game_value,
         optimal=metrics["optimal"],
         optimal_interval=metrics.get("optimal_interval"),
         sampled_positions="optimal_interval" in metrics,
@@ -189,7 +212,10 @@ def certify_with_metrics(
         assumptions=[*traits.assumptions, *_determinism_notes(traits, inconsistent_board)],
         losing_move_value=loss.losing_move_value if loss else None,
         budget=budget,
-        from_games=not oracle(game).has_table,
+        from_games=not (oracle(game).has_table or scope.start),
+        start=scope.start.text if scope.start else None,
+        to_move=scope.start.to_move if scope.start else None,
+        smallest_lead=walk.lead if is_proved and walk.lead < inf else None,
         **response,
     )
     said = remarks(given, try_layouts=scope.alternatives and not found.perfect)
@@ -197,27 +223,46 @@ def certify_with_metrics(
     return Certified(found, metrics, said)
 
 
-def _walk_both_seats(player: PolicyPlayer, budget: int) -> tuple[Walk, int]:
-    """The shortest losing line of either seat, and that seat. With a table on disk a full walk
-    could take days, so there it keeps to the budget."""
-    game, line, seat, queries = player.policy.game, None, 0, 0
-    if not oracle(game).has_table:
-        return Walk(None, 0, is_complete=False), seat
-    most = None if oracle(game).table_in_memory else budget
-    for index, target in value_by_seat(game):
-        walk = walk_seat(player, index, target, len(line) - 1 if line else game.cells, most)
-        queries += walk.queries
+def _find_line(player: PolicyPlayer, targets: dict[int, int], scope: Scope) -> tuple[Walk, int]:
+    """The walk; or where that is past the budget, the search; and then, to prove, the whole walk.
+
+    The search comes before that since its oracle sees a failure many moves before the game ends.
+    """
+    known, is_complete = oracle(player.policy.game), False
+    if known.has_table or scope.start:
+        most = None if known.table_in_memory else scope.budget
+        walk, seat = _walk_seats(player, targets, replace(scope, checkpoint=None), most)
+        is_complete = walk.is_complete or bool(walk.line)
+    if not is_complete:
+        walk, seat = _search_seats(player, targets, scope)
+    if scope.prove and not (is_complete or walk.line):
+        walk, seat = _walk_seats(player, targets, scope, None)
+        if scope.checkpoint:
+            scope.checkpoint.remove()
+    return walk, seat
+
+
+def _walk_seats(
+    player: PolicyPlayer, targets: dict[int, int], scope: Scope, most: int | None
+) -> tuple[Walk, int]:
+    """The shortest losing line of any seat, and that seat. `most` positions are asked in each."""
+    total, seat, checkpoint = Walk(), min(targets), scope.checkpoint
+    for index, target in targets.items():
+        longest = len(total.line) - 1 if total.line else player.policy.game.cells
+        resuming = (checkpoint.load(index), partial(checkpoint.save, index)) if checkpoint else ()
+        walk = walk_seat(player, index, target, longest, most, scope.position, *resuming)
+        total.queries, total.lead = total.queries + walk.queries, min(total.lead, walk.lead)
         if walk.line:
-            line, seat = walk.line, index
+            total.line, seat = walk.line, index
         if not walk.is_complete:
-            return Walk(line, queries, is_complete=False), seat
-    return Walk(line, queries), seat
+            return replace(total, is_complete=False), seat
+    return total, seat
 
 
-def _search_both_seats(player: PolicyPlayer, budget: int, seed: int) -> tuple[Walk, int]:
+def _search_seats(player: PolicyPlayer, targets: dict[int, int], scope: Scope) -> tuple[Walk, int]:
     queries = 0
-    for seat, target in value_by_seat(player.policy.game):
-        found = search_seat(player, seat, target, budget, seed)
+    for seat, target in targets.items():
+        found = search_seat(player, seat, target, scope.budget, scope.seed, scope.position)
         queries += found.queries
         if found.line:
             break
@@ -244,15 +289,15 @@ def _best_response_fields(player: PolicyPlayer, is_limited: bool) -> dict[str, A
     }
 
 
-def _loss(game: Game, cells: list[int], seat: int) -> Loss:
+def _loss(game: Game, cells: list[int], seat: int, start: Boards | None = None) -> Loss:
     """The move that lost is the player's last from a position that still held the game's value.
     The opponent may have let an earlier mistake pass."""
-    boards = [empty_board(game)]
+    boards, first = ([empty_board(game)], seat) if start is None else ([start], 0)
     for cell in cells[:-1]:
         boards.append(play(boards[-1], np.array([cell])))
     values = oracle(game).values(np.concatenate(boards))
-    target = -values[0] if seat else values[0]
-    last_safe = max(turn for turn in range(seat, len(cells), 2) if values[turn] >= target)
+    target = -values[0] if first else values[0]
+    last_safe = max(turn for turn in range(first, len(cells), 2) if values[turn] >= target)
     end = play(boards[-1], np.array(cells[-1:]))
     # For the side to move, as the others are: a line at the end is its opponent's.
     values = np.append(values, -game.line_result * has_line(game, end, -1))

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from pipeline.game.boards import Boards, Mask, empty_board, is_finished, play
+from pipeline.game.boards import Boards, Mask, empty_board, is_finished, lengths, play
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import TIE, PolicyPlayer, Prediction, Scores, Traits, predict, top_moves
 
@@ -25,8 +25,10 @@ _TIME_LIMIT = 5.0  # seconds for the games, and as many for the other rounds tog
 class DeterminismCheck:
     """Wraps a player's policy, records its first answer to each board, and compares later ones."""
 
-    def __init__(self, player: PolicyPlayer) -> None:
+    def __init__(self, player: PolicyPlayer, start: Boards | None = None) -> None:
         self.player, self.game = player, player.policy.game
+        self.start = empty_board(self.game) if start is None else start
+        self.first_seat = int(lengths(self.start)[0]) % 2
         self.allowed: dict[bytes, Mask] = {}
         self.first_move: dict[bytes, int] = {}
         self.inconsistent_board: str | None = None  # the first that got different answers
@@ -71,8 +73,8 @@ class DeterminismCheck:
         return False
 
     def _follows(self, line: Sequence[int], seat: int) -> bool:
-        board = empty_board(self.game)
-        for turn, cell in enumerate(line):
+        board = self.start
+        for turn, cell in enumerate(line, self.first_seat):
             players_turn = turn % 2 == seat
             if players_turn and not self.player.possible_moves(board, self.scores(board))[0, cell]:
                 return False
@@ -117,4 +119,4 @@ class DeterminismCheck:
                 after = play(board, np.array([move]))
                 yield from games_from(after, [*met, board[0]] if its_turn else met, not its_turn)
 
-        return games_from(empty_board(self.game), [], seat == 0)
+        return games_from(self.start, [], seat == self.first_seat)

@@ -73,6 +73,7 @@ def _mirrored(key: Any, stride: Any, columns: int) -> Any:
 def solve_positions(
     shape: Shape,
     positions: Array,
+    windows: Array,
     is_exact: bool,
     table: Array,
     book_empty: int,
@@ -83,9 +84,10 @@ def solve_positions(
 ) -> None:
     """Fill `scores` for `positions` (n, 2): the mover's stones, and all stones.
 
-    Unless it `is_exact`, only a score's sign is right. The book holds positions with `book_empty`
-    empty cells, by the lesser key of each and its mirror image. Every search has a null window: it
-    asks whether the score exceeds `alpha`, and gives a bound that says so.
+    A score is clipped to its row of `windows` (n, 2), and unless it `is_exact`, only its sign is
+    right. The book holds positions with `book_empty` empty cells, by the lesser key of each and its
+    mirror image. Every search has a null window: it asks whether the score exceeds `alpha`, and
+    gives a bound that says so.
     This is one function, with its own stack, because numba counts references at each call.
     """
     run, stride, cells, board, bottom, even_left, columns, misere = shape
@@ -104,6 +106,8 @@ def solve_positions(
             least, most = -most, -least
         elif _threats(mine, run, stride) & (stones + bottom) & board:
             least = most
+        floor, ceiling = windows[index, 0], windows[index, 1]
+        least, most = min(max(least, floor), ceiling), min(max(most, floor), ceiling)
         while least < most and (is_exact or least <= 0 <= most):
             alpha = _next_probe(least, most) if is_exact else (0 if most > 0 else -1)
             probe, danger, is_entering, score = alpha, _threats(mine ^ stones, run, stride), True, 0
@@ -184,7 +188,7 @@ def solve_positions(
                 elif empty == root:
                     break
                 empty, alpha = empty + (-1 if is_entering else 1), -alpha - 1
-            least, most = (score, most) if score > probe else (least, score)
+            least, most = (min(score, most), most) if score > probe else (least, max(score, least))
         scores[index] = least if least > 0 else most
 
 

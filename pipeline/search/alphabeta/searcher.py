@@ -8,7 +8,7 @@ from threading import Timer
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, lengths, play
+from pipeline.game.boards import Boards, lengths, play, position_keys
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks, note
 from pipeline.search.alphabeta.book import NO_BOOK, book_for, has_book, install_hint
@@ -67,10 +67,7 @@ class Searcher:
         if not distances:
             scores = np.where(scores == ILLEGAL, scores, np.sign(scores))
         children = play(boards[rows], cells)
-        # Beyond 40 cells `class_keys` are hashes, and an exact answer must not rest on one.
-        keys = np.minimum(
-            *(self._keys(children[:, each]) for each in self.game.symmetries[[0, -1]])
-        )
+        keys = position_keys(self.game, children, symmetric=True)
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         found, in_order = np.empty(len(first), dtype=np.int8), np.argsort(first)
         found[in_order] = self.scores(children[first[in_order]], distances, seconds)
@@ -81,6 +78,22 @@ class Searcher:
         self, boards: Boards, distances: bool = True, seconds: float | None = None
     ) -> NDArray[np.int8]:
         """(n,): each position's own score, on the solver's scale; without `distances`, its sign."""
+        windows = np.tile([-self.game.cells, self.game.cells], (len(boards), 1))
+        halves = self.negamax_scores(boards, windows, distances, seconds)
+        if not distances:
+            return np.sign(halves)
+        # Undo negamax's halving, with the parity of the empty cells before the last move.
+        parity = (self.game.cells - lengths(boards) + (halves * self.game.line_result < 0)) % 2
+        return (2 * halves - np.sign(halves) * parity).astype(np.int8)
+
+    def negamax_scores(
+        self,
+        boards: Boards,
+        windows: NDArray[np.int64],
+        distances: bool = True,
+        seconds: float | None = None,
+    ) -> NDArray[np.int8]:
+        """(n,): as `solve_positions` gives them, on all threads."""
         empty = self.game.cells - lengths(boards)
         most_empty, positions = int(empty.max(initial=0)), self._bitboards(boards)
         book = book_for(self.game, most_empty) if self.use_book else NO_BOOK
@@ -95,9 +108,8 @@ class Searcher:
         warn_after = None if has_book(self.game) or self.has_warned else _SLOW_SECONDS
 
         def solve(part: slice) -> None:
-            solve_positions(
-                self.shape, positions[part], distances, self.table, *book, halves[part], cancelled
-            )
+            asked = (positions[part], windows[part], distances)
+            solve_positions(self.shape, *asked, self.table, *book, halves[part], cancelled)
 
         if warn_after:  # compile first, so that only the search is timed
             solve(slice(0))
@@ -112,11 +124,7 @@ class Searcher:
                     progress.update(len(halves[part]))
 
             in_parallel(work, len(boards), 1, self.threads, stop)
-        if not distances:
-            return np.sign(halves)
-        # Undo negamax's halving, with the parity of the empty cells before the last move.
-        parity = (empty + (halves * self.game.line_result < 0)) % 2
-        return (2 * halves - np.sign(halves) * parity).astype(np.int8)
+        return halves
 
     def _warn(self, most_empty: int) -> None:
         if not self.has_warned:
@@ -128,10 +136,6 @@ class Searcher:
 
     def _bitboards(self, boards: Boards) -> NDArray[np.uint64]:
         return np.stack([(boards > 0) @ self.cell_bits, (boards != 0) @ self.cell_bits], axis=1)
-
-    def _keys(self, boards: Boards) -> NDArray[np.uint64]:
-        keys: NDArray[np.uint64] = self._bitboards(boards).sum(axis=1)
-        return keys
 
 
 @contextmanager

@@ -39,7 +39,7 @@ export function drawBoard(config, cells, { showValues = false, last = null, grap
     const stack = config.stacks[move - 1];
     const isNamed = index === stack.at(-1);
     const judged = showValues && "value" in cell;
-    const value = judged ? `${RESULTS[cell.value]}${cell.value && cell.distance ? ` in ${cell.distance}` : ""}` : "";
+    const value = judged ? `${RESULTS[cell.value]}${cell.value && cell.distance ? ` in\u00a0${cell.distance}` : ""}` : "";
     const mark = cell.mark === "." ? "" : cell.mark;
     const mistake = judged && cell.mistake;
     const states = {

@@ -1,0 +1,27 @@
+"""Arrays that only save time, so that a missing, damaged or unwritable file stops nothing."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import WriteError
+from pipeline.runtime.files import atomic
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """Empty if the file is absent, or fails its checksums."""
+    try:
+        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, BadZipFile, NotImplementedError):
+        return {}
+
+
+def store_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    with suppress(WriteError), atomic(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
