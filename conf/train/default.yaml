@@ -2,7 +2,7 @@
 epochs: 30
 steps_per_epoch: 100  # null: one pass over the training rows
 batch_size: 128       # with no more rows than this, every step sees them all
-loss: cross_entropy   # or optimal_set, ranking, move_values, or mse on sigmoid outputs
+loss: cross_entropy   # or optimal_set, ranking, margin, move_values, or mse on sigmoid outputs
 value_weight: 4.0     # weight of a value head's squared error in the loss
 decisive: 1.0         # oversampling factor for rows in which some legal move is not a top move
 optimizer: adamw      # or sgd, or muon

@@ -131,6 +131,8 @@ def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspac
     def on_round(row: Round, net: Net) -> None:
         if isinstance(miner, ProofMiner):  # whose rounds are long
             folder = workspace.snapshots(TAUGHT + settings.model_name)
+            if row["number"] == 1:
+                remove(folder)  # an earlier run's
             save_net(net, folder / f"round{row['number']}.safetensors")
         counts = _log_round(run, row)
         parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]

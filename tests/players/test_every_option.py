@@ -23,7 +23,7 @@ from pipeline.tracking.runs import open_run
 from tests.support import built_in
 
 GAMES = ["3x3k3", "3x3k3-misere", "4x4k4-gravity", "connect4"]  # the last is searched
-COMMON = "temperature=0.5 seed=3 value_for=x value_of_loss=0"
+COMMON = "temperature=0.5 seed=3 device=cpu value_for=x value_of_loss=0"
 LEARNER = "games=3 alpha=0.5 epsilon=0.5"
 INPUT = "encoding=xo channels=last first_row=bottom order=columns marks=digits base=0"
 DENSE = f"{INPUT} activation=tanh weights=net"
