@@ -84,12 +84,13 @@ def exact_metrics_from(
     usual = _SAMPLE_PER_LENGTH if oracle(game).has_table else _SEARCHED_PER_LENGTH
     most, plies, is_sample = None if exhaustive else sample or usual, [start], False
     while len(plies[-1]):
-        boards = expand(game, plies[-1], *np.nonzero(game.legal_moves(plies[-1])), False).boards
+        rows, cells = np.nonzero(game.legal_moves(plies[-1]))
+        boards = expand(game, plies[-1], rows, cells, symmetric=False).boards
         boards = boards[~is_finished(game, boards)]
         plies.append(rng.permutation(boards)[:most])
         is_sample |= len(plies[-1]) < len(boards)
     boards = np.concatenate(plies)
-    parts = (boards[rows] for rows in chunks(len(boards), _CHUNK))
+    parts = (boards[part] for part in chunks(len(boards), _CHUNK))
     batches = ((part, np.ones(len(part))) for part in parts)
     return _accumulate(player, batches, None if is_sample else len(boards), False)
 

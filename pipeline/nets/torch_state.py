@@ -58,12 +58,10 @@ def without_denormals() -> Iterator[None]:
 @contextmanager
 def full_float32() -> Iterator[None]:
     """On a GPU, products and convolutions would otherwise be free to drop 13 bits."""
-    backends = (torch.backends.cuda.matmul, torch.backends.cudnn)
-    before = [each.allow_tf32 for each in backends]
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
     try:
-        for each in backends:
-            each.allow_tf32 = False
-        yield
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield
     finally:
-        for each, allowed in zip(backends, before, strict=True):
-            each.allow_tf32 = allowed
+        torch.set_float32_matmul_precision(before)

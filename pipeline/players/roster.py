@@ -17,7 +17,7 @@ from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import note
 
 _NETS = FILES.keys() - {".py"}
-_NO_SUBMISSIONS = ("venv", "env", "node_modules", "site-packages")
+_NO_SUBMISSIONS = ("__init__.py", "__pycache__", "__MACOSX", "node_modules", "site-packages")
 # Ends of names under which people hand in Python, with the remedy.
 _MISNAMED = {
     ".py.txt": "is saved as text. Rename it to end in .py.",
@@ -116,20 +116,25 @@ def _folder(
     files = [path for path in _listed(folder, "**/*") if path.is_file()]
     bots = list(_submissions(folder, files, function, _style(options), tell))
     weights = [file for file in files if file.suffix.lower() in _NETS - {".json"}]
-    is_class = wants_bots or any(bot.is_clear for bot in bots) or (bool(bots) and not weights)
+    is_class = (
+        wants_bots or any(b.is_clear or b.is_garbled for b in bots) or (bool(bots) and not weights)
+    )
     if is_class:
         homes = {_entry_of(folder, bot.file) for bot in bots if not bot.problem}
+        sources = []
         nets = [] if wants_bots else [f for f in weights if _entry_of(folder, f) not in homes]
         bots = [b for b in bots if not (b.file.is_dir() and any(b.file in n.parents for n in nets))]
     else:  # JSON is likelier to hold settings than a player
         at_top = [f for f in weights or files if f.parent == folder and f.suffix.lower() in _NETS]
-        nets, bots = at_top or weights, []
+        nets, bots, sources = at_top or weights, [], [b.file for b in bots if b.file.is_file()]
     found = [_bot(bot, options, function) for bot in bots]
     for file in nets:  # one without a number, such as `best.onnx`, belongs to no series
         is_numbered = re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
         series = str(folder) if is_numbered and not is_class else None
         found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
-    taken = {_entry_of(folder, Path(each.name)) for each in found}
+    for file in sources:
+        tell(f"{file} is left out: beside nets and no bot, it is taken for their source.")
+    taken = {_entry_of(folder, path) for path in [*sources, *(Path(each.name) for each in found)]}
     for entry in _listed(folder, "*"):
         if entry not in taken:
             tell(f"{entry} is left out, since it {_why_not(entry, files, wants_bots)}.")
@@ -144,8 +149,6 @@ def _entry_of(folder: Path, path: Path) -> Path:
 
 def _why_not(entry: Path, files: list[Path], wants_bots: bool) -> str:
     inside = [file for file in files if entry == file or entry in file.parents]
-    if any(map(_is_python, inside)):
-        return "has no function that looks like a bot's, and is taken for the nets' source"
     if any(file.suffix.lower() in _NETS for file in inside):
         return "is no bot" if wants_bots else "is taken for data of the players beside it"
     return "is neither Python nor a net" if entry.is_file() else "holds neither Python nor a net"
@@ -156,9 +159,12 @@ def _is_python(path: Path) -> bool:
 
 
 def _listed(folder: Path, pattern: str) -> list[Path]:
+    environments = [file.parent for file in folder.glob("*/**/pyvenv.cfg")]
+
     def is_hidden(path: Path) -> bool:
         parts = path.relative_to(folder).parts
-        return any(part.startswith((".", "__")) or part in _NO_SUBMISSIONS for part in parts)
+        is_named_so = any(part.startswith(".") or part in _NO_SUBMISSIONS for part in parts)
+        return is_named_so or any(map(path.is_relative_to, environments))
 
     return sorted((path for path in folder.glob(pattern) if not is_hidden(path)), key=natural_order)
 
@@ -171,14 +177,19 @@ def _submissions(
     def judged(file: Path) -> Candidate:
         for end, remedy in _MISNAMED.items():
             if file.name.lower().endswith(end):
-                return Candidate((sys.maxsize, 0), file, None, f"{file} {remedy}")
+                return Candidate((sys.maxsize, 0), file, None, f"{file} {remedy}", end != ".ipynb")
         return candidate(file, function, style)
 
     sources = list(filter(_is_python, files))
     for entry in _listed(folder, "*") if sources else ():
         found = sorted(judged(file) for file in sources if _entry_of(folder, file) == entry)
-        if found[1:] and found[0].is_clear and found[0].rank[0] == found[1].rank[0]:
-            tell(f"In {entry}, {found[0].file.name} is taken and not {found[1].file.name}.")
+        clear = [each.file for each in found if each.is_clear]
+        if len({f.parent for f in clear}) > 1 and all(f.parent.parent == entry for f in clear):
+            inside = [file for file in files if entry in file.parents]  # a class within the class
+            yield from _submissions(entry, inside, function, style, tell)
+            continue
+        if tied := [str(b.file) for b in found[1:] if b.is_clear and b.rank[0] == found[0].rank[0]]:
+            tell(f"{found[0].file} is taken, and not {', '.join(tied)}.")
         if found or entry.is_dir():
             problem = f"{entry} holds no Python file. Add the bot."
             yield found[0] if found else Candidate((sys.maxsize, 0), entry, None, problem)

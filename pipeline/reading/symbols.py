@@ -59,6 +59,8 @@ def _without_colours(tokens: list[str]) -> list[str]:
     words = list(map(_plain, tokens))
     if _COLOUR_OF.keys().isdisjoint(words):
         return tokens
+    if {"red", "yellow"} <= set(map(_COLOUR_OF.get, words)):  # then a ring is a hole
+        tokens = words = ["." if word in _O else word for word in words]
     require(
         not set(words) & (_X | _O),
         "This board has both colours and X or O. Write it in one way, with dots for empty cells.",

@@ -43,8 +43,9 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
 def with_sweep_link(page: str, job: str, sweep: str) -> str:
     """A job's report, with a line under its heading for each sweep that it is part of."""
     link = f'<a href="../../sweeps/{quote(sweep)}/summary.html">{escape(sweep)}</a>'
-    line = f'<p class="note">This is the job <b>{escape(job)}</b> of the sweep {link}.</p>'
-    return page if line in page else page.replace("</h1>", f"</h1>\n{line}", 1)
+    line = f'<p class="note">This is the job <b>{escape(job)}</b>, run for the sweep {link}.</p>'
+    others = "\n".join(each for each in page.split("\n") if link not in each)
+    return page if line in page else others.replace("</h1>", f"</h1>\n{line}", 1)
 
 
 def _metric_names(metrics: Mapping[str, Any]) -> list[str]:

@@ -104,7 +104,7 @@ class Comparison:
         if level[1:]:
             who = listed(level) if len(level) < len(scored) else "all settings"
             return f"No one setting is best: by {name}, {who} are level at {score}."
-        sentences = [f"The best setting is {choices_text(best)}, with a {name} of {score}."]
+        sentences = [f"The best setting is {choices_text(best)}, by {name}: {score}."]
         rivals = [("the next best", scored[1][0]), ("its baseline", best | self.baseline)]
         for role, rival in rivals[: 1 + (rivals[0][1] != rivals[1][1])]:
             if lead := self._difference(best, rival, metric):
@@ -160,7 +160,7 @@ def _lead_sentence(lead: Difference, rival: str) -> str:
 def chosen_baseline(words: Sequence[str], jobs: Sequence[Choices]) -> Choices:
     """The swept keys and values that `study.baseline` names. A word is KEY=VALUE, or a value."""
     swept = {item for job in jobs for item in job.items() if item[0] not in ("seed", FOLD)}
-    chosen = {}
+    chosen: Choices = {}
     for word in words:
         key, _, value = word.rpartition("=")
         found = [(k, v) for k, v in swept if key in ("", k) and _plain(v) == _plain(value)]

@@ -34,7 +34,8 @@ _PLOTS = ("summary.png", "summary.svg")
 _PAIRED = (
     "Each is the mean difference between jobs with the same seed, in percentage points or as a "
     "count, with its 95% t interval. A star marks one beyond chance; of many comparisons, one in "
-    "twenty gets it by luck."
+    "twenty gets it by luck. Equal differences have an interval of no width, and get a star only "
+    "from six seeds on."
 )
 _PARTS = {
     "test": "on the positions that were held out of training",

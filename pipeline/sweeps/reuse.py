@@ -22,17 +22,16 @@ def tag_runs(jobs: list[Job]) -> None:
     first = jobs[0].settings
     if (root := first.tracking_root) is None:
         return
-    tagged = finished_runs(root, "sweep", first.sweep or "")
+    tagged, current = finished_runs(root, "sweep", first.sweep or ""), set()
     for job in jobs:
         tags = job.workspace.tags(job.settings)
-        if not (runs := finished_runs(root, "job", tags["job"])):
-            continue  # the store is not the one that it was logged to
-        title, origin = job.settings.title(job.net.stem), _origin(runs[0])
-        own = [run for run in tagged if run.tags["mlflow.runName"] == title or run in runs]
-        for earlier in (run for run in own if _origin(run) != origin):
-            earlier.run.set_tags({"sweep": f"{first.sweep}-superseded"})
-        if origin not in map(_origin, own):
-            copy_run(root, runs[0], title, tags | {_COPY_OF: origin}, job.net)
+        for latest in finished_runs(root, "job", tags["job"])[:1]:  # none in another store
+            current.add(origin := _origin(latest))
+            if origin not in map(_origin, tagged):
+                title = job.settings.title(job.net.stem)
+                copy_run(root, latest, title, tags | {_COPY_OF: origin}, job.net)
+    for earlier in (run for run in tagged if _origin(run) not in current):
+        earlier.run.set_tags({"sweep": f"{first.sweep}-superseded"})
 
 
 def _origin(run: StoredRun) -> str:

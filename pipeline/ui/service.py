@@ -22,7 +22,7 @@ from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.reading.legality import Board, held_lines, judge, play_move
-from pipeline.reporting.text import blame, ends_in_a_loss, explain
+from pipeline.reporting.text import blame, ends_in_a_loss, explain, verdict
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 from pipeline.ui.requests import (
@@ -141,7 +141,8 @@ class GameService:
                 sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
                 found = certify(player, None if small else sample, budget=_BUDGET)
                 shown = found.shown_loss and _for_review(found, found.shown_loss)
-                for_page = {"sentences": explain(found), "shown": shown}
+                gist = f"{verdict(found)}."
+                for_page = {"sentences": explain(found), "gist": gist, "shown": shown}
                 self.certificates[key] = found.as_json() | for_page
         return self.certificates[key]
 

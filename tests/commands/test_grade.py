@@ -213,3 +213,14 @@ def test_every_submission_gets_a_row_or_a_line(ttt):
     page = Path("out/report.html").read_text()
     assert "The best is c/hal.py" in page and page.index("<th>c/hal") < page.index("<th>c/ann")
     assert "c/fay.zip is left out" in page and page.count("the move that lost</figcaption>") == 2
+
+
+def test_odd_classes_lose_nobody():
+    write_files({"c/amy/bot.py": "def move(board:", "c/amy/w.pth": "", "c/bob/bot.py.txt": ""})
+    assert [each.name for each in entrants(["c"])] == ["c/amy/bot.py", "c/bob/bot.py.txt"]
+    names = ["d/__zed.py", "d/env/bot.py", "d/eve/__main__.py", "d/s/cy/bot.py", "d/s/di/bot.py"]
+    hidden = ["d/eve/v/pyvenv.cfg", "d/eve/v/bot.py", "d/__init__.py"]
+    write_files(dict.fromkeys([*names, *hidden], FIRST_EMPTY) | {"d/s/ed/a.ipynb": ""})
+    assert [each.name for each in entrants(["d"])] == [*names, "d/s/ed/a.ipynb"]
+    write_files({"run/1/net.pth": "", "run/1/model.py": "SIZE = 3"})
+    assert len(entrants(["run"], (told := []).append)) == 1 and "run/1/model.py is left" in told[0]

@@ -76,6 +76,7 @@ def test_the_whole_walk_finds_what_the_search_misses(game):
     assert end.returns()[found.seat == "second"] < abs(found.value)
 
 
+@pytest.mark.slow
 def test_an_interrupted_proof_goes_on_unless_the_bot_has_changed(ttt, monkeypatch):
     best = {text: careless_once(open_nodes(WON), "", text) for text in open_nodes(WON)}
     write_files({"bot.py": f"def move(board):\n    return {best}[board]\n"})

@@ -50,7 +50,15 @@ def test_the_pipeline_and_a_proof_give_the_same_verdicts_on_a_gpu(ttt):
     ttt("run", "model=cnn", "device=cuda", *TOY, *QUIET)
     on_gpu = read("reports/evaluation.json")["nets"]["cnn"]["certificate"]
     on_cpu = ttt("certify", "checkpoints/cnn.safetensors", "--json").json
-    command = ("certify", "pretrained", "--game", "connect4", "--start", "444444326555", "--json")
+    command = (
+        "certify",
+        "pretrained",
+        "--game",
+        "connect4",
+        "--start",
+        "3246117513515211",
+        "--json",
+    )
     for one, other in (
         (on_gpu, on_cpu),
         (ttt(*command).json, ttt(*command, "--device", "cuda").json),

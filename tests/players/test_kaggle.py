@@ -87,3 +87,17 @@ def agent(obs):
     return column
 """
     assert "record of its own moves" in graded(ttt, source).json["error"]
+
+
+def test_no_side_and_no_game_is_left_with_the_state_of_another(ttt):
+    source = """
+mine = None
+def agent(obs):
+    global mine, seen
+    mine = mine or obs.mark
+    seen = [0] * 20 if obs.step < 2 else seen
+    seen = [old or new for old, new in zip(seen, obs.board)]
+    return obs.board.index(0) if (seen, mine) == (obs.board, obs.mark) else -1
+"""
+    found = graded(ttt, source).json
+    assert (found["error"], found["remarks"]) == (None, [])

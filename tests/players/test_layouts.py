@@ -224,6 +224,7 @@ def test_pettingzoo_as_a_dict_or_as_planes_and_a_mask():
         ("def full(board): return 0\ndef pick(board, n): return full(board)", "pick"),
         ("def make_move(board, cell): return board\ndef pick(board): return 1", "pick"),
         ("def a(board, x): return 1\ndef b(board, y): return 1", None),
+        ("def helper(board, mark): return 1\ndef mine(obs, cfg): return 1", "mine"),
         ("class Bot:\n    def move(self, board, me): return 1", "Bot.move"),
     ],
 )
@@ -235,6 +236,10 @@ def test_a_second_argument_may_have_any_name(source, taken):
 def test_a_default_piece_is_replaced_by_the_mover():
     bot = api.load(lambda board, depth=2, piece=2: piece + depth, game=FOUR, board="matrix")
     assert [api.analyze(moves, player=bot).move for moves in ("44", "443")] == [3, 4]
+    bot = api.load(lambda board, ai_piece=2: ai_piece, game=FOUR, board="matrix")
+    assert api.analyze("44", player=bot).move == 1 and not bot.policy.traits.warnings
+    bot = api.load(lambda board, p=2: p, game=FOUR, board="matrix")
+    assert "`p` stays 2" in bot.policy.traits.warnings[0]
 
 
 @pytest.mark.parametrize("source", ["import no_such_lib\n{}pass", "{}import no_such_lib"])

@@ -51,6 +51,7 @@ DRAWINGS = {
     ),
     "letters": lambda grid: drawn(grid, "RY."),
     "letters and zeros": lambda grid: drawn(grid, "RY0", ""),
+    "letters and rings": lambda grid: drawn(grid, "RYO"),
     "red and black": lambda grid: drawn(grid, "RB."),
     "discs": lambda grid: (
         drawn(grid, ["🔴", "🟡", "⚪\ufe0f"], "") + "\ufe0f\u20e3".join("1234567\n")
@@ -94,6 +95,14 @@ def test_floating_stones_name_the_flag_that_fits(ttt, flags, write):
     ]
     data = api.dataset("positions.path=a.txt", "split=all", *keys, game="connect4")
     assert sorted(map(np.count_nonzero, data.boards)) == sorted(map(len, GAMES))
+
+
+def test_rows_of_numbers_are_no_games_from_zero(ttt):
+    rows = (str(row) for grid in GRIDS for row in numbers(grid).astype(int).tolist())
+    assert [line["board"] for line in read(ttt, "\n".join(rows)).lines] == TEXTS
+    by_columns = json.dumps({"board": numbers(GRIDS[0].T).astype(int).tolist(), "move": 3})
+    said = read(ttt, by_columns, status=2).err
+    assert "--order columns" in said and "moves0" not in said
 
 
 def test_a_typed_board_names_the_flag_too(ttt):

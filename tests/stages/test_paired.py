@@ -124,6 +124,8 @@ def test_a_reused_job_is_in_both_sweeps(ttt):
 
     ttt("run", "-m", "train.lr=0.2,0.3", "name=two", *SMALL, "--force")
     assert (len(runs_of("two")), len(runs_of("two-superseded"))) == (2, 2)
+    ttt("run", "-m", "train.lr=0.3,0.1", "name=two", *SMALL)
+    assert sorted(run.data.params["train.lr"] for run in runs_of("two")) == ["0.1", "0.3"]
 
 
 def test_a_row_per_position(ttt):

@@ -18,6 +18,7 @@ from tests.peer import load_peer, text_of
 from tests.support import read, without_tables
 
 SMALL = ["teach", "game=3x4k3-gravity", "teach.goal=unbeatable", "teach.steps=40", "tracking=false"]
+SMALL += ["positions.store=sample"]  # as on a game that is really too large
 
 
 @pytest.mark.parametrize("name", ["4x5k4-gravity", "4x4k3-gravity", "4x4k4-gravity-misere"])
@@ -81,10 +82,17 @@ def test_more_rounds_go_on_to_the_same_net(ttt):
 
 @pytest.mark.slow
 def test_the_shipped_net_is_taught_a_position_of_connect_four(ttt):
-    position = "teach.position=444444326555"
-    ttt("teach", "experiment=winner_small", position, "teach.steps=10", "tracking=false")
+    position = "teach.position=3246117513515211"
+    ttt(
+        "teach",
+        "experiment=winner_small",
+        position,
+        "teach.steps=10",
+        "teach.rounds=15",
+        "tracking=false",
+    )
     assert pandas.read_csv("reports/winner_small/teaching_rounds.csv").failures.iloc[-1] == 0
     net = "checkpoints/winner_small/taught-line.safetensors"
-    ttt("certify", net, "--start", position[-12:], "--sample", 1, "--require", "unbeatable")
+    ttt("certify", net, "--start", position[-16:], "--sample", 1, "--require", "unbeatable")
     with pytest.raises(api.InputError, match="no values"):
         api.load(net).values(np.zeros((1, 42)))

@@ -299,7 +299,7 @@ def test_the_stepper_is_beside_the_board_on_a_phone(open_page):
     page = open_page()
     page.set_viewport_size({"width": 390, "height": 700})
     certify(page, "random")
-    for part in ("#forward", "#board"):
+    for part in ("#forward", "#board", "#gist"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.95)
 
 

@@ -83,7 +83,8 @@ def walk_seat(
         players_turn = length % 2 == seat
         if players_turn and max_queries is not None and walk.queries + len(boards) > max_queries:
             return Walk(None, walk.queries, is_complete=False)
-        pieces, held = [], 0  # per chunk: its distinct children's keys, parents and moves
+        # Per chunk: its distinct children's keys, parents and moves.
+        pieces, held = list[tuple[NDArray[Any], ...]](), 0
         for chunk in chunks(len(boards), _CHUNK, f"certify, length {length}", "position"):
             part = boards[chunk]
             ends = completing_moves(game, part)

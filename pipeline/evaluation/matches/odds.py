@@ -14,6 +14,7 @@ from pipeline.search.oracle import oracle
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
 # Under gravity a walk widens slowly, so on a large board it would run long before it gave up.
 _MAX_BRANCHES_UNSOLVED_GRAVITY = 100_000
+_MAX_BRANCHES_OF_A_BOT = 2000  # on such a board, since it is asked one board at a time
 
 _MAX_CELLS_IN_FRACTIONS = 12
 
@@ -38,6 +39,8 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     symmetric = all(player.policy.traits.symmetric for player in players)
     is_unsolved_gravity = game.gravity and not oracle(game).has_table
     max_branches = _MAX_BRANCHES_UNSOLVED_GRAVITY if is_unsolved_gravity else MAX_BRANCHES
+    if is_unsolved_gravity and any(player.policy.traits.is_sequential for player in players):
+        max_branches = _MAX_BRANCHES_OF_A_BOT
     one: Any = Fraction(1) if in_fractions else 1.0
     boards, mass, won = start, np.array([one]), [0 * one, 0 * one]
     for turn in range(int((start == 0).sum())):

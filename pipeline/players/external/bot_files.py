@@ -21,6 +21,7 @@ class Candidate:
     file: Path
     function: str | None  # None for the last callable, which only running the file can tell
     problem: str | None = None
+    is_garbled: bool = False  # it is meant to be a Python file, and cannot be read as one
 
     @property
     def is_clear(self) -> bool:
@@ -34,12 +35,12 @@ def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
     stem, tree = file.stem.lower(), _parsed(file)
     by_file = _USUAL_FILES.index(stem) if stem in _USUAL_FILES else len(_USUAL_FILES)
     functions = dict(_functions(tree.body if tree else []))
+    firsts = {name: "".join(_arguments(name, node)[0][:1]) for name, node in functions.items()}
+    agents = {name for name, first in firsts.items() if first.startswith("obs")}
     if style == "kaggle" and not function:
-        firsts = (_arguments(name, node)[0][:1] for name, node in functions.items())
-        has_agent = any(first.startswith("obs") for each in firsts for first in each)
-        return Candidate((0 if has_agent else len(USUAL) + (not functions), by_file), file, None)
+        return Candidate((0 if agents else len(USUAL) + (not functions), by_file), file, None)
     if tree is None:
-        return Candidate((len(USUAL), by_file), file, wanted[0])
+        return Candidate((len(USUAL), by_file), file, wanted[0], is_garbled=True)
     fitting = {name: node for name, node in functions.items() if _could_play(name, node)}
     likely = [*functions] if function else [n for n in fitting if _has_usual_mark(n, fitting[n])]
     likely += [name for name in _bound_names(tree.body) if name in wanted]
@@ -52,7 +53,7 @@ def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
     named = {name for name in answering if name.rpartition(".")[2] in wanted}
     plain = {name for name in answering if "." not in name}
     outer = plain - helpers
-    for names in (outer & set(likely), named - helpers, outer, plain & set(likely)):
+    for names in (outer & agents, outer & set(likely), named - helpers, outer, plain & set(likely)):
         if len(names) == 1:
             return Candidate((len(USUAL) + 1, by_file), file, function or min(names))
     problem = (

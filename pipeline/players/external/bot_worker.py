@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
-from pipeline.players.external.conventions import FunctionOptions, Method
+from pipeline.players.external.conventions import FunctionOptions, PerSide
 from pipeline.players.external.function import BotError, FunctionPolicy
 from pipeline.runtime.usercode import calling
 
@@ -49,7 +50,12 @@ def load_function(
     for part in function.split("."):
         owner, found = found, getattr(found, part, None)
     require(callable(found), f"{source} has no function {function}. Write py:MODULE:FUNCTION.")
-    bot = Method(owner, part, options.movers) if isinstance(owner, type) else found
+    bot = found
+    if isinstance(owner, type):
+        bot = PerSide.of_method(owner, part, options.movers)
+    elif options.style == "kaggle" and is_file:  # Kaggle runs the file once for each side
+        rerun = attrgetter(function)
+        bot = PerSide(lambda mark: found if mark == 1 else rerun(_run_file(Path(source))), ())
     policy = FunctionPolicy(game, bot, options, name, before_call, path)
     policy.function_name = function
     return policy

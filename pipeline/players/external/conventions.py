@@ -29,6 +29,9 @@ BATCHES = ("array", "tensor")
 # What the parameter that takes the mover's mark is often called.
 MARK_NAME = re.compile(r"mark|player|side|symbol|turn|letter|piece|colou?r|token|dis[ck]|stone")
 
+_OWN_MARK_NAME = re.compile(
+    rf"me|who|((ai|my|own|bot|player|current)_?)?({MARK_NAME.pattern})(_?id)?"
+)
 _ONE_BOARD = ("string", "list", "grid", "signed", "matrix")
 _EMPTY: dict[str, Any] = {"dot": ".", "none": None, "space": " ", "zero": 0}
 _MOVERS = MARKS | {"is_x": (True, False)}
@@ -162,7 +165,7 @@ def mark_parameter(
         if isinstance(default := parameter.default, str):
             return default.upper() in ("X", "O")
         is_a_mark = default is None or (type(default) is int and default in marks)
-        return is_a_mark and bool(MARK_NAME.fullmatch(parameter.name))
+        return is_a_mark and bool(_OWN_MARK_NAME.fullmatch(parameter.name.lower()))
 
     found = list(filter(takes_mark, declared[given:]))
     return found[0] if len(found) == 1 and found[0].kind is not found[0].POSITIONAL_ONLY else None
@@ -180,23 +183,27 @@ def with_mark(
     return lambda mark, *arguments: function(*arguments, **{wanted.name: mark})
 
 
-class Method:
-    """A method of a class as a function of a board and a mark. Each side has its own object."""
+class PerSide:
+    """A bot of which each side has its own copy, as a function of a board and a mark."""
 
-    def __init__(self, kind: type, name: str, marks: Collection[Any]) -> None:
-        self.__name__ = f"{kind.__name__}.{name}"
+    def __init__(self, make: Callable[[Any], Callable[..., Any]], marks: Collection[Any]) -> None:
+        """`make` gives the copy for a mark."""
+        self.function_for = cache(make)
+        self.call_for = cache(lambda mark: with_mark(self.function_for(mark), 1, marks))
+
+    @classmethod
+    def of_method(cls, kind: type, name: str, marks: Collection[Any]) -> Self:
         is_bound = isinstance(inspect.getattr_static(kind, name), staticmethod | classmethod)
         make = (lambda mark: kind) if is_bound else with_mark(kind, 0, marks)
-        self.method_for = cache(lambda mark: getattr(make(mark), name))
-        self.call_for = cache(lambda mark: with_mark(self.method_for(mark), 1, marks))
+        return cls(lambda mark: getattr(make(mark), name), marks)
 
     def __call__(self, board: Any, mark: Any) -> Any:
         return self.call_for(mark)(mark, board)
 
 
 def bound(function: Callable[..., Any], mark: Any) -> Callable[..., Any]:
-    """The function itself, or a `Method` as that side's object has it."""
-    return function.method_for(mark) if isinstance(function, Method) else function
+    """The function itself, or that side's copy of it."""
+    return function.function_for(mark) if isinstance(function, PerSide) else function
 
 
 def pettingzoo_call(agent: Callable[..., Any], game: Game) -> Call:

@@ -20,6 +20,7 @@ from pipeline.players.external.conventions import (
     Call,
     FunctionOptions,
     mark_parameter,
+    parameters,
     pettingzoo_call,
     with_mark,
 )
@@ -69,6 +70,7 @@ class FunctionPolicy:
             is_external=True,
             is_sequential=True,
             assumptions=() if self.batches else (self._assumption(),),
+            warnings=self._unfilled_mark(),
         )
 
     def before_call(self) -> None:
@@ -86,6 +88,17 @@ class FunctionPolicy:
         if options.style == "pettingzoo":
             return pettingzoo_call(self.function, self.game)
         return with_mark(self.function, 1, options.movers)
+
+    def _unfilled_mark(self) -> tuple[str, ...]:
+        marks = self.options.movers
+        if self.options.style or mark_parameter(self.function, 1, marks):
+            return ()
+        return tuple(
+            f"Its `{each.name}` stays {each.default} for both sides. If that is the mover, remove "
+            "its default."
+            for each in parameters(self.function)[1:2]
+            if type(each.default) is int and each.default in marks and "depth" not in each.name
+        )
 
     def _assumption(self) -> str:
         game, options = self.game, self.options
@@ -137,8 +150,8 @@ class FunctionPolicy:
             return error.remedy
         if self.options.style == "kaggle":
             return (
-                "It must return an open column, counted from 0. If it keeps a record of its own "
-                "moves, that is the cause: it is asked about boards that they do not lead to."
+                "It must return an open column as an int, counted from 0. If it does so in a game, "
+                "the cause may be a record of its own moves, which need not lead to this board."
             )
         # The fullest boards, where a wrong base is illegal, and which a slow bot answers soonest.
         texts = board_texts(random_positions(self.game, _BOARDS_TRIED))

@@ -37,8 +37,8 @@ class KaggleAgent:
     """`agent(observation, configuration)` as a function of a mark and a board.
 
     On Kaggle an agent sees a whole game, and may set itself up on its first turn. So it is shown
-    that turn whenever its side changes; and if it still fails, all its turns of a game that leads
-    to the board.
+    that turn before any board that does not follow from its last; and if it still fails, all its
+    turns of a game that leads to the board.
     """
 
     def __init__(
@@ -50,13 +50,14 @@ class KaggleAgent:
             "game with gravity.",
         )
         self.agent, self.game, self.path, self.on_call = agent, game, path, on_call
-        self.mark, self.needs_game = 0, False
+        self.last: Cells | None = None
+        self.needs_game = False
         self.invalid_type: str | None = None  # of an answer that Kaggle would refuse
 
     def __call__(self, mark: int, board: list[int]) -> Any:
-        if self.needs_game or mark != self.mark:
+        if self.needs_game or not self._follows(board):
             self._lead_to(tuple(board), None if self.needs_game else 1)
-        self.mark = mark
+        self.last = tuple(board)
         try:
             answer = self._ask(tuple(board))
         except Exception:
@@ -84,6 +85,11 @@ class KaggleAgent:
                 "board along a game, whatever it answered on the way."
             )
         return tuple(found)
+
+    def _follows(self, board: list[int]) -> bool:
+        last = self.last or ()
+        is_next_turn = last.count(0) == board.count(0) + 2
+        return is_next_turn and all(old in (0, new) for old, new in zip(last, board, strict=True))
 
     def _lead_to(self, board: Cells, turns: int | None) -> None:
         earlier = _game_to(self.game, board)[:-1]

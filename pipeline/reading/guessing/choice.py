@@ -188,7 +188,11 @@ def _find_boards(path: Path, reader: BoardReader, hints: FileHints, with_answers
         formats = [each.name for each in as_json]
         if hints.format and hints.format not in formats:
             require_choice("--format", hints.format, formats + [each.name for each in as_text()])
-        best = best_of(as_json) or best_of(as_text())
+        best = best_of(as_json)
+        # Lines that are JSON lists, and mostly no boards, may be the rows of drawn boards.
+        if best is None or (best.dialect.whole and 2 * best.boards.count(None) > len(best.boards)):
+            found = filter(None, [best, best_of(as_text())])
+            best = max(found, key=lambda each: each.support, default=None)
     if best is None:
         raise InputError(_nothing_found(path, reader, hints))
     return best

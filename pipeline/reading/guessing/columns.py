@@ -9,7 +9,13 @@ from functools import lru_cache, partial
 
 from pipeline.errors import InputError
 from pipeline.game.rules import Game
-from pipeline.reading.boards import AmbiguousBoardError, BoardReader, could_be_game, short_digits
+from pipeline.reading.boards import (
+    AmbiguousBoardError,
+    BoardReader,
+    WrongShapeError,
+    could_be_game,
+    short_digits,
+)
 from pipeline.reading.file_layout import Columns, FileLayout
 from pipeline.reading.guessing import headers
 from pipeline.reading.legality import Board, ImpossibleBoardError
@@ -197,11 +203,12 @@ def _evidence(reader: BoardReader, text: str) -> tuple[Evidence, Board | None]:
         return Evidence.SHORT_GAME if is_short else Evidence.BOARD, reader.read(text)
     except (ImpossibleBoardError, AmbiguousBoardError):
         return Evidence.NUMBER if is_short else Evidence.FAULTY, None
-    except InputError:
-        if (
-            is_long_game
-            and not reader.notation
-            and replace(reader, notation="moves0").is_board(text)
-        ):
+    except InputError as error:
+        others = list(reader.other_orders().values()) if isinstance(error, WrongShapeError) else []
+        # A row of a board is no game from 0, although it reads as one.
+        is_no_row = number.isdecimal() or sum(map(str.isdecimal, text)) > reader.game.columns
+        if is_long_game and is_no_row and not reader.notation:
+            others.append(replace(reader, notation="moves0"))
+        if any(other.is_board(text) for other in others):
             return Evidence.FAULTY, None
         return Evidence.NUMBER if short_digits(text, reader.game) else Evidence.NONE, None

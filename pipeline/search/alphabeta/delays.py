@@ -56,13 +56,13 @@ class DelaySearch:
         if length != self.length:
             self.save()
             self.length, answers = length, np.empty((0, self.game.columns + 1), np.int8)
-            empty = {"keys": np.empty(0, np.int64), "answers": answers}
+            empty: dict[str, NDArray[Any]] = {"keys": np.empty(0, np.int64), "answers": answers}
             self.stored = load_arrays(self._path()) or empty
 
     def _add(self, keys: NDArray[np.int64], answers: NDArray[np.int8]) -> None:
         keys, first = np.unique(keys, return_index=True)
         places = np.searchsorted(self.stored["keys"], keys)
-        new = {"keys": keys, "answers": answers[first]}
+        new: dict[str, NDArray[Any]] = {"keys": keys, "answers": answers[first]}
         self.stored = {n: np.insert(self.stored[n], places, new[n], axis=0) for n in new}
         self.is_saved = False
         if time.monotonic() > self.saved_at + _SECONDS_BETWEEN_SAVES:
@@ -84,4 +84,4 @@ class DelaySearch:
         scores[rows, cells] = -search(play(boards[rows], cells), windows)
         is_accepted = (ending != ILLEGAL) & (scores >= least[:, None])
         delays = np.where(is_accepted, best[:, None] - scores, TOO_SLOW)
-        return np.c_[delays[:, game.stacks].min(axis=2), moves_left].astype(np.int8)
+        return np.column_stack([delays[:, game.stacks].min(axis=2), moves_left]).astype(np.int8)

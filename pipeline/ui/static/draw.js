@@ -42,6 +42,8 @@ function drawButtons(state) {
   byId("stepper").hidden = !isReviewing(state);
   byId("game-buttons").hidden = isReviewing(state);
   setText("step", isReviewing(state) ? `Move ${step} of ${state.proof.line.length}` : "");
+  // On a phone the whole verdict is far below.
+  setText("gist", isReviewing(state) ? state.proof.gist : "");
   enable("back", step > 0);
   enable("forward", isReviewing(state) && step < state.proof.line.length);
   enable("undo", keptByUndo(state) >= 0);

@@ -148,11 +148,11 @@ async function certify(step = 0) {
   try {
     const found = await ask("certificate", requested(state, player), config);
     if (state.proof !== pending) return;
-    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, ...found.shown };
+    const proof = { player, text: `${title}: ${found.sentences.join(" ")}`, gist: `${title} ${found.gist}`, ...found.shown };
     if (!proof.line || state.learning) return showVerdict(proof);
     change({ proof, step: Math.min(step, proof.line.length), stepToRestore: null });
     byId("forward").focus({ preventScroll: true });
-    byId("status").scrollIntoView({ block: "nearest" });
+    for (const id of ["gist", "status"]) byId(id).scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (error instanceof Restarted) return reload();
     if (state.proof === pending) showVerdict({ player, text: error.message });

@@ -20,7 +20,7 @@ export function initialState(config) {
     // Only for this visit.
     judged: players[0].name,
     searcher: players.find((player) => player.search).name, // whose options the form shows
-    proof: null, // { player, text }, and for a losing line also { line, losing_move, heading, blame }
+    proof: null, // { player, text, gist }, and for a losing line also { line, losing_move, heading, blame }
     step: null, // how much of the proof's losing line is shown, in place of the game
     stepToRestore: null, // from the address, until the proof has come
     notice: "",
