@@ -28,12 +28,11 @@ from pipeline.evaluation.matches.match import Match, play_match
 from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_policy
 from pipeline.evaluation.solution import Solution, solve_boards
 from pipeline.game.boards import Boards, checked_positions
-from pipeline.game.notation import warn_if_transposed
+from pipeline.game.notation import Board, warn_if_transposed
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.players.spec import PlayerLike, load_player, load_players
 from pipeline.reading.boards import BoardReader, read_side
-from pipeline.reading.legality import Board
 from pipeline.runtime.progress import note
 from pipeline.runtime.validation import build
 

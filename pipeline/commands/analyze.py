@@ -9,11 +9,11 @@ from pathlib import Path
 from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
+from pipeline.game.notation import Board
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reading.board_files import read_rows
-from pipeline.reading.legality import Board
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
 from pipeline.runtime.progress import batched, note

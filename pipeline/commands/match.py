@@ -11,9 +11,10 @@ from pipeline.errors import require
 from pipeline.evaluation.matches.match import RESULTS, play_match
 from pipeline.evaluation.matches.record import GameRecord
 from pipeline.evaluation.remarks import remarks
+from pipeline.game.notation import Board
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_players
-from pipeline.reading.legality import Board, opening
+from pipeline.reading.legality import opening
 from pipeline.reporting.text import exact_chance, table
 from pipeline.runtime.files import atomic
 from pipeline.runtime.progress import note

@@ -8,9 +8,10 @@ import numpy as np
 
 from pipeline.evaluation.mistakes import kinds_of
 from pipeline.game.boards import Boards
+from pipeline.game.notation import Board
 from pipeline.game.policy import PolicyPlayer, display_scores
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, positions_of
+from pipeline.reading.legality import positions_of
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 

@@ -13,9 +13,8 @@ from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, PolicyPlayer, predict
+from pipeline.game.policy import Policy, PolicyPlayer, SearchesWithNet, predict
 from pipeline.game.values import ValueConvention, is_right
-from pipeline.players.puct import PuctPolicy
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
@@ -54,7 +53,7 @@ def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards |
             said = remarks(player, scope.alternatives)
     except InputError as error:
         return Grade(entrant, error=str(error))
-    net = player.policy.net if isinstance(player.policy, PuctPolicy) else player.policy
+    net = player.policy.net if isinstance(player.policy, SearchesWithNet) else player.policy
     hint = _value_convention_hint(net, boards)
     if certificate:
         certificate.assumptions.extend(hint)

@@ -13,9 +13,8 @@ from pipeline.errors import InputError
 from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.board_layout import as_spec
 from pipeline.game.boards import Boards, Mask, completing_moves, random_positions
-from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, unwrapped
+from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, SearchesWithNet, unwrapped
 from pipeline.game.rules import Game
-from pipeline.players.puct import PuctPolicy
 from pipeline.runtime.progress import chunks
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.oracle import oracle
@@ -30,7 +29,7 @@ _SECONDS = 30  # for all other layouts
 def remarks(player: PolicyPlayer, try_layouts: bool = True) -> list[str]:
     """Call this after the player has played, which may have given it warnings."""
     policy = unwrapped(player.policy)
-    policy = unwrapped(policy.net) if isinstance(policy, PuctPolicy) else policy
+    policy = unwrapped(policy.net) if isinstance(policy, SearchesWithNet) else policy
     return [*player.policy.traits.warnings, *(_layout_hint(policy) if try_layouts else [])]
 
 

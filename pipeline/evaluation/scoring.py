@@ -11,11 +11,12 @@ from pipeline.evaluation.metrics import greedy_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import lengths
+from pipeline.game.notation import Board
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import baselines
 from pipeline.reading.answers import Answered, AnswerReader, as_mask
-from pipeline.reading.legality import Board, positions_of
+from pipeline.reading.legality import positions_of
 from pipeline.reading.rows import Row
 from pipeline.search.oracle import oracle
 

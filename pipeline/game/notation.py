@@ -1,14 +1,26 @@
 """Boards as people see them: strings of X, O and dots, with moves named from 1."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards, lengths
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import note
+
+
+class Board(NamedTuple):
+    text: str  # X, O and dots
+    to_move: str | None  # None once the game is over
+    result: str | None  # `X`, `O` or `draw`
+
+    def position(self) -> Boards:
+        """A batch of one, from the mover's side."""
+        require(self.result is None, f"{self.text} is finished. Give a board with a move to make.")
+        return mover_view(self.text, self.to_move)
 
 
 def letters(boards: Boards) -> NDArray[np.uint8]:

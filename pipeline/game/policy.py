@@ -81,6 +81,17 @@ class PredictsValues(Protocol):
 
 
 @runtime_checkable
+class SearchesWithNet(Protocol):
+    """A search that another policy guides."""
+
+    net: Policy
+
+    def for_proof(self) -> Policy:
+        """The same search, with moves that rounding cannot change."""
+        ...
+
+
+@runtime_checkable
 class HasModule(Protocol):
     def lend_module(self) -> Any:
         """Its `nn.Module`, for a caller that may change it."""

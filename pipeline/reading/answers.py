@@ -12,9 +12,9 @@ import numpy as np
 from pipeline.errors import require
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Mask
-from pipeline.game.notation import is_playable
+from pipeline.game.notation import Board, is_playable
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, positions_of
+from pipeline.reading.legality import positions_of
 from pipeline.reading.moves import Answer, answer_cell, numbers_per_cell, read_answer
 from pipeline.reading.rows import Row
 from pipeline.search.oracle import oracle

@@ -9,8 +9,9 @@ from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.board_layout import BoardLayout, Options
+from pipeline.game.notation import Board
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, FloatingStoneError, ImpossibleBoardError, judge
+from pipeline.reading.legality import FloatingStoneError, ImpossibleBoardError, judge
 from pipeline.reading.moves import MOVE_NOTATIONS, Moves, looks_like_moves, move_lists, replay_moves
 from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
 from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import and_
-from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
-from pipeline.game.notation import is_playable, move_range, mover_view, next_cell
+from pipeline.game.notation import Board, is_playable, move_range, mover_view, next_cell
 from pipeline.game.rules import NO_CELL, Game
 
 _X_BITS, _O_BITS = str.maketrans("XO.", "100"), str.maketrans("XO.", "010")
@@ -23,17 +22,6 @@ class ImpossibleBoardError(InputError):
 
 class FloatingStoneError(ImpossibleBoardError):
     """Perhaps the board is written in another order."""
-
-
-class Board(NamedTuple):
-    text: str  # X, O and dots
-    to_move: str | None  # None once the game is over
-    result: str | None  # `X`, `O` or `draw`
-
-    def position(self) -> Boards:
-        """A batch of one, from the mover's side."""
-        require(self.result is None, f"{self.text} is finished. Give a board with a move to make.")
-        return mover_view(self.text, self.to_move)
 
 
 def other(side: str) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 
 from pipeline.errors import InputError
 from pipeline.game.board_layout import BoardLayout
-from pipeline.game.notation import last_cell, next_cell
+from pipeline.game.notation import Board, last_cell, next_cell
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, ImpossibleBoardError, opening, other, play_cell
+from pipeline.reading.legality import ImpossibleBoardError, opening, other, play_cell
 
 MOVE_NOTATIONS = ("moves", "moves0", "a1-top", "a1-bottom")
 

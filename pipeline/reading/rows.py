@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pipeline.errors import InputError, require
+from pipeline.game.notation import Board
 from pipeline.reading.boards import read_side
 from pipeline.reading.file_layout import FileLayout, field_at
-from pipeline.reading.legality import Board, judge, opening
+from pipeline.reading.legality import judge, opening
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.reading.records import Record
 from pipeline.runtime.progress import note

@@ -14,14 +14,14 @@ import numpy as np
 from pipeline.errors import InputError, require
 from pipeline.evaluation.certify.certificate import Certificate, Loss, certify
 from pipeline.game.boards import empty_board
-from pipeline.game.notation import describe_rules, next_cell
+from pipeline.game.notation import Board, describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
 from pipeline.game.rules import Game
 from pipeline.players.learners.games import Episode, states_of
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
-from pipeline.reading.legality import Board, held_lines, judge, play_move
+from pipeline.reading.legality import held_lines, judge, play_move
 from pipeline.reporting.text import blame, ends_in_a_loss, explain, verdict
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves

@@ -8,10 +8,10 @@ import numpy as np
 
 from pipeline.errors import InputError
 from pipeline.game.board_layout import BoardLayout
-from pipeline.game.notation import describe_rules, is_playable, move_range
+from pipeline.game.notation import Board, describe_rules, is_playable, move_range
 from pipeline.game.policy import PolicyPlayer, Scores, display_scores
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, other, play_cell
+from pipeline.reading.legality import other, play_cell
 from pipeline.reading.moves import answer_cell, read_answer
 
 _HELP = "Type a {}'s number, v for the opponent's move values, u to undo, or q to quit."

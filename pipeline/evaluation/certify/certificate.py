@@ -20,10 +20,9 @@ from pipeline.evaluation.certify.walk import Walk, value_by_seat, walk_seat
 from pipeline.evaluation.exact import exact_metrics, exact_metrics_from, sample_size
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards, empty_board, has_line, play
-from pipeline.game.policy import PolicyPlayer, Traits
+from pipeline.game.notation import Board
+from pipeline.game.policy import PolicyPlayer, SearchesWithNet, Traits
 from pipeline.game.rules import Game
-from pipeline.players.puct import PuctPolicy
-from pipeline.reading.legality import Board
 from pipeline.runtime.resources import memory_limit
 from pipeline.search.oracle import oracle
 
@@ -162,7 +161,7 @@ def certify_with_metrics(
 ) -> Certified:
     """Walk both seats, count the mistakes, and compute the best response to a beatable player."""
     game, given, start = player.policy.game, player, scope.position
-    if scope.prove and isinstance(player.policy, PuctPolicy):
+    if scope.prove and isinstance(player.policy, SearchesWithNet):
         player = replace(player, policy=player.policy.for_proof())
     determinism = DeterminismCheck(player, start) if player.policy.traits.is_external else None
     player = replace(player, policy=determinism) if determinism else player

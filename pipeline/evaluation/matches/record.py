@@ -6,8 +6,9 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.game.notation import Board
 from pipeline.game.rules import Game
-from pipeline.reading.legality import Board, other
+from pipeline.reading.legality import other
 
 NONE = -1  # in place of a move after the game's end, and of a draw's winner
 

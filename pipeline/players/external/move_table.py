@@ -12,11 +12,10 @@ import numpy as np
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.board_layout import BoardLayout, Options
 from pipeline.game.boards import Boards
-from pipeline.game.notation import is_playable
+from pipeline.game.notation import Board, is_playable
 from pipeline.game.policy import TIE, Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
-from pipeline.reading.legality import Board
 from pipeline.reading.moves import answer_cell, read_answer
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import position_counts

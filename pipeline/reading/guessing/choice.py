@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.notation import Board
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.file_layout import FileHints, FileLayout, as_flag
@@ -14,7 +15,6 @@ from pipeline.reading.guessing import headers
 from pipeline.reading.guessing.columns import Guess, guesses
 from pipeline.reading.guessing.roles import move_columns, side_column
 from pipeline.reading.json_files import json_dialects
-from pipeline.reading.legality import Board
 from pipeline.reading.moves import Answer, answer_cell, read_answer
 from pipeline.reading.records import Dialect, Record
 from pipeline.reading.rows import added_mark

@@ -8,6 +8,7 @@ from enum import IntEnum
 from functools import lru_cache, partial
 
 from pipeline.errors import InputError
+from pipeline.game.notation import Board
 from pipeline.game.rules import Game
 from pipeline.reading.boards import (
     AmbiguousBoardError,
@@ -18,7 +19,7 @@ from pipeline.reading.boards import (
 )
 from pipeline.reading.file_layout import Columns, FileLayout
 from pipeline.reading.guessing import headers
-from pipeline.reading.legality import Board, ImpossibleBoardError
+from pipeline.reading.legality import ImpossibleBoardError
 from pipeline.reading.records import Dialect, Record
 from pipeline.reading.symbols import ONE_HOT, symbol
 
