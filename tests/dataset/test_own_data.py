@@ -163,6 +163,7 @@ def test_the_report_has_agreement_on_held_out_rows_and_the_whole_games_verdict(t
     assert (is_augmented(), is_augmented("train.augment=true")) == (False, True)
 
 
+@pytest.mark.slow
 def test_no_stage_or_sweep_uses_an_older_state_of_the_file(ttt):
     write_files({"moves.csv": LOG, "more.csv": LOG + "X........,5\n"})
     keys = ("labels=file", "split=all", "model=mlp", *TOY, *QUIET)

@@ -159,6 +159,7 @@ def test_bots_as_people_write_them(spec, dataset):
 
 
 @pytest.mark.parametrize("name", ["remembers", "tires", "follows", "rarely_random"])
+@pytest.mark.slow
 def test_a_bot_with_a_memory_or_chance_gets_no_verdict(name, ttt):
     found = ttt("certify", f"py:mybot:{name}", "--require", "unbeatable", "--json", status=1).json
     assert found["unbeatable"] is None and found["uses_chance"]

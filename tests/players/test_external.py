@@ -207,6 +207,7 @@ def test_dense_layers_of_any_names_in_a_checkpoint(ttt, dataset):
     assert "of no dense layer" in ttt("certify", "c.pt", status=2).err
 
 
+@pytest.mark.slow
 def test_the_articles_kind_of_file_still_exports(ttt):
     sizes = {"fc1": (9, 5), "fc2": (5, 5), "fc3": (5, 9)}
     torch.save(nn.ModuleDict({n: nn.Linear(*s) for n, s in sizes.items()}).state_dict(), "a.pth")

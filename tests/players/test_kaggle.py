@@ -89,6 +89,7 @@ def agent(obs):
     assert "record of its own moves" in graded(ttt, source).json["error"]
 
 
+@pytest.mark.slow
 def test_no_side_and_no_game_is_left_with_the_state_of_another(ttt):
     source = """
 mine = None

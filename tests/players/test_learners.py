@@ -46,6 +46,7 @@ def test_td_gives_the_values_worked_out_by_hand():
     ("seat", "expected"),
     [("first", (86.0, 7.0, 7.0)), ("second", (26.4, 58.4, 15.2)), (None, (15.1, 7.9, 77.0))],
 )
+@pytest.mark.slow
 def test_the_sweep_reproduces_the_q_learning_table(seat, expected):
     winners = []
     for rng in map(Random, range(10)):
@@ -55,6 +56,7 @@ def test_the_sweep_reproduces_the_q_learning_table(seat, expected):
     assert [winners.count(w) / 1000 for w in (0, 1, None)] == pytest.approx(expected, abs=4)
 
 
+@pytest.mark.slow
 def test_td_with_enough_exploration_becomes_unbeatable():
     assert api.certify(api.load("td:games=100000,epsilon=1")).unbeatable
 

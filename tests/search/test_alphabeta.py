@@ -127,6 +127,7 @@ def test_a_long_search_says_so_and_can_be_interrupted():
         assert job.wait(60) == 130
 
 
+@pytest.mark.slow
 def test_a_search_that_is_slow_with_few_empty_cells_says_so(capsys, monkeypatch):
     monkeypatch.setattr("pipeline.search.alphabeta.searcher._SLOW_SECONDS", 0.2)
     game = Game.parse("1x31k22-gravity")

@@ -99,6 +99,7 @@ def test_which_models_a_run_trains(overrides, names):
     assert [one.model_name for one in request(*overrides.split()).settings()] == names.split()
 
 
+@pytest.mark.slow
 def test_a_model_key_shapes_every_listed_model_that_has_it():
     each = request(
         "models=[logistic,mlp,wide,line]", "model.depth=5", "model.shared=true"
@@ -112,6 +113,7 @@ def test_the_keys_that_a_users_file_leaves_out_can_be_overridden():
     assert (one.model.options["depth"], one.labels.playouts) == (1, 2)
 
 
+@pytest.mark.slow
 def test_globs_sweep_over_ours_and_the_users(ttt):
     jobs = request("model=glob(*,exclude=[l*,m*])").jobs()
     assert [job.swept["model"] for job in jobs] == [

@@ -91,6 +91,7 @@ def sweep(ttt, monkeypatch):
         (labeller("from_helper"), "lazy_helper.py", "CELL = {}"),
     ],
 )
+@pytest.mark.slow
 def test_a_sweep_follows_what_its_labeller_reads(labels, file, text, sweep):
     found = []
     for cell in (1, 1, 2, 1):
@@ -130,6 +131,7 @@ def test_a_sweep_follows_the_net_that_teaching_starts_from(sweep, ttt):
         assert not reused and report["certificate"]["unbeatable"] is unbeatable
 
 
+@pytest.mark.slow
 def test_force_remakes_labels_whose_input_cannot_be_seen(sweep):
     labels, other = labeller("from_code"), "train.lr=0.5"
     old = sweep(*labels)[1]
@@ -141,6 +143,7 @@ def test_force_remakes_labels_whose_input_cannot_be_seen(sweep):
         assert not reused and report["data_hash"] == _hash_of_labels_that_favour(2)
 
 
+@pytest.mark.slow
 def test_a_job_whose_input_changed_under_it_is_not_reused(sweep):
     labels = labeller("edited_meanwhile", "+labels.path=cell.txt")
     Path("edit").touch()
@@ -150,6 +153,7 @@ def test_a_job_whose_input_changed_under_it_is_not_reused(sweep):
     assert not reused and report["data_hash"] == _hash_of_labels_that_favour(1)
 
 
+@pytest.mark.slow
 def test_shards_follow_their_inputs_and_force(ttt):
     def favourite(labels, *flags):
         ttt("label", "game=2x3k3", *labels, "+labels.shards=2", *flags)

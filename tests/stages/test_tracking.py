@@ -215,6 +215,7 @@ def test_ui_prints_the_runs_table_serves_it_and_ends_with_its_server(store):
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
 
 
+@pytest.mark.slow
 def test_a_run_whose_process_died_is_closed_by_the_next_command(ttt, store):
     code = "with open_run(Path.cwd(), 'dead', {}): os._exit(0)"
     imports = "import os; from pathlib import Path; from pipeline.tracking.runs import open_run"

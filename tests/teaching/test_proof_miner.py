@@ -59,6 +59,7 @@ def wins_every_game(player, state):
     return all(wins_every_game(player, state.child(action)) for action in actions)
 
 
+@pytest.mark.slow
 def test_a_taught_net_wins_every_game_that_openspiel_can_play(ttt):
     with without_tables():
         said = ttt(*SMALL).out

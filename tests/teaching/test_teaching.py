@@ -102,6 +102,7 @@ def test_teaching_from_the_walk_mends_a_beatable_net(ttt, name):
     assert worst("." * game.cells, True) >= value and worst("." * game.cells, False) >= -value
 
 
+@pytest.mark.slow
 def test_more_rounds_go_on_where_the_budget_ran_out(ttt):
     weak = ["teach", "game=3x4k3-gravity", *WALKING, "train.steps_per_epoch=2", "teach.steps=2"]
     assert "budget ran out" in ttt(*weak, "teach.rounds=2").out

@@ -35,6 +35,7 @@ def test_the_new_net_starts_as_its_parent_and_stands_alone(ttt, parent, dataset)
     assert np.allclose(child, before, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_only_a_line_of_nets_on_one_split_is_held_out(ttt, parent):
     def tune(name, init, *keys):
         out = ttt("run", f"name={name}", f"train.init={init}", *keys, *TOY, *QUIET).out
@@ -50,6 +51,7 @@ def test_only_a_line_of_nets_on_one_split_is_held_out(ttt, parent):
     assert api.evaluate("checkpoints/again/mlp.safetensors", seed=1).held_out is False
 
 
+@pytest.mark.slow
 def test_a_sweep_over_starting_nets_says_that_its_folds_are_not_held_out(ttt, parent):
     old = FIXTURES / "v1/line.safetensors"
     folds = "split=fold", "split.folds=2", "split.fold=0,1"
@@ -58,6 +60,7 @@ def test_a_sweep_over_starting_nets_says_that_its_folds_are_not_held_out(ttt, pa
     assert len(list(Path("checkpoints/jobs").glob("*/line.safetensors"))) == 2
 
 
+@pytest.mark.slow
 def test_a_parent_is_never_overwritten_and_old_epochs_are_not_shown(ttt):
     ttt(
         "run",

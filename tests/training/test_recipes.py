@@ -245,6 +245,7 @@ def test_a_mistake_in_the_recipe_is_refused_before_the_work(keys, message, ttt, 
     assert not Path("data").exists() and not Path("mlflow.db").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_follows_the_losss_code_and_its_net_imports_nothing(ttt, mine):
     source = "from mine import smoothed\ndef loss(*a, amount):\n    return smoothed(*a, amount)\n"
     write_files({"own_loss.py": source})

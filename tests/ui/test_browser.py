@@ -196,6 +196,7 @@ def test_the_logistic_learner_shades_only_after_a_won_game(open_page):
     expect(page.locator(".top .number")).to_have_text("7")
 
 
+@pytest.mark.slow
 def test_each_searcher_plays_and_is_certified_with_its_own_options(open_page):
     page, spent = open_page("o="), {}
     page.on(
@@ -247,6 +248,7 @@ def test_setting_up_again_keeps_the_side_to_move_and_drops_the_graph(open_page):
     expect(page.locator("#setup")).to_have_text("Play from here")
 
 
+@pytest.mark.slow
 def test_a_bad_option_or_a_lost_request_leaves_the_board_alive(open_page):
     page = open_page("o=mcts&shade=mcts")
     page.locator("#searcher").select_option(label="mcts")
@@ -315,6 +317,7 @@ def test_setting_up_after_a_draw_keeps_who_began_and_the_board_in_place(open_pag
     assert places[0] == places[1] == places[2]
 
 
+@pytest.mark.slow
 def test_on_a_phone_each_answer_is_brought_into_view(open_page):
     page = open_page("o=")
     page.set_viewport_size({"width": 390, "height": 500})
@@ -332,6 +335,7 @@ def test_on_a_phone_each_answer_is_brought_into_view(open_page):
     expect(certify(page, "minimax").locator("#verdict")).to_be_in_viewport(ratio=0.9)
 
 
+@pytest.mark.slow
 def test_neither_set_up_nor_a_reload_drops_anything(open_page):
     page = press(open_page("learning=true&moves=7-1-8-2-9"), "Set up")
     expect(press(page, "New game").locator("#watched")).to_contain_text("learned from: 1.")
@@ -376,6 +380,7 @@ def test_a_weak_nets_report_is_short_and_fits_a_phone(browser, ttt):
     assert [tick.strip() for tick in epochs] == ["1", "2"]
 
 
+@pytest.mark.slow
 def test_under_gravity_a_click_anywhere_in_a_column_drops_a_stone(browser):
     with serving_only("mcts", "3x4k3-gravity-misere") as served:
         page = browser.new_page()
