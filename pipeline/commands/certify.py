@@ -13,6 +13,9 @@ from pipeline.runtime.inputs import code_digest, files_digest, fingerprint
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
 
+# A player that loses may have a walk of hours, and a wider search finds its loss in a minute.
+_BUDGET_BEFORE_A_PROOF = 10 * BUDGET
+
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser(
@@ -62,7 +65,6 @@ def _scope(flags: Namespace, game: Game) -> Scope:
     if prove:
         player = [flags.player, files_digest(flags.player), flags.seed]
         checkpoint = WalkCheckpoint(fingerprint(*player, str(game), start, code_digest()))
+    budget = flags.budget or (_BUDGET_BEFORE_A_PROOF if prove and not start else BUDGET)
     counting = (flags.sample, flags.exhaustive, flags.seed)
-    return Scope(
-        *counting, budget=flags.budget or BUDGET, prove=prove, start=start, checkpoint=checkpoint
-    )
+    return Scope(*counting, budget=budget, prove=prove, start=start, checkpoint=checkpoint)

@@ -77,3 +77,9 @@ def test_the_experiment_runs_the_ordinary_stages(ttt):
     data = api.dataset("experiment=connect4_small", *toy, "split.exclude=held.txt")
     held = class_keys(data.game, read_positions(Path("held.txt"), Game.parse("connect4")))
     assert set(data.split[np.isin(class_keys(data.game, data.boards), held)]) == {"test"}
+
+
+@pytest.mark.slow
+def test_proving_a_net_that_loses_gives_its_lost_game_and_no_long_walk(ttt):
+    found = ttt("certify", "pretrained", *ON, "--prove", "--sample", 1, "--json").json
+    assert replayed(found["losing_line"]).returns()[0] < 1 and found["walked"] <= 100_000
