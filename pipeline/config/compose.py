@@ -279,9 +279,7 @@ def _as_hydra_takes_it(override: str) -> str:
     which it refuses for a group that the defaults list already names. It also refuses `+GROUP.KEY=`
     once a later release has that key in its files."""
     key, _, value = override.partition("=")
-    if key.lstrip("+") in PLUGINS and value.startswith("{"):
-        return _forced(override)
-    if key == "+device":
+    if key == "+device" or (key.lstrip("+") in PLUGINS and value.startswith("{")):
         return _forced(override)
     if key in ("+experiment", *(f"+{group}" for group in PLUGINS)):
         return override[1:]

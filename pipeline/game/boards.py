@@ -208,12 +208,9 @@ class Ply(NamedTuple):
 def expand(
     game: Game, boards: Boards, rows: NDArray[Any], cells: NDArray[Any], symmetric: bool
 ) -> Ply:
-    """Play each of `cells` on its row's board, and merge the transpositions."""
-    return deduplicate(game, play(boards[rows], cells), symmetric)
-
-
-def deduplicate(game: Game, boards: Boards, symmetric: bool) -> Ply:
-    """With `symmetric`, a board also stands for its rotations and reflections."""
+    """Play each of `cells` on its row's board, and merge the transpositions. With `symmetric`, a
+    board also stands for its rotations and reflections."""
+    boards = play(boards[rows], cells)
     keys = class_keys(game, boards) if symmetric else board_keys(boards)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return Ply(boards[first], first, inverse)

@@ -138,7 +138,7 @@ class Comparison:
     def _share_tests(self) -> bool:
         tests: dict[tuple[int, str | None], Any] = {}
         jobs = (job for _, group in self.groups for job in group)
-        return all(tests.setdefault(_pair_key(j), j.test_id) == j.test_id for j in jobs)
+        return all(tests.setdefault(_pair_key(j), j.test_hash) == j.test_hash for j in jobs)
 
 
 def _pair_key(job: Outcome) -> tuple[int, str | None]:

@@ -31,7 +31,7 @@ class Outcome:
         return found if not key else found.get(key) if isinstance(found, dict) else None
 
     @property
-    def test_id(self) -> Any:
+    def test_hash(self) -> Any:
         return self.written.get("test_hash")
 
     def by_length(self, name: str) -> dict[int, Any]:

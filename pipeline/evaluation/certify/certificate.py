@@ -174,8 +174,8 @@ def certify_with_metrics(
     else:
         metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
     response: dict[str, Any] = {}
-    has_table = oracle(game).has_table and not scope.start
-    if line and has_table and not (budget or scope.quick or player.policy.traits.uses_chance):
+    can_respond = oracle(game).has_table and not scope.start
+    if line and can_respond and not (budget or scope.quick or player.policy.traits.uses_chance):
         response = _best_response_fields(player, is_limited=sample is not None)
     if determinism and not given.policy.traits.uses_chance:
         # A stateful player may lose only when queried out of game order, which no game does.

@@ -41,7 +41,7 @@ class BotError(InputError):
     """A function failed on one board."""
 
     remedy = ""  # if that is known without trying anything
-    is_of_type = False  # it may have been handed the wrong kind of object
+    is_type_error = False  # it may have been handed the wrong kind of object
 
 
 class FunctionPolicy:
@@ -167,7 +167,7 @@ class FunctionPolicy:
                     return _options_advice(spec, options, bases)
                 if not spec and self._plays(options, texts):
                     return "It plays other boards, so mend it for this one."
-        if self.has_answered or not error.is_of_type:
+        if self.has_answered or not error.is_type_error:
             return "Mend it for this board."
         batch = " If it takes a batch, board=array shows why it fails." * (not self.options.board)
         name, move = self.function_name, self.game.move_word
@@ -201,7 +201,7 @@ class FunctionPolicy:
         except (Exception, SystemExit) as cause:
             shown = fault(self.name, f"raised {describe(cause)}", self.game, text)
             error = BotError("\n".join([shown, *source_line(cause)]))
-            error.is_of_type = isinstance(cause, TypeError | AttributeError)
+            error.is_type_error = isinstance(cause, TypeError | AttributeError)
             error.remedy = install_hint(cause)
             raise error from None
         cell = options.cell(self.game, text, answer)
