@@ -16,7 +16,7 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.accuracy import measure_accuracy
-from pipeline.evaluation.certify.certificate import certify
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipeline.evaluation.certify.certificate import certify
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.matches.match import play_match
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import PolicyPlayer, top_moves, uniform_over

@@ -21,7 +21,7 @@ from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.split import split_positions
 from pipeline.errors import InputError, RunError, require, require_range
 from pipeline.evaluation.analysis import Analysis, analyze_boards
-from pipeline.evaluation.certify import certificate
+from pipeline.evaluation.certify import certifier
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
 from pipeline.evaluation.matches.match import Match, play_match
@@ -285,7 +285,7 @@ def certify(
     game: str | Game | None = None,
     sample: int | None = None,
     exhaustive: bool = False,
-    budget: int = certificate.BUDGET,
+    budget: int | None = None,
     prove: bool = False,
     start: BoardLike | None = None,
     seed: int = 0,
@@ -298,9 +298,10 @@ def certify(
         sample: Count mistakes in this many positions of each length only.
         exhaustive: Count them in every position, even of a large game.
         budget: On a game whose table is not in memory, the positions to ask about in each seat.
-            Such a search can find a loss, but seldom makes a proof.
+            Such a search can find a loss, but seldom makes a proof. By default 10,000.
         prove: On such a game, walk on past the budget to a proof or a lost game.
-        start: A board, as `analyze` takes it, to prove it from, with the player to move.
+        start: A board, as `analyze` takes it, to prove it from, with the player to move. It
+            implies `prove`, unless there is a `budget`.
         game, seed, **options: As for `load`. The seed also draws the sample.
 
     Returns:
@@ -310,15 +311,14 @@ def certify(
         InputError: If the player fails or plays an illegal move, or the game is too large.
         RunError: If the positions that the player reaches do not fit in memory.
     """
-    require_range("budget", budget, 1, 10**9)
+    if budget is not None:
+        require_range("budget", budget, 1, 10**9)
     require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
     require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
     loaded = load(player, game=game, seed=seed, **options)
     board = None if start is None else _read(start, loaded.policy.game)
-    scope = certificate.Scope(
-        sample, exhaustive, seed, budget=budget, prove=prove or bool(board), start=board
-    )
-    return certificate.certify_with_metrics(loaded, scope).certificate
+    scope = certifier.Scope(sample, exhaustive, seed).with_options(budget, prove, board)
+    return certifier.certify_with_metrics(loaded, scope).certificate
 
 
 def match(

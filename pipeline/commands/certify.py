@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipeline.commands.flags import Parser, at_least, board_reader, print_result
-from pipeline.evaluation.certify.certificate import BUDGET, Scope, certify_with_metrics
+from pipeline.evaluation.certify.certifier import BUDGET, Scope, certify_with_metrics
 from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
@@ -12,9 +13,6 @@ from pipeline.reporting.text import certificate_text
 from pipeline.runtime.inputs import code_digest, files_digest, fingerprint
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
-
-# A player that loses may have a walk of hours, and a wider search finds its loss in a minute.
-_BUDGET_BEFORE_A_PROOF = 10 * BUDGET
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -61,10 +59,10 @@ def _scope(flags: Namespace, game: Game) -> Scope:
     start = (
         None if flags.start is None else board_reader(flags, game).read(flags.start, flags.to_move)
     )
-    prove, checkpoint = flags.prove or bool(start and not flags.budget), None
-    if prove:
-        player = [flags.player, files_digest(flags.player), flags.seed]
-        checkpoint = WalkCheckpoint(fingerprint(*player, str(game), start, code_digest()))
-    budget = flags.budget or (_BUDGET_BEFORE_A_PROOF if prove and not start else BUDGET)
-    counting = (flags.sample, flags.exhaustive, flags.seed)
-    return Scope(*counting, budget=budget, prove=prove, start=start, checkpoint=checkpoint)
+    scope = Scope(flags.sample, flags.exhaustive, flags.seed)
+    scope = scope.with_options(flags.budget, flags.prove, start)
+    if not scope.prove:
+        return scope
+    player = [flags.player, files_digest(flags.player), flags.seed]
+    identity = fingerprint(*player, str(game), start, code_digest())
+    return replace(scope, checkpoint=WalkCheckpoint(identity))

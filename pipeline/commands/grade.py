@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import require
-from pipeline.evaluation.certify.certificate import Scope
+from pipeline.evaluation.certify.certifier import Scope
 from pipeline.evaluation.exact import sample_size
 from pipeline.evaluation.grades import Grade, grade
 from pipeline.game.boards import Boards

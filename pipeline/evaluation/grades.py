@@ -9,7 +9,8 @@ import numpy as np
 
 from pipeline.errors import InputError
 from pipeline.evaluation.accumulator import Metrics
-from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import Scope, certify_with_metrics
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards

@@ -11,7 +11,8 @@ from pipeline.errors import require_choice
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.accuracy import Accuracy, measure_accuracy
 from pipeline.evaluation.audit import audit_labels
-from pipeline.evaluation.certify.certificate import Certificate, certify
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.config import EvalConfig, Tolerance, tolerance_name
 from pipeline.evaluation.matches.odds import Probability, exact_odds
 from pipeline.game.boards import empty_board

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from pipeline.errors import InputError, require, require_extra
-from pipeline.evaluation.certify.certificate import Certificate, certify
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
 from pipeline.game.batch_policy import nearly_equal

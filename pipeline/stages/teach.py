@@ -10,12 +10,8 @@ import numpy as np
 
 from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import TAUGHT, Settings
-from pipeline.evaluation.certify.certificate import (
-    Certificate,
-    Scope,
-    certify,
-    certify_with_metrics,
-)
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import Scope, certify, certify_with_metrics
 from pipeline.game.boards import Boards, class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer

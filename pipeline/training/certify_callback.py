@@ -6,7 +6,8 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import nn
 
 from pipeline.errors import require_range
-from pipeline.evaluation.certify.certificate import Certificate, certify
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.nets.modules import ModulePolicy, game_of

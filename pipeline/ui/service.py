@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certify.certificate import Certificate, Loss, certify
+from pipeline.evaluation.certify.certificate import Certificate, Loss
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.game.boards import empty_board
 from pipeline.game.notation import Board, describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves

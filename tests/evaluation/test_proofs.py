@@ -148,3 +148,13 @@ def test_an_agent_gets_a_proof_from_connect_fours_middle_game(ttt):
     moves = [*map(int, start[1]), *found["losing_line"]]
     end = state_after(load_peer(Game.parse("connect4")), moves)
     assert end.is_terminal() and end.returns()[0] < found["value"]
+
+
+def test_a_start_implies_a_proof_unless_it_has_a_budget(ttt):
+    given = {"game": "connect4", "start": "3246117513515211", "sample": 1}
+    assert api.certify("minimax", **given).unbeatable
+    searched = api.certify("minimax", **given, budget=1)
+    flags = (*ON, "--start", given["start"], "--sample", 1, "--budget", 1, "--json")
+    assert (
+        searched.unbeatable is None and searched.as_json() == ttt("certify", "minimax", *flags).json
+    )

@@ -83,7 +83,7 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
 @pytest.mark.slow
 def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
     monkeypatch.setattr("pipeline.exporting.export._MOST_WALKED_UNDER_NODE", 10)
-    monkeypatch.setattr("pipeline.evaluation.certify.certificate.sample_size", lambda *_: 20)
+    monkeypatch.setattr("pipeline.evaluation.certify.certifier.sample_size", lambda *_: 20)
     assert "would take too long" in ttt("export", "pretrained", "--out", "out").out
     written = read("out/certificate.json")
     assert written["unbeatable"] and written["javascript"]["unbeatable"] is None

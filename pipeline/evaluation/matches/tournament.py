@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from pipeline.errors import InputError
-from pipeline.evaluation.certify.certificate import Certificate, Scope, certify_with_metrics
+from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certifier import Scope, certify_with_metrics
 from pipeline.evaluation.matches.match import play_match
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
