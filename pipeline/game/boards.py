@@ -153,17 +153,24 @@ def class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
 def position_keys(game: Game, boards: Boards, symmetric: bool) -> NDArray[np.int64]:
     """(n,): one number per board or per class. Unlike the keys above, they are no hashes on any
     game that can be solved or searched, so a proof may rest on them."""
-    if not (game.gravity and (game.rows + 1) * game.columns < 64):
+    if not fits_a_bitboard(game):
         return class_keys(game, boards) if symmetric else board_keys(boards)
-    bits = np.empty(game.cells, dtype=np.int64)  # of a bitboard with a spare bit per column
-    bits[game.stacks] = 1 << np.arange(game.columns)[:, None] * (game.rows + 1) + np.arange(
-        game.rows
-    )
-    powers = bits[game.symmetries[: None if symmetric else 1]]
+    powers = cell_bits(game)[game.symmetries[: None if symmetric else 1]]
     keys = np.empty(len(boards), dtype=np.int64)
     for part in chunks(len(boards), _CHUNK):  # the mover's stones, plus all stones
         keys[part] = (powers @ np.array([0, 2, 1])[boards[part]].T).min(axis=0)
     return keys
+
+
+def fits_a_bitboard(game: Game) -> bool:
+    """Whether it has gravity, and its columns take under 64 bits with a spare one each."""
+    return game.gravity and (game.rows + 1) * game.columns < 64
+
+
+def cell_bits(game: Game) -> NDArray[np.int64]:
+    """(cells,): each cell's bit in a bitboard, column by column and from the bottom up."""
+    row, column = np.divmod(np.arange(game.cells, dtype=np.int64), game.columns)
+    return np.asarray(1 << column * (game.rows + 1) + game.rows - 1 - row)
 
 
 def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
@@ -211,7 +218,7 @@ def expand(
     """Play each of `cells` on its row's board, and merge the transpositions. With `symmetric`, a
     board also stands for its rotations and reflections."""
     boards = play(boards[rows], cells)
-    keys = class_keys(game, boards) if symmetric else board_keys(boards)
+    keys = position_keys(game, boards, symmetric)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return Ply(boards[first], first, inverse)
 

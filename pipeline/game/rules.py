@@ -126,7 +126,8 @@ class Game:
 
     def supported(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
         """(..., cells): the cells with no empty one to fall to."""
-        supported: NDArray[np.bool_] = (self.below == NO_CELL) | (boards[..., self.below] != 0)
+        beneath = boards.take(self.below, axis=-1)  # indexing's layout slows later steps tenfold
+        supported: NDArray[np.bool_] = (self.below == NO_CELL) | (beneath != 0)
         return supported
 
     def legal_moves(self, boards: NDArray[Any]) -> NDArray[np.bool_]:

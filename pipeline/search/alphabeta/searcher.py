@@ -8,7 +8,7 @@ from threading import Timer
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Boards, lengths, play, position_keys
+from pipeline.game.boards import Boards, cell_bits, fits_a_bitboard, lengths, play, position_keys
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks, note
 from pipeline.search.alphabeta.book import NO_BOOK, book_for, has_book, install_hint
@@ -23,9 +23,8 @@ _SLOW_SECONDS = 3.0  # for one piece
 
 
 def is_searchable(game: Game) -> bool:
-    """Whether the game has gravity, and a bitboard (with a spare bit per column) under 64 bits."""
-    fits = (game.rows + 1) * game.columns < 64 and (game.k - 1) * (game.rows + 2) < 64
-    return game.gravity and fits
+    """Whether a bitboard holds the game, and the shifts along a diagonal stay within its word."""
+    return fits_a_bitboard(game) and (game.k - 1) * (game.rows + 2) < 64
 
 
 def most_empty_if_quick(game: Game) -> int:
@@ -39,19 +38,17 @@ class Searcher:
     def __init__(self, game: Game, use_book: bool = True, threads: int | None = None) -> None:
         self.game, self.use_book, self.threads = game, use_book, threads
         self.table, self.has_warned = np.zeros(1 << _TABLE_BITS, dtype=np.uint64), False
-        stride = game.rows + 1
-        places = (np.arange(game.columns)[:, None] * stride + np.arange(stride)).astype(np.uint64)
-        bits, self.cell_bits = np.uint64(1) << places, np.empty(game.cells, dtype=np.uint64)
-        self.cell_bits[game.stacks] = bits[:, :-1]
+        self.cell_bits = cell_bits(game).astype(np.uint64)
+        bits = self.cell_bits[game.stacks]  # (columns, rows)
         middle_first = np.abs(2 * np.arange(game.columns) - game.columns + 1).argsort(kind="stable")
         self.shape = Shape(
             (0,) * game.k,
-            np.uint64(stride),
+            np.uint64(game.rows + 1),
             game.cells,
-            bits[:, :-1].sum(),
+            bits.sum(),
             bits[:, 0].sum(),
-            bits[:, ::-2].sum(),
-            bits[middle_first, :-1].sum(axis=1),
+            bits[:, -2::-2].sum() + (2 * bits[:, -1]).sum(),
+            bits[middle_first].sum(axis=1),
             game.misere,
         )
 
