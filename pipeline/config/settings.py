@@ -119,7 +119,7 @@ class Settings:
 
     @property
     def job_title(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.swept.items()) or "the only job"
+        return choices_text(self.swept) or "the only job"
 
     def title(self, net: str) -> str:
         """The MLflow run's name, with the swept values that the rest of it does not give."""
@@ -146,3 +146,7 @@ class Settings:
             | made_with
             | {"data_hash": dataset.digest, "coverage": dataset.positions.coverage}
         )
+
+
+def choices_text(choices: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in choices.items())

@@ -5,12 +5,13 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from pipeline.config.settings import choices_text
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.reporting.glossary import title
 from pipeline.reporting.plots import Chart, Series
 from pipeline.reporting.text import Table, percent
 from pipeline.runtime.progress import note
-from pipeline.sweeps.study import FOLD, Outcome, by_setting, choices_text, is_held_out
+from pipeline.sweeps.study import FOLD, Outcome, by_setting, is_held_out
 
 BASELINE = "win-or-block"
 

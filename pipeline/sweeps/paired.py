@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from pipeline.config.settings import choices_text
 from pipeline.errors import require
 from pipeline.evaluation.intervals import interval_of_mean
 from pipeline.reporting.text import Table, counted, listed, percent
@@ -13,7 +14,6 @@ from pipeline.sweeps.study import (
     Outcome,
     SeedStats,
     by_setting,
-    choices_text,
     metric_title,
 )
 

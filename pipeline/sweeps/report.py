@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from pipeline.config.settings import StudyConfig
+from pipeline.config.settings import StudyConfig, choices_text
 from pipeline.dataset.positions import GIVEN
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
@@ -23,7 +23,6 @@ from pipeline.sweeps.study import (
     Outcome,
     SeedStats,
     by_setting,
-    choices_text,
     is_held_out,
     metric_title,
 )

@@ -96,10 +96,6 @@ def is_held_out(outcomes: Iterable[Outcome]) -> bool:
     return all(outcome.metric("held_out") is not False for outcome in outcomes)
 
 
-def choices_text(choices: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in choices.items())
-
-
 def metric_title(name: str) -> str:
     group, _, key = name.removeprefix("certificate.").partition(".")
     return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 from pipeline.config.checks import checked, completed
 from pipeline.config.compose import Request
 from pipeline.config.resolve import settings_of
-from pipeline.config.settings import Settings, StudyConfig
+from pipeline.config.settings import Settings, StudyConfig, choices_text
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.errors import InputError, RunError, require
@@ -26,7 +26,7 @@ from pipeline.sweeps.job import Job
 from pipeline.sweeps.paired import chosen_baseline
 from pipeline.sweeps.report import PAGE, clear_study, write_study
 from pipeline.sweeps.reuse import link_report, tag_runs
-from pipeline.sweeps.study import Outcome, choices_text
+from pipeline.sweeps.study import Outcome
 from pipeline.tracking.runs import close_runs_on_interruption
 
 _TEACHING = StudyConfig(
