@@ -1,6 +1,6 @@
 # @package _global_
-# For `ttt teach`: a net that wins every game of Connect Four as the first player. It takes many
-# hours on two cores, and needs the extra `connect4`.
+# For `ttt teach`: towards a net that wins every game of Connect Four as the first player; see
+# docs/results.md. It takes hours on two cores, and needs the extra `connect4`.
 name: winner
 game: connect4
 train:
@@ -10,7 +10,6 @@ train:
   lr: 0.001
   weight_decay: 0.02
   workers: 2
-  precision: bfloat16
 teach:
   goal: unbeatable
   steps: 2000

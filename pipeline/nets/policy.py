@@ -105,17 +105,10 @@ class NetPolicy(ModulePolicy):
 
     def in_float64(self) -> "NetPolicy":
         """A float64 copy of a built-in net, so that rounding cannot change its moves."""
-        return self._in(torch.float64)
-
-    def in_bfloat16(self) -> "NetPolicy":
-        """A copy that is twice as fast where that is supported, with scores off by about 0.1."""
-        return self._in(torch.bfloat16)
-
-    def _in(self, dtype: torch.dtype) -> "NetPolicy":
         if not self.net.built_in:
             return self
         with on_device(self.device):
-            return NetPolicy(replace(self.net, module=deepcopy(self.module).to(dtype)))
+            return NetPolicy(replace(self.net, module=deepcopy(self.module).double()))
 
     @property
     def batch_size(self) -> int:

@@ -133,7 +133,7 @@ def _proof_sentence(certificate: Certificate, walked: str) -> str:
         claim = f"wins every game in which it moves {SEATS[certificate.value < 0]}"
     text = f"Unbeatable: it {claim}, against every reply and through every tied move"
     lead, is_searched = certificate.smallest_lead, certificate.from_games or certificate.start
-    margin = f" Its move always leads by {lead:.2g} or more." if lead and is_searched else ""
+    margin = f" The smallest lead of its move is {lead:.2g}." if lead and is_searched else ""
     return f"{text} ({walked} walked).{margin}"
 
 

@@ -34,6 +34,7 @@ from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from pipeline.teaching.walk_miner import WalkMiner
 from pipeline.tracking.runs import Run, open_run
 from pipeline.training.resume import ResumeFile
+from pipeline.training.trainer import with_supported_precision
 
 _MOST_DRAWN = 64
 _MINED = "No metric here is held out: the net learned from its own mistakes."
@@ -62,7 +63,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     name, config, reports = TAUGHT + settings.model_name, settings.teach, workspace.reports
     title, tags, path = settings.title(name), workspace.tags(settings), workspace.net(name)
     init = load_initial_net(settings).net if settings.train.init else None
-    train = settings.train.for_labels(are_the_users=False)
+    train = with_supported_precision(settings.train.for_labels(are_the_users=False))
     trainer = NetTrainer(
         settings.rules, settings.model, train, settings.labels, settings.seed, init
     )
@@ -117,7 +118,7 @@ def _log_round(run: Run, row: Round) -> dict[str, int]:
 def _miner(settings: Settings, start: Boards | None) -> Miner:
     game, config, seed = settings.rules, settings.teach, settings.seed
     if not oracle(game).has_table:
-        return ProofMiner(game, config, seed, start, settings.train)
+        return ProofMiner(game, config, seed, start, settings.train.batch_size)
     return (
         SampleMiner(game, config, seed) if config.sample else WalkMiner(game, config, seed, start)
     )

@@ -28,7 +28,7 @@ from pipeline.training.resume import ResumeFile
 
 Round = dict[str, Any]  # a row of teaching_rounds.csv: `number`, and the miner's counts
 
-_LEAST_LR_FACTOR = 0.02
+LEAST_LR_FACTOR = 0.02  # to which `teach.decay` takes the learning rate
 
 
 class TrainingSet(NamedTuple):
@@ -47,6 +47,9 @@ class Miner(Protocol):
 
     def lr_factor(self, number: int) -> float:
         """This round's learning rate as a fraction of `train.lr`, from round 2 on."""
+
+    def steps(self, number: int) -> int:
+        """This round's optimiser steps, from round 2 on."""
 
     def mine(self, policy: NetPolicy, number: int) -> Round:
         """Add the net's hard examples to the state, and count its errors."""
@@ -98,7 +101,7 @@ def mine(
             nets["last"] = _load_weights(trainer.new_net(), Path(config.net))
         else:
             within = resume_file(f"round{number}")
-            nets["last"] = _train(miner, trainer, config, number, nets.get("last"), within)
+            nets["last"] = _train(miner, trainer, number, nets.get("last"), within)
         rounds.append({"number": number} | miner.mine(NetPolicy(nets["last"]), number))
         if miner.best_round(rounds) is rounds[-1]:
             nets["best"] = nets["last"]
@@ -113,15 +116,14 @@ def mine(
 def _train(
     miner: Miner,
     trainer: NetTrainer,
-    teach: TeachConfig,
     number: int,
     last: Net | None,
     resume: ResumeFile,
 ) -> Net:
     config, seed = trainer.config, (trainer.seed + number - 1) % 2**32
     if last:
-        lr = config.lr * max(miner.lr_factor(number), _LEAST_LR_FACTOR)
-        config = replace(config, epochs=1, steps_per_epoch=teach.steps, lr=lr)
+        lr = config.lr * miner.lr_factor(number)
+        config = replace(config, epochs=1, steps_per_epoch=miner.steps(number), lr=lr)
     init = last or trainer.init
     if (training_set := miner.training_set(number)) is None:
         return init or trainer.new_net()

@@ -2,39 +2,44 @@
 
 The walk stays small only if the net wins fast, so a much slower win counts as a failure. And it
 settles only if the net stops changing its moves, since each change opens new positions. So every
-label also asks for a margin by which the move that was followed must lead all others.
+label also asks for a margin by which the move that was followed must lead all others, and the
+learning rate falls with the count of wrong moves.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from math import ceil, sqrt
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certify.walk import equivalent_moves, value_by_seat, walk_seat
-from pipeline.game.boards import Boards, Mask, completing_moves, position_keys
-from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, margins, mask_scores
+from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
+from pipeline.game.boards import Boards
+from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
-from pipeline.nets.policy import NetPolicy
-from pipeline.search.alphabeta.delays import TOO_SLOW, DelaySearch
+from pipeline.search.alphabeta.delays import DelaySearch
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import NetTrainer, Round, TrainingSet
-from pipeline.training import losses
-from pipeline.training.config import TrainConfig
-from pipeline.training.trainer import with_supported_precision
+from pipeline.teaching.corrected_policy import Choices, CorrectedPolicy, Scored, WalkOptions
+from pipeline.teaching.mining import LEAST_LR_FACTOR, NetTrainer, Round, TrainingSet
 
-LEAST_LEAD = 0.002  # twenty times the tie rule's, so that no processor's rounding matters
+LEAST_LEAD = 0.002  # many times what float32's rounding changes
 
 _STREAM = 7
-_BFLOAT16_ERROR = 0.25
-_DELAY_COST = 1.5  # a move's weight is exp(-this * delay)
-_MARGINS = (0.3, 3.5)  # the least and the most; it grows with the moves to the end
-_LEANS = (3.0, 1.0)  # in the first rounds, a move's score counts this much less per delay
-_WINS_IN_ONE_ASKED = 0.02  # they are most of a walk and seldom fail, so only the last has them all
+_LEANS = (3.0, 1.0)  # of the first rounds
+_WINS_IN_ONE = 0.02  # they are most of a walk and seldom fail
 _FLOOR, _MOST_LOSS = 0.01, 2.0  # of a row's sampling weight
-_EARLIER_FAILURES = 1 / 8  # of the draws
+_FAILURES_DRAWN = 1 / 8  # of the draws
+
+# Fitted to runs on Connect Four. A factor is a learning rate over `train.lr`.
+_FACTOR_PER_ERROR_RATE, _LEAST_FACTOR = 1750, 2e-4
+_FACTOR_FOR_SLOW_WINS = 0.015  # below it, a slow win costs less than the drift of mending it
+_DRIFT = 18  # times the factor's root
+_FEWEST_STEPS = 0.15  # of `teach.steps`
+
+
+def _most_margin(factor: float) -> float:
+    return float(4 * factor**0.75)
 
 
 def for_proofs(trainer: NetTrainer) -> NetTrainer:
@@ -57,12 +62,11 @@ class ProofMiner:
     """Round 1 walks with the initial net, and each later one first trains on the walk before."""
 
     def __init__(
-        self, game: Game, config: TeachConfig, seed: int, start: Boards | None, train: TrainConfig
+        self, game: Game, config: TeachConfig, seed: int, start: Boards | None, batch_size: int
     ) -> None:
         self.game, self.decay, self.seed, self.start = game, config.decay, seed, start
-        self.draws, self.search = config.steps * train.batch_size, DelaySearch(game)
-        self.in_bfloat16 = with_supported_precision(train).precision == "bfloat16"
-        self.state: dict[str, NDArray[Any]] = {"failed": np.empty(0, np.int64)}
+        self.most_steps, self.batch_size, self.search = config.steps, batch_size, DelaySearch(game)
+        self.state: dict[str, NDArray[Any]] = {"factor": np.ones(1), **Choices.of_none()._asdict()}
 
     def training_set(self, number: int) -> TrainingSet | None:
         if number == 1:
@@ -70,22 +74,30 @@ class ProofMiner:
         return TrainingSet(*(self.state[name] for name in TrainingSet._fields))
 
     def lr_factor(self, number: int) -> float:
-        return self.decay ** (number - 2)
+        return float(self.state["factor"][0])
 
-    def mine(self, policy: NetPolicy, number: int) -> Round:
-        rng = np.random.default_rng([self.seed, _STREAM, number])
+    def steps(self, number: int) -> int:
+        """Scores drift with every step, so a round that has little to mend is short."""
+        fraction = sqrt(min(_most_margin(self.lr_factor(number)), 1))
+        return ceil(self.most_steps * max(fraction, _FEWEST_STEPS))
+
+    def mine(self, policy: Policy, number: int) -> Round:
+        """A quick walk, and if nothing fails in that, one that scores every position."""
+        rng, factor = np.random.default_rng([self.seed, _STREAM, number]), self.lr_factor(number)
         lean = _LEANS[number - 1] if number <= len(_LEANS) else 0
-        net = _InBfloat16(policy) if self.in_bfloat16 else policy
-        for asked in (_WINS_IN_ONE_ASKED, 1):
-            corrected = _CorrectedPolicy(net, self.search, lean, asked, rng)
-            for seat, target in value_by_seat(self.game, self.start):
-                walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells, None, self.start)
-            self.search.save()
-            seen = _Rows(*map(np.concatenate, zip(*corrected.seen, strict=True)))
-            if seen.failed.any():
+        whole = WalkOptions(lean, takes_slow_wins=factor < _FACTOR_FOR_SLOW_WINS)
+        quick = replace(whole, drift=_DRIFT * sqrt(factor), wins_in_one=_WINS_IN_ONE)
+        known = Choices(*(self.state[name] for name in Choices._fields))
+        for options, before in ((quick, known), (whole, Choices.of_none())):
+            walked, scored, choices = self._walk(policy, before, options, rng)
+            if failures := int((scored.leads < LEAST_LEAD).sum()):
                 break
-        self._draw(seen, rng)
-        return {"walked": corrected.walked, "failures": int(seen.failed.sum())}
+        by_errors = _FACTOR_PER_ERROR_RATE * (int((scored.leads < 0).sum()) + 1) / walked
+        by_decay = max(self.decay ** (number - 1), LEAST_LR_FACTOR)
+        factor = max(min(by_errors, by_decay), _LEAST_FACTOR)
+        self.state = {"factor": np.array([factor]), **choices._asdict()}
+        self.state |= self._draw(scored, number + 1, rng)._asdict()
+        return {"walked": walked, "failures": failures}
 
     def is_solved(self, last: Round) -> bool:
         return not last["failures"]
@@ -93,74 +105,30 @@ class ProofMiner:
     def best_round(self, rounds: list[Round]) -> Round:
         return min(rounds, key=lambda each: each["failures"])
 
-    def _draw(self, seen: "_Rows", rng: np.random.Generator) -> None:
-        """Keep about as many rows as the next round draws, each as likely as its weight says."""
-        keys = position_keys(self.game, seen.boards, symmetric=True)
-        failed = np.union1d(self.state["failed"], keys[seen.failed])
-        has_failed, weights = np.isin(keys, failed), seen.weights / seen.weights.sum()
-        weights += _EARLIER_FAILURES * (has_failed / max(has_failed.sum(), 1) - weights)
-        expected = weights * self.draws
-        kept = (rng.random(len(keys)) < expected) | seen.failed
-        drawn = TrainingSet(seen.boards[kept], np.maximum(expected[kept], 1), seen.labels[kept])
-        self.state = {"failed": failed, **drawn._asdict()}
+    def _walk(
+        self, net: Policy, before: Choices, options: WalkOptions, rng: np.random.Generator
+    ) -> tuple[int, Scored, Choices]:
+        corrected = CorrectedPolicy(net, self.search, before, options, rng)
+        for seat, target in value_by_seat(self.game, self.start):
+            walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells, None, self.start)
+        self.search.save()
+        scored = Scored(*map(np.concatenate, zip(*corrected.scored, strict=True)))
+        keys, cells, leads = map(np.concatenate, zip(*corrected.choices, strict=True))
+        order = keys.argsort()
+        return corrected.walked, scored, Choices(keys[order], cells[order], leads[order])
 
+    def _draw(self, scored: Scored, number: int, rng: np.random.Generator) -> TrainingSet:
+        """About as many rows as that round draws, each as likely as its weight says.
 
-class _InBfloat16(PolicyWrapper):
-    """Only the boards on which two moves are close are scored in float32."""
-
-    def __init__(self, net: NetPolicy) -> None:
-        super().__init__(net)
-        self.quick = net.in_bfloat16()
-
-    def scores(self, boards: Boards) -> Scores:
-        scores = self.quick.scores(boards)
-        second, best = np.sort(mask_scores(self.game, boards, scores))[:, -2:].T
-        is_close = best - second < _BFLOAT16_ERROR
-        scores[is_close] = self.policy.scores(boards[is_close])
-        return scores
-
-
-class _Rows(NamedTuple):
-    boards: Boards
-    labels: NDArray[np.float16]  # as the loss `margin` takes them
-    weights: NDArray[np.float64]
-    failed: Mask
-
-
-class _CorrectedPolicy(PolicyWrapper):
-    """Plays the net's best move of those that are fast enough, so that the walk goes on."""
-
-    def __init__(
-        self, net: Policy, search: DelaySearch, lean: float, asked: float, rng: np.random.Generator
-    ) -> None:
-        super().__init__(net)
-        self.search, self.lean, self.asked, self.rng = search, lean, asked, rng
-        self.seen, self.walked = list[_Rows](), 0
-
-    def scores(self, boards: Boards) -> Scores:
-        wins = completing_moves(self.game, boards) & (self.game.line_result > 0)
-        is_asked = ~wins.any(axis=1) | (self.rng.random(len(boards)) < self.asked)
-        moves = wins.copy()
-        if is_asked.any():
-            moves[is_asked] = self._follow(boards[is_asked], wins[is_asked])
-        self.walked += len(boards)
-        return moves.astype(np.float32)
-
-    def _follow(self, boards: Boards, wins: Mask) -> Mask:
-        game, scores = self.game, self.policy.scores(boards)
-        delays, moves_left = np.where(wins, 0, TOO_SLOW), np.ones(len(boards))
-        if (deep := ~wins.any(axis=1)).any():
-            delays[deep], moves_left[deep] = self.search.delays(boards[deep])
-        is_accepted = delays < TOO_SLOW
-        cells = np.where(is_accepted, scores - self.lean * delays, -np.inf).argmax(axis=1)
-        followed = equivalent_moves(game, boards, cells, wins)
-        if not self.traits.symmetric:  # then a mirror image is another position to it
-            followed = wins | (np.arange(game.cells) == cells[:, None])
-        wanted = np.clip((moves_left - 1) / 3, *_MARGINS)[:, None]
-        labels = np.where(followed, 1 + wanted, is_accepted * np.exp(-_DELAY_COST * delays))
-        tensors = map(torch.from_numpy, (scores, ~game.legal_moves(boards), labels))
-        lead = margins(game, boards, scores, followed)
-        nearness = np.exp(-np.maximum(lead, 0)) / 4  # to a change of move
-        weights = np.minimum(losses.margin(*tensors).numpy(), _MOST_LOSS) + nearness + _FLOOR
-        self.seen.append(_Rows(boards, labels.astype(np.float16), weights, lead < LEAST_LEAD))
-        return followed
+        As the margins fall below 1, the draws narrow to the closest moves, and the loss to a hinge.
+        """
+        margin = _most_margin(self.lr_factor(number))
+        scale, is_wrong = min(margin, 1), scored.leads < 0
+        nearness = np.exp(-np.maximum(scored.leads, 0, dtype=float) / scale) / 4  # to another move
+        weights = nearness + scale**2 * (np.minimum(scored.losses, _MOST_LOSS) + _FLOOR)
+        weights /= weights.sum()
+        weights += _FAILURES_DRAWN * (is_wrong / max(is_wrong.sum(), 1) - weights)
+        expected = weights * self.steps(number) * self.batch_size
+        kept = (rng.random(len(expected)) < expected) | (scored.leads < LEAST_LEAD)
+        labels = scored.labels[kept].clip(1 - scale, 1 + margin)
+        return TrainingSet(scored.boards[kept], np.maximum(expected[kept], 1), labels)

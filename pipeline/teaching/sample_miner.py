@@ -15,7 +15,7 @@ from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import class_blocks, position_counts, require_room_for_classes
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import Round, TrainingSet
+from pipeline.teaching.mining import LEAST_LR_FACTOR, Round, TrainingSet
 
 _STREAM = 7  # keeps these draws apart from others that use the same seed
 _SAMPLE_FRACTION = 0.15  # of the draws; the rest are hard examples
@@ -65,7 +65,10 @@ class SampleMiner:
         return TrainingSet(np.concatenate([sample, self.state["boards"]]), weights)
 
     def lr_factor(self, number: int) -> float:
-        return self.config.decay ** (number - 1)
+        return max(self.config.decay ** (number - 1), LEAST_LR_FACTOR)
+
+    def steps(self, number: int) -> int:
+        return self.config.steps
 
     def mine(self, policy: Policy, number: int) -> Round:
         hard, sample = self.state["boards"], self._sample(number)

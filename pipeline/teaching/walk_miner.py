@@ -12,7 +12,7 @@ from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, ma
 from pipeline.game.rules import Game
 from pipeline.search.oracle import oracle
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import Round, TrainingSet
+from pipeline.teaching.mining import LEAST_LR_FACTOR, Round, TrainingSet
 
 _MARGIN = 2.0  # a position is hard if a right move leads the best failing one by less
 _FRACTIONS = (0.25, 0.5, 0.25)  # of the draws: from the games, the last walk, and hard examples
@@ -25,7 +25,7 @@ class WalkMiner:
     def __init__(
         self, game: Game, config: TeachConfig, seed: int, start: Boards | None = None
     ) -> None:
-        self.game, self.decay, self.start = game, config.decay, start
+        self.game, self.config, self.start = game, config, start
         self.played = played_positions(game, config.games, seed)
         self.state: dict[str, NDArray[Any]] = {
             "hard": self.played[:0],
@@ -41,7 +41,10 @@ class WalkMiner:
         return TrainingSet(np.concatenate(parts), np.concatenate(weights))
 
     def lr_factor(self, number: int) -> float:
-        return _FIRST_LR_FACTOR * self.decay ** (number - 2)
+        return max(_FIRST_LR_FACTOR * self.config.decay ** (number - 2), LEAST_LR_FACTOR)
+
+    def steps(self, number: int) -> int:
+        return self.config.steps
 
     def mine(self, policy: Policy, number: int) -> Round:
         seen = []

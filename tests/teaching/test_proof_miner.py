@@ -1,5 +1,6 @@
 """Teaching along the walk on a game without a table."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ import torch
 from pipeline import api
 from pipeline.api import Game
 from pipeline.dataset.sampling import sample_positions
+from pipeline.game.policy import Traits
 from pipeline.search.alphabeta.delays import TOO_SLOW, DelaySearch
 from pipeline.search.tables.solver import solve
+from pipeline.teaching import proof_miner
+from pipeline.teaching.proof_miner import ProofMiner
 from pipeline.training.losses import margin
 from tests.naive import as_boards
 from tests.peer import load_peer, text_of
-from tests.support import read, without_tables
+from tests.support import DEFAULTS, read, without_tables
 
 SMALL = ["teach", "game=3x4k3-gravity", "teach.goal=unbeatable", "teach.steps=40", "tracking=false"]
 SMALL += ["positions.store=sample"]  # as on a game that is really too large
@@ -66,6 +70,7 @@ def test_a_taught_net_wins_every_game_that_openspiel_can_play(ttt):
     found = read("reports/teaching.json")
     assert found["failures"] == 0 and found["certificate"]["smallest_lead"] >= 0.002
     assert "wins every game in which it moves first" in said
+    assert f"smallest lead of its move is {found['certificate']['smallest_lead']:.2g}." in said
     player = api.load("checkpoints/taught-line.safetensors")
     assert wins_every_game(player, load_peer(player.policy.game).new_initial_state())
 
@@ -79,6 +84,15 @@ def test_more_rounds_go_on_to_the_same_net(ttt):
         ttt(*weak, "teach.rounds=3", "name=whole")
     last = "taught-line-epochs/round3.safetensors"
     assert Path("checkpoints", last).read_bytes() == Path("checkpoints/whole", last).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_missing_bfloat16_is_mentioned_once_in_all_rounds(ttt, monkeypatch):
+    monkeypatch.setattr("pipeline.training.trainer._has_bfloat16", lambda on_gpu: False)
+    weak = ["teach.steps=1", "train.batch_size=4", "teach.rounds=3", "train.precision=bfloat16"]
+    with without_tables():
+        said = ttt(*SMALL, *weak).err
+    assert "Round 3" in said and said.count("no bfloat16") == 1
 
 
 @pytest.mark.slow
@@ -97,3 +111,64 @@ def test_the_shipped_net_is_taught_a_position_of_connect_four(ttt):
     ttt("certify", net, "--start", position[-16:], "--sample", 1, "--require", "unbeatable")
     with pytest.raises(api.InputError, match="no values"):
         api.load(net).values(np.zeros((1, 42)))
+
+
+class Lookup:
+    """Scores the table's fastest moves highest, and counts the boards that it is shown."""
+
+    traits = Traits()
+
+    def __init__(self, game, changed=lambda boards, scores: scores):
+        self.game, self.changed, self.shown = game, changed, 0
+
+    def scores(self, boards):
+        self.shown += len(boards)
+        best = solve(self.game).moves(boards).fastest.argmax(axis=1)
+        return self.changed(boards, 100 * np.eye(self.game.cells, dtype=np.float32)[best])
+
+
+def miner_for(game):
+    return ProofMiner(game, replace(DEFAULTS.teach, steps=5), 0, None, 32)
+
+
+def test_wide_leads_are_scored_again_only_when_nothing_else_fails():
+    game = Game.parse("3x4k3-gravity")
+    miner, right = miner_for(game), Lookup(game)
+    walked = miner.mine(right, 3)["walked"]
+    right.shown = 0
+    assert miner.mine(right, 4) == {"walked": walked, "failures": 0} and right.shown == walked
+    worst = Lookup(game, lambda boards, scores: -scores)
+    assert miner.mine(worst, 5)["failures"] > 0
+
+
+def test_a_slow_win_fails_until_the_learning_rate_is_low():
+    game = Game.parse("4x4k3-gravity")
+
+    def slowest(boards, scores):
+        exact = solve(game).moves(boards)
+        return (exact.optimal * (exact.distances + np.arange(game.cells) / 20)).astype(np.float32)
+
+    def a_loser(boards, scores):
+        return scores - 200 * solve(game).moves(boards).optimal.astype(np.float32)
+
+    for changed, factor, fails in (
+        (slowest, 1, True),
+        (slowest, 1e-3, False),
+        (a_loser, 1e-3, True),
+    ):
+        miner = miner_for(game)
+        miner.state["factor"] = np.array([factor])
+        assert bool(miner.mine(Lookup(game, changed), 3)["failures"]) == fails
+
+
+def test_the_learning_rate_the_margins_and_the_steps_fall_with_the_error_rate(monkeypatch):
+    game = Game.parse("3x4k3-gravity")
+    monkeypatch.setattr(proof_miner, "_FACTOR_PER_ERROR_RATE", 0.1)  # since this walk is tiny
+    factors, margins, steps = [], [], []
+    for policy in (Lookup(game, lambda boards, scores: -scores), Lookup(game)):
+        (miner := miner_for(game)).mine(policy, 3)
+        factors.append(miner.lr_factor(4))
+        steps.append(miner.steps(4))
+        margins.append(miner.training_set(4).labels.max() - 1)
+    assert steps[0] > steps[1]
+    assert factors[0] > 5 * factors[1] and margins[0] > 2 * margins[1] > 2 * proof_miner.LEAST_LEAD
