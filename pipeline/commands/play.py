@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.commands.flags import Parser, board_reader
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.players.spec import HUMAN, load_players
+from pipeline.players.spec import HUMAN, load_players, moves_first
 from pipeline.reading.legality import opening
 from pipeline.ui.terminal import Seat, TerminalGame
 
@@ -34,7 +34,8 @@ def main(arguments: Sequence[str]) -> int:
     machines = load_players([n for n in names if n != HUMAN], flags.game, int(rng.integers(2**31)))
     game = machines[0].policy.game if machines else flags.game or Game()
     seats = [Seat(name, None if name == HUMAN else machines.pop(0)) for name in names]
-    start = opening(game, flags.first or "X")
+    first = "O" if moves_first(names[1]) and not moves_first(names[0]) else "X"
+    start = opening(game, flags.first or first)
     if flags.start is not None:
         start = board_reader(flags, game).read(flags.start, flags.first)
         start.position()  # refuses a finished board

@@ -15,6 +15,8 @@ from pipeline.runtime.validation import build
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 
+_CONNECT_FOUR = Game.parse("connect4")
+
 
 @dataclass(frozen=True)
 class NetOptions:
@@ -93,3 +95,17 @@ def load_traps(given: PlayerArguments) -> Policy:
         f"`ttt run experiment=traps game={given.game}`.",
     )
     return net_policy(PRETRAINED / "traps" / f"{given.game}.safetensors", given.game)
+
+
+def has_winner(game: Game) -> bool:
+    return game == _CONNECT_FOUR
+
+
+def load_winner(given: PlayerArguments) -> Policy:
+    given.require_no_options()
+    require(
+        has_winner(given.chosen_game or _CONNECT_FOUR),
+        f"winner plays connect4, not {given.game}. Train one for that game with "
+        f"`ttt teach teach.goal=unbeatable game={given.game}`.",
+    )
+    return net_policy(PRETRAINED / "winner" / f"{_CONNECT_FOUR}.safetensors", _CONNECT_FOUR)

@@ -18,12 +18,20 @@ class Entry:
     load: Callable[[PlayerArguments], Policy]
     plays: Callable[[Game], bool] = lambda game: True  # whether it is offered for this game
     has_own_game: bool = False  # as every file has
+    moves_first: bool = False  # it is made for that seat, so it starts unless the user says not
 
 
 # A name; or a prefix and the rest after a colon; or FILE and a suffix. The best opponent is first.
 PLAYERS = {
     "pretrained": Entry("the shipped net", files.load_pretrained, files.has_pretrained),
     "traps": Entry("a perfect net that sets traps", files.load_traps, files.has_traps),
+    "winner": Entry(
+        "a net that is proved to win connect4 when it moves first",
+        files.load_winner,
+        files.has_winner,
+        has_own_game=True,
+        moves_first=True,
+    ),
     "minimax": Entry(
         "perfect play; with depth=N, a shallow search",
         searchers.load_minimax,

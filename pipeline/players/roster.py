@@ -90,8 +90,10 @@ def _expand(word: str, tell: Tell) -> list[Entrant]:
     path = Path(place).expanduser()
     if path.suffix == ".py" and path.is_file():
         return [_bot(candidate(path, None, _style(options)), options)]
-    if place and path.is_dir() and not Spec.parse(word).built_in:
-        return _folder(path, tell, options)
+    if place and path.is_dir():
+        if not Spec.parse(word).built_in:
+            return _folder(path, tell, options)
+        tell(f"{place} is taken as the built-in player. For the folder, write ./{place}")
     require_present(word)
     return [Entrant(word, word)]
 

@@ -155,6 +155,11 @@ def knows_its_game(player: PlayerLike) -> bool:
     return not spec.name.lower().endswith(".py")
 
 
+def moves_first(text: str) -> bool:
+    entry = Spec.parse(text).built_in
+    return bool(entry and entry.moves_first)
+
+
 def require_present(text: str) -> None:
     """Refuse a spec that names no player at all, without loading anything."""
     _entry(Spec.parse(text))

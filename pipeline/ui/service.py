@@ -22,6 +22,7 @@ from pipeline.players.learners.games import Episode, states_of
 from pipeline.players.learners.logistic import LogisticLearner
 from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
+from pipeline.players.spec import moves_first
 from pipeline.reading.legality import held_lines, judge, play_move
 from pipeline.reporting.text import blame, ends_in_a_loss, explain, verdict
 from pipeline.search.oracle import oracle
@@ -64,7 +65,12 @@ class GameService:
 
     def config(self) -> dict[str, Any]:
         players = [
-            {"id": index, "name": name, "search": _choices_of(player.policy)}
+            {
+                "id": index,
+                "name": name,
+                "search": _choices_of(player.policy),
+                "moves_first": moves_first(name),
+            }
             for index, (name, player) in enumerate(zip(self.names, self.players, strict=True))
         ]
         return {

@@ -42,6 +42,7 @@ def agent(observation, configuration):
 CASES = {
     "pretrained": ("pretrained", [files.PretrainedOptions], "trained_on={shipped}"),
     "traps": ("traps", [], ""),
+    "winner": ("winner", [], ""),
     "minimax": (
         "minimax",
         [searchers.MinimaxOptions],
@@ -156,8 +157,7 @@ def test_the_cases_cover_the_table_and_its_options():
 def test_each_option_gives_a_legal_move(key):
     spec, _, options = CASES[key]
     for game in map(api.Game.parse, GAMES):
-        shipped = {"pretrained": files.has_pretrained, "traps": files.has_traps}.get(key)
-        if shipped and not shipped(game):
+        if key in ("pretrained", "traps", "winner") and not PLAYERS[key].plays(game):
             with pytest.raises(api.InputError, match="Train one"):
                 api.load(key, game=game)
             continue

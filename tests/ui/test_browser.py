@@ -444,3 +444,32 @@ def test_the_exported_connect_four_net_plays_as_in_python(browser, ttt):
         (reply,) = (cell for cell in range(42) if after[cell] == "O" != before[cell])
         after[reply] = "."
         assert player.possible_moves(mover_view("".join(after)))[0, reply]
+
+
+@pytest.mark.slow
+def test_the_winner_starts_once_it_is_seated(browser):
+    with serving("--game", "connect4") as served:
+        page = browser.new_page()
+        page.goto(served)
+        expect(settled(page).locator(".mark.O")).to_have_count(0)
+        page.locator("#player-O").select_option("winner")
+        expect(page.locator(".mark.O")).to_have_count(1)
+        expect(page.locator("#first")).to_have_value("O")
+        expect(page.locator("#legend")).to_contain_text("only the games that it starts")
+    with serving("winner") as served:
+        page.goto(served)
+        expect(page.locator(".mark.O")).to_have_count(1)
+
+
+@pytest.mark.slow
+def test_the_exported_winner_wins_from_disk(browser, ttt):
+    ttt("export", "winner", "--out", "net")
+    page, defender = browser.new_page(), api.load("minimax", game="connect4")
+    page.goto(Path("net/example.html").absolute().as_uri())
+    page.get_by_role("button", name="the net opens").click()
+    buttons = page.locator("#board button")
+    while "Your move" in page.locator("#status").text_content():
+        board = mover_view("".join(mark or "." for mark in buttons.all_text_contents()))
+        buttons.nth(int(defender.probabilities(board).argmax())).click()
+    expect(page.locator("#status")).to_have_text("The net has won, as X.")
+    expect(page.locator("#board .X")).to_have_count(21)

@@ -134,9 +134,9 @@ function toggleSetUp() {
   replaceGame({ line: { setup: marks.join(""), first: began, moves: [] }, editing: true });
 }
 
-function chooseFirst(first) {
+function startedBy(first) {
   const hasBegun = state.line.moves.length > 0;
-  change({ starts: state.editing ? state.starts : first, line: hasBegun ? state.line : { ...state.line, first } });
+  return { starts: state.editing ? state.starts : first, line: hasBegun ? state.line : { ...state.line, first } };
 }
 
 // `step` is where a losing line opens.
@@ -201,7 +201,11 @@ function offerPlayers(id, players, none, changesFor) {
   });
 }
 
-const seat = (mark) => (name) => ({ seats: { ...state.seats, [mark]: name }, step: null });
+const seat = (mark) => (name) => ({
+  seats: { ...state.seats, [mark]: name },
+  step: null,
+  ...(playerNamed(state, name)?.moves_first && startedBy(mark)),
+});
 offerPlayers("player-X", config.players, "you", seat("X"));
 offerPlayers("player-O", config.players, "you", seat("O"));
 offerPlayers("adviser", config.players, "nobody", (adviser) => ({ adviser }));
@@ -223,7 +227,7 @@ for (const [id, action] of Object.entries(clicks)) {
 }
 byId("values").addEventListener("change", ({ target }) => set({ showValues: target.checked }));
 byId("watch").addEventListener("change", ({ target }) => change({ learning: target.checked, step: null, paused: false }));
-byId("first").addEventListener("change", ({ target }) => chooseFirst(target.value));
+byId("first").addEventListener("change", ({ target }) => change(startedBy(target.value)));
 byId("search-form").addEventListener("submit", search);
 byId("search-form").addEventListener("input", ({ target }) => target.id === "searcher" || changeOptions());
 addEventListener("popstate", () => open(stateAt(location.hash, config)));

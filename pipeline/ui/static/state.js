@@ -4,11 +4,12 @@ const other = (mark) => (mark === "X" ? "O" : "X");
 
 export function initialState(config) {
   const { players } = config;
+  const first = players[0].moves_first ? "O" : "X";
   return {
     config,
     // What the person has chosen. Players go by name. The address keeps these.
-    line: newLine(config, "X"),
-    starts: "X", // of the next game
+    line: newLine(config, first),
+    starts: first, // of the next game
     seats: { X: null, O: players[0].name }, // null is a person
     adviser: players[0].name,
     options: {}, // per MCTS player whose options were changed: the form's fields, as typed
