@@ -23,13 +23,13 @@ stages:
       - pipeline/stages/dvc.py
       - pipeline/stages/enumerate.py
       - pipeline/stages/run.py
-      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
     params:
       - conf/common.yaml:
       - conf/config.yaml:
       - conf/labels/${labels}.yaml:
       - conf/positions/default.yaml:
+      - params.yaml:  # all of it, so that a key which no stage reads is refused
     outs:
       - data/positions.parquet
 
@@ -53,7 +53,6 @@ stages:
       - pipeline/stages/dvc.py
       - pipeline/stages/label.py
       - pipeline/stages/run.py
-      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
     params:
       - conf/common.yaml:
@@ -80,7 +79,6 @@ stages:
       - pipeline/stages/dvc.py
       - pipeline/stages/run.py
       - pipeline/stages/split.py
-      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
     params:
       - conf/common.yaml:
@@ -111,7 +109,6 @@ stages:
         - pipeline/stages/checks.py
         - pipeline/stages/dvc.py
         - pipeline/stages/run.py
-        - pipeline/stages/stale.py
         - pipeline/stages/train.py
         - pipeline/stages/workspace.py
         - pipeline/tracking
@@ -153,7 +150,6 @@ stages:
       - pipeline/stages/evaluate.py
       - pipeline/stages/evaluation_log.py
       - pipeline/stages/run.py
-      - pipeline/stages/stale.py
       - pipeline/stages/workspace.py
       - pipeline/tracking
     params:
@@ -171,13 +167,7 @@ stages:
           cache: false
 
 plots:
-  - Top-move accuracy by game length:
-      template: .dvc/plots/by_player.json
-      x: length
-      y:
-        reports/plots/accuracy.csv: accuracy
-      y_label: share within the last tolerance
-  - Optimal moves by game length:
+  - Accuracy by game length:
       template: .dvc/plots/by_player.json
       x: length
       y:

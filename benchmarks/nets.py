@@ -23,10 +23,8 @@ from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
-from pipeline.runtime.process import keep_freed_memory
-from pipeline.runtime.usercode import Target
 from pipeline.search.kernels import in_parallel, thread_count
-from pipeline.training.data import Batches, Examples
+from pipeline.training.data import Examples, PolicyDataModule
 from pipeline.training.fit import fit
 from pipeline.training.losses import make_loss
 from pipeline.training.optimizers import make_optimizer
@@ -78,17 +76,17 @@ def perfect_mlp() -> Iterator[Finding]:
 
 def _bare_steps(settings: Settings, examples: Examples) -> None:
     net, config = build_net(settings.rules, settings.model).module, settings.train
-    optimizer, batches = make_optimizer(net, config), Batches(settings.rules, examples, config, 0)
-    scheduler = make_schedule(optimizer, config, batches.total_steps).scheduler
+    optimizer = make_optimizer(net, config)
+    data = PolicyDataModule(settings.rules, examples, None, config, 0)
+    scheduler = make_schedule(optimizer, config, data.steps * config.epochs).scheduler
     loss = make_loss(config.loss)
     torch.set_flush_denormal(True)
-    for batches.epoch in range(config.epochs):
-        for group in batches:
-            for boards, illegal, labels, _, weights in group.batches:
-                optimizer.zero_grad()
-                torch.autograd.backward(loss(net(boards), illegal, labels) @ weights)
-                optimizer.step()
-                scheduler.step()
+    for batches in map(data.batches, range(config.epochs)):
+        for boards, illegal, labels, _, weights in map(batches.__getitem__, range(data.steps)):
+            optimizer.zero_grad()
+            torch.autograd.backward(loss(net(boards), illegal, labels) @ weights)
+            optimizer.step()
+            scheduler.step()
     torch.set_flush_denormal(False)
 
 
@@ -99,21 +97,13 @@ def lightning_step() -> Iterator[Finding]:
         ("line net on 4x4k4", ["experiment=4x4"]),
     ):
         settings, _, examples = _prepare(*overrides, *short)
-        through = partial(fit, settings.rules, settings.model, examples)
-        callback = Target("lightning.pytorch.Callback", {})
-        hooked = replace(settings.train, callbacks={"idle": callback})
+        through = partial(fit, settings.rules, settings.model, examples, settings.train, 0)
         with torch_threads(1):
-            bare, ours, with_hooks = side_by_side(
-                partial(_bare_steps, settings, examples),
-                partial(through, settings.train, 0),
-                partial(through, hooked, 0),
-            )
+            bare, ours = side_by_side(partial(_bare_steps, settings, examples), through)
         detail = (
             f"per step: bare {bare / 0.5:.2f} ms, through Lightning with curves {ours / 0.5:.2f} ms"
         )
         yield Finding(f"training step, {title}, speed over a bare loop", detail, bare / ours)
-        detail = f"per step: {with_hooks / 0.5:.2f} ms"
-        yield Finding(f"the same with a callback, {title}", detail, bare / with_hooks)
 
 
 def evaluation() -> Iterator[Finding]:
@@ -135,7 +125,6 @@ def evaluation() -> Iterator[Finding]:
 
 def throughput() -> Iterator[Finding]:
     """Both on all cores. A net's work is counted as that of its matrix products alone."""
-    keep_freed_memory()  # as `ttt` does
     matrix = torch.randn(_SIDE, _SIDE)
 
     def multiply() -> None:

@@ -15,7 +15,7 @@ from statistics import mean
 from benchmarks.commands import random_rows, write_rows
 from benchmarks.measure import Finding, seconds, side_by_side
 
-_FIRST_RELEASE, _RELEASE = "606843c", "9cfbc99"
+_FIRST_RELEASE, _RELEASE = "606843c", "6178fdd"
 _REPO = Path(__file__).parents[1]
 _SEEDS = range(5)
 _SHORT = ("train.epochs=1", "train.steps_per_epoch=1", "tracking=false")

@@ -4,4 +4,3 @@ seed: 0
 game: 3x3k3
 device: cpu     # or cuda: where nets play in evaluation and teaching; see also train.accelerator
 tracking: true  # log to MLflow
-name_models_by: kind  # line_large is called line, unless both run; or file

@@ -7,6 +7,8 @@ stages:
     cmd: python -m pipeline teach
     params:
       - conf/common.yaml: [game, seed]
+      - conf/teaching.yaml:
+      - conf/positions/default.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
       - conf/teach/default.yaml:
@@ -24,6 +26,8 @@ stages:
       - cp checkpoints/pretrained/line.safetensors pipeline/players/pretrained/3x3k3.safetensors
     params:
       - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/experiment/pretrained.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
@@ -37,6 +41,8 @@ stages:
     cmd: python -m pipeline run experiment=4x4
     params:
       - conf/common.yaml: [seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/evaluate/default.yaml:
       - conf/experiment/4x4.yaml:
       - conf/labels/minimax.yaml:
@@ -44,7 +50,6 @@ stages:
       - conf/model/line.yaml:
       - conf/model/line_large.yaml:
       - conf/model/mlp.yaml:
-      - conf/positions/default.yaml:
       - conf/split/holdout.yaml:
       - conf/train/default.yaml:
     outs:
@@ -54,9 +59,11 @@ stages:
     wdir: ..
     cmd:
       - python -m pipeline teach experiment=4x4_teach
-      - cp checkpoints/4x4_teach/taught-line.safetensors pipeline/players/pretrained/4x4k4.safetensors
+      - cp checkpoints/4x4_teach/taught-line_large.safetensors pipeline/players/pretrained/4x4k4.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/teaching.yaml:
+      - conf/positions/default.yaml:
       - conf/experiment/4x4_teach.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:
@@ -76,6 +83,8 @@ stages:
       - cp checkpoints/4x5_teach_on/taught-graph.safetensors pipeline/players/pretrained/4x5k4.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/teaching.yaml:
+      - conf/positions/default.yaml:
       - conf/experiment/4x5_teach.yaml:
       - conf/experiment/4x5_teach_on.yaml:
       - conf/labels/minimax.yaml:
@@ -93,6 +102,8 @@ stages:
       - cp checkpoints/misere/line.safetensors pipeline/players/pretrained/3x3k3-misere.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/experiment/misere.yaml:
       - conf/experiment/pretrained.yaml:
       - conf/labels/minimax.yaml:
@@ -111,6 +122,8 @@ stages:
         - cp checkpoints/${item}/taught-line.safetensors pipeline/players/pretrained/${item}.safetensors
       params:
         - conf/common.yaml: [seed]
+        - conf/teaching.yaml:
+        - conf/positions/default.yaml:
         - conf/experiment/gravity_teach.yaml:
         - conf/labels/minimax.yaml:
         - conf/model/line.yaml:
@@ -127,6 +140,8 @@ stages:
       - cp checkpoints/traps/line.safetensors pipeline/players/pretrained/traps/3x3k3.safetensors
     params:
       - conf/common.yaml: [game, seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/experiment/traps.yaml:
       - conf/labels/traps.yaml:
       - conf/model/line.yaml:
@@ -142,6 +157,8 @@ stages:
       - cp checkpoints/connect4/line.safetensors pipeline/players/pretrained/6x7k4-gravity.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/experiment/connect4.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/line.yaml:

@@ -17,6 +17,7 @@ from pipeline.search.kernels import thread_count
 from pipeline.sweeps.study import SeedStats
 
 RECIPE = ["labels=file", "split=all", "model=mlp", "tracking=false", "evaluate.report=false"]
+RECIPE += ["train.steps_per_epoch=100", "train.batch_size=128"]
 
 
 class Log(NamedTuple):

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from pipeline.dataset.dataset import Dataset, exact_dataset, make_dataset
 from pipeline.dataset.labellers import LabelConfig
-from pipeline.dataset.split import split_positions
+from pipeline.dataset.split import split_positions, stored_split
 from pipeline.errors import InputError, RunError, require, require_range
 from pipeline.evaluation.analysis import Analysis, analyze_boards
 from pipeline.evaluation.certify import certifier
@@ -29,10 +29,11 @@ from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_po
 from pipeline.evaluation.solution import Solution, solve_boards
 from pipeline.game.boards import Boards, checked_positions
 from pipeline.game.notation import Board, warn_if_transposed
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.policy import Policy, PolicyPlayer, provenance_of
 from pipeline.game.rules import Game, standard_game
 from pipeline.players.spec import PlayerLike, load_player, load_players
 from pipeline.reading.boards import BoardReader, read_side
+from pipeline.runtime.inputs import Reuse
 from pipeline.runtime.progress import note
 from pipeline.runtime.validation import build
 
@@ -167,6 +168,7 @@ def train(
     data: Dataset | None = None,
     root: Folder = ".",
     config_dir: Folder | None = None,
+    resume: bool = False,
 ) -> PolicyPlayer:
     """Run every stage for one model, as `ttt run` does.
 
@@ -176,6 +178,7 @@ def train(
             `"split=holdout"`, replaces its own split.
         root: The folder that gets `data/`, `checkpoints/`, `reports/` and the MLflow store.
         config_dir: A folder of your own configs, which is searched first.
+        resume: As `--resume`: also take up stored work in which your own code took part.
 
     Returns:
         The trained net, loaded from its file.
@@ -192,7 +195,7 @@ def train(
     settings = _settings(stages[0], [f"root={fspath(root)}", *game, *overrides], config_dir)
     data = None if data is None else _with_overrides(data, settings, overrides)
     workspace = Workspace.single(settings)
-    with workspace.claimed(settings):
+    with workspace.claimed("run", [settings], Reuse(resume=resume)):
         if data is not None:
             workspace.save_dataset(data, settings)
         for stage in stages:
@@ -206,15 +209,16 @@ def evaluate(
     *,
     tolerances: Sequence[Tolerance | Sequence[float]] | None = None,
     game: str | Game | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     **options: Any,
 ) -> Evaluation:
     """Measure a player's top moves on a dataset, by part of the split and by game length.
 
     Args:
         player: Anything that `load` takes, without a temperature.
-        data: A `Dataset`; by default `dataset(game=..., seed=seed)` for the player's game. Or any
-            boards, as a batch (n, cells) or a list of texts, which the solver then labels.
+        data: A `Dataset`; by default `dataset(game=..., seed=seed)` for the player's game, which
+            without a `seed` gets the split that a net of the pipeline trained on. Or any boards,
+            as a batch (n, cells) or a list of texts, which the solver then labels.
         tolerances: For top-move accuracy. Each is a number, or a list of one per game length.
         game, seed, **options: As for `load`.
 
@@ -230,7 +234,7 @@ def evaluate(
     if isinstance(data, Dataset):
         require(_rules(game) in (None, data.game), f"The data is not of the game {game}.")
         game = data.game
-    loaded = load(player, game=game, seed=seed, **options)
+    loaded = load(player, game=game, seed=seed or 0, **options)
     require(
         not loaded.temperature,
         "These metrics are of top moves. Leave out the temperature and noise, or use certify.",
@@ -239,14 +243,17 @@ def evaluate(
     chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
     settings = build(EvalConfig, packaged_defaults("evaluate") | chosen)
     require_tolerances(rules, settings.tolerances)
-    data = dataset(game=rules, seed=seed) if data is None else data
+    if data is None:
+        data = dataset(game=rules, seed=seed) if seed is not None else _own_data(loaded.policy)
     if not isinstance(data, Dataset):
         minimax = LabelConfig.from_keys({}, packaged_defaults("labels"))
         given = exact_dataset(rules, _batch(data, rules), minimax)
         return evaluate_boards(loaded.policy, given, settings.tolerances)
     found = evaluate_policy(loaded.policy, data, settings.tolerances)
     if found.held_out is False:
-        note("This net was trained on other data or chosen by the test, so that is not held out.")
+        note(
+            "This net may have seen the test, or positions symmetric to it, so it is not held out."
+        )
     return found
 
 
@@ -369,6 +376,13 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
     request = Request(overrides, folders=[] if config_dir is None else [Path(config_dir)])
     require(not request.declares_sweep, "This experiment is a sweep. Run it with `ttt run`.")
     return checked(command, [replace(request.settings()[0], required=True)], request.keys)[0]
+
+
+def _own_data(policy: Policy) -> Dataset:
+    """The game's positions, split with the settings and the seed that a net's file has."""
+    settings = _settings("dataset", [f"game={policy.game}"], None)
+    split, seed = stored_split(provenance_of(policy).split, settings.split)
+    return make_dataset(settings.rules, settings.positions, settings.labels, split, seed)
 
 
 def _with_overrides(data: Dataset, settings: "Settings", overrides: Sequence[str]) -> Dataset:

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from pipeline import __version__
 from pipeline.errors import InputError, RunError, WriteError, is_out_of_memory, suggestion
 from pipeline.runtime.forks import allow_forks
-from pipeline.runtime.process import NO_CALLS_HOME, collect_seldom, keep_freed_memory
+from pipeline.runtime.process import NO_CALLS_HOME, collect_seldom
 from pipeline.runtime.progress import escape_controls, note
 from pipeline.runtime.signals import Interruption
 
@@ -112,7 +112,6 @@ def main() -> int:
     interruption = Interruption("" if is_a_session else "ttt: Interrupted.")
     # The products here are too small to gain from threads, which spin when cores are shared.
     os.environ.update({"OPENBLAS_NUM_THREADS": "1", **NO_CALLS_HOME, **os.environ})
-    keep_freed_memory()
     collect_seldom()
     allow_forks()
     try:

@@ -78,6 +78,16 @@ def without_tables():
             oracle.cache_clear()
 
 
+def epoch_of(game, examples, config, seed=0, epoch=0, **rank):
+    """An epoch's batches as one, with the step as the first dimension."""
+    import torch
+
+    from pipeline.training.data import Batch, PolicyDataModule
+
+    batches = PolicyDataModule(game, examples, None, config, seed).batches(epoch, **rank)
+    return Batch(*map(torch.stack, zip(*batches, strict=True)))
+
+
 def write_files(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)

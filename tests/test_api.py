@@ -51,7 +51,7 @@ def test_the_dataset_is_the_pipelines_and_needs_no_file(tmp_path):
     net = api.train("model=mlp", "split.train_fraction=0.5", "seed=3", *TOY, *QUIET)
     found = api.evaluate(net, data)
     assert json.loads(json.dumps(found.as_json())) == read("reports/evaluation.json")["nets"]["mlp"]
-    assert (found.held_out, api.evaluate(net).held_out) == (True, False)
+    assert (found.held_out, api.evaluate(net, seed=0).held_out) == (True, False)
 
 
 @pytest.mark.slow

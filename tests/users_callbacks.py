@@ -1,8 +1,10 @@
 """Lightning callbacks as a researcher writes them."""
 
 from collections import Counter
+from copy import deepcopy
 
 from lightning.pytorch import Callback
+from torch.optim.lr_scheduler import LambdaLR
 
 SEEN = Counter()
 RATES = []
@@ -34,3 +36,30 @@ class Stopping(Callback):
 class Failing(Callback):
     def on_train_epoch_end(self, trainer, module):
         raise KeyError("late")
+
+
+class StopsOnMistakes(Callback):
+    def on_train_epoch_end(self, trainer, module):
+        trainer.should_stop = bool(trainer.callback_metrics["mistakes"] < 4000)
+
+
+class KeepsMostMistakes(Callback):
+    most = 0
+
+    def on_train_epoch_end(self, trainer, module):
+        if (mistakes := trainer.callback_metrics["mistakes"]) > self.most:
+            self.most, self.weights = mistakes, deepcopy(module.state_dict())
+
+    def on_train_end(self, trainer, module):
+        module.load_state_dict(self.weights)
+
+
+class PerRank(Callback):
+    def on_train_epoch_end(self, trainer, module):
+        rate = trainer.optimizers[0].param_groups[0]["lr"]
+        with open(f"rank{trainer.global_rank}.txt", "a") as file:
+            print(trainer.callback_metrics["val_loss"].item(), rate, file=file)
+
+
+def linear_decay(optimizer, total_steps):
+    return LambdaLR(optimizer, lambda step: 1 - step / total_steps)

@@ -2,4 +2,3 @@
 model_checkpoint:
   _target_: lightning.pytorch.callbacks.ModelCheckpoint
   monitor: val_loss
-  mode: min

@@ -14,6 +14,7 @@ split:
 train:
   epochs: 10
   steps_per_epoch: 1000
+  batch_size: 128
   loss: ranking
   optimizer: muon
   lr: 0.005

@@ -16,6 +16,7 @@ model:
   width: 12
   depth: 2
 train:
+  steps_per_epoch: 100
   batch_size: 1024
   weight_decay: 0.01
   clip: 1.0

@@ -23,5 +23,8 @@ cases:
 labels:
   kind: ${cases.${case}.kind}
   iterations: ${cases.${case}.iterations}
+train:
+  steps_per_epoch: 100
+  batch_size: 128
 evaluate:
   report: false

@@ -16,6 +16,7 @@ model:
   shared: true
 train:
   epochs: 15
+  steps_per_epoch: 100
   batch_size: 1024
   loss: optimal_set
   lr: 0.04

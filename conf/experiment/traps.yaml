@@ -16,6 +16,7 @@ model:
   depth: 3
 train:
   epochs: 15
+  steps_per_epoch: 100
   batch_size: 1024
   loss: ranking
   weight_decay: 0.01

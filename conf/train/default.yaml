@@ -1,7 +1,7 @@
 # loss, optimizer and schedule also take a mapping with a _target_; see docs/extending.md.
 epochs: 30
-steps_per_epoch: 100  # null: one pass over the training rows
-batch_size: 128       # with no more rows than this, every step sees them all
+steps_per_epoch: 50   # null: one pass over the training rows
+batch_size: 192       # with no more rows than this, every step sees them all
 loss: cross_entropy   # or optimal_set, ranking, margin, move_values, or mse on sigmoid outputs
 value_weight: 4.0     # weight of a value head's squared error in the loss
 decisive: 1.0         # oversampling factor for rows in which some legal move is not a top move

@@ -10,7 +10,7 @@ from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import certificate_text
-from pipeline.runtime.inputs import code_digest, files_digest, fingerprint
+from pipeline.runtime.inputs import Reuse, code_digest, files_digest, files_of, fingerprint
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
 
@@ -38,6 +38,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--start", metavar="BOARD", help="prove it from this position, with the player to move"
     )
+    parser.add_argument("--resume", action="store_true", help="also resume a proof of your code")
     parser.add_board_flags()
     parser.add_seed()
     flags = parser.read(arguments)
@@ -63,6 +64,9 @@ def _scope(flags: Namespace, game: Game) -> Scope:
     scope = scope.with_options(flags.budget, flags.prove, start)
     if not scope.prove:
         return scope
-    player = [flags.player, files_digest(flags.player), flags.seed]
+    player = [flags.player, files_digest(files_of(flags.player)), flags.seed]
     identity = fingerprint(*player, str(game), start, code_digest())
-    return replace(scope, checkpoint=WalkCheckpoint(identity))
+    checkpoint, reuse = WalkCheckpoint(identity), Reuse(resume=flags.resume)
+    if not reuse.allows(flags.player):
+        checkpoint.remove()
+    return replace(scope, checkpoint=checkpoint)

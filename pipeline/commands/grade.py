@@ -16,9 +16,11 @@ from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.players.roster import entrants, load_each
 from pipeline.reading.board_files import read_rows
-from pipeline.reporting.grades import GradeReport
+from pipeline.reporting.grades import FILES, GradeReport
 from pipeline.reporting.text import counted
 from pipeline.runtime.files import require_writable
+from pipeline.runtime.inputs import files_of
+from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
 from pipeline.runtime.progress import bar, note
 from pipeline.search.oracle import oracle
 
@@ -81,6 +83,8 @@ def _read(arguments: Sequence[str]) -> Namespace:
     require(not (flags.out and flags.out.is_file()), f"{flags.out} is a file. Give a folder.")
     if flags.out:
         require_writable(flags.out)
+        outputs = {flags.out / name: pattern for name, pattern in FILES.items()}
+        require_replaceable(outputs, files_of(flags.positions), OTHER_OUT)
     if flags.game:
         _require_answers(flags.game, flags)
     return flags

@@ -14,6 +14,8 @@ from pipeline.players.learners.file import new_learner, save_learner
 from pipeline.players.learners.games import SEATS, train_learner
 from pipeline.players.spec import Spec, load_player
 from pipeline.runtime.files import require_writable
+from pipeline.runtime.inputs import files_of
+from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
 from pipeline.tracking.runs import Metric, open_run
 
 _CURVE_POINTS = 100
@@ -36,6 +38,7 @@ def main(arguments: Sequence[str]) -> int:
     out = flags.out or flags.root / "checkpoints" / f"{spec.name}.json"
     require(out.suffix == ".json" and not out.is_dir(), f"--out is {out}; name a .json file.")
     require_writable(out.parent)
+    require_replaceable({out: rb'"tictactoe-policy/learner"'}, files_of(flags.opponent), OTHER_OUT)
     opponent = (
         None if flags.opponent == "self" else load_player(flags.opponent, flags.game, flags.seed)
     )

@@ -9,7 +9,7 @@ from typing import Any
 from pipeline.commands.flags import Parser, at_least, board_reader, print_result
 from pipeline.errors import require
 from pipeline.evaluation.matches.match import RESULTS, play_match
-from pipeline.evaluation.matches.record import GameRecord
+from pipeline.evaluation.matches.record import COLUMNS, GameRecord
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.notation import Board
 from pipeline.game.rules import Game
@@ -17,6 +17,8 @@ from pipeline.players.spec import load_players
 from pipeline.reading.legality import opening
 from pipeline.reporting.text import exact_chance, table
 from pipeline.runtime.files import atomic
+from pipeline.runtime.inputs import files_of
+from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
 from pipeline.runtime.progress import note
 
 
@@ -36,6 +38,9 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_board_flags()
     parser.add_seed()
     flags = parser.read(arguments)
+    if flags.out and not flags.out.is_dir():
+        inputs = [*files_of(flags.a), *files_of(flags.b)]
+        require_replaceable({flags.out: rb"\A" + ",".join(COLUMNS).encode()}, inputs, OTHER_OUT)
     a, b = load_players([flags.a, flags.b], flags.game, flags.seed)
     start = opening(game := a.policy.game)
     if flags.start is not None:

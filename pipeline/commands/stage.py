@@ -9,6 +9,7 @@ from typing import NoReturn
 from pipeline.config.checks import checked
 from pipeline.config.compose import Request
 from pipeline.errors import InputError, require
+from pipeline.runtime.inputs import Reuse
 from pipeline.stages import dvc
 from pipeline.stages.checks import (
     require_matching_data,
@@ -16,7 +17,6 @@ from pipeline.stages.checks import (
     require_matching_positions,
 )
 from pipeline.stages.run import run_stages
-from pipeline.stages.stale import discard_partial_work
 from pipeline.stages.workspace import Workspace
 
 _INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -31,6 +31,7 @@ class _Parser(argparse.ArgumentParser):
         add("-h", "--help", action="store_true", help="show the keys, with this command's values")
         add("-m", "--multirun", action="store_true", help="sweep (run, teach; label in shards)")
         add("--force", action="store_true", help="reuse no finished job, shard or resume file")
+        add("--resume", action="store_true", help="also reuse work in which your code took part")
         add("-r", "--run", action="store_true", help=argparse.SUPPRESS)
         add(
             *("-cd", "--config-dir", "-cp", "--config-path"),
@@ -66,6 +67,8 @@ class _Parser(argparse.ArgumentParser):
             flags.overrides, flags.info = [*flags.overrides, flags.info], "all"
         if flags.info not in (None, *_INFO_TOPICS):
             self.error(f"--info takes one of {', '.join(_INFO_TOPICS)}")
+        if flags.force and flags.resume:
+            self.error("give --force or --resume, not both")
         if (flags.resolve or flags.package) and not (flags.cfg or flags.help):
             self.error("--resolve and --package go with --cfg job")
         return flags
@@ -73,6 +76,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(command: str, arguments: Sequence[str]) -> int:
     flags, request = read(command, arguments)
+    reuse = Reuse(flags.force, flags.resume)
     if flags.help:
         print(_help(command, request), end="")
     elif flags.cfg:
@@ -82,27 +86,25 @@ def main(command: str, arguments: Sequence[str]) -> int:
     elif flags.multirun:
         from pipeline.sweeps.sweep import sweep
 
-        for message in sweep(command, request, flags.force):
+        for message in sweep(command, request, reuse):
             print(message, flush=True)
     else:
-        _run_alone(command, request, flags.dvc, flags.force)
+        _run_alone(command, request, flags.dvc, reuse)
     return 0
 
 
-def _run_alone(command: str, request: Request, under_dvc: bool, force: bool) -> None:
+def _run_alone(command: str, request: Request, under_dvc: bool, reuse: Reuse) -> None:
     each = checked(command, request.settings(), request.keys)
     if under_dvc or command == "run":
         each = [replace(settings, required=True) for settings in each]
     if under_dvc:
         dvc.require_tracked_inputs(command, request, each[0])
     workspace = Workspace.single(each[0])
-    with workspace.claimed(each[0]):
+    with workspace.claimed(command, each, reuse):
         require_matching_positions(command, each[0])
         require_matching_data(command, request.keys, each[0])
         for settings in each:
             require_matching_net(command, request.keys, settings)
-        for settings in each if force else ():
-            discard_partial_work(command, settings, workspace)
         for message in run_stages(command, each, workspace):
             is_summary = under_dvc and command == "evaluate"  # which `make repro` prints itself
             print("Wrote reports/summary.txt" if is_summary else message, flush=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from pipeline.config.settings import Settings
-from pipeline.dataset.positions import GIVEN, SAMPLES
+from pipeline.dataset.positions import GIVEN, SAMPLES, is_small
 from pipeline.errors import require
 from pipeline.game.notation import warn_if_transposed
 from pipeline.runtime.device import require_device
@@ -71,11 +71,11 @@ def require_runnable(command: str, settings: Settings) -> None:
         coverage = settings.positions.coverage(game)
     if command in ("run", "dataset"):
         require(settings.labels.shard is None, "labels.shard is for `ttt label`. Leave it out.")
-        settings.split.excluded_boards(game)
+        settings.split.excluded_boards(game, settings.labels.moves_file or settings.positions.file)
         if coverage not in (*SAMPLES, GIVEN):
             counts = position_counts(game)
             units = counts.classes if settings.split.by == "class" else counts.positions
-            settings.split.sizes(sum(units), coverage)
+            settings.split.require_fit(sum(units), coverage)
     if command == "teach":
         require(settings.labels.kind == "minimax", "Teaching asks the solver. Use labels=minimax.")
         require(not settings.positions.file, "For your own boards, use teach.set or `ttt run`.")
@@ -94,16 +94,14 @@ def require_runnable(command: str, settings: Settings) -> None:
         )
     if command in ("run", "train", "teach"):
         # Imported here, since the other stages start without torch.
-        from pipeline.training.dry_run import checked_monitors, require_trainable
+        from pipeline.training.checks import checked_monitors, require_trainable
 
         has_values = settings.labels.gives_values(game)
         require_trainable(game, settings.model, settings.train, has_values)
-        if settings.train.uses_hooks:
-            # `ttt train` reads its split from a file, and so checks these again.
-            has_validation = {"run": settings.split.has_validation, "train": True}.get(command)
-            steps = settings.train.epochs * (settings.train.steps_per_epoch or 1)
-            checked_monitors(settings.train, bool(has_validation), settings.certifies_epochs, steps)
+        # `ttt train` reads its split from a file, and so checks these again.
+        has_validation = command == "train" or (command == "run" and settings.split.has_validation)
+        checked_monitors(settings.train, has_validation, is_small(game))
         if settings.train.accelerator == "gpu" or settings.train.devices > 1:
-            from pipeline.training.trainer import uses_gpu
+            from pipeline.training.devices import uses_gpu
 
             uses_gpu(settings.train)

@@ -76,18 +76,9 @@ class Request:
         """One per model that a lone run trains."""
         if self.swept:
             raise InputError(f"{self.swept[0]} has several values. Add -m to sweep over them.")
-        files = self._model_files()
-        each = [self._settings(lines) for lines in self._per_model(files, self.overrides)]
-        names = [settings.model_name for settings in each]
         required = not self._lists_the_default_models()
-        for index, (one, file) in enumerate(zip(each, files, strict=True)):
-            # Once `line_large` has run beside `line`, it keeps its own name in that place.
-            has_net = (one.folder("checkpoints") / f"{file}.safetensors").exists()
-            own = file != "" and one.model.kind != file and has_net
-            is_clash = names.count(one.model_name) > 1 or (own and "model.kind" not in self.keys)
-            name = file.replace("/", "-") if is_clash else one.model_name
-            each[index] = replace(one, model_name=name, required=required)
-        return each
+        each = map(self._settings, self._per_model(self._model_files(), self.overrides))
+        return [replace(one, required=required) for one in each]
 
     def sweep_overrides(self) -> list[str]:
         """The experiment's own sweep, then the command line's, which replaces it key by key."""
@@ -275,22 +266,18 @@ def _values(override: Override) -> list[Any]:
 
 
 def _as_hydra_takes_it(override: str) -> str:
-    """Its grammar refuses many characters that a path may hold. And people write `+experiment=`,
-    which it refuses for a group that the defaults list already names. It also refuses `+GROUP.KEY=`
-    once a later release has that key in its files."""
+    """Its grammar refuses many characters that a path may hold, and a new key without a plus."""
     key, _, value = override.partition("=")
-    if key == "+device" or (key.lstrip("+") in PLUGINS and value.startswith("{")):
+    if key in PLUGINS and value.startswith("{"):
         return _forced(override)
-    if key in ("+experiment", *(f"+{group}" for group in PLUGINS)):
+    if key in ("+experiment", *(f"+{group}" for group in PLUGINS)):  # the defaults list has them
         return override[1:]
-    is_added = re.fullmatch(rf"\+(?!hydra\.)\w+\.[\w.]+|{_OPEN_MAPPINGS}", key)
-    name, is_quoted = key.lstrip("+"), value[:1] in ("", "'", '"') or value == "null"
-    if re.fullmatch(r"(labels|positions)\.\w+_column", name) and not is_quoted:
+    name, is_quoted = key.lstrip("+"), value[:1] in ("", "'", '"', "[", "{") or value == "null"
+    if re.fullmatch(r"(labels|positions)\.\w+_column|study\.baseline", name) and not is_quoted:
         override = f"{key}={_quoted(value)}"  # `11,12` is a row and a column, and no sweep
-    if name == "study.baseline" and not is_quoted and value[0] not in "[{":
-        override = f"{key}={_quoted(value.replace(',', ' '))}"  # as in `model=cnn,train.lr=0.1`
-    if name in _PATH_KEYS and not is_quoted and not (name == "split.exclude" and value[0] == "["):
+    if name in _PATH_KEYS and not is_quoted:
         override = f"{key}={','.join(map(_quoted, _paths(name, value)))}"
+    is_added = re.fullmatch(rf"\+(?!hydra\.)\w+\.[\w.]+|{_OPEN_MAPPINGS}", key)
     return _forced(override) if is_added else override
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from os.path import expanduser
 from pathlib import Path
 
-from pipeline.config.settings import SNAPSHOTS, TAUGHT, Settings
+from pipeline.config.settings import SNAPSHOTS, Settings
 from pipeline.errors import InputError, require
 from pipeline.game.provenance import Provenance
+from pipeline.nets.file import read_metadata
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.spec import Spec, load_player
@@ -22,7 +23,8 @@ class InitialNet:
 
 
 def load_initial_net(settings: Settings) -> InitialNet:
-    spec = Spec.parse(text := settings.train.init or "")
+    """That of `train.init`, or of `teach.net`."""
+    spec = Spec.parse(text := settings.train.init or settings.teach.net or "")
     is_run, is_file = spec.name.startswith("runs:"), spec.name.lower().endswith(".safetensors")
     require(
         is_run or is_file or spec.name in ("pretrained", "traps", "winner"),
@@ -52,14 +54,20 @@ def with_initial_net(command: str, settings: Settings, typed: Collection[str] = 
     )
     name = stored.kind if is_other_kind else settings.model_name
     file = stored.kind if is_other_kind else settings.model_file
-    if _would_replace_it(command, settings, name):
-        name += "-finetuned"
-    return replace(settings, model=stored, model_name=name, model_file=file, required=True)
+    settings = replace(settings, model=stored, model_name=name, model_file=file, required=True)
+    while _is_taken(command, settings):
+        settings = replace(settings, model_name=f"{settings.model_name}-finetuned")
+    return settings
 
 
-def _would_replace_it(command: str, settings: Settings, name: str) -> bool:
+def _is_taken(command: str, settings: Settings) -> bool:
+    """Any net under that name may be an ancestor, unless it started from this very net."""
     source = Path(expanduser(Spec.parse(settings.train.init or "").name)).resolve()
-    written = settings.folder("checkpoints").resolve() / (TAUGHT * (command == "teach") + name)
-    return source == Path(f"{written}.safetensors") or source.parent == Path(
-        f"{written}{SNAPSHOTS}"
-    )
+    stem = settings.folder("checkpoints").resolve() / settings.net_name(command)
+    path = Path(f"{stem}.safetensors")
+    if source == path or source.parent == Path(f"{stem}{SNAPSHOTS}"):
+        return True
+    try:
+        return read_metadata(path).get("init") != settings.train.init
+    except InputError:  # there is none, or the command will refuse to replace it
+        return False

@@ -9,11 +9,10 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.config.foreign_keys import refuse_foreign_keys
 from pipeline.config.settings import UNCONFIGURED, Settings
 from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.positions import PositionsConfig
-from pipeline.errors import InputError, require, require_choice
+from pipeline.errors import require
 from pipeline.nets.architecture import KINDS, Architecture
 from pipeline.runtime.usercode import PLUGINS, TARGET
 from pipeline.runtime.validation import build, flatten, require_group
@@ -29,12 +28,7 @@ DEFAULT_FILES = {
     "teach": ["default"],
 }
 
-_NAMED_BY_KIND = ("logistic", "mlp", "cnn", "line", "line_large")
-_OWN_KEYS = {*Settings.__annotations__, *PLUGINS, "name_models_by"} - {
-    "model_name",
-    "model_file",
-    *UNCONFIGURED,
-}
+_OWN_KEYS = {*Settings.__annotations__, *PLUGINS} - {"model_name", "model_file", *UNCONFIGURED}
 
 
 def conf_folder() -> Path:
@@ -56,14 +50,10 @@ def settings_of(config: DictConfig) -> Settings:
     model = _architecture(values["model"], file)
     labels = LabelConfig.from_keys(values.pop("labels"), packaged_defaults("labels"))
     plugins = {group: values.pop(group, None) for group in PLUGINS}
-    refuse_foreign_keys(values)
     for group in DEFAULT_FILES.keys() - {"labels"}:
         values[group] = packaged_defaults(group) | values[group]
     extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
-    added = {line.lstrip("+").partition("=")[0].split(".")[0] for line in _appended()}
-    for key in extra.keys() - added:
-        for meant in get_close_matches(key, _OWN_KEYS, n=1, cutoff=0.75):
-            raise InputError(f"Unknown key {key}. Did you mean {meant}?")
+    _require_loggable(extra)
     values |= {
         "extra": extra,
         "root": os.path.abspath(str(values["root"] or ".")),
@@ -72,7 +62,7 @@ def settings_of(config: DictConfig) -> Settings:
         "train": TrainConfig.from_keys(values["train"], plugins),
         "model": model,
         "model_file": file,
-        "model_name": _model_name(file, model, values.pop("name_models_by", "kind")),
+        "model_name": file.replace("/", "-") or model.kind,
     }
     if isinstance(study := values.get("study"), dict) and "baseline" in study:
         study["baseline"] = _as_words(study["baseline"])
@@ -83,7 +73,13 @@ def _as_words(value: Any) -> list[str]:
     """A value, a list of them or a mapping, as words such as `cnn` and `train.lr=0.1`."""
     if isinstance(value, dict):
         return [f"{key}={each}" for key, each in flatten(value).items()]
-    words = value if isinstance(value, list) else [] if value is None else str(value).split()
+    words = (
+        value
+        if isinstance(value, list)
+        else []
+        if value is None
+        else str(value).replace(",", " ").split()
+    )
     return list(map(str, words))
 
 
@@ -121,15 +117,17 @@ def _architecture(keys: dict[str, Any], file: str) -> Architecture:
     return Architecture.from_keys((_packaged("model", keys["kind"]) if is_built_in else {}) | keys)
 
 
-def _appended() -> list[str]:
-    lines = OmegaConf.to_container(
-        HydraConfig.get().overrides.task
-    )  # unresolved, as they were typed
-    return [line for line in map(str, lines or ()) if line.startswith("+")]
-
-
-def _model_name(file: str, model: Architecture, named_by: Any) -> str:
-    """The file's name. Five of ours go by their kind, so `line_large` is `line`."""
-    require_choice("name_models_by", str(named_by), ("kind", "file"))
-    by_kind = named_by == "kind" and file in _NAMED_BY_KIND
-    return model.kind if by_kind or not file else file.replace("/", "-")
+def _require_loggable(extra: dict[str, Any]) -> None:
+    """Refuse a key that was meant to have an effect: a misspelt one, or another project's."""
+    typed = OmegaConf.to_container(HydraConfig.get().overrides.task)  # unresolved
+    added = {
+        re.split(r"[.=]", line.lstrip("+"))[0] for line in map(str, typed or ()) if line[0] == "+"
+    }
+    for key, value in extra.items():
+        require(
+            key not in ("trainer", "ckpt_path")
+            and not (isinstance(value, dict) and TARGET in value),
+            f"{key} is no setting here. See the group `train` in --help.",
+        )
+        for meant in get_close_matches(key, _OWN_KEYS, n=1, cutoff=0.75):
+            require(key in added, f"Unknown key {key}. Did you mean {meant}?")

@@ -3,18 +3,19 @@
 import re
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labellers import LabelConfig
-from pipeline.dataset.positions import SAMPLES, PositionsConfig, open_board_bound
+from pipeline.dataset.positions import SAMPLES, PositionsConfig
 from pipeline.dataset.split import SplitConfig
-from pipeline.errors import require, require_range
+from pipeline.errors import require
 from pipeline.evaluation.config import EvalConfig, require_tolerances
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.players.baselines import baselines
-from pipeline.runtime.inputs import fingerprint
+from pipeline.runtime.inputs import ConfigWithInputs, fingerprint
+from pipeline.runtime.validation import Several, between
 from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
 
@@ -22,14 +23,12 @@ TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
 SNAPSHOTS = "-epochs"  # ends the name of the folder of `train.save_every`
 UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
 
-_MOST_BOARDS_CERTIFIED_EACH_EPOCH = 20_000
-
 
 @dataclass(frozen=True)
 class StudyConfig:
     """What a sweep's table and plot show. A metric is `GROUP.NAME` in a job's JSON."""
 
-    figures: tuple[str, ...] = (
+    figures: Several[str] = (
         "test.optimal",
         "all.optimal",
         "all.mistakes",
@@ -37,18 +36,18 @@ class StudyConfig:
     )
     x: str | None = None  # the swept key along the axis; by default the first
     log_x: bool = False
-    by_length: tuple[str, ...] = ()  # metrics that are also plotted against game length
+    by_length: Several[str] = ()  # metrics that are also plotted against game length
     median: bool = False  # list each seed's value, and their median
-    baseline: tuple[str, ...] = ()  # swept values, each perhaps as KEY=VALUE; by default the first
+    baseline: Several[str] = ()  # swept values, each perhaps as KEY=VALUE; by default the first
 
 
 @dataclass(frozen=True)
 class Settings:
     root: str
     name: str | None
-    seed: int
+    seed: Annotated[int, between(0, 2**32 - 1)]
     game: str
-    models: tuple[str, ...]
+    models: Several[str]
     tracking: bool
     positions: PositionsConfig
     labels: LabelConfig
@@ -67,7 +66,6 @@ class Settings:
     extra: dict[str, Any] = field(default_factory=dict)  # keys added by `+KEY=`, which are logged
 
     def __post_init__(self) -> None:
-        require_range("seed", self.seed, 0, 2**32 - 1)
         for key, name in (("name", self.name), ("The model's file name", self.model_name)):
             require(
                 name is None or re.fullmatch(r"\w[\w.-]*", name) is not None,
@@ -87,11 +85,6 @@ class Settings:
     def rules(self) -> Game:
         return Game.parse(self.game)
 
-    @property
-    def certifies_epochs(self) -> bool:
-        """Whether the game is small enough to certify the net after every epoch."""
-        return open_board_bound(self.rules) <= _MOST_BOARDS_CERTIFIED_EACH_EPOCH
-
     def data_fingerprints(self) -> dict[str, str]:
         """Per data file, a hash of all that decides its contents."""
         sampled = self.positions.coverage(self.rules) in SAMPLES
@@ -108,6 +101,15 @@ class Settings:
         """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
         unread = ("study", "evaluate" if command == "teach" else "teach")
         return {k: v for k, v in vars(self).items() if is_dataclass(v) and k not in unread}
+
+    def input_files(self, command: str) -> list[Path]:
+        configs = self.job_configs(command).values()
+        return [
+            p for each in configs if isinstance(each, ConfigWithInputs) for p in each.input_files()
+        ]
+
+    def net_name(self, command: str) -> str:
+        return TAUGHT + self.model_name if command == "teach" else self.model_name
 
     def folder(self, top: str) -> Path:
         """A lone run's own part of `data`, `checkpoints` or `reports`."""

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pipeline.errors import require, require_choice
+from pipeline.errors import require
 from pipeline.game.board_layout import FIRST_ROWS, ORDERS
+from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import between, build, one_of
 
 if TYPE_CHECKING:
     from pipeline.dataset.file_rows import PooledRows
@@ -26,14 +27,14 @@ class DataFile:
     format: str | None = None
     sheet: str | None = None
     notation: str | None = None
-    first_row: str | None = None
-    order: str | None = None
-    to_move: str | None = None
+    first_row: Annotated[str, one_of(*FIRST_ROWS)] | None = None
+    order: Annotated[str, one_of(*ORDERS)] | None = None
+    to_move: Annotated[str, one_of("x", "o", "X", "O")] | None = None
     board_column: str | None = None
     to_move_column: str | None = None
     move_column: str | None = None
     form: str | None = None
-    base: int | None = None
+    base: Annotated[int, between(0, 1)] | None = None
 
     @classmethod
     def split_keys(
@@ -47,12 +48,6 @@ class DataFile:
         )
         file = build(cls, {"group": group, **given}, f"{group}.") if given else None
         return file, {key: value for key, value in keys.items() if key not in own}
-
-    def __post_init__(self) -> None:
-        require_choice(f"{self.group}.to_move", (self.to_move or "x").lower(), ("x", "o"))
-        require(self.base in (None, 0, 1), f"{self.group}.base is {self.base}; give 0 or 1.")
-        require_choice(f"{self.group}.first_row", self.first_row or FIRST_ROWS[0], FIRST_ROWS)
-        require_choice(f"{self.group}.order", self.order or ORDERS[0], ORDERS)
 
     def require_present(self) -> None:
         require(
@@ -74,3 +69,9 @@ class DataFile:
         if anew:
             read_file.cache_clear()
         return read_file(self, game, self.identity()["sha256"])
+
+    def boards(self, game: Game) -> Boards:
+        """Those of all its rows that are not finished, whatever their moves."""
+        from pipeline.dataset.file_rows import read_boards
+
+        return read_boards(self, game, self.identity()["sha256"])

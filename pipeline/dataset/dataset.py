@@ -13,9 +13,19 @@ from pipeline.dataset.arrays import pool_arrays
 from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.labels import Labels, make_labels
 from pipeline.dataset.positions import GIVEN, Positions, PositionsConfig, enumerate_positions
-from pipeline.dataset.split import PARTS, TEST, TRAIN, Split, SplitConfig, split_positions
+from pipeline.dataset.split import (
+    PARTS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Split,
+    SplitConfig,
+    leak,
+    split_positions,
+)
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards
+from pipeline.game.provenance import Provenance
 from pipeline.game.rules import Game, standard_game
 from pipeline.search.oracle import oracle
 
@@ -147,6 +157,18 @@ class Dataset:
             replace(self.splitting, parts=parts[rows], sampling=self.splitting.sampling[rows]),
         )
 
+    def holds_out(self, provenance: Provenance) -> bool | None:
+        """Whether no test position, or symmetric one, had a part in training or choosing that net.
+        None if nothing is known of it, or if there is no test."""
+        leaks = [leak(self.positions, self.splitting, part) for part in (TRAIN, VALIDATION)]
+        if provenance.data_hash is None or leaks[0] is None:
+            return None
+        is_same = provenance.data_hash == self.digest or provenance.split_hash == self.split_digest
+        has_leak = leaks[0] or (leaks[1] and provenance.monitored)
+        return (
+            is_same and provenance.init_held_out and not (provenance.is_chosen_by_test or has_leak)
+        )
+
     @cached_property
     def split_digest(self) -> str:
         """A hash of which positions are in which part, whatever their labels."""
@@ -180,7 +202,9 @@ def make_dataset(
     """Run the stages enumerate, label and split in memory."""
     positions = enumerate_positions(game, enumeration, seed)
     labels = make_labels(game, positions.boards, labelling, seed)
-    return Dataset(positions, labels, split_positions(positions, splitting, seed))
+    return Dataset(
+        positions, labels, split_positions(positions, splitting, seed, labelling.moves_file)
+    )
 
 
 def exact_dataset(game: Game, boards: Boards, labelling: LabelConfig) -> Dataset:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -52,6 +53,19 @@ def read_file(file: DataFile, game: Game, digest: str) -> PooledRows:
         raise InputError(f"{file.path}: {_with_config_keys(str(error), file.group)}") from None
 
 
+@lru_cache(maxsize=64)
+def read_boards(file: DataFile, game: Game, digest: str) -> Boards:
+    """A file of moves may be read as one of boards alone, if it has no moves."""
+    if file.group == "labels":
+        with suppress(InputError):
+            return _FileReader(file, game).all_boards()
+    of_boards = replace(file, group="positions", move_column=None, form=None, base=None)
+    try:
+        return _FileReader(of_boards, game).all_boards()
+    except InputError as error:
+        raise InputError(f"{file.path}: {_with_config_keys(str(error), file.group)}") from None
+
+
 class _FileReader:
     def __init__(self, file: DataFile, game: Game) -> None:
         self.file, self.game, self.has_moves = file, game, file.group == "labels"
@@ -63,14 +77,27 @@ class _FileReader:
         self.numbers: list[tuple[NDArray[np.intp], NDArray[np.float32]]] = []  # with their rows
         self.rows = 0
 
-    def read(self) -> PooledRows:
+    def _rows(self) -> Iterator[Row]:
         file = self.file
         if file.form:
             require_choice("labels.form", file.form, FORMS)
         reader = BoardReader(self.game, file.notation, (file.to_move or "x").upper(), self.layout)
         hints = FileHints(**{each.name: getattr(file, each.name) for each in fields(FileHints)})
+        return read_rows(file.path, reader, hints, self.has_moves)
+
+    def all_boards(self) -> Boards:
+        boards = []
+        for row in self._rows():
+            if row.board is None:
+                raise InputError(f"line {row.line}: {row.problem}")
+            if not row.board.result:
+                boards.append(row.board)
+        return positions_of(self.game, boards)
+
+    def read(self) -> PooledRows:
+        file = self.file
         with bar(None, "read", "row") as progress:
-            for rows in batched(read_rows(file.path, reader, hints, self.has_moves)):
+            for rows in batched(self._rows()):
                 self._add(rows)
                 progress.update(len(rows))
         if file.base is None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,10 @@ from pipeline.game.boards import Boards, as_array
 from pipeline.game.policy import uniform_over
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
-from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import CUSTOM, TARGET, Target, calling
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import between, build, one_of
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.oracle import oracle
@@ -40,11 +40,11 @@ class LabelConfig(ConfigWithInputs):
     """The keys of `conf/labels/`, which holds their defaults and meanings."""
 
     kind: str
-    moves: str
+    moves: Annotated[str, one_of("optimal", "fastest")]
     iterations: int
     playouts: int
     exploration: float
-    shards: int
+    shards: Annotated[int, between(1, 10_000)]
     shard: int | None
     opponent: str
     values: bool
@@ -63,8 +63,6 @@ class LabelConfig(ConfigWithInputs):
 
     def __post_init__(self) -> None:
         require_choice("labels.kind", self.kind, LABELLERS)
-        require_choice("labels.moves", self.moves, ("optimal", "fastest"))
-        require_range("labels.shards", self.shards, 1, 10_000)
         require_range("labels.shard", self.shard or 0, 0, self.shards - 1)
         path = self.file.path if self.file else _NO_PATH
         require(
@@ -99,9 +97,14 @@ class LabelConfig(ConfigWithInputs):
             return oracle(game).has_table
         return self.kind == "minimax" or oracle(game).solves_openings
 
-    def inputs(self) -> list[Any]:
-        path = self.file and Path(self.file.path)
-        return [{"file": path, "traps": self.opponent, CUSTOM: self.target}.get(self.kind)]
+    def inputs(self) -> list[Input]:
+        opponent = self.opponent if self.kind == "traps" else None
+        return [Path(self.file.path) if self.file else None, opponent, self.target]
+
+    @cached_property
+    def solved_traps(self) -> dict[Game, Traps]:
+        """Kept with this config and no longer, since the opponent may change."""
+        return {}
 
     def identity(self, seed: int) -> dict[str, Any]:
         """The settings that determine the labels, for cache keys and the file's header."""
@@ -162,21 +165,16 @@ def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
     return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
 
 
-@lru_cache(maxsize=1)
-def _traps_for(game: Game, opponent: str, source: str) -> Traps:
-    """Solve against an opponent. `source`, the hash of its files, is only a cache key."""
+def _traps(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
     require(
         coverage_by_size(game) != "sample",
         f"labels=traps follows every position, and {game} has too many. Use a smaller board.",
     )
     from pipeline.players.spec import load_player  # the default run does without it
 
-    return Traps(load_player(opponent, game))
-
-
-def _traps(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
-    traps = _traps_for(game, settings.opponent, settings.input_digest)
-    return uniform_over(traps.best_moves(boards))
+    if game not in settings.solved_traps:
+        settings.solved_traps[game] = Traps(load_player(settings.opponent, game))
+    return uniform_over(settings.solved_traps[game].best_moves(boards))
 
 
 LABELLERS = {

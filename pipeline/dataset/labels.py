@@ -1,6 +1,6 @@
 """The training targets: move probabilities and exact values for each position."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -71,6 +71,11 @@ class Labels:
         if self.move_values is None:
             return None
         return ExactMoves.from_values(boards, self.move_values, self.move_distances)
+
+
+def are_optimal_moves(settings: Mapping[str, Any]) -> bool:
+    """Whether labels with these settings make top-move accuracy the same as optimality."""
+    return (settings.get("kind"), settings.get("moves")) == ("minimax", "optimal")
 
 
 def make_labels(game: Game, boards: Boards, settings: LabelConfig, seed: int = 0) -> Labels:

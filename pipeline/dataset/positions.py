@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,19 @@ from pipeline.dataset.parquet import (
 )
 from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.sampling import sample_positions
-from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import Boards, board_count, class_keys, expand_classes, lengths
+from pipeline.errors import require, require_range
+from pipeline.game.boards import (
+    Boards,
+    board_count,
+    class_keys,
+    expand_classes,
+    lengths,
+    line_class_keys,
+)
 from pipeline.game.rules import Game
-from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.resources import gigabytes, memory_limit
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import build, one_of
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.counts import all_classes
 
@@ -34,6 +41,7 @@ GIVEN = "given"  # by the user, in a file or an array
 COVERAGES = ("positions", "classes", *SAMPLES)
 ALL = slice(None)
 
+_MAX_SMALL = 20_000
 _MAX_POSITIONS = 250_000
 _MAX_CLASSES = 2_000_000
 # Peak memory of a labelled row, over all stages.
@@ -45,7 +53,7 @@ _BYTES_PER_FILE_BYTE = 30
 class PositionsConfig(ConfigWithInputs):
     """The keys of `conf/positions/`, which holds their defaults and meanings."""
 
-    store: str
+    store: Annotated[str, one_of("auto", *COVERAGES)]
     per_length: int | tuple[int, ...]
     file: DataFile | None = None  # that of `positions.path`, or else of `labels=file`
 
@@ -54,14 +62,13 @@ class PositionsConfig(ConfigWithInputs):
         file, others = DataFile.split_keys(keys, "positions")
         return build(cls, others | {"file": file or moves_file}, "positions.")
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[Input]:
         if self.file is None:
             return []
         self.file.require_present()
         return [Path(self.file.path)]
 
     def __post_init__(self) -> None:
-        require_choice("positions.store", self.store, ("auto", *COVERAGES))
         counts = self.per_length if isinstance(self.per_length, tuple) else (self.per_length,)
         for count in (max(counts, default=0), *filter(None, counts)):
             require_range("positions.per_length", count, 1, 10_000_000)
@@ -113,6 +120,11 @@ def open_board_bound(game: Game) -> int:
     return sum(board_count(game, length) for length in range(game.cells))
 
 
+def is_small(game: Game) -> bool:
+    """Whether grading a net on every position takes only a moment."""
+    return open_board_bound(game) <= _MAX_SMALL
+
+
 def coverage_by_size(game: Game) -> str:
     """What `positions.store=auto` stores for this game."""
     if open_board_bound(game) <= _MAX_POSITIONS:
@@ -150,9 +162,25 @@ class Positions:
         return lengths(self.boards)
 
     @cached_property
+    def line_classes(self) -> NDArray[np.int64]:
+        """(n,): as `classes`, under every symmetry of the lines. Some boards have more of those
+        than rotations and reflections, and a line net cannot tell such positions apart."""
+        if len(self.game.line_symmetries) == len(self.game.symmetries):
+            return self.classes
+        return np.unique(line_class_keys(self.game, self.boards), return_inverse=True)[1]
+
+    @cached_property
     def digest(self) -> str:
         """A hash of the boards in order, by which label and split files refer to them."""
         return hashlib.sha256(self.boards.tobytes()).hexdigest()
+
+    @property
+    def file(self) -> DataFile | None:
+        """How the file that they are from was read."""
+        if not self.source:
+            return None
+        keys = {key: value for key, value in self.source["read"].items() if key != "sha256"}
+        return build(DataFile, keys | {"group": self.source.get("group", "labels"), "path": ""})
 
     @property
     def is_sample(self) -> bool:
@@ -181,7 +209,7 @@ class Positions:
 def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) -> Positions:
     if file := settings.file:
         rows = file.read(game, anew=True)
-        named = {"name": Path(file.path).name, "read": file.identity()}
+        named = {"name": Path(file.path).name, "group": file.group, "read": file.identity()}
         return Positions.of(game, GIVEN, rows.boards, rows.counts, named | rows.summary)
     coverage = settings.coverage(game)
     if coverage in SAMPLES:

@@ -1,24 +1,34 @@
 """Assign positions to training, validation and test, and balance training by game length."""
 
-from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline.dataset.data_file import DataFile
 from pipeline.dataset.positions import Positions
-from pipeline.errors import require, require_choice, require_range
-from pipeline.game.boards import Boards, board_keys, class_keys
+from pipeline.errors import require, require_range
+from pipeline.game.boards import (
+    Boards,
+    Mask,
+    board_keys,
+    first_of_each,
+    line_class_keys,
+)
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
-from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.inputs import ConfigWithInputs, Input
+from pipeline.runtime.validation import Fraction, Several, build, one_of
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
 
+_FEWEST_TO_TEST = 3  # classes of one length
 _STREAM = 1  # keeps these draws apart from others that use the same seed
 
 
@@ -26,25 +36,22 @@ _STREAM = 1  # keeps these draws apart from others that use the same seed
 class SplitConfig(ConfigWithInputs):
     """The keys of `conf/split/`, which holds their defaults and meanings."""
 
-    by: str
+    by: Annotated[str, one_of("class", "position")]
     train_fraction: float
-    validation_share: float
-    test_fraction: float | None
+    validation_share: Fraction
+    test_fraction: Fraction | None
     quota: bool
     weights: bool
     folds: int | None
     fold: int | None
-    exclude: tuple[str, ...] | None
-    test_lengths: tuple[int, ...] | None
+    exclude: Several[str] | None
+    test_lengths: Several[int] | None
 
     def __post_init__(self) -> None:
-        require_choice("split.by", self.by, ("class", "position"))
         require(
             0 < self.train_fraction <= 1,
             f"split.train_fraction is {self.train_fraction}; give a number above 0, at most 1.",
         )
-        require_range("split.validation_share", self.validation_share, 0, 1)
-        require_range("split.test_fraction", self.test_fraction or 0, 0, 1)
         require(
             self.train_fraction + (self.test_fraction or 0) <= 1 + 1e-9,
             "split.train_fraction and split.test_fraction add up to more than 1. Lower one.",
@@ -74,9 +81,9 @@ class SplitConfig(ConfigWithInputs):
         left = 1 - self.train_fraction - (self.test_fraction or 0)
         return not self.folds and left > 1e-9 and (is_rest or self.validation_share > 0)
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[Input]:
         """List the files of `exclude`, searching folders recursively."""
-        files = []
+        files: list[Input] = []
         for path in map(Path, self.exclude or ()):
             found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
             require(
@@ -86,8 +93,10 @@ class SplitConfig(ConfigWithInputs):
             files += [each for each in found if each.is_file()]
         return files
 
-    def excluded_boards(self, game: Game) -> Boards:
-        boards = (_boards_in(path, file_digest(path), game) for path in self.input_files())
+    def excluded_boards(self, game: Game, like: DataFile | None) -> Boards:
+        """The files of `exclude`, each read as the file `like` is."""
+        like = like or DataFile("positions", "")
+        boards = (replace(like, path=str(path)).boards(game) for path in self.input_files())
         return np.concatenate([np.empty((0, game.cells), dtype=np.int8), *boards])
 
     def require_lengths(self, game: Game) -> None:
@@ -103,19 +112,23 @@ class SplitConfig(ConfigWithInputs):
         keys = {key: value for key, value in asdict(self).items() if key not in lists}
         return keys | {key: items for key, items in lists.items() if items}
 
-    def sizes(self, total: int, coverage: str) -> tuple[int, int]:
-        """Of `total` classes or positions, how many train and how many are reserved to test."""
+    def require_fit(self, total: int, coverage: str) -> None:
+        """For `total` classes or positions, stored in this way."""
         require(
             self.by == "class" or coverage != "classes",
             "split.by=position needs every position stored. Add positions.store=positions.",
         )
         require((self.folds or 0) <= total, f"There are only {total:,} classes. Lower split.folds.")
-        test_size = round((self.test_fraction or 0) * total)
-        train_size = min(round(self.train_fraction * total), total - test_size)
         require(
-            train_size > 0, f"No {self.by} of {total:,} would train. Raise split.train_fraction."
+            round(self.train_fraction * total) > 0 and self.test_size(total) < total,
+            f"No {self.by} of {total:,} would train. Raise split.train_fraction.",
         )
-        return train_size, test_size
+
+    def test_size(self, total: int) -> int:
+        if self.test_fraction is not None:
+            return round(self.test_fraction * total)
+        held_out = total - round(self.train_fraction * total)
+        return held_out - int(self.validation_share * held_out)
 
 
 @dataclass(frozen=True)
@@ -125,25 +138,22 @@ class Split:
     settings: dict[str, Any]
 
 
-def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) -> Split:
-    """Assign whole classes, or single positions, to the parts, and weight the training rows."""
-    units = positions.classes if settings.by == "class" else np.arange(len(positions))
-    unit_lengths = np.zeros(units.max() + 1, dtype=np.int64)
-    unit_lengths[units] = positions.lengths
+def split_positions(
+    positions: Positions, settings: SplitConfig, seed: int = 0, like: DataFile | None = None
+) -> Split:
+    """Assign whole classes, or single positions, to the parts, and weight the training rows.
+
+    `split.exclude` is read as the file `like` is, by default the one that the positions are from.
+    """
+    units = positions.line_classes if settings.by == "class" else np.arange(len(positions))
+    lengths = np.zeros(units.max() + 1, dtype=np.int64)
+    lengths[units] = positions.lengths
+    settings.require_fit(len(lengths), positions.coverage)
     rng = np.random.default_rng([seed, _STREAM])
-    assign = _assign_by_length if settings.test_lengths else _assign
-    parts = assign(unit_lengths, settings, positions.coverage, rng)[units]
+    parts = _assign(lengths, _draw_test(lengths, settings, rng), settings, rng)[units]
     header = settings.identity() | {"seed": seed}
     if settings.exclude:
-        game = positions.game
-        keys = partial(class_keys, game) if settings.by == "class" else board_keys
-        is_excluded = np.isin(keys(positions.boards), keys(settings.excluded_boards(game)))
-        parts[is_excluded] = TEST
-        header[f"excluded_{settings.unit}"] = len(np.unique(units[is_excluded]))
-        require(
-            bool((parts == TRAIN).any()),
-            "split.exclude leaves nothing to train on. Exclude fewer boards.",
-        )
+        header |= _exclude(parts, positions, settings, like or positions.file)
     sampling = np.where(parts == TRAIN, positions.weights, 0)
     if settings.weights:  # every game length gets the same total weight
         per_length = np.bincount(positions.lengths, sampling)[positions.lengths]
@@ -151,52 +161,69 @@ def split_positions(positions: Positions, settings: SplitConfig, seed: int = 0) 
     return Split(parts, sampling / sampling.sum(), header)
 
 
-@lru_cache(maxsize=64)
-def _boards_in(path: Path, digest: str, game: Game) -> Boards:
-    """`digest`, the file's hash, is only a cache key."""
-    from pipeline.reading.board_files import read_positions  # the default run does without it
-
-    return read_positions(path, game, skip_finished=True)
-
-
-def _assign_by_length(
-    lengths: NDArray[np.int64], settings: SplitConfig, coverage: str, rng: np.random.Generator
-) -> NDArray[np.int8]:
-    """The test is the `test_lengths`, and whatever else does not train validates."""
-    is_test = np.isin(lengths, settings.test_lengths or ())
-    require(
-        bool(is_test.any() and not is_test.all()),
-        f"split.test_lengths holds {'all' if is_test.any() else 'none'} of these positions, whose "
-        f"lengths run from {lengths.min()} to {lengths.max()}. Choose others.",
-    )
-    parts = np.full(len(lengths), TEST, dtype=np.int8)
-    others = _assign(lengths[~is_test], settings, coverage, rng)
-    parts[~is_test] = np.where(others == TRAIN, TRAIN, VALIDATION)
-    return parts
+def _draw_test(lengths: NDArray[np.int64], settings: SplitConfig, rng: np.random.Generator) -> Mask:
+    """Which classes or positions are in the test, given their game lengths."""
+    if settings.test_lengths:
+        is_test = np.isin(lengths, settings.test_lengths)
+        require(
+            bool(is_test.any() and not is_test.all()),
+            f"split.test_lengths holds {'all' if is_test.any() else 'none'} of these positions, "
+            f"whose lengths run from {lengths.min()} to {lengths.max()}. Choose others.",
+        )
+        return is_test
+    order, size = rng.permutation(len(lengths)), settings.test_size(len(lengths))
+    if settings.folds:  # dealing round-robin in order of length spreads each length over the folds
+        chosen = order[np.argsort(lengths[order], kind="stable")][settings.fold :: settings.folds]
+    elif settings.by == "position":  # as in the article, without regard to length
+        chosen = order[len(order) - size :]
+    else:  # one of each length that can spare it, and then each length in proportion to its size
+        ranks, sizes = _rank_within_length(lengths[order]), np.bincount(lengths)[lengths[order]]
+        turns = np.select([sizes < _FEWEST_TO_TEST, ranks == 0], [1, 0], (ranks + 0.5) / sizes)
+        size = size and max(size, int(np.count_nonzero(turns == 0)))
+        chosen = order[np.argsort(turns, kind="stable")[:size]]
+    return np.isin(np.arange(len(lengths)), chosen)
 
 
 def _assign(
-    lengths: NDArray[np.int64], settings: SplitConfig, coverage: str, rng: np.random.Generator
+    lengths: NDArray[np.int64], is_test: Mask, settings: SplitConfig, rng: np.random.Generator
 ) -> NDArray[np.int8]:
-    """Draw the part of each class or position, given their game lengths."""
-    total = len(lengths)
-    train_size, test_size = settings.sizes(total, coverage)
-    pool = rng.permutation(total)
-    if settings.folds:
-        # Stratified: dealing round-robin in order of length spreads each length over the folds.
-        held_out = pool[np.argsort(lengths[pool], kind="stable")][settings.fold :: settings.folds]
-        return np.where(np.isin(np.arange(total), held_out), TEST, TRAIN).astype(np.int8)
-    pool = pool[test_size:]
+    """Draw the training part from what the test leaves. The rest validates."""
+    pool = rng.permutation(np.flatnonzero(~is_test))
     if settings.quota:
         # Round-robin over the lengths, so that each is as evenly represented as it can be.
         pool = pool[np.argsort(_rank_within_length(lengths[pool]), kind="stable")]
-    rest = rng.permutation(pool[train_size:])
-    fraction = settings.validation_share if settings.test_fraction is None else 1
-    validation_size = int(fraction * len(rest))
-    parts = np.full(total, TEST, dtype=np.int8)
-    parts[pool[:train_size]] = TRAIN
-    parts[rest[:validation_size]] = VALIDATION
+    total = len(pool) if settings.test_lengths else len(lengths)
+    size = len(pool) if settings.folds else max(round(settings.train_fraction * total), 1)
+    parts = np.where(is_test, TEST, VALIDATION).astype(np.int8)
+    parts[pool[:size]] = TRAIN
     return parts
+
+
+def _exclude(
+    parts: NDArray[np.int8], positions: Positions, settings: SplitConfig, like: DataFile | None
+) -> dict[str, int]:
+    """Move the boards of `split.exclude` to the test, and count them."""
+    keys = partial(line_class_keys, positions.game) if settings.by == "class" else board_keys
+    given = settings.excluded_boards(positions.game, like)
+    given = given[first_of_each(board_keys(given))]
+    own_keys, given_keys = keys(positions.boards), keys(given)
+    is_excluded = np.isin(own_keys, given_keys)
+    require(
+        bool(is_excluded.any()),
+        f"None of the {len(given):,} boards of split.exclude is among the positions. Check how its "
+        "files are read, or leave it out.",
+    )
+    parts[is_excluded] = TEST
+    require(
+        bool((parts == TRAIN).any()),
+        "split.exclude leaves nothing to train on. Exclude fewer boards.",
+    )
+    units = positions.classes if settings.by == "class" else np.arange(len(positions))
+    return {
+        f"excluded_{settings.unit}": len(np.unique(units[is_excluded])),
+        "exclude_boards": len(given),
+        "exclude_matched": int(np.isin(given_keys, own_keys).sum()),
+    }
 
 
 def _rank_within_length(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -207,10 +234,10 @@ def _rank_within_length(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def describe_split(positions: Positions, split: Split) -> dict[str, Any]:
-    """Count each part. `leak` is the fraction of test positions whose class is in training."""
+    """Count each part."""
     summary: dict[str, Any] = {}
-    for index, name in enumerate(PARTS):
-        chosen = split.parts == index
+    rows = {name: split.parts == index for index, name in enumerate(PARTS)}
+    for name, chosen in (rows | {"all": np.ones(len(positions), dtype=bool)}).items():
         first = np.unique(positions.classes[chosen], return_index=True)[1]
         by_length = np.bincount(positions.lengths[chosen][first], minlength=positions.game.cells)
         summary[name] = {
@@ -218,9 +245,23 @@ def describe_split(positions: Positions, split: Split) -> dict[str, Any]:
             "classes": len(first),
             "classes_by_length": by_length.tolist(),
         }
-    tested = positions.classes[split.parts == TEST]
-    leaked = np.isin(tested, positions.classes[split.parts == TRAIN])
-    return summary | {"leak": float(leaked.mean()) if len(tested) else None}
+    return summary | {"leak": leak(positions, split, TRAIN)}
+
+
+def leak(positions: Positions, split: Split, part: int) -> float | None:
+    """The fraction of the test's rows with a symmetric position in `part`; None without a test."""
+    tested, others = (positions.line_classes[split.parts == each] for each in (TEST, part))
+    return float(np.isin(tested, others).mean()) if len(tested) else None
+
+
+def stored_split(text: str | None, default: SplitConfig) -> tuple[SplitConfig, int]:
+    """The config and the seed in a split's settings as JSON, less the files that it excluded."""
+    try:
+        keys = json.loads(text or "")
+        own = {key: keys.get(key) for key in asdict(default)} | {"exclude": None}
+        return build(SplitConfig, own), abs(int(keys["seed"]))
+    except (ValueError, KeyError, TypeError, AttributeError):  # an older net, or a caller's split
+        return default, 0
 
 
 def save_split(split: Split, path: Path, positions: Positions) -> None:

@@ -19,7 +19,7 @@ class MetricAccumulator:
         self.counts: dict[str, NDArray[np.float64]] = {}
         # Per mean: the weighted sum, the sum of weights, and the sum of their squares.
         self.means: dict[str, NDArray[np.float64]] = {}
-        self.names: dict[str, None] = {}
+        self.most: dict[str, float] = {}  # for every metric, in order
 
     def add(
         self,
@@ -36,7 +36,7 @@ class MetricAccumulator:
 
         everything = [binned(weights), binned(weights**2)]
         measures = {"positions": Measure(np.ones(len(bins)), is_count=True), **measures}
-        self.names |= dict.fromkeys(measures)
+        self.most |= {name: measure.most for name, measure in measures.items()}
         for name, measure in measures.items():
             if measure.is_count:
                 added = binned(measure.values if self.sampled else measure.values * weights)
@@ -58,13 +58,14 @@ class MetricAccumulator:
 
     def _reduce(self, parts: slice, lengths: slice) -> Metrics:
         metrics: Metrics = {}
-        for name in self.names:
+        for name, most in self.most.items():
             if name in self.counts:
                 metrics[name] = round(self.counts[name][parts, lengths].sum())
                 continue
             total, weight, squares = self.means[name][:, parts, lengths].sum(axis=(1, 2)).tolist()
-            metrics[name] = min(round(total / weight, 10), 1.0) if weight else None
+            metrics[name] = min(round(total / weight, 10), float(most)) if weight else None
             if self.sampled and weight:
                 # Kish's effective sample size, since lengths carry unequal weights.
-                metrics[f"{name}_interval"] = list(wilson(metrics[name], weight**2 / squares))
+                ends = wilson(metrics[name] / most, weight**2 / squares)
+                metrics[f"{name}_interval"] = [most * end for end in ends]
         return metrics

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from pipeline.errors import require, require_range
+from pipeline.errors import require
 from pipeline.game.rules import Game
+from pipeline.runtime.validation import Several, between
 
 Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
 
@@ -13,16 +15,11 @@ Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
 class EvalConfig:
     """The keys of `conf/evaluate/`, which holds their defaults and meanings."""
 
-    tolerances: tuple[Tolerance, ...]
-    max_drawn: int
+    tolerances: Several[Tolerance]
+    max_drawn: Annotated[int, between(0, 10_000)]
     report: bool
-    training_rows: int | None
+    training_rows: Annotated[int, between(1, 10**9)] | None
     per_position: bool
-
-    def __post_init__(self) -> None:
-        require_range("evaluate.max_drawn", self.max_drawn, 0, 10_000)
-        if self.training_rows is not None:
-            require_range("evaluate.training_rows", self.training_rows, 1, 10**9)
 
 
 def tolerance_name(tolerance: Tolerance) -> str:

@@ -24,6 +24,7 @@ class Measure:
     values: NDArray[Any]
     mask: Mask | None = None
     is_count: bool = False
+    most: float = 1  # that a mean can be
 
 
 def row_sums(per_cell: NDArray[Any]) -> NDArray[np.float32]:
@@ -35,12 +36,15 @@ def optimality_measures(
     exact: ExactMoves, weights: NDArray[Any], possible: Mask, total: Any = 1
 ) -> dict[str, Measure]:
     """`optimal` is the probability of an optimal move, where a move's is its weight over `total`.
-    A position counts in `mistakes` if any `possible` move is not optimal."""
+    A position counts in `mistakes` if any `possible` move is not optimal. `regret` is its value
+    less the expected value of the move."""
     optimal, decisive = exact.optimal, exact.decisive
     errs = row_sums(possible & ~optimal) > 0
     probability = np.where(errs, row_sums(weights * optimal) / total, 1)
+    regret = row_sums(weights * (exact.value[:, None] - exact.values)) / total
     return {
         "optimal": Measure(probability),
+        "regret": Measure(regret, most=2),
         "mistakes": Measure(errs, is_count=True),
         "decisive_positions": Measure(decisive, is_count=True),
         "optimal_decisive": Measure(probability, decisive),

@@ -8,7 +8,7 @@ from math import inf, sqrt
 
 import numpy as np
 
-from pipeline.dataset.positions import open_board_bound
+from pipeline.dataset.positions import is_small
 from pipeline.errors import InputError
 from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.board_layout import as_spec
@@ -19,7 +19,6 @@ from pipeline.runtime.progress import chunks
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.oracle import oracle
 
-_SMALL_GAME = 20_000  # boards
 _RANDOM_GAMES = 400
 _POSITIONS, _POSITIONS_OF_A_BOT = 1024, 64
 _ROUNDS = 4  # after each, a layout that cannot win is dropped
@@ -38,11 +37,11 @@ def _layout_hint(policy: Policy) -> list[str]:
     others = policy.alternatives() if isinstance(policy, HasInputOptions) else iter(())
     if (first := next(others, None)) is None:
         return []
-    is_bot, is_small = policy.traits.is_sequential, open_board_bound(policy.game) <= _SMALL_GAME
-    boards, right = _positions(policy.game, is_small, _POSITIONS_OF_A_BOT if is_bot else _POSITIONS)
+    is_bot = policy.traits.is_sequential
+    boards, right = _positions(policy.game, _POSITIONS_OF_A_BOT if is_bot else _POSITIONS)
     # A bot may be slow, so one that begins without a mistake is asked no further.
     own = _mistakes(policy, boards, right, stop=lambda so_far: is_bot and not so_far)
-    seeks_proof = is_small and not is_bot and not _is_unbeatable(policy)
+    seeks_proof = is_small(policy.game) and not is_bot and not _is_unbeatable(policy)
     if _is_no_better(own, seeks_proof, 0):
         return []
     better, deadline = [], time.monotonic() + _SECONDS
@@ -64,14 +63,14 @@ def _layout_hint(policy: Policy) -> list[str]:
     ]
 
 
-def _positions(game: Game, is_small: bool, count: int) -> tuple[Boards, Mask]:
+def _positions(game: Game, count: int) -> tuple[Boards, Mask]:
     """Positions in which at most half the moves are right, and those moves. On a larger game they
     are the wins and blocks, which need no solver."""
     boards = random_positions(game, _RANDOM_GAMES)
-    if not is_small:  # as in real games, which seldom have several threats
+    if not is_small(game):  # as in real games, which seldom have several threats
         threats = (completing_moves(game, boards, side).sum(axis=1) for side in (1, -1))
         boards = boards[np.maximum(*threats) <= 1]
-    exact = oracle(game).moves(boards) if is_small else look_ahead(game, boards, depth=2)
+    exact = oracle(game).moves(boards) if is_small(game) else look_ahead(game, boards, depth=2)
     rows = np.flatnonzero(2 * exact.optimal.sum(axis=1) <= exact.legal.sum(axis=1))[:count]
     return boards[rows], exact.optimal[rows]
 

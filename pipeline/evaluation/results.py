@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pipeline.dataset.dataset import Dataset
+from pipeline.dataset.labels import are_optimal_moves
 from pipeline.dataset.positions import GIVEN
 from pipeline.dataset.split import describe_split
 from pipeline.errors import require_choice
@@ -30,7 +31,8 @@ class Evaluation:
     Attributes:
         certificate: None on a game with neither a table nor an opening book.
         held_out: Whether the net's file shows that the test is unseen: it and its ancestors trained
-            on this very split, and no metric of the whole game chose them. None if that is unknown.
+            on this very split, no test position is symmetric to one that they learned from, and no
+            metric of the test chose them. None if that is unknown, or if there is no test.
     """
 
     policy: Policy
@@ -123,6 +125,24 @@ class Results:
         return "optimal" if self.exact else self.accuracy_metric
 
     @property
+    def shown_metrics(self) -> list[str]:
+        """Those two, unless they are the same."""
+        is_same = self.exact and are_optimal_moves(self.dataset.labelling.settings)
+        return (
+            ["optimal"]
+            if is_same
+            else list(dict.fromkeys([self.accuracy_metric, self.main_metric]))
+        )
+
+    @property
+    def lead_part(self) -> str:
+        return "test" if self.split["test"]["positions"] else "all"
+
+    def classes(self, part: str, length: int) -> int:
+        """How many lie behind a metric of this part at this length."""
+        return int(self.split[part]["classes_by_length"][length])
+
+    @property
     def lead_metric(self) -> str:
         """Most positions of a large game are trivial, so a sample leads with the decisive ones."""
         if self.dataset.labelling.are_observed:
@@ -151,7 +171,13 @@ class Results:
     def summary_metrics(self) -> dict[str, Metrics]:
         """The few metrics per player that `dvc metrics show` has room for."""
         summary_metrics: dict[str, Metrics] = {}
-        metrics = (self.lead_metric, self.main_metric, self.accuracy_metric, "value_accuracy")
+        metrics = (
+            self.lead_metric,
+            self.main_metric,
+            self.accuracy_metric,
+            "regret",
+            "value_accuracy",
+        )
         for name, result in self.players.items():
             summary_metrics[name] = {
                 f"{part}_{key}": value
@@ -164,6 +190,7 @@ class Results:
                 key = "mistakes_in_sample" if result.certificate.sampled_positions else "mistakes"
                 summary_metrics[name][key] = result.certificate.mistakes
                 summary_metrics[name]["unbeatable"] = result.certificate.unbeatable
+                summary_metrics[name]["exploitability"] = result.certificate.exploitability
         return summary_metrics
 
 
@@ -175,7 +202,7 @@ def evaluate_policy(
     is_exact = "mistakes" in accuracy.parts["all"] or dataset.positions.coverage == GIVEN
     if oracle(dataset.game).solves_openings and is_exact:
         certificate = certify(PolicyPlayer(policy), graded=_reusable_metrics(accuracy, dataset))
-    held_out = provenance_of(policy).holds_out(dataset.digest, dataset.split_digest)
+    held_out = dataset.holds_out(provenance_of(policy))
     return Evaluation(policy, accuracy, certificate, held_out)
 
 

@@ -30,10 +30,17 @@ from pipeline.runtime.files import (
     write_json,
     write_text,
 )
+from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
 from pipeline.search.oracle import oracle
 
 ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "certificate.json"
 
+_PATTERNS = {
+    ONNX: rb"format_version.{1,8}game.{1,40}parameters",
+    MODULE: rb"exported by tictactoe-policy",
+    PAGE: rb"exported by tictactoe-policy",
+    CERTIFICATE: rb'"file": "policy.onnx",\s*"sha256"',
+}
 _MOST_CELLS_COUNTED_UNDER_NODE = 12
 _SAMPLE_PER_LENGTH = 2000
 _MOST_WALKED_UNDER_NODE = 500_000  # on a game whose mistakes are counted in a sample
@@ -44,6 +51,7 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     require_writable(folder)
+    require_replaceable({folder / name: each for name, each in _PATTERNS.items()}, [], OTHER_OUT)
     net = _net_of(player)
     with scratch_beside(folder / ONNX) as scratch:
         scratch.mkdir()

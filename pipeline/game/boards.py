@@ -194,7 +194,7 @@ def _least_keys(boards: Boards, orders: NDArray[np.int64]) -> NDArray[np.int64]:
     if boards.shape[1] <= _EXACT_IN_FLOATS:  # float matrix products are many times faster
         powers = powers.astype(np.float64)
     keys = np.empty(len(boards), dtype=np.int64)
-    for part in chunks(len(boards), _CHUNK):
+    for part in chunks(len(boards), 8 * _CHUNK // max(len(orders), 8)):
         keys[part] = (powers.T @ boards[part].astype(powers.dtype).T).min(axis=0)
     return keys
 

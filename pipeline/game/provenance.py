@@ -1,11 +1,11 @@
 """What a net's file says of its training, as far as that decides whether a test is held out."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# The metrics of the whole game. A net that they choose has been chosen by its test positions too.
-OF_THE_GAME = ("mistakes", "unbeatable")
+UNKNOWN_METRIC = "callback"  # stands for whatever a callback that names no `monitor` went by
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Provenance:
     init_held_out: bool = True  # no ancestor trained on this split's test, or was chosen by it
     monitored: tuple[str, ...] = ()  # the metrics that chose it, stopped it or set its rate
     epoch: int | None = None  # whose weights it has, if something chose that
+    split: str | None = None  # the settings and the seed of its split, as JSON
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> "Provenance":
@@ -27,6 +28,7 @@ class Provenance:
             metadata.get("init_held_out", "true") == "true",
             tuple(filter(None, metadata.get("monitored", "").split(","))),
             int(epoch) if epoch.isdecimal() else None,
+            metadata.get("split"),
         )
 
     def as_metadata(self) -> dict[str, str]:
@@ -37,16 +39,11 @@ class Provenance:
             "init_held_out": self.init and json.dumps(self.init_held_out),
             "monitored": ",".join(self.monitored),
             "epoch": self.epoch,
+            "split": self.split,
         }
         return {key: str(value) for key, value in entries.items() if value}
 
     @property
     def is_chosen_by_test(self) -> bool:
-        return any(name in OF_THE_GAME for name in self.monitored)
-
-    def holds_out(self, data_hash: str, split_hash: str) -> bool | None:
-        """Whether that dataset's test is known to be unseen. None if nothing is known."""
-        if self.data_hash is None:
-            return None
-        same_test = self.data_hash == data_hash or self.split_hash == split_hash
-        return same_test and self.init_held_out and not self.is_chosen_by_test
+        """Any metric but those of training and validation may count the test positions."""
+        return not all(re.match(r"(train|val)(_|/)|(epoch|step)$", name) for name in self.monitored)

@@ -1,13 +1,14 @@
 """A player's value estimates: from -1 to 1, for the side to move."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards, lengths
 from pipeline.game.policy import Policy, PolicyWrapper, Prediction, Values, predict
+from pipeline.runtime.validation import between, one_of
 
 
 def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
@@ -20,12 +21,8 @@ def is_right(values: Values, exact: NDArray[np.int8]) -> NDArray[np.bool_]:
 class ValueConvention:
     """Whose side an external player's values are for, and their range."""
 
-    value_for: str = "mover"
-    value_of_loss: int = -1  # a win is 1
-
-    def __post_init__(self) -> None:
-        require_choice("value_for", self.value_for, ("mover", "x"))
-        require(self.value_of_loss in (-1, 0), "value_of_loss must be -1 or 0.")
+    value_for: Annotated[str, one_of("mover", "x")] = "mover"
+    value_of_loss: Annotated[int, between(-1, 0)] = -1  # a win is 1
 
     def read(self, boards: Boards, values: Values) -> Values:
         signed = values if self.value_of_loss else 2 * values - 1

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import require, require_choice
-from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.usercode import CUSTOM, TARGET, Target
 from pipeline.runtime.validation import require_group
 
@@ -38,7 +38,11 @@ class Architecture(ConfigWithInputs):
     def target(self) -> Target | None:
         return Target(self.class_path, self.options) if self.class_path else None
 
-    def inputs(self) -> list[Any]:
+    @property
+    def name(self) -> str:
+        return self.class_path or self.kind
+
+    def inputs(self) -> list[Input]:
         return [self.target]
 
     def keys(self) -> dict[str, Any]:

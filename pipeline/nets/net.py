@@ -1,7 +1,7 @@
 """A net: a torch module, with the game and the architecture that it was built from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Any, cast
@@ -76,6 +76,13 @@ def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
         arguments = checked_arguments(kind, architecture.options, "model.", given=["game"])
         module = kind(game, **arguments)
         return Net(module, game, architecture, seed, has_value_head=bool(arguments.get("value")))
+
+
+def with_weights(net: Net, weights: Mapping[str, Tensor]) -> Net:
+    """A new net like this one. Weights that it has no place for are left out."""
+    copy = replace(build_net(net.game, net.architecture, net.seed), output=net.output)
+    copy.module.load_state_dict(weights, strict=False)
+    return copy
 
 
 def meta_net(game: Game, architecture: Architecture) -> Net:

@@ -1,17 +1,17 @@
 """AlphaZero's PUCT search (Silver et al., 2018) as a policy."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Annotated, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import require, require_range
+from pipeline.errors import require
 from pipeline.game.boards import Boards, example_positions
 from pipeline.game.policy import Policy, Scores, Traits, move_probabilities, predict
 from pipeline.game.provenance import Provenance
 from pipeline.players.arguments import PlayerArguments
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import between, build
 from pipeline.search.mcts.puct import search
 from pipeline.search.oracle import oracle
 
@@ -28,12 +28,8 @@ class _Refinable(Protocol):
 
 @dataclass(frozen=True)
 class PuctOptions:
-    simulations: int = 100
-    exploration: float = 1.25
-
-    def __post_init__(self) -> None:
-        require_range("simulations", self.simulations, 1, 100_000)
-        require_range("exploration", self.exploration, 0, 1000)
+    simulations: Annotated[int, between(1, 100_000)] = 100
+    exploration: Annotated[float, between(0, 1000)] = 1.25
 
 
 class PuctPolicy:

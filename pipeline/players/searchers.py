@@ -4,18 +4,19 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import require, require_choice, require_range
+from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards
 from pipeline.game.notation import move_range
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import MAX_CELLS, Game
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import between, build, one_of
 from pipeline.search.lookahead import look_ahead
 from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
 from pipeline.search.oracle import oracle
@@ -26,12 +27,8 @@ _COST_PER_MOVE = 0.01  # small enough that no distance outweighs a difference in
 
 @dataclass(frozen=True)
 class MinimaxOptions:
-    moves: str = "fastest"
-    depth: int | None = None  # in plies
-
-    def __post_init__(self) -> None:
-        require_choice("moves", self.moves, ("fastest", "optimal"))
-        require_range("depth", 1 if self.depth is None else self.depth, 1, MAX_CELLS)
+    moves: Annotated[str, one_of("fastest", "optimal")] = "fastest"
+    depth: Annotated[int, between(1, MAX_CELLS)] | None = None  # in plies
 
 
 class MinimaxPolicy:
@@ -59,11 +56,8 @@ class MctsOptions:
     iterations: int = UctConfig.iterations
     playouts: int = UctConfig.playouts
     exploration: float = UctConfig.exploration
-    playout: str = "random"
+    playout: Annotated[str, one_of("random", "semi-random")] = "random"
     greedy: bool = False  # take a win or a block without searching
-
-    def __post_init__(self) -> None:
-        require_choice("playout", self.playout, ("random", "semi-random"))
 
 
 class MctsPolicy:

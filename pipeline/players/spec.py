@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from os import PathLike, fspath
 from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pipeline.errors import InputError, require, require_range, suggestion
+from pipeline.errors import InputError, require, suggestion
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
@@ -22,7 +22,7 @@ from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
 from pipeline.runtime.device import on_device
 from pipeline.runtime.files import split_at_colons
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import Fraction, between, build
 
 HUMAN = "human"
 _SEARCH = "puct"
@@ -67,13 +67,9 @@ class Spec:
 @dataclass(frozen=True)
 class _CommonOptions:
     temperature: float = 0.0
-    seed: int = 0
-    noise: float = 0.0  # the probability of a move at random
+    seed: Annotated[int, between(0, 2**64)] = 0
+    noise: Fraction = 0.0  # the probability of a move at random
     device: str | None = None  # where a net runs; by default, as the command says
-
-    def __post_init__(self) -> None:
-        require_range("noise", self.noise, 0, 1)
-        require(self.seed >= 0, f"seed is {self.seed}; give 0 or more.")
 
 
 @dataclass(frozen=True)

@@ -78,13 +78,12 @@ def _summary(name: str, count: int, layout: FileLayout, notations: set[str]) -> 
     return f"Read {count:,} {boards} from {source} ({layout.flags()}), {'; '.join(clauses)}."
 
 
-def read_positions(path: Path, game: Game, skip_finished: bool = False) -> Boards:
+def read_positions(path: Path, game: Game) -> Boards:
     """Every board of a file. A row that is no unfinished position is an error."""
     positions = [np.empty((0, game.cells), dtype=np.int8)]
     for row in read_rows(str(path), BoardReader(game)):
-        if row.board is None or (row.board.result and not skip_finished):
+        if row.board is None or row.board.result:
             problem = row.problem or "This board is finished. Remove it."
             raise InputError(f"{path}, line {row.line}: {problem}")
-        if not row.board.result:
-            positions.append(row.board.position())
+        positions.append(row.board.position())
     return np.concatenate(positions)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 _MEANINGS = {
     "positions": "legal boards that are not finished",
     "optimal": "how often the top move keeps the position's exact value: win, draw or loss",
+    "regret": "the position's value less that of the top move, on average, where a win is 1, a "
+    "draw 0 and a loss -1",
     "mistakes": "positions in which a top move gives away a win or a draw",
     "decisive_positions": "positions in which some legal move is a mistake",
     "optimal_decisive": "optimal, counted only where some legal move is a mistake",

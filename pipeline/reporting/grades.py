@@ -11,9 +11,16 @@ from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import Table, chance, format_metric, listed, percent, table, verdict
 from pipeline.runtime.files import remove, write_csv, write_text
+from pipeline.runtime.outputs import PNG, SVG
 from pipeline.runtime.validation import flatten
 
-PAGE, CURVES = "report.html", ("curve.png", "curve.svg")
+PAGE, CURVES = "report.html", {"curve.png": PNG, "curve.svg": SVG}
+FILES = {  # each with the pattern that it is known by
+    PAGE: rb"<title>Grades of \d",
+    "grades.csv": rb"\Aplayer,positions,mistakes,optimal,",
+    "by_length.csv": rb"\Aplayer,length,positions,optimal,|\A\n\Z",
+    **CURVES,
+}
 
 _SHOWN = ("optimal", "optimal_decisive", "mistakes", "value_accuracy")
 _MAX_NAMED = 5

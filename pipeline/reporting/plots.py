@@ -164,7 +164,7 @@ def chart_svg(chart: Chart) -> str:
     """One chart on its own, so that a page can lay its charts out for any width."""
     # Placed by hand, in inches, since matplotlib's own layout takes longer than the drawing.
     under = 0.55 + _legend_inches(chart)
-    height = under + 2.55
+    height = under + 2.55 + 0.18 * chart.title.count("\n")
     figure = Figure(figsize=(4.1, height))
     _draw(figure.add_axes((0.15, under / height, 0.82, 2.2 / height)), chart)
     text = _rendered(figure, "svg").decode()

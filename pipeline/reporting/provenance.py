@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.evaluation.results import Results
-from pipeline.game.provenance import Provenance
+from pipeline.game.provenance import UNKNOWN_METRIC, Provenance
 from pipeline.reporting.text import counted, listed
 
 
@@ -18,12 +18,15 @@ def training_sentences(results: Results) -> Iterator[str]:
         if provenance.epoch:
             yield _selection(name, provenance)
         if has_test and provenance.is_chosen_by_test:
-            yield "That counts the test positions too, so they are not held out."
+            yield "That may count the test positions too, so they are not held out."
 
 
 def _selection(name: str, provenance: Provenance) -> str:
-    if not provenance.monitored:
-        return f"A callback stopped the training of {name} after epoch {provenance.epoch}."
+    if set(provenance.monitored) <= {UNKNOWN_METRIC}:
+        return (
+            f"A callback stopped the training of {name} after epoch {provenance.epoch}, or changed "
+            "its weights then, and names no `monitor`."
+        )
     metrics = listed(provenance.monitored)
     if any(each.startswith("val_") for each in provenance.monitored):
         metrics = f"validation ({metrics})"
@@ -42,3 +45,10 @@ def describe_given(results: Results) -> Iterator[str]:
             kinds = listed([f"{number:,} {kind}" for kind, number in skipped.items()])
             yield f"Skipped: {kinds} {'row' if sum(skipped.values()) == 1 else 'rows'}."
     yield "In a mean, a position counts as often as it occurs there; means have 95% intervals."
+
+
+def part_title(results: Results, part: str) -> str:
+    """Which positions a metric is over, and whether the nets have seen them."""
+    if part == "test":
+        return "the held-out test" if results.is_held_out else "the test, which is not held out"
+    return "all positions, training included" if part == "all" else f"the {part} positions"

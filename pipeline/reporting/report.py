@@ -15,6 +15,7 @@ from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series
+from pipeline.reporting.provenance import part_title
 
 Curves = Sequence[Mapping[str, float]]
 
@@ -23,6 +24,7 @@ _CURVE_TITLES = {
     "train_accuracy": "Training accuracy",
     "validation_accuracy": "Validation accuracy",
     "mistakes": "Mistakes in all positions",
+    "exploitability": "Exploitability",
 }
 
 
@@ -53,25 +55,20 @@ def _metric_names(metrics: Mapping[str, Any]) -> list[str]:
 
 
 def _length_charts(results: Results) -> list[Chart]:
-    """A row of charts per metric: all positions, the same without the baselines, and the test."""
-    views = [("all", "all positions", results.players), ("all", "nets alone", results.nets)]
-    if results.split["test"]["positions"]:
-        views.append(("test", "test positions", results.players))
-    names = [results.accuracy_metric, results.main_metric]
-    if results.is_sample:
-        names = [results.lead_metric, *names[::-1]]
-    rows = dict.fromkeys(names, views)
+    """For each metric: the test, and then all positions."""
+    names = [results.lead_metric] if results.is_sample else []
+    rows = dict.fromkeys([*names, *results.shown_metrics], results.players)
     if results.value_nets:
-        rows["value_accuracy"] = [(part, view, results.value_nets) for part, view, _ in views[::2]]
+        rows["value_accuracy"] = results.value_nets
     return [
         Chart(
-            f"{title(name).capitalize()}, {view}",
+            f"{title(name).capitalize()},\n{part_title(results, part)}",
             "game length",
             [_series(results, player, part, name) for player in players],
             percent=True,
         )
-        for name, charts in rows.items()
-        for part, view, players in charts
+        for name, players in rows.items()
+        for part in dict.fromkeys([results.lead_part, "all"])
     ]
 
 

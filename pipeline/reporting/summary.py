@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.results import Evaluation, Results
 from pipeline.reporting.glossary import terms, title
-from pipeline.reporting.provenance import describe_given, training_sentences
+from pipeline.reporting.provenance import describe_given, part_title, training_sentences
 from pipeline.reporting.text import (
     PAGE_WIDTH,
     Table,
@@ -55,7 +55,7 @@ def _whole_game_sentences(results: Results) -> Iterator[str]:
             mistakes = counted(found.mistakes, "mistake")
             yield f"Over the whole game, {name} makes {mistakes} in {among} positions."
     if results.lead_metric == "agreement":
-        best = next(iter(results.nets.values())).parts[_judged_part(results)]["best_agreement"]
+        best = next(iter(results.nets.values())).parts[results.lead_part]["best_agreement"]
         yield f"On {_positions(results)}, the highest possible agreement is {percent(best)}."
 
 
@@ -76,18 +76,14 @@ def _win_sentences(results: Results) -> Iterator[str]:
         )
 
 
-def _judged_part(results: Results) -> str:
-    return "test" if results.split["test"]["positions"] else "all"
-
-
 def _overall_part(results: Results) -> str:
     """For a sample, the test: the rest of it is mostly what the nets trained on."""
-    return _judged_part(results) if results.is_sample else "all"
+    return results.lead_part if results.is_sample else "all"
 
 
 def _lead(results: Results) -> str:
     """The lead metric, or the main one if the judged part has no decisive position."""
-    metrics = next(iter(results.players.values())).parts[_judged_part(results)]
+    metrics = next(iter(results.players.values())).parts[results.lead_part]
     return results.main_metric if metrics[results.lead_metric] is None else results.lead_metric
 
 
@@ -97,13 +93,13 @@ def _short_title(name: str) -> str:
 
 
 def _best(results: Results) -> str:
-    nets, main, part = results.nets, _lead(results), _judged_part(results)
+    nets, main, part = results.nets, _lead(results), results.lead_part
     if results.exact and not results.is_sample:
         scores = {name: -net.parts["all"]["mistakes"] for name, net in nets.items()}
         positions = next(iter(nets.values())).parts["all"]["positions"]
         fewest = -max(scores.values())
         mistakes = counted(fewest, "mistake") if fewest else "no mistake"
-        reason = f"{mistakes} in all {positions:,} positions"
+        reason = f"{mistakes} in all {positions:,} positions, those of training included"
     else:
         scores = {name: net.parts[part][main] for name, net in nets.items()}
         score = f"{percent(max(scores.values()))} {_short_title(main)}"
@@ -136,7 +132,7 @@ def _verdict_of(certificate: Certificate) -> str:
 
 
 def _against_baselines(results: Results) -> str:
-    main, part = _lead(results), _judged_part(results)
+    main, part = _lead(results), results.lead_part
     scores = {name: player.parts[part][main] for name, player in results.players.items()}
     strongest = max(results.baselines, key=scores.__getitem__)
     baseline_score = percent(scores[strongest])
@@ -155,7 +151,7 @@ def _against_baselines(results: Results) -> str:
 
 def _positions(results: Results, quick: bool = False) -> str:
     kind = "decisive " * _lead(results).endswith("_decisive")
-    is_test = _judged_part(results) == "test"
+    is_test = results.lead_part == "test"
     named = f"the {kind}test positions" if is_test else f"all {kind}positions"
     if results.is_given:
         return f"{named} of your data"
@@ -178,11 +174,11 @@ def scope(results: Results) -> str:
         ]
     if not test["positions"]:
         return " ".join([*sentences, "There is no test: no position is held out of training."])
-    tested = [str(n) for n, classes in enumerate(test["classes_by_length"]) if classes]
-    few = len(tested) < len(set(positions.lengths.tolist())) and len(tested) <= 6
-    lengths = f", with {listed(tested)} marks on the board" if few else ""
     unseen = " that no net trained on" if results.is_held_out else ""
-    sentences.append(f"The test is {test['positions']:,} of them{unseen}{lengths}.")
+    classes = counted(test["classes"], "class")
+    sentences.append(f"The test is {test['positions']:,} of them{unseen}, in {classes}.")
+    if not results.is_sample:
+        sentences.append("Columns marked (all) include the training positions.")
     if not results.is_held_out:
         sentences.append("It is not held out.")
     for unit, key in (("class", "excluded_classes"), ("position", "excluded_positions")):
@@ -215,10 +211,10 @@ def summary_metrics(results: Results) -> list[tuple[str, str]]:
     if results.is_sample:
         names = [results.lead_metric, results.main_metric]
         names += ["mistakes"] if results.exact and not results.is_given else []
-        return [(_judged_part(results), name) for name in names]
+        return [(results.lead_part, name) for name in names]
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
-    metrics = dict.fromkeys([results.accuracy_metric, results.main_metric])
-    columns = [(part, name) for name in metrics for part in parts]
+    columns = [(part, name) for name in results.shown_metrics for part in parts]
+    columns += [(parts[0], "regret")] if results.exact else []
     columns += [(parts[0], "value_accuracy")] if results.value_nets else []
     return [*columns, ("all", "mistakes")] if results.exact else columns
 
@@ -244,24 +240,11 @@ def summary_table(results: Results) -> Table:
     return [*header, "certificate"], [row(*each) for each in results.players.items()]
 
 
-def length_table(results: Results, name: str, part: str = "all") -> Table:
-    """One metric with a row per game length and a column per player."""
-    columns = [player.by_length(part) for player in results.players.values()]
-    rows = [
-        [str(at[0]["length"]), f"{at[0]['positions']:,}", *(percent(row[name]) for row in at)]
-        for at in zip(*columns, strict=True)
-    ]
-    return ["length", "positions", *(player_name(results, each) for each in results.players)], rows
-
-
 def summary_terms(results: Results) -> list[tuple[str, str]]:
     names = dict.fromkeys(name for _, name in summary_metrics(results))
     meanings = dict(terms([*names, *_whole_game_metrics(results)]))
     if _whole_game_metrics(results):
         meanings["game"] = "over the whole game, and not over your data alone"
-    is_first = results.exact and next(iter(names)) == results.accuracy_metric
-    if is_first and results.dataset.labelling.settings.get("moves") == "optimal":
-        meanings[title(results.accuracy_metric)] += ". With these exact labels it equals optimal"
     if certificate := next(iter(results.nets.values())).certificate:
         meanings["certificate"] = (
             "a game in which it gets less than best play would, if a limited search finds one"
@@ -272,12 +255,20 @@ def summary_terms(results: Results) -> list[tuple[str, str]]:
     return list(meanings.items())
 
 
-def lead_table(results: Results) -> tuple[str, Table]:
-    """The metric by length that a reader should see first, with its heading."""
-    is_sample, part = results.is_sample, _overall_part(results)
-    name = results.lead_metric if is_sample else results.accuracy_metric
-    positions = "all positions" if part == "all" else "the test positions"
-    return f"{title(name).capitalize()}, on {positions}", length_table(results, name, part)
+def length_tables(results: Results) -> dict[str, Table]:
+    """What a reader should see first, by its heading: a row per length, and a column per player."""
+    part, tables = results.lead_part, {}
+    columns = [player.by_length(part) for player in results.players.values()]
+    for name in [results.lead_metric] if results.is_sample else results.shown_metrics:
+        header = ["length", "classes", *(player_name(results, each) for each in results.players)]
+        rows = [
+            [str(n := at[0]["length"]), f"{results.classes(part, n):,}"]
+            + [percent(row[name]) for row in at]
+            for at in zip(*columns, strict=True)
+        ]
+        heading = f"{title(name).capitalize()} by game length, on {part_title(results, part)}"
+        tables[heading] = header, rows
+    return tables
 
 
 def summary_text(results: Results) -> str:
@@ -285,14 +276,12 @@ def summary_text(results: Results) -> str:
     # The tolerance is named once, below, to keep the table narrow.
     accuracy = title(results.accuracy_metric)
     header = [name.replace(accuracy, "accuracy") for name in header]
-    heading, by_length = lead_table(results)
     meanings = [f"{term}: {text}." for term, text in summary_terms(results)]
     return "\n\n".join(
         [
-            _wrapped([" ".join(opening(results))]),
+            *(f"{heading}:\n\n{table(*each)}" for heading, each in length_tables(results).items()),
             table(header, rows),
-            f"{heading}, by the number of marks on the board:",
-            table(*by_length),
+            _wrapped([" ".join(opening(results))]),
             _wrapped([scope(results), *meanings, baselines_note(results)]),
         ]
     )

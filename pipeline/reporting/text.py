@@ -44,11 +44,13 @@ def listed(words: Sequence[str]) -> str:
 
 
 def format_metric(metrics: Metrics | None, name: str) -> str:
-    """A count or a percentage, with its interval if it comes from a sample."""
+    """A count, a number or a percentage, with its interval if it comes from a sample."""
     value = (metrics or {}).get(name)
     if isinstance(value, int):
         return f"{value:,}"
     interval = (metrics or {}).get(f"{name}_interval")
+    if name.endswith(("regret", "exploitability")) and value is not None:
+        return f"{value:.3g}" + (f" ({interval[0]:.3g} to {interval[1]:.3g})" if interval else "")
     return percent(value) + (f" ({interval[0]:.2%} to {interval[1]:.2%})" if interval else "")
 
 

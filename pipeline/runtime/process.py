@@ -1,16 +1,14 @@
 """Process-wide settings. Library code uses those that last for one block, and so leaves a caller's
 process as it found it."""
 
-import ctypes
 import gc
 import logging
 import os
 import socket
-import sys
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 # These libraries call home unless they find their switches off.
 NO_CALLS_HOME = {
@@ -19,9 +17,6 @@ NO_CALLS_HOME = {
     "MLFLOW_SKIP_PIP_REQUIREMENTS_CHECK": "true",
     "ORT_DISABLE_TELEMETRY": "1",
 }
-
-# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes.
-_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 
 
 def process_name() -> str:
@@ -44,15 +39,6 @@ def has_ended(name: str) -> bool:
         return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
     except psutil.Error as error:
         return isinstance(error, psutil.NoSuchProcess)
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each step's tensors back to the system, and the next step faults them in anew.
-    This saves a wide line net a tenth of its training time."""
-    if sys.platform == "linux":
-        with suppress(AttributeError, OSError):  # another C library
-            for option, size in _MALLOC_OPTIONS.items():
-                ctypes.CDLL(None).mallopt(option, size)
 
 
 def collect_seldom() -> None:

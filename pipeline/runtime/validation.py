@@ -1,20 +1,50 @@
-"""Build config dataclasses from plain values, checking names and types.
+"""Build config dataclasses from plain values. pydantic checks each against its annotation."""
 
-pydantic would add 0.1 s to the start of every command and bot, and still need these coercions.
-"""
-
-import dataclasses
-import sys
-import types
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import is_dataclass
+from functools import cache
 from inspect import signature
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar
 
-from pipeline.errors import require, suggestion
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+
+from pipeline.errors import InputError, require, require_choice, require_range, suggestion
 
 T = TypeVar("T")
+Several = Annotated[  # a list, or one value that stands for a list of itself
+    tuple[T, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
+]
 
-_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+_CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+# By the first word of pydantic's type of error.
+_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a number",
+    "bool": "true or false",
+    "string": "text",
+    "dict": "a group of keys",
+}
+
+
+def between(low: float, high: float) -> AfterValidator:
+    return _validator(lambda name, value: require_range(name, value, low, high))
+
+
+def one_of(*choices: str) -> AfterValidator:
+    return _validator(lambda name, value: require_choice(name, value, choices))
+
+
+def _validator(check: Callable[[str, Any], None]) -> AfterValidator:
+    def validate(value: Any, info: Any) -> Any:
+        check(info.context, value)
+        return value
+
+    return AfterValidator(validate)
+
+
+Fraction = Annotated[float, between(0, 1)]
+Count = Annotated[int, between(1, 1_000_000)]
 
 
 def build(kind: type[T], values: Any, prefix: str = "") -> T:
@@ -33,45 +63,32 @@ def checked_arguments(
     for name, parameter in declared.items():
         needed = parameter.default is parameter.empty
         require(name in values or not needed, f"{prefix}{name} is missing. Give it a value.")
-    return {k: _check(declared[k].annotation, value, prefix + k) for k, value in values.items()}
+    return {k: _checked(declared[k].annotation, value, prefix + k) for k, value in values.items()}
 
 
 def require_group(values: Any, name: str) -> None:
     require(isinstance(values, Mapping), f"{name} must be a group of keys, not {values!r}.")
 
 
-def _check(hint: Any, value: Any, name: str) -> Any:
-    value = value.item() if getattr(value, "ndim", None) == 0 else value  # numpy's scalars
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+def _checked(hint: Any, value: Any, name: str) -> Any:
+    if isinstance(hint, type) and is_dataclass(hint):
         return value if isinstance(value, hint) else build(hint, value, f"{name}.")
-    if get_origin(hint) is dict:
-        require_group(value, name)
-        return dict(value)
-    if isinstance(hint, types.UnionType):
-        return _check_union(get_args(hint), value, name)
-    if get_origin(hint) is tuple:
-        items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_check(get_args(hint)[0], item, name) for item in items)
-    if hint is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
-        return float(value)
-    if hint is str and type(value) is int:
-        return str(value)
-    require(
-        type(value) is hint and hint is not float,
-        f"{name} must be {_WORDS[hint]}, not {repr(value)[:60]}.",
-    )
-    return value
+    try:
+        checked = _adapter(hint).validate_python(value, context=name)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "value_error":
+            raise first["ctx"]["error"] from None
+        wanted = _WORDS.get(first["type"].partition("_")[0], "another kind of value")
+        raise InputError(f"{name} must be {wanted}, not {repr(first['input'])[:60]}.") from None
+    is_flag = isinstance(value, bool) and not isinstance(checked, bool)  # pydantic takes it for 1
+    require(not is_flag, f"{name} must be a number, not {value}.")
+    return checked
 
 
-def _check_union(hints: tuple[Any, ...], value: Any, name: str) -> Any:
-    if value is None and types.NoneType in hints:
-        return None
-    if dataclasses.is_dataclass(value) and type(value) in hints:
-        return value
-    choices = [hint for hint in hints if hint is not types.NoneType]
-    lists = [hint for hint in choices if get_origin(hint) is tuple]
-    is_list = isinstance(value, list | tuple)
-    return _check(lists[0] if lists and is_list else choices[0], value, name)
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint, config=_CONFIG)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

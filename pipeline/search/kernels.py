@@ -10,13 +10,12 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
+import joblib
 import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, serialize
 from numba.extending import intrinsic
 from numpy.typing import NDArray
-
-from pipeline.runtime.resources import cpu_quota
 
 Array = NDArray[Any]
 Progress = Callable[[int], Any]  # is called with the number of items just finished
@@ -114,8 +113,9 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 @cache
 def thread_count() -> int:
     """`NUMBA_NUM_THREADS`, or else the cores that this process's affinity and CPU quota allow."""
-    cores = int(numba.config.NUMBA_NUM_THREADS)
-    return cores if "NUMBA_NUM_THREADS" in os.environ else min(cores, cpu_quota() or cores)
+    if "NUMBA_NUM_THREADS" in os.environ:
+        return int(numba.config.NUMBA_NUM_THREADS)
+    return int(joblib.cpu_count())
 
 
 def in_parallel(

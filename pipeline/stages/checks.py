@@ -5,21 +5,17 @@ from collections.abc import Sequence
 from pipeline.config.settings import Settings
 from pipeline.dataset.parquet import open_table
 from pipeline.errors import require
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.runtime.outputs import display_path
+from pipeline.stages.workspace import Workspace
 
 
 def require_matching_net(command: str, keys: Sequence[str], settings: Settings) -> None:
     path = Workspace.single(settings).net(settings.model_name)
     if command != "evaluate" or not path.exists():
         return
-    from pipeline.nets.file import read_metadata, stored_architecture
+    from pipeline.nets.file import stored_architecture
 
     name = display_path(path)
-    stored_file = read_metadata(path).get("model_file", settings.model_file)
-    require(
-        settings.model_file in (settings.model_name, stored_file) or "model.kind" in keys,
-        f"{name} is {stored_file}. Run `ttt train model={settings.model_file}`.",
-    )
     stored, wanted = stored_architecture(path).options, settings.model.options
     for key in (key.removeprefix("model.") for key in keys if key.startswith("model.")):
         require(

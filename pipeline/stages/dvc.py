@@ -1,5 +1,6 @@
 """`--dvc`: what a stage does differently when this project's `dvc.yaml` runs it."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +13,14 @@ from pipeline.config.resolve import packaged_defaults, packaged_file
 from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require
 from pipeline.runtime.files import file_digest, write_text
-from pipeline.runtime.inputs import ConfigWithInputs
-from pipeline.runtime.usercode import PLUGINS
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.runtime.inputs import ConfigWithInputs, is_user_code
+from pipeline.runtime.outputs import display_path
+from pipeline.runtime.usercode import PLUGINS, Target
+from pipeline.runtime.validation import flatten
+from pipeline.stages.workspace import Workspace
 
 # DVC's outputs have fixed places.
-OVERRIDES = ("root=.", "name=null", "name_models_by=file")
+OVERRIDES = ("root=.", "name=null")
 
 _GROUPS = {
     "enumerate": {"positions", "labels"},  # a file of labels brings its positions
@@ -26,7 +29,7 @@ _GROUPS = {
     "train": {"model", "train", *PLUGINS},
     "evaluate": {"evaluate"},
 }
-_PIPELINE, _PRIMARY = Path("dvc.yaml"), "conf/config.yaml"
+_PIPELINE, _PRIMARY, _PARAMS = Path("dvc.yaml"), "conf/config.yaml", "params.yaml"
 
 
 def require_tracked_inputs(command: str, request: Request, settings: Settings) -> None:
@@ -36,6 +39,7 @@ def require_tracked_inputs(command: str, request: Request, settings: Settings) -
     )
     stages = yaml.safe_load(_PIPELINE.read_text())["stages"]
     _require_tracked_keys(stages["train"]["do"])
+    _require_read_params(stages)
     stage = stages[command]
     path_variable = packaged_defaults("labels")["path"]
     values = request.choices | {"item": request.choices.get("model"), "path": path_variable}
@@ -60,6 +64,20 @@ def _require_tracked_keys(train: dict[str, Any]) -> None:
         raise InputError(
             f"DVC would not retrain after an edit to {key} in {_PRIMARY}. Move it to "
             "conf/common.yaml, or add it to that file's keys under train in dvc.yaml."
+        )
+
+
+def _require_read_params(stages: dict[str, Any]) -> None:
+    """`dvc exp run -S +KEY=VALUE` adds a key, and would show the old results under its value."""
+    read = set(re.findall(r"\$\{(\w+)", yaml.safe_dump(stages)))
+    for stage in stages.values():
+        for entry in stage.get("do", stage).get("params", []):
+            keys = (entry.get(_PARAMS) or []) if isinstance(entry, dict) else [entry]
+            read |= {key.partition(".")[0] for key in keys}
+    for key in sorted(yaml.safe_load(Path(_PARAMS).read_text()).keys() - read):
+        raise InputError(
+            f"No stage reads {key} in {_PARAMS}. Remove it there. A value is set in its file in "
+            "conf/, as in `dvc exp run -S conf/train/default.yaml:epochs=9`."
         )
 
 
@@ -89,6 +107,7 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
         part = getattr(settings, group)
         if isinstance(part, ConfigWithInputs) and (command, group) != ("enumerate", "labels"):
             yield from part.input_files()
+            yield from _files_in_keys(part)
         if group in ("model", "labels") and not part.target:
             with request.composed(request.first_job) as config:
                 given = set(config[group])
@@ -104,3 +123,11 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
         is_baseline = settings.labels.opponent in ("random", "win-or-block")
         needed = ["players/baselines.py"] if is_baseline else ["players", "nets", "reading"]
         yield from (Path("pipeline", name) for name in needed)
+
+
+def _files_in_keys(config: ConfigWithInputs) -> Iterator[Path]:
+    """Those that a user's class or function is given."""
+    for target in config.inputs():
+        if isinstance(target, Target) and is_user_code(target):
+            values = map(str, flatten(target.options).values())
+            yield from (Path(value) for value in values if os.path.isfile(value))

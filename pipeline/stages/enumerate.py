@@ -2,7 +2,8 @@
 
 from pipeline.config.settings import Settings
 from pipeline.dataset.positions import enumerate_positions, save_positions
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.runtime.outputs import display_path
+from pipeline.stages.workspace import Workspace
 
 _STORED = {
     "positions": "",

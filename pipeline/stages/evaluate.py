@@ -4,6 +4,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.config.settings import TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
@@ -12,13 +13,16 @@ from pipeline.evaluation.position_rows import COLUMNS, position_rows
 from pipeline.evaluation.results import Results, evaluate
 from pipeline.nets.file import load_policy, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
+from pipeline.reporting.glossary import title
+from pipeline.reporting.provenance import part_title
 from pipeline.reporting.report import Curves, render_report, with_sweep_link
 from pipeline.reporting.summary import summary_text
 from pipeline.reporting.text import certificate_text
 from pipeline.runtime.files import atomic, write_csv, write_json, write_text
+from pipeline.runtime.outputs import display_path
 from pipeline.runtime.progress import note
 from pipeline.stages.evaluation_log import log_evaluation
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.stages.workspace import Workspace
 
 
 def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
@@ -36,7 +40,7 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     if page:
         write_text(report, page)
     _write_dvc_plots(workspace.reports / "plots", results, curves)
-    write_csv(workspace.reports / "accuracy_by_length.csv", _plot_rows(results))
+    write_csv(workspace.reports / "accuracy_by_length.csv", _length_rows(results))
     if settings.evaluate.per_position:
         _write_positions(workspace.reports / "per_position.csv", results)
     write_text(workspace.reports / "summary.txt", summary + "\n")
@@ -51,7 +55,7 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
         if result.certificate and result.certificate.losing_line
     ]
     written = report if settings.evaluate.report else workspace.reports / "evaluation.json"
-    return "\n".join([*losses, "", summary, "", f"Report: {display_path(written)}"])
+    return "\n".join(["", summary, *losses, "", f"Report: {display_path(written)}"])
 
 
 def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -> list[Settings]:
@@ -110,14 +114,18 @@ def _read_curves(path: Path) -> Curves:
     return []
 
 
-def _plot_rows(results: Results) -> list[dict[str, float]]:
-    rows: dict[int, dict[str, float]] = {}
-    for name, result in results.players.items():
-        for row in result.accuracy.parts["all"]["by_length"]:
-            point = rows.setdefault(row["length"], {"length": row["length"]})
-            point[name] = row[results.main_metric]
-            if interval := row.get(f"{results.main_metric}_interval"):
-                point[f"{name}_low"], point[f"{name}_high"] = interval
+def _length_rows(results: Results) -> list[dict[str, Any]]:
+    """The main metric for each part and length, the test first."""
+    rows: dict[tuple[str, int], dict[str, Any]] = {}
+    for part in ("test", "validation", "train", "all"):
+        for name, result in results.players.items():
+            for row in result.by_length(part) if part in result.parts else ():
+                length = row["length"]
+                place = {"part": part, "length": length, "classes": results.classes(part, length)}
+                point = rows.setdefault((part, length), place)
+                point[name] = row[results.main_metric]
+                if interval := row.get(f"{results.main_metric}_interval"):
+                    point[f"{name}_low"], point[f"{name}_high"] = interval
     return list(rows.values())
 
 
@@ -132,14 +140,18 @@ def _write_positions(path: Path, results: Results) -> None:
 
 def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:
     """A row per point, so that `dvc.yaml` need not know which models there are."""
+    part = results.lead_part
     points = [
-        {"player": name, "length": row["length"], "share": row[results.main_metric]}
-        | {"accuracy": row[results.accuracy_metric]}
+        {"player": name, "length": row["length"], "share": row[metric], "part": part}
+        | {"classes": results.classes(part, row["length"])}
+        | {"panel": f"{title(metric).capitalize()}, on {part_title(results, part)}"}
+        for metric in results.shown_metrics
         for name, result in results.players.items()
-        for row in result.by_length()
+        for row in result.by_length(part)
     ]
     losses = [
         {"player": name, "epoch": int(row["epoch"]), "loss": row.get("train_loss")}
+        | {"panel": "On the training positions"}
         for name, rows in curves.items()
         for row in rows
     ]

@@ -86,6 +86,8 @@ def _metrics(result: Evaluation) -> Iterator[Metric]:
     yield "parameters", result.policy.traits.parameters or 0, 0
     if result.certificate:
         yield "unbeatable", bool(result.certificate.unbeatable), 0
+        if result.certificate.exploitability is not None:
+            yield "exploitability", result.certificate.exploitability, 0
     for part, metrics in result.accuracy.parts.items():
         for name, value in metrics.items():
             if name.endswith("_interval"):

@@ -1,6 +1,5 @@
 """`ttt label`: give each position its move probabilities, and audit them."""
 
-from functools import partial
 from pathlib import Path
 
 from pipeline.config.settings import Settings
@@ -11,15 +10,12 @@ from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.audit import audit_labels
 from pipeline.reporting.text import format_metric, table
 from pipeline.runtime.files import write_json
-from pipeline.stages.stale import discard_if_stale, mark_stale
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.runtime.outputs import display_path
+from pipeline.stages.workspace import Workspace
 
 
 def label_stage(settings: Settings, workspace: Workspace) -> str:
-    folder = workspace.shard_folder(settings)
-    discard_if_stale(folder)
-    with settings.labels.watching_inputs(partial(mark_stale, folder)):
-        return write_labels(settings, workspace, folder)
+    return write_labels(settings, workspace, workspace.shard_folder(settings))
 
 
 def write_labels(settings: Settings, workspace: Workspace, shard_folder: Path) -> str:

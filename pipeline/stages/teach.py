@@ -9,32 +9,32 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.initial_net import load_initial_net
-from pipeline.config.settings import TAUGHT, Settings
+from pipeline.config.settings import Settings
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import Scope, certify, certify_with_metrics
 from pipeline.game.boards import Boards, class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
+from pipeline.game.provenance import Provenance
 from pipeline.nets.file import save_net
-from pipeline.nets.net import Net
+from pipeline.nets.net import Net, meta_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.reading.board_files import read_positions
 from pipeline.reading.boards import BoardReader
 from pipeline.reporting.plots import boards_figure, save_figure
 from pipeline.reporting.text import certificate_text, counted
 from pipeline.runtime.files import remove, write_csv, write_json
-from pipeline.runtime.inputs import code_digest, fingerprint
+from pipeline.runtime.outputs import display_path
 from pipeline.runtime.progress import bar, note
 from pipeline.search.oracle import oracle
-from pipeline.stages.workspace import SET_FILES, Workspace, display_path
-from pipeline.teaching.mining import Miner, NetTrainer, Round, mine
+from pipeline.stages.workspace import SET_FILES, Workspace
+from pipeline.teaching.mining import Miner, NetTrainer, Round, mine, require_same_weights
 from pipeline.teaching.proof_miner import ProofMiner, for_proofs
 from pipeline.teaching.sample_miner import SampleMiner
 from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from pipeline.teaching.walk_miner import WalkMiner
 from pipeline.tracking.runs import Run, open_run
-from pipeline.training.resume import ResumeFile
-from pipeline.training.trainer import with_supported_precision
+from pipeline.training.devices import with_supported_precision
 
 _MOST_DRAWN = 64
 _MINED = "No metric here is held out: the net learned from its own mistakes."
@@ -60,29 +60,26 @@ class _Result:
 
 
 def teach_stage(settings: Settings, workspace: Workspace) -> str:
-    name, config, reports = TAUGHT + settings.model_name, settings.teach, workspace.reports
+    name, config, reports = settings.net_name("teach"), settings.teach, workspace.reports
     title, tags, path = settings.title(name), workspace.tags(settings), workspace.net(name)
-    init = load_initial_net(settings).net if settings.train.init else None
+    init = load_initial_net(settings).net if settings.train.init or config.net else None
     train = with_supported_precision(settings.train.for_labels(are_the_users=False))
     trainer = NetTrainer(
         settings.rules, settings.model, train, settings.labels, settings.seed, init
     )
+    if config.net and init:
+        require_same_weights(init, meta_net(settings.rules, settings.model), config.net)
     if not oracle(settings.rules).has_table:
         trainer = for_proofs(trainer)
-    forget = partial(workspace.clear_resume_files, name)
-    with (
-        open_run(settings.tracking_root, title, settings.parameters(), tags) as run,
-        settings.model.watching_inputs(forget),
-        settings.train.watching_inputs(forget),
-        config.watching_inputs(forget),
-    ):
+    with open_run(settings.tracking_root, title, settings.parameters(), tags) as run:
         if config.goal == "unbeatable" or config.sample:
             result = _mine(settings, trainer, run, workspace)
         else:
             result = _find_teaching_set(settings, trainer, run)
         training = json.dumps({"seed": settings.seed, **trainer.config.keys()}, sort_keys=True)
         with workspace.replacing(path) as scratch:
-            save_net(result.net, scratch, {"training": training})
+            origin = Provenance(init=settings.train.init, init_held_out=False).as_metadata()
+            save_net(result.net, scratch, {"training": training, **origin})
         remove(*(reports / file for file in SET_FILES))  # of an earlier net
         set_files, certificate = result.write_set(reports), result.certificate.as_json()
         write_csv(reports / "teaching_rounds.csv", result.rounds)
@@ -94,19 +91,18 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         outcome = {"format_version": 1, **result.counts, "rounds": len(result.rounds)}
         write_json(reports / "teaching.json", outcome | {"certificate": certificate})  # last: done
     if certificate[config.goal]:
-        forget()
+        remove(*workspace.resume_files(name))
     lines = [result.headline, certificate_text(result.certificate), result.caveat]
     lines += [f"Net: {display_path(path)}"]
     lines += [f"Set: {', '.join(map(display_path, set_files))}"] if set_files else []
     return "\n".join(lines)
 
 
-def _resume_file(settings: Settings, workspace: Workspace, part: str) -> ResumeFile:
+def _resume_path(settings: Settings, workspace: Workspace, part: str) -> Path:
     """Its hash leaves out teach.rounds, so that a run can be given more of them."""
     teach = [asdict(settings.teach) | {"rounds": None}, settings.teach.input_digest]
-    keys = [str(settings.rules), settings.labels.moves, settings.seed, teach, code_digest()]
-    path = workspace.resume_path(TAUGHT + settings.model_name, part)
-    return ResumeFile(path, fingerprint(settings.model, settings.train, *keys))
+    keys = [str(settings.rules), settings.labels.moves, settings.seed, teach, part]
+    return workspace.resume_path(settings.net_name("teach"), settings.model, settings.train, *keys)
 
 
 def _log_round(run: Run, row: Round) -> dict[str, int]:
@@ -127,10 +123,10 @@ def _miner(settings: Settings, start: Boards | None) -> Miner:
 def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspace) -> _Result:
     def on_round(row: Round, net: Net) -> None:
         if isinstance(miner, ProofMiner):  # whose rounds are long
-            folder = workspace.snapshots(TAUGHT + settings.model_name)
+            name = settings.net_name("teach")
             if row["number"] == 1:
-                remove(folder)  # an earlier run's
-            save_net(net, folder / f"round{row['number']}.safetensors")
+                remove(*workspace.snapshot_files(name))  # an earlier run's
+            save_net(net, workspace.snapshots(name) / f"round{row['number']}.safetensors")
         counts = _log_round(run, row)
         parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
         note(f"Round {row['number']}: {', '.join(parts)}.")
@@ -138,7 +134,7 @@ def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspac
     config, seed = settings.teach, settings.seed
     start = BoardReader(settings.rules).read(config.position) if config.position else None
     miner = _miner(settings, start.position() if start else None)
-    net, rounds = mine(miner, trainer, config, partial(_resume_file, settings, workspace), on_round)
+    net, rounds = mine(miner, trainer, config, partial(_resume_path, settings, workspace), on_round)
     player, best = PolicyPlayer(NetPolicy(net)), miner.best_round(rounds)
     if isinstance(miner, SampleMiner):
         exhaustive = best["full_mistakes"] is not None

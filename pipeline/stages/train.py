@@ -10,18 +10,17 @@ from pathlib import Path
 from pipeline.config.settings import Settings
 from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labels import with_values
+from pipeline.dataset.positions import is_small
 from pipeline.dataset.split import TRAIN, VALIDATION
 from pipeline.game.provenance import Provenance
 from pipeline.nets.file import save_net
 from pipeline.nets.net import Net
-from pipeline.runtime.files import write_csv
-from pipeline.runtime.inputs import code_digest, fingerprint
-from pipeline.stages.workspace import Workspace, display_path, net_tag
+from pipeline.runtime.files import remove, write_csv
+from pipeline.runtime.outputs import display_path
+from pipeline.stages.workspace import Workspace, net_tag
 from pipeline.tracking.runs import Run, open_run
 from pipeline.training.data import Examples
 from pipeline.training.fit import Monitoring, fit_with_restarts
-from pipeline.training.resume import ResumeFile
-from pipeline.training.snapshots import Snapshots
 
 
 def train_stage(settings: Settings, workspace: Workspace) -> str:
@@ -29,29 +28,23 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
     name, config = settings.model_name, settings.train.for_labels(dataset.labelling.are_observed)
     training, validation = _examples(dataset)
     init, provenance = _start(settings, dataset)
-    run_hash = fingerprint(
-        dataset.digest, settings.model, settings.train, settings.seed, code_digest()
-    )
     parameters, tags = settings.parameters(dataset), workspace.tags(settings)
-    snapshots = Snapshots(workspace.snapshots(name), provenance)
-    forget = partial(workspace.clear_resume_files, name)
+    identity = (dataset.digest, settings.model, settings.train, settings.seed)
+    if not workspace.resume_path(name, *identity, 0).exists():
+        remove(*workspace.snapshot_files(name))  # of another training
 
-    with (
-        open_run(settings.tracking_root, settings.title(name), parameters, tags) as run,
-        settings.model.watching_inputs(forget),
-        settings.train.watching_inputs(forget),
-    ):
+    with open_run(settings.tracking_root, settings.title(name), parameters, tags) as run:
 
         def monitoring(attempt: int) -> Monitoring:
             return Monitoring(
                 validation,
                 on_epoch=partial(_log_epoch, run, attempt * config.epochs),
-                resume=ResumeFile(workspace.resume_path(name, attempt), run_hash),
-                certify=settings.certifies_epochs,
+                resume=workspace.resume_path(name, *identity, attempt),
+                certify=is_small(settings.rules),
                 on_step=partial(_log_step, run),
                 parameters=parameters,
                 folder=workspace.lightning_folder(name),
-                snapshots=snapshots,
+                on_snapshot=partial(_save_snapshot, workspace.snapshots(name), provenance),
             )
 
         result, errors = fit_with_restarts(
@@ -66,28 +59,26 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         }
         with workspace.replacing(workspace.net(name)) as path:
             save_net(result.net, path, metadata)
-        if not config.save_every:
-            snapshots.remove_after(0)
         write_csv(workspace.curves(name), result.curves)
         run.log_net(workspace.net(name))
         run.set_tags({"net": net_tag(Path(settings.root), workspace.net(name))})
-    forget()
+    remove(*workspace.resume_files(name))
     size = f"{result.net.parameter_count:,} parameters"
-    kept = f"\nIts epochs -> {display_path(snapshots.folder)}" if config.save_every else ""
+    kept = f"\nIts epochs -> {display_path(workspace.snapshots(name))}" if config.save_every else ""
     return f"Trained {name}, {size} -> {display_path(workspace.net(name))}{kept}"
 
 
 def _start(settings: Settings, dataset: Dataset) -> tuple[Net | None, Provenance]:
     """Any net to start from, and what is known of the new one before it is trained."""
-    hashes = (dataset.digest, dataset.split_digest)
+    split = json.dumps(dataset.splitting.settings, sort_keys=True)
+    provenance = Provenance(dataset.digest, dataset.split_digest, split=split)
     if not settings.train.init:
-        return None, Provenance(*hashes)
+        return None, provenance
     from pipeline.config.initial_net import load_initial_net  # the default run does without it
 
     init = load_initial_net(settings)
-    return init.net, Provenance(
-        *hashes, settings.train.init, bool(init.provenance.holds_out(*hashes))
-    )
+    held_out = bool(dataset.holds_out(init.provenance))
+    return init.net, replace(provenance, init=settings.train.init, init_held_out=held_out)
 
 
 def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
@@ -96,6 +87,13 @@ def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
         boards, with_values(dataset.game, boards, dataset.labelling), split.sampling
     )
     return examples.take(split.parts == TRAIN), examples.take(split.parts == VALIDATION)
+
+
+def _save_snapshot(
+    folder: Path, provenance: Provenance, monitored: tuple[str, ...], net: Net, epoch: int
+) -> None:
+    metadata = replace(provenance, monitored=monitored, epoch=epoch).as_metadata()
+    save_net(net, folder / f"epoch-{epoch:04}.safetensors", metadata)
 
 
 def _log_epoch(run: Run, earlier_epochs: int, epoch: int, metrics: dict[str, float]) -> None:

@@ -3,10 +3,12 @@
 import filecmp
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pipeline.config.settings import SNAPSHOTS, TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
@@ -22,22 +24,34 @@ from pipeline.runtime.files import (
     scratch_beside,
     value_digest,
 )
-from pipeline.runtime.inputs import code_digest, fingerprint
+from pipeline.runtime.inputs import Reuse, code_digest, fingerprint
+from pipeline.runtime.outputs import DATA, NET, PNG, require_replaceable
+
+DATA_STAGES = ("enumerate", "label", "split")
 
 _DATA = ("positions", "labels", "split")
-# Under `reports/`. The first of each marks a finished stage.
-_EVALUATION_FILES = (
-    "evaluation.json",
-    "report.html",
-    "summary.txt",
-    "metrics.json",
-    "accuracy_by_length.csv",
-    "per_position.csv",
-    "plots/accuracy.csv",
-    "plots/loss.csv",
+# Under `reports/`, each with the pattern that it is known by. The first marks a finished stage.
+_EVALUATION_FILES = {
+    "evaluation.json": rb'\A\{\s*"format_version".*"data_hash".*"baselines"',
+    "report.html": rb"<title>(How well the nets play|Policy report,) |\ANo report: evaluate",
+    "summary.txt": rb"\nwin-or-block +(\(baseline\) +)?-  ",
+    "metrics.json": rb'"win-or-block": \{\s*"(test|all)_',
+    "accuracy_by_length.csv": rb"\A(part,)?length,[^\n]*,win-or-block",
+    "per_position.csv": rb"\Anet,board,length,part,top_move,right,weight\s",
+    "plots/accuracy.csv": rb"\Aplayer,length,share,.*\nwin-or-block,",
+    "plots/loss.csv": rb"\Aplayer,epoch,loss(,panel)?\n|\A\n\Z",
+}
+SET_FILES = {"teaching_set.csv": rb"\Aboard\n[XO.\n]+\Z", "teaching_set.png": PNG}
+_TEACHING_FILES = {
+    "teaching.json": rb'\A\{\s*"format_version".*"rounds".*"certificate"',
+    "teaching_rounds.csv": rb"\Anumber,(phase|walked|sample_mistakes|classes),",
+    **SET_FILES,
+}
+_AUDIT = rb'\A\{\s*"format_version".*"exhaustive".*"audit"'
+_CURVES = (
+    rb"\Aepoch,train_loss,train_accuracy(,(validation_\w+|mistakes|unbeatable|exploitability))*\n"
 )
-SET_FILES = ("teaching_set.csv", "teaching_set.png")
-_TEACHING_FILES = ("teaching.json", *SET_FILES, "teaching_rounds.csv")
+_SNAPSHOT = re.compile(r"(epoch-|round)\d+\.safetensors")
 
 
 @dataclass(frozen=True)
@@ -83,19 +97,35 @@ class Workspace:
     def shard_folder(self, settings: Settings) -> Path:
         return self.shards / fingerprint(settings.labels.identity(settings.seed), code_digest())
 
-    def resume_path(self, net_name: str, part: object) -> Path:
-        return self.checkpoints / "resume" / f"{net_name}-{part}.state"
+    def resume_path(self, net_name: str, *identity: Any) -> Path:
+        """`identity` is all that decides the weights, so that no other work is resumed."""
+        name = f"{net_name}-{fingerprint(*identity, code_digest())}.ckpt"
+        return self.checkpoints / "resume" / name
 
-    def clear_resume_files(self, net_name: str) -> None:
-        for path in self.checkpoints.glob("resume/*.state"):
-            if path.stem.rpartition("-")[0] == net_name:
-                remove(path)
+    def resume_files(self, net_name: str) -> list[Path]:
+        return list(self.checkpoints.glob(f"resume/{net_name}-{'[0-9a-f]' * 16}.ckpt"))
+
+    def discard_unfinished(self, command: str, settings: Settings, reuse: Reuse) -> bool:
+        """Remove the shards and resume files that are not to be taken up. Says if any were."""
+        found: list[Path] = []
+        if command in ("run", "label") and not reuse.allows(settings.labels):
+            shard = "*" if settings.labels.shard is None else settings.labels.shard
+            found += self.shard_folder(settings).glob(f"*/{shard}-of-*")
+        if command in ("run", "train", "teach") and not reuse.allows(
+            settings.model, settings.train
+        ):
+            found += self.resume_files(settings.net_name(command))
+        remove(*found)
+        return bool(found)
 
     def net(self, model_name: str) -> Path:
         return self.checkpoints / f"{model_name}.safetensors"
 
     def snapshots(self, model_name: str) -> Path:
         return self.checkpoints / f"{model_name}{SNAPSHOTS}"
+
+    def snapshot_files(self, model_name: str) -> list[Path]:
+        return [p for p in self.snapshots(model_name).glob("*") if _SNAPSHOT.fullmatch(p.name)]
 
     def lightning_folder(self, model_name: str) -> Path:
         """Where callbacks write, unless they are told otherwise."""
@@ -119,17 +149,40 @@ class Workspace:
         return tags
 
     @contextmanager
-    def claimed(self, settings: Settings) -> Iterator[None]:
+    def claimed(self, command: str, each: Sequence[Settings], reuse: Reuse) -> Iterator[None]:
         """For a lone run, which would otherwise report a net that another has just written."""
-        if settings.labels.shard is not None:  # shards are made side by side, in their own files
-            yield
-            return
+        settings = each[0]
+        for one in each:
+            require_replaceable(self._outputs(command, one), one.input_files(command))
         lock = Path(settings.root, f".run{'-' + settings.name if settings.name else ''}.lock")
-        with locked(lock, "Waiting for another run here. With name=NAME, both can run at once."):
+        waiting = "Waiting for another run here. With name=NAME, both can run at once."
+        # Shards are made side by side, in their own files.
+        with locked(lock, waiting) if settings.labels.shard is None else nullcontext():
             folders = (self.positions.parent, self.checkpoints / "resume", self.checkpoints)
             for folder in (*folders, self.reports / "curves", self.reports / "plots", self.reports):
                 clear_partials(folder)
+            discarded = [self.discard_unfinished(command, one, reuse) for one in each]
+            reuse.explain(any(discarded))
             yield
+
+    def _outputs(self, command: str, settings: Settings) -> dict[Path, bytes]:
+        """Every file that the command may replace or remove, with its pattern."""
+        name, found = settings.net_name(command), {}
+        for stage, path in zip(DATA_STAGES, self.data_files, strict=True):
+            if command in ("run", stage):
+                found[path] = DATA
+        if command in ("run", "enumerate", "label"):
+            found[self.audit] = _AUDIT
+        if command in ("run", "train", "teach"):
+            found |= dict.fromkeys([self.net(name), *self.snapshot_files(name)], NET)
+        if command in ("run", "train"):
+            found[self.curves(name)] = _CURVES
+        reports = _TEACHING_FILES if command == "teach" else _EVALUATION_FILES
+        return found | {self.reports / file: pattern for file, pattern in reports.items()}
+
+    @property
+    def data_files(self) -> tuple[Path, Path, Path]:
+        return self.positions, self.labels, self.split
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[Path]:
@@ -175,8 +228,3 @@ class Workspace:
 def net_tag(root: Path, net: Path) -> str:
     """By which `evaluate` finds the run that trained a net, also after the root has moved."""
     return value_digest([net.relative_to(root).as_posix(), file_digest(net)])
-
-
-def display_path(path: Path) -> str:
-    """A path as a person would type it here."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -29,7 +29,10 @@ class HeldOut:
         first = pooled[0].metric("test")
         self.lengths = [row["length"] for row in first["by_length"]]
         self.positions = [row["positions"] for row in (*first["by_length"], first)]
-        self.names = ["optimal"] * ("optimal" in first) + [accuracy_of(first) or ""]
+        self.pooled_names = [n for n in first if n == "optimal" or n == accuracy_of(first)]
+        self.names = ["optimal"] if "optimal" in first else []
+        if not all(each.has_exact_labels for each in pooled):
+            self.names.append(accuracy_of(first) or "")
         groups = {_label(choices): group for choices, group in by_setting(pooled)}
         self.legends = {_label(c): choices_text(c) or "net" for c, _ in by_setting(pooled)}
         self.tests = {name: [o.metric("test") for o in group] for name, group in groups.items()}
@@ -82,7 +85,10 @@ class HeldOut:
     def rows(self) -> list[dict[str, Any]]:
         return [
             {"player": player, "length": length, "positions": self.positions[index]}
-            | {name: round(self._means(player, name)[index], 10) for name in sorted(self.names)}
+            | {
+                name: round(self._means(player, name)[index], 10)
+                for name in sorted(self.pooled_names)
+            }
             for player in self.tests
             for index, length in enumerate([*self.lengths, "all"])
         ]
@@ -121,7 +127,8 @@ def _pool_run(choices: dict[str, str], folds: list[Outcome]) -> Outcome:
 
     first = folds[0].written
     baselines = {name: test(name) for name in first["baselines"]}
-    written = {**test(None), "baselines": baselines, "exhaustive": first.get("exhaustive")}
+    written: dict[str, Any] = {key: first.get(key) for key in ("exhaustive", "labels")}
+    written |= {**test(None), "baselines": baselines}
     return replace(folds[0], choices=choices, written=written)
 
 

@@ -1,9 +1,7 @@
 """One job of a sweep, which makes only what no earlier or parallel job has made."""
 
 import json
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +9,12 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.nets.file import read_net_file
 from pipeline.runtime.files import file_digest, locked, remove, write_text
-from pipeline.runtime.inputs import ConfigWithInputs
-from pipeline.runtime.progress import note
-from pipeline.stages.run import DATA_STAGES, run_stages
-from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
-from pipeline.stages.workspace import Workspace
+from pipeline.runtime.inputs import ConfigWithInputs, Reuse, files_digest, is_user_code
+from pipeline.stages.run import run_stages
+from pipeline.stages.workspace import DATA_STAGES, Workspace
 
 
 @dataclass(frozen=True)
@@ -30,22 +26,25 @@ class Job:
     workspace: Workspace
 
     def run(self) -> None:
-        settings, workspace = self.settings, self.workspace
-        with locked(workspace.reports.with_name(f".{workspace.reports.name}.lock")):
+        with locked(self._lock):
             if self.outcome() is not None:
                 return
-            with ExitStack() as watches:
-                for group, config in settings.job_configs(self.command).items():
-                    if isinstance(config, ConfigWithInputs):
-                        watches.enter_context(
-                            config.watching_inputs(partial(self._mark_stale, group))
-                        )
-                stages = [self.command]
-                if self.command == "run":
-                    self._share_data()
-                    stages = ["evaluate"] if self._has_net() else ["train", "evaluate"]
-                for stage in stages:
-                    list(run_stages(stage, [settings], workspace))
+            stages = [self.command]
+            if self.command == "run":
+                self._share_data()
+                stages = ["evaluate"] if self._has_net() else ["train", "evaluate"]
+            for stage in stages:
+                self._run_stage(stage)
+
+    def _run_stage(self, stage: str) -> None:
+        """Its outputs are named by the hash that its files had when the sweep began."""
+        for group, config in self.settings.job_configs(self.command).items():
+            if isinstance(config, ConfigWithInputs) and not is_user_code(config):
+                require(
+                    files_digest(config.input_files()) == config.input_digest,
+                    f"A file that `{group}` names changed during the sweep. Run it again.",
+                )
+        list(run_stages(stage, [self.settings], self.workspace))
 
     def outcome(self) -> dict[str, Any] | None:
         """What the finished job wrote last; None if that or its net is absent or damaged."""
@@ -56,31 +55,31 @@ class Job:
             return None
         return written if self._has_net() else None
 
-    def discard_stale_outputs(self, force: bool) -> None:
-        """Remove what an earlier sweep left and this one must not use; with `force`, all of it."""
-        workspace = self.workspace
-        data = (workspace.positions, workspace.labels, workspace.split)
-        discard_if_stale(*data, workspace.checkpoints, workspace.reports)
-        if force:
-            discard_partial_work(self.command, self.settings, workspace)
-            if self.command == "run":
-                remove(workspace.labels)
-        if force or self._labels_were_replaced():
-            remove(workspace.reports, workspace.checkpoints)
+    def discard(self, reuse: Reuse) -> bool:
+        """Remove what an earlier sweep left and this one must not use. Says if there was any."""
+        settings, workspace = self.settings, self.workspace
+        stored = []
+        if self.command == "run" and not reuse.allows(settings.labels):
+            stored += [workspace.labels]
+        configs = settings.job_configs(self.command).values()
+        if not reuse.allows(*configs) or self._labels_were_replaced():
+            stored += [workspace.reports, workspace.checkpoints]
+        has_discarded = workspace.discard_unfinished(self.command, settings, reuse)
+        if stored := [path for path in stored if path.exists()]:
+            with locked(self._lock):  # another sweep may be at work on it
+                remove(*stored)
+        return has_discarded or bool(stored)
 
-    def _mark_stale(self, group: str) -> None:
-        workspace = self.workspace
-        note(f"A file that `{group}` names changed during the sweep, so this job is not reused.")
-        data = {"labels": [workspace.labels], "split": [workspace.split]}
-        data["positions"] = [workspace.positions, workspace.labels, workspace.split]
-        mark_stale(*data.get(group, []), workspace.checkpoints, workspace.reports)
+    @property
+    def _lock(self) -> Path:
+        return self.workspace.reports.with_name(f".{self.workspace.reports.name}.lock")
 
     @property
     def _labels_hash_file(self) -> Path:
         return self.workspace.reports / "labels.sha256"
 
     def _labels_were_replaced(self) -> bool:
-        """By another sweep's `--force`, after this job had trained on them."""
+        """By another sweep, after this job had trained on them."""
         labels, record = self.workspace.labels, self._labels_hash_file
         return labels.exists() and record.exists() and record.read_text() != file_digest(labels)
 
@@ -97,15 +96,14 @@ class Job:
 
     def _share_data(self) -> None:
         workspace = self.workspace
-        paths = (workspace.positions, workspace.labels, workspace.split)
-        for stage, path in zip(DATA_STAGES, paths, strict=True):
+        for stage, path in zip(DATA_STAGES, workspace.data_files, strict=True):
             with locked(path.with_suffix(".lock")):
                 try:
                     positions = load_positions(workspace.positions, self.settings.rules)
                     if stage != "enumerate":
                         (load_labels if stage == "label" else load_split)(path, positions)
                 except InputError:  # absent or damaged
-                    list(run_stages(stage, [self.settings], workspace))
+                    self._run_stage(stage)
         if self._labels_were_replaced():
             remove(workspace.checkpoints)
         write_text(self._labels_hash_file, file_digest(workspace.labels))

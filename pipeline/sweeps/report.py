@@ -14,6 +14,7 @@ from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.summary import DISTRIBUTIONS
 from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
 from pipeline.runtime.files import remove, write_csv, write_text
+from pipeline.runtime.outputs import PNG, SVG
 from pipeline.runtime.progress import note
 from pipeline.sweeps.crossval import BASELINE, accuracy_of, pool_folds
 from pipeline.sweeps.paired import Comparison
@@ -29,7 +30,15 @@ from pipeline.sweeps.study import (
 
 PAGE = "summary.html"
 
-_PLOTS = ("summary.png", "summary.svg")
+_PLOTS = {"summary.png": PNG, "summary.svg": SVG}
+FILES = {  # each with the pattern that it is known by
+    PAGE: rb'<title>The sweep .*<h2 id="jobs">',
+    "summary.txt": rb"\b(seeds|nets)  .*(Figures|Metrics) are ",
+    "jobs.csv": rb"\A[^\n]*seed,[^\n]*job\n",
+    "held_out.csv": rb"\Aplayer,length,positions,",
+    "paired.csv": rb"\Asetting,baseline,metric,difference,",
+    **_PLOTS,
+}
 _PAIRED = (
     "Each is the mean difference between jobs with the same seed, in percentage points or as a "
     "count, with its 95% t interval. A star marks one beyond chance; of many comparisons, one in "
@@ -49,8 +58,7 @@ Point = tuple[str, SeedStats | None]
 
 
 def clear_study(folder: Path) -> None:
-    names = ("jobs.csv", "held_out.csv", "paired.csv", "summary.txt", *_PLOTS, PAGE)
-    remove(*(folder / name for name in names))
+    remove(*(folder / name for name in FILES))
 
 
 def write_study(
@@ -137,7 +145,7 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
     known = [name for name in study.figures if _spread(outcomes, name)]
     for name in sorted(set(study.figures) - set(known) - set(StudyConfig().figures)):
         note(f"No job has the metric {name}. See a job's evaluation.json for the names.")
-    if not known or is_default:
+    if not known or (is_default and not all(o.has_exact_labels for o in outcomes)):
         accuracies = dict.fromkeys(accuracy_of(o.metric("all") or {}) for o in outcomes)
         parts = [part for part in ("test", "all") if outcomes[0].metric(part)]
         parts = parts[:1] if known else parts

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
+from pipeline.dataset.labels import are_optimal_moves
 from pipeline.evaluation.intervals import interval_of_mean, wilson
 from pipeline.reporting import glossary
 
@@ -33,6 +34,10 @@ class Outcome:
     @property
     def test_hash(self) -> Any:
         return self.written.get("test_hash")
+
+    @property
+    def has_exact_labels(self) -> bool:
+        return are_optimal_moves(self.written.get("labels") or {})
 
     def by_length(self, name: str) -> dict[int, Any]:
         group, _, key = name.partition(".")

@@ -16,18 +16,18 @@ from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.errors import InputError, RunError, require
 from pipeline.runtime.files import locked, require_writable, value_digest
+from pipeline.runtime.inputs import Reuse
+from pipeline.runtime.outputs import display_path, require_replaceable
 from pipeline.runtime.progress import note
 from pipeline.stages.checks import require_matching_positions
 from pipeline.stages.label import write_labels
 from pipeline.stages.run import require_store
-from pipeline.stages.stale import discard_if_stale, discard_partial_work, mark_stale
-from pipeline.stages.workspace import Workspace, display_path
+from pipeline.stages.workspace import Workspace
 from pipeline.sweeps.job import Job
 from pipeline.sweeps.paired import chosen_baseline
-from pipeline.sweeps.report import PAGE, clear_study, write_study
+from pipeline.sweeps.report import FILES, PAGE, clear_study, write_study
 from pipeline.sweeps.reuse import link_report, tag_runs
 from pipeline.sweeps.study import Outcome
-from pipeline.tracking.runs import close_runs_on_interruption
 
 _TEACHING = StudyConfig(
     figures=("classes", "certificate.mistakes", "certificate.unbeatable", "rounds")
@@ -45,16 +45,18 @@ def checked_jobs(command: str, request: Request) -> list[Settings]:
     return each
 
 
-def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
+def sweep(command: str, request: Request, reuse: Reuse) -> Iterator[str]:
     each = checked_jobs(command, request)
     if command == "label":
-        yield _label_in_shards(request, each, force)
+        yield _label_in_shards(request, each, reuse)
         return
     folder = _folder(command, each)
     require_writable(folder)
+    inputs = (path for settings in each for path in settings.input_files(command))
+    require_replaceable({folder / name: pattern for name, pattern in FILES.items()}, inputs)
     jobs = [Job(command, replace(s, sweep=folder.name), Workspace.job(s, command)) for s in each]
-    for job in jobs:
-        job.discard_stale_outputs(force)
+    discarded = [job.discard(reuse) for job in jobs]
+    reuse.explain(any(discarded))
 
     def missing() -> list[str]:
         return [job.settings.job_title for job in jobs if job.outcome() is None]
@@ -62,7 +64,6 @@ def sweep(command: str, request: Request, force: bool = False) -> Iterator[str]:
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
     if missing():
         require_store(command, each[0])
-        close_runs_on_interruption(each[0].tracking_root)
         clear_study(folder)  # it is of other jobs
     try:
         work = partial(_run_job, command, {_key(job.settings): job for job in jobs})
@@ -95,7 +96,7 @@ def _run_job(command: str, planned: dict[str, Job], settings: Settings) -> None:
     note(f"Done: {title}")
 
 
-def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) -> str:
+def _label_in_shards(request: Request, each: Sequence[Settings], reuse: Reuse) -> str:
     settings = each[0]
     require(
         len(each) == 1 and settings.labels.shards > 1 and settings.labels.shard is None,
@@ -105,11 +106,7 @@ def _label_in_shards(request: Request, each: Sequence[Settings], force: bool) ->
     require_matching_positions("label", settings)
     workspace = Workspace.single(settings)
     folder = workspace.shard_folder(settings)
-    watch = settings.labels.watching_inputs(partial(mark_stale, folder))
-    with workspace.claimed(settings), watch:
-        discard_if_stale(folder)
-        if force:
-            discard_partial_work("label", settings, workspace)
+    with workspace.claimed("label", each, reuse):
         positions = load_positions(workspace.positions, settings.rules)
         shards = Shards(folder, positions, settings.labels, settings.seed)
         left = len(shards.missing())

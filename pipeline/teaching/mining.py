@@ -15,16 +15,15 @@ from pipeline.errors import require
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
-from pipeline.nets.file import load_net
-from pipeline.nets.net import Net, build_net
+from pipeline.nets.net import Net, with_weights
 from pipeline.nets.policy import NetPolicy
-from pipeline.runtime.files import remove
+from pipeline.runtime.files import atomic, remove
 from pipeline.runtime.progress import note
 from pipeline.teaching.config import TeachConfig
+from pipeline.training.checkpoints import load_checkpoint
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Examples
-from pipeline.training.fit import Monitoring, fit
-from pipeline.training.resume import ResumeFile
+from pipeline.training.fit import Monitoring, fit, starting_net
 
 Round = dict[str, Any]  # a row of teaching_rounds.csv: `number`, and the miner's counts
 
@@ -78,15 +77,14 @@ class NetTrainer:
         return Examples.of(boards, make_labels(self.game, boards, self.labels), weights)
 
     def new_net(self) -> Net:
-        net = build_net(self.game, self.architecture, self.seed)
-        return replace(net, output=self.config.output)
+        return starting_net(self.game, self.architecture, self.config, self.seed, self.init)
 
 
 def mine(
     miner: Miner,
     trainer: NetTrainer,
     config: TeachConfig,
-    resume_file: Callable[[str], ResumeFile],
+    resume_file: Callable[[str], Path],
     on_round: Callable[[Round, Net], None],
 ) -> tuple[Net, list[Round]]:
     """Train and mine in turn until the miner finds no error or `teach.rounds` run out.
@@ -98,7 +96,7 @@ def mine(
     while len(rounds) < config.rounds and not (rounds and miner.is_solved(rounds[-1])):
         number = len(rounds) + 1
         if number == 1 and config.net:
-            nets["last"] = _load_weights(trainer.new_net(), Path(config.net))
+            nets["last"] = trainer.new_net()
         else:
             within = resume_file(f"round{number}")
             nets["last"] = _train(miner, trainer, number, nets.get("last"), within)
@@ -107,8 +105,9 @@ def mine(
             nets["best"] = nets["last"]
         weights = {name: net.module.state_dict() for name, net in nets.items()}
         found = {name: torch.from_numpy(array) for name, array in miner.state.items()}
-        checkpoint.save({"rounds": rounds, "nets": weights, "miner": found})
-        remove(resume_file(f"round{number}").path)
+        with atomic(checkpoint) as scratch:
+            torch.save({"rounds": rounds, "nets": weights, "miner": found}, scratch)
+        remove(resume_file(f"round{number}"))
         on_round(rounds[-1], nets["last"])
     return nets["best"], rounds
 
@@ -118,38 +117,35 @@ def _train(
     trainer: NetTrainer,
     number: int,
     last: Net | None,
-    resume: ResumeFile,
+    resume: Path,
 ) -> Net:
     config, seed = trainer.config, (trainer.seed + number - 1) % 2**32
     if last:
         lr = config.lr * miner.lr_factor(number)
         config = replace(config, epochs=1, steps_per_epoch=miner.steps(number), lr=lr)
-    init = last or trainer.init
     if (training_set := miner.training_set(number)) is None:
-        return init or trainer.new_net()
+        return trainer.new_net()
+    init = last or trainer.init
     examples, monitoring = trainer.examples(*training_set), Monitoring(resume=resume)
     return fit(trainer.game, trainer.architecture, examples, config, seed, monitoring, init).net
 
 
 def _restore(
-    checkpoint: ResumeFile, miner: Miner, trainer: NetTrainer, most_rounds: int
+    checkpoint: Path, miner: Miner, trainer: NetTrainer, most_rounds: int
 ) -> tuple[dict[str, Net], list[Round]]:
-    if (saved := checkpoint.load()) is None:
+    if (saved := load_checkpoint(checkpoint)) is None:
         return {}, []
     if (done := len(saved["rounds"])) > most_rounds:
         note(f"The saved run has {done} rounds, more than teach.rounds. Starting anew.")
         return {}, []
     note(f"Resuming after round {done}.")
     miner.state = {name: tensor.numpy() for name, tensor in saved["miner"].items()}
-    nets = {name: trainer.new_net() for name in saved["nets"]}
-    for name, net in nets.items():
-        net.module.load_state_dict(saved["nets"][name])
+    nets = {name: with_weights(trainer.new_net(), each) for name, each in saved["nets"].items()}
     return nets, saved["rounds"]
 
 
-def _load_weights(net: Net, path: Path) -> Net:
-    """Weights that `net` has and the file lacks stay as they are."""
-    stored = load_net(path, net.game, net.architecture.class_path)
+def require_same_weights(stored: Net, net: Net, path: str) -> None:
+    """`net` may have more of them."""
     weights, own = stored.module.state_dict(), net.module.state_dict()
     require(
         stored.architecture.kind == net.architecture.kind
@@ -157,5 +153,3 @@ def _load_weights(net: Net, path: Path) -> Net:
         f"The weights in {path} do not fit this model. Give the `model` keys that it was "
         f"trained with: {stored.architecture.keys()}.",
     )
-    net.module.load_state_dict(weights, strict=False)
-    return net

@@ -17,7 +17,6 @@ from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.nets.net import build_net
 from pipeline.search.alphabeta.delays import DelaySearch
 from pipeline.teaching.config import TeachConfig
 from pipeline.teaching.corrected_policy import Choices, CorrectedPolicy, Scored, WalkOptions
@@ -48,14 +47,9 @@ def for_proofs(trainer: NetTrainer) -> NetTrainer:
     architecture = replace(trainer.architecture, options=trainer.architecture.options | heads)
     if trainer.architecture.target:
         architecture = trainer.architecture
-    changed = replace(
+    return replace(
         trainer, architecture=architecture, config=replace(trainer.config, loss="margin")
     )
-    if trainer.init is None:
-        return changed
-    init = build_net(trainer.game, architecture, trainer.init.seed)
-    init.module.load_state_dict(trainer.init.module.state_dict(), strict=False)
-    return replace(changed, init=init)
 
 
 class ProofMiner:

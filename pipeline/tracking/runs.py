@@ -50,7 +50,7 @@ class Run:
 
     def log_epochs(self, rows: Mapping[int, Mapping[str, float]]) -> None:
         # The finished net's verdict keeps the plain names, whichever attempt it came from.
-        names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable")}
+        names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable", "exploitability")}
         self.log_metrics(
             (names.get(name, name), value, epoch)
             for epoch, metrics in rows.items()
@@ -127,10 +127,9 @@ def close_abandoned_runs(root: Path, own_too: bool = False) -> None:
 
 
 @cache
-def close_runs_on_interruption(root: Path | None) -> None:
+def close_runs_on_interruption(root: Path) -> None:
     """A signal can come between any two requests, and `ttt` kills its workers outright."""
-    if root:
-        on_interruption(partial(close_abandoned_runs, root, own_too=True))
+    on_interruption(partial(close_abandoned_runs, root, own_too=True))
 
 
 def finished_runs(root: Path, tag: str, value: str) -> list[StoredRun]:

@@ -4,20 +4,20 @@ import os
 import re
 import sqlite3
 import tempfile
-import textwrap
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
-from pipeline.errors import InputError, RunError, WriteError, require
-from pipeline.runtime.files import locked, write_bytes, writing
+from pipeline.errors import InputError, RunError, require
+from pipeline.runtime.files import atomic, locked, write_bytes, writing
 from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet
 from pipeline.runtime.progress import note
+from pipeline.runtime.usercode import describe
 
 EXPERIMENT = "tictactoe-policy"
 
@@ -26,6 +26,7 @@ _ENVIRONMENT = NO_CALLS_HOME | {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "GIT_PYTHON_REFRESH": "quiet",
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # so that a fork inherits no open database
     # MLflow's own defaults wait many minutes for a server that is down.
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_ARTIFACT_UPLOAD_DOWNLOAD_TIMEOUT": "20",
@@ -72,7 +73,8 @@ class Store:
         waiting = threading.Timer(_SILENT_SECONDS, note, [f"Waiting for MLflow at {self}."])
         waiting.daemon = True
         with environment(_ENVIRONMENT | (settings or {})), quiet(errors_too=True):
-            mlflow = import_mlflow()
+            import mlflow  # late, since it takes seconds, and reads its environment as it loads
+
             if self.file is None:
                 waiting.start()
             try:
@@ -88,14 +90,6 @@ class Store:
                 ) from None
             finally:
                 waiting.cancel()
-
-
-def import_mlflow() -> Any:
-    """Late, since it takes seconds, and reads its environment as it loads."""
-    with environment(_ENVIRONMENT), quiet(errors_too=True):
-        import mlflow.store.tracking.sqlalchemy_store
-
-    return mlflow
 
 
 def store_uri(root: Path) -> str:
@@ -121,8 +115,6 @@ def open_store(root: Path, create: bool = True) -> tuple[Store, str | None]:
             return store, _experiment_id(store, file.with_name(_ARTIFACTS).as_uri(), create)
     except (TrackingError, sqlite3.Error) as error:
         cause = error.cause if isinstance(error, TrackingError) else _cause(error)
-        if file and re.search(r"disk is full|disk I/O|readonly|No space", cause):
-            raise WriteError(file, cause.rstrip(".")) from None
         raise InputError(
             f"The MLflow store {store} cannot be opened: {cause} {_remedy(store)}"
         ) from None
@@ -156,8 +148,8 @@ def _create(file: Path) -> None:
         made = Path(folder, _FILE)
         with Store(_sqlite_uri(made)).client() as client:
             client.search_experiments(max_results=1)
-        with closing(sqlite3.connect(made)) as database:
-            write_bytes(file, database.serialize())
+        with atomic(file) as scratch, closing(sqlite3.connect(made)) as database:
+            database.execute("VACUUM INTO ?", [str(scratch)])
 
 
 def _follow_a_move(file: Path) -> None:
@@ -204,39 +196,18 @@ def _experiment_id(store: Store, artifacts: str | None, create: bool) -> str | N
 
 
 def _remedy(store: Store) -> str:
-    if store.file is None and not store.uri.startswith("http"):
-        return "Set MLFLOW_TRACKING_URI to sqlite:///FILE or to a server, or pass tracking=false."
     if store.file is None:
         return (
             "Check MLFLOW_TRACKING_URI, the server and its --allowed-hosts, or pass tracking=false."
         )
-    if _was_never_finished(store.file):
-        return f"Its making was interrupted and it holds no run, so delete {store.file}."
     return (
         f"If an older MLflow made it, run `mlflow db upgrade {store.uri}`. If it is damaged, "
         "move it away and a new one is made. Or pass tracking=false."
     )
 
 
-def _was_never_finished(file: Path) -> bool:
-    with suppress(sqlite3.Error), closing(sqlite3.connect(file)) as database:
-        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-        return "runs" not in tables or not database.execute("SELECT 1 FROM runs").fetchone()
-    return False
-
-
 def _cause(error: BaseException) -> str:
-    """In a few words. MLflow's own text can be a page of nested exceptions, or of HTML."""
-    text = str(error).strip()
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"cannot write {error.filename}: {error.strerror}."
-    if status := re.search(r"error code (\d{3})|too many (\d{3}) error|^(\d{3}) \w+ Error", text):
-        return f"the server answered with the status {status[status.lastindex or 0]}."
-    for pattern, words in (
-        ("timed out", "it does not answer"),
-        ("refused", "nothing listens there"),
-    ):
-        if pattern in text:
-            return f"{words}."
-    line = textwrap.shorten(text.partition("\n")[0], 160, placeholder="") or type(error).__name__
-    return "".join(filter(str.isprintable, line)).rstrip(".") + "."
+    """The first error of the chain. MLflow's own text can be a page of them, or of HTML."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return f"{describe(error)}."

@@ -1,61 +1,41 @@
-"""The pipeline's own Lightning callbacks: seeding, learning curves, logging and progress."""
+"""The pipeline's own Lightning callbacks: seeding, learning curves, snapshots and progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from math import inf, isfinite, nan
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, ModelPruning, WeightAveraging
 
 from pipeline.game.policy import Policy
-from pipeline.nets.net import Net
+from pipeline.nets.net import Net, with_weights
 from pipeline.nets.policy import NetPolicy
 from pipeline.runtime.progress import bar
 from pipeline.runtime.rng import seed_all
 from pipeline.training.certify_callback import CertifyCallback
-from pipeline.training.data import Batches, BatchGroup, Examples
-from pipeline.training.metrics import batch_metrics
-from pipeline.training.module import PolicyModule
+from pipeline.training.checkpoints import is_last_epoch
+from pipeline.training.plugins import CERTIFICATE_METRICS, MetricListener
 
-EpochListener = Callable[[int, dict[str, float]], None]  # the epoch, from 1, and its metrics
-
-CURVES = (
-    "train_loss",
-    "train_accuracy",
-    "validation_loss",
-    "validation_accuracy",
-    "mistakes",
-    "unbeatable",
-)
-_MOST_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
-
-
-def _steps_in(batch: Any) -> int:
-    return len(batch.stacked.boards) if isinstance(batch, BatchGroup) else 1
+# Each curve, by the name under which it is logged.
+CURVES = {
+    "train_loss": "train_loss",
+    "train_accuracy": "train_accuracy",
+    "val_loss": "validation_loss",
+    "val_accuracy": "validation_accuracy",
+    **{name: name for name in CERTIFICATE_METRICS},
+}
 
 
 class Reseed(Callback):
-    """Seeds the global RNGs for each group of batches, so that dropout draws the same after a
-    resume, and whether or not the steps are grouped."""
+    """Seeds the global RNGs for each epoch, so that dropout draws the same after a resume."""
 
-    def __init__(self, batches: Batches) -> None:
-        self.batches, self.step = batches, 0
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.step = 0
-        self._seed(trainer)
-
-    def on_train_batch_start(
-        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
-        if self.step % self.batches.steps_per_group == 0:
-            self._seed(trainer)
-        self.step += _steps_in(batch)
-
-    def _seed(self, trainer: Trainer) -> None:
-        step = trainer.current_epoch * self.batches.steps + self.step
-        entropy = np.random.SeedSequence([self.batches.seed, step, trainer.global_rank])
+        entropy = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
         seed_all(int(entropy.generate_state(1)[0]))
 
 
@@ -69,60 +49,49 @@ class CertifyNet(CertifyCallback):
     def policy(self, pl_module: LightningModule) -> Policy:
         return NetPolicy(self.trained)
 
+    def metrics(self) -> dict[str, float]:
+        exploitability = self.certificate.exploitability if self.certificate else None
+        return super().metrics() | {
+            "exploitability": nan if exploitability is None else exploitability
+        }
+
 
 class LearningCurves(Callback):
-    """Records each epoch's metrics, and stops on a non-finite loss."""
+    """Keeps each epoch's logged metrics, and stops on a loss that is not finite."""
 
-    def __init__(
-        self, module: PolicyModule, validation: Examples | None, certifier: CertifyNet | None
-    ) -> None:
-        self.module, self.certifier = module, certifier
-        parts = {"train": module.batches.examples, "validation": validation}
-        self.samples = {
-            part: examples.subsample(_MOST_ROWS).in_order(module.game, module.config)[0]
-            for part, examples in parts.items()
-            if examples
-        }
+    def __init__(self, epochs: int) -> None:
         # A tensor, since DDP's processes then write to the same memory. NaN until an epoch ends.
-        self.table = torch.full((module.config.epochs, len(CURVES)), torch.nan)
-        self.loss_sum, self.steps = 0.0, 0
-
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
-        self.loss_sum += outputs["loss"].item()
-        self.steps += _steps_in(batch)
+        self.table = torch.full((epochs, len(CURVES)), nan)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        mean = torch.tensor(self.loss_sum / max(self.steps, 1), device=pl_module.device)
-        self.loss_sum, self.steps = 0.0, 0
-        metrics = {f"{p}_{k}": v for p in self.samples for k, v in self.measure(p).items()}
-        metrics["train_loss"] = float(trainer.strategy.reduce(mean))
-        if not np.isfinite([metrics["train_loss"], metrics["train_accuracy"]]).all():
-            metrics["train_loss"], trainer.should_stop = np.inf, True
-        pl_module.log_dict({name: metrics[name] for name in ("train_loss", "train_accuracy")})
-        metrics |= self.certifier.metrics() if self.certifier else {}
-        if trainer.is_global_zero:  # a callback may add an epoch, as weight averaging does
-            row = min(trainer.current_epoch, len(self.table) - 1)
-            self.table[row] = torch.tensor([metrics.get(name, np.nan) for name in CURVES])
+        metrics = {name: float(v) for name, v in trainer.callback_metrics.items() if name in CURVES}
+        if not isfinite(metrics["train_loss"] + metrics["train_accuracy"]):
+            metrics["train_loss"], trainer.should_stop = inf, True
+        if trainer.is_global_zero:  # weight averaging may add an epoch
+            self.record(min(trainer.current_epoch + 1, len(self.table)), metrics)
 
-    def measure(self, part: str) -> dict[str, float]:
-        batch = self.module.transfer_batch_to_device(self.samples[part], self.module.device, 0)
-        return batch_metrics(self.module.trained, self.module.policy_loss, batch)
+    def record(self, epoch: int, metrics: Mapping[str, float]) -> None:
+        """`epoch` counts from 1. Other metrics of that epoch stay as they are."""
+        for column, name in enumerate(CURVES):
+            if name in metrics:
+                self.table[epoch - 1, column] = metrics[name]
 
     @property
-    def losses(self) -> list[float]:
-        """Of the epochs so far. The last is infinite if training diverged."""
-        return [loss for loss in self.table[:, 0].tolist() if not np.isnan(loss)]
+    def rows(self) -> list[dict[str, float]]:
+        """One for each epoch so far."""
+        return [
+            {"epoch": epoch}
+            | {
+                k: float(f"{v:.6g}")
+                for k, v in zip(CURVES.values(), row, strict=True)
+                if isfinite(v)
+            }
+            for epoch, row in enumerate(self.table[~self.table[:, 0].isnan()].tolist(), 1)
+        ]
 
     @property
-    def has_diverged(self) -> bool:
-        return bool(self.table[:, 0].isinf().any())
-
-    def row(self, epoch: int) -> dict[str, float]:
-        """`epoch` counts from 1."""
-        values = zip(CURVES, self.table[epoch - 1].tolist(), strict=True)
-        return {name: float(f"{value:.6g}") for name, value in values if np.isfinite(value)}
+    def is_finite(self) -> bool:
+        return not self.table[:, 0].isinf().any()
 
     def state_dict(self) -> dict[str, Any]:
         return {"table": self.table}
@@ -133,38 +102,50 @@ class LearningCurves(Callback):
 
 class ReportEpoch(Checkpoint):
     """Hands each epoch's metrics to a listener, such as the MLflow run. As a `Checkpoint` it runs
-    after the resume file is written, so that no epoch is reported twice."""
+    after the resume file is written, so that no epoch is reported twice. `fit` reports the last."""
 
-    def __init__(self, listener: EpochListener, curves: LearningCurves) -> None:
+    def __init__(self, listener: MetricListener, curves: LearningCurves) -> None:
         self.listener, self.curves = listener, curves
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and not self.curves.has_diverged:
-            epoch = len(self.curves.losses)
-            self.listener(epoch, self.curves.row(epoch))
+        if trainer.is_global_zero and not is_last_epoch(trainer):
+            self.listener(trainer.current_epoch + 1, self.curves.rows[-1])
+
+
+class SaveSnapshots(Callback):
+    """`train.save_every`: the net as a checkpoint would hold it, every so many epochs."""
+
+    def __init__(self, net: Net, save: Callable[[Net, int], None], every: int) -> None:
+        self.net, self.save, self.every = net, save, every
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.is_global_zero and (epoch := trainer.current_epoch + 1) % self.every == 0:
+            checkpoint = {"state_dict": pl_module.state_dict()}
+            for each in trainer.callbacks:  # type: ignore[attr-defined]
+                if isinstance(each, WeightAveraging | ModelPruning):
+                    each.on_save_checkpoint(trainer, pl_module, checkpoint)
+            weights = {k.removeprefix("net."): v for k, v in checkpoint["state_dict"].items()}
+            self.save(with_weights(self.net, weights), epoch)
 
 
 class ProgressBar(Callback):
-    """A bar over the optimiser's steps."""
+    """One bar over all the batches. Lightning's has one per epoch, and writes to stdout."""
 
-    def __init__(self, name: str, batches: Batches) -> None:
-        self.name, self.batches = name, batches
+    def __init__(self, name: str, epochs: int, steps: int) -> None:
+        self.name, self.epochs, self.steps = name, epochs, steps
         self.bar: Any = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
-            self.bar = bar(self.batches.total_steps, f"train {self.name}", "step")
-            self.bar.update(self.batches.steps * trainer.current_epoch)
+            self.bar = bar(self.epochs * self.steps, f"train {self.name}", "step")
+            self.bar.update(self.steps * trainer.current_epoch)
 
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, _: int
-    ) -> None:
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         if self.bar is not None:
-            self.bar.update(_steps_in(batch))
+            self.bar.update()
 
-    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: object) -> None:
+    def teardown(self, *_: Any, **__: Any) -> None:
         if self.bar is not None:
             self.bar.close()
 
-    def on_exception(self, trainer: Trainer, pl_module: LightningModule, _: BaseException) -> None:
-        self.teardown(trainer, pl_module, "fit")
+    on_exception = teardown

@@ -47,15 +47,25 @@ class CertifyCallback(Callback):
         if self.game:
             oracle(self.game).require_table()
         self.certificate: Certificate | None = None
+        self.certified_at: tuple[int, int] | None = None
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Lightning may save or stop right after a validation, so the metrics must be fresh."""
         if not trainer.sanity_checking:
-            self.on_train_epoch_end(trainer, pl_module)
+            self._certify(trainer, pl_module)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Unless a validation just has: under weight averaging, that one sees the averaged net."""
+        if self.certified_at != (trainer.current_epoch, trainer.global_step):
+            self._certify(trainer, pl_module)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.certified_at = None
+
+    def _certify(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if (trainer.current_epoch + 1) % self.every:
             return
+        self.certified_at = trainer.current_epoch, trainer.global_step
         try:
             with seeded(0):
                 self.certificate = certify(

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 from pipeline.errors import require, require_choice, require_range
-from pipeline.runtime.inputs import ConfigWithInputs
+from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.usercode import PLUGINS, TARGET, Target
-from pipeline.runtime.validation import build, require_group
+from pipeline.runtime.validation import Count, Fraction, between, build, one_of, require_group
 
 _BUILT_IN = {
     "loss": ("cross_entropy", "optimal_set", "ranking", "margin", "mse", "move_values"),
@@ -20,28 +20,28 @@ _BUILT_IN = {
 class TrainConfig(ConfigWithInputs):
     """The keys of `conf/train/`, which holds their defaults and meanings, and the PLUGINS."""
 
-    epochs: int
-    steps_per_epoch: int | None
-    batch_size: int
+    epochs: Count
+    steps_per_epoch: Count | None
+    batch_size: Count
     loss: str | Target
     optimizer: str | Target
     lr: float
     schedule: str | Target
-    weight_decay: float
-    momentum: float
-    dropout: float
+    weight_decay: Annotated[float, between(0, 1000)]
+    momentum: Fraction
+    dropout: Annotated[float, between(0, 0.9)]
     clip: float | None
     augment: bool | None
-    attempts: int
-    accelerator: str
-    devices: int
-    threads: int
+    attempts: Count
+    accelerator: Annotated[str, one_of("auto", "cpu", "gpu")]
+    devices: Annotated[int, between(1, 64)]
+    threads: Annotated[int, between(1, 1024)]
     workers: int
-    precision: str
-    decisive: float
-    value_weight: float
+    precision: Annotated[str, one_of("float32", "bfloat16")]
+    decisive: Annotated[float, between(1, 1_000_000)]
+    value_weight: Annotated[float, between(0, 1000)]
     init: str | None
-    save_every: int | None
+    save_every: Count | None
     callbacks: dict[str, Target] = field(default_factory=dict)
     logger: dict[str, Target] = field(default_factory=dict)
 
@@ -70,23 +70,11 @@ class TrainConfig(ConfigWithInputs):
                     "." not in chosen, f"For your own {name}, write train.{name}.{TARGET}={chosen}."
                 )
                 require_choice(f"train.{name}", chosen, choices)
-        require_choice("train.accelerator", self.accelerator, ("auto", "cpu", "gpu"))
-        for name in ("epochs", "steps_per_epoch", "batch_size", "attempts", "save_every"):
-            if getattr(self, name) is not None:
-                require_range(f"train.{name}", getattr(self, name), 1, 1_000_000)
-        require_range("train.devices", self.devices, 1, 64)
-        require_range("train.threads", self.threads, 1, 1024)
         require_range("train.workers", self.workers, 1, min(self.batch_size, 1024))
-        require_choice("train.precision", self.precision, ("float32", "bfloat16"))
-        require_range("train.decisive", self.decisive, 1, 1_000_000)
-        require_range("train.value_weight", self.value_weight, 0, 1000)
         require(
             self.workers == 1 or (self.devices == 1 and not self.dropout),
             "train.workers goes with neither train.dropout nor train.devices. Use train.threads.",
         )
-        require_range("train.weight_decay", self.weight_decay, 0, 1000)
-        require_range("train.dropout", self.dropout, 0, 0.9)
-        require_range("train.momentum", self.momentum, 0, 1)
         require(0 < self.lr < 1e38, f"train.lr is {self.lr}; give a small number above 0.")
         require(self.clip is None or self.clip > 0, "train.clip must be above 0, or null.")
         require(
@@ -94,12 +82,15 @@ class TrainConfig(ConfigWithInputs):
             "train.save_every follows one training. Set train.attempts=1.",
         )
 
-    def inputs(self) -> list[Any]:
-        chosen = [getattr(self, name) for name in _BUILT_IN]
-        # A logger's keys name the places that it writes to.
-        loggers = [Target(each.path, {}) for each in self.logger.values()]
+    @property
+    def targets(self) -> list[Target]:
+        """Every class or function that it names."""
+        chosen = (getattr(self, name) for name in _BUILT_IN)
         own = [each for each in chosen if isinstance(each, Target)]
-        return [self.init, *own, *self.callbacks.values(), *loggers]
+        return [*own, *self.callbacks.values(), *self.logger.values()]
+
+    def inputs(self) -> list[Input]:
+        return [self.init, *self.targets]
 
     def keys(self) -> dict[str, Any]:
         """As the group `train` would have them."""
@@ -116,10 +107,9 @@ class TrainConfig(ConfigWithInputs):
         return replace(self, augment=not are_the_users) if self.augment is None else self
 
     @property
-    def uses_hooks(self) -> bool:
-        """Whether something of the user's needs Lightning to run each step."""
-        has_own = isinstance(self.optimizer, Target) or isinstance(self.schedule, Target)
-        return has_own or bool(self.callbacks or self.logger)
+    def has_plugins(self) -> bool:
+        """Whether something may follow the logged metrics."""
+        return isinstance(self.schedule, Target) or bool(self.callbacks or self.logger)
 
     @property
     def output(self) -> str:

@@ -1,14 +1,16 @@
-"""Training batches, drawn from a generator that depends on the seed and the epoch alone."""
+"""The LightningDataModule. An epoch's batches depend on the seed and the epoch alone."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from lightning.pytorch import LightningDataModule
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 from pipeline.dataset.labels import Labels
 from pipeline.game.boards import Boards, Mask
@@ -17,8 +19,8 @@ from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 from pipeline.training.config import TrainConfig
 
-_ROWS_PER_GROUP = 1 << 15
-_STEPS_PER_GROUP = 500
+_CHUNK = 1 << 15
+_CURVE_ROWS = 2048  # that a curve is measured on, so that curves cost little on large games
 _STREAM = 2  # keeps these draws apart from others that use the same seed
 
 
@@ -35,20 +37,6 @@ class Examples:
     def of(cls, boards: Boards, labels: Labels, weights: NDArray[np.float64]) -> "Examples":
         return cls(boards, labels.probabilities, weights, labels.move_values)
 
-    def targets(self, config: TrainConfig) -> NDArray[Any]:
-        """(n, cells): the labels, or the moves' values for the loss of that name."""
-        targets = self.move_values if config.loss == "move_values" else self.labels
-        assert targets is not None
-        return targets
-
-    def decisive(self, game: Game) -> Mask:
-        """(n,): whether some legal move is not a top move of the label."""
-        found = np.empty(len(self), dtype=bool)
-        for rows in chunks(len(self), _ROWS_PER_GROUP):
-            top = top_moves(game, self.boards[rows], self.labels[rows])
-            found[rows] = (top != game.legal_moves(self.boards[rows])).any(axis=1)
-        return found
-
     def __len__(self) -> int:
         return len(self.boards)
 
@@ -61,16 +49,13 @@ class Examples:
         count = min(len(self), most)
         return self.take(np.arange(count) * len(self) // count)
 
-    def arrays_per_cell(self, config: TrainConfig) -> list[NDArray[Any]]:
-        """The boards, the targets and the moves' values."""
-        known = self.move_values
-        return [self.boards, self.targets(config), 0 * self.boards if known is None else known]
-
-    def in_order(self, game: Game, config: TrainConfig) -> list["Batch"]:
-        """Every row once, equally weighted, in large batches for evaluation."""
-        arrays = self.arrays_per_cell(config)
-        parts = ([array[rows] for array in arrays] for rows in chunks(len(self), _ROWS_PER_GROUP))
-        return [Batch.of(game, part, np.ones(len(part[0])) / len(part[0])) for part in parts]
+    def decisive(self, game: Game) -> Mask:
+        """(n,): whether some legal move is not a top move of the label."""
+        found = np.empty(len(self), dtype=bool)
+        for rows in chunks(len(self), _CHUNK):
+            top = top_moves(game, self.boards[rows], self.labels[rows])
+            found[rows] = (top != game.legal_moves(self.boards[rows])).any(axis=1)
+        return found
 
 
 class Batch(NamedTuple):
@@ -78,60 +63,83 @@ class Batch(NamedTuple):
 
     boards: Tensor
     illegal: Tensor  # the cells that cannot be played
-    targets: Tensor  # see `Examples.targets`
+    targets: Tensor  # the labels, or the moves' values for the loss of that name
     move_values: Tensor  # zeros if they are not known
     loss_weights: Tensor  # (batch,), which sum to 1
-
-    @classmethod
-    def of(cls, game: Game, per_cell: list[NDArray[Any]], weights: NDArray[Any]) -> "Batch":
-        """`per_cell` is as from `Examples.arrays_per_cell`."""
-        boards, *rest = (torch.from_numpy(a.astype(np.float32)) for a in (*per_cell, weights))
-        return cls(boards, torch.from_numpy(~game.legal_moves(per_cell[0])), *rest)
 
     def chunk(self, count: int) -> list["Batch"]:
         return [Batch(*part) for part in zip(*(each.chunk(count) for each in self), strict=True)]
 
 
-class BatchGroup(NamedTuple):
-    """Consecutive batches, which Lightning moves to the device together."""
+@dataclass
+class Batches(Dataset[Batch]):
+    """A dataset whose items are whole batches: collating rows would take longer than a step."""
 
-    stacked: Batch  # each tensor has one more dimension in front, for the step
+    game: Game
+    examples: Examples
+    loss: object
+    rows: Sequence[NDArray[np.intp]] | NDArray[np.intp]  # like the next two, an array per batch
+    weights: Sequence[NDArray[np.float64]] | NDArray[np.float64]
+    symmetries: NDArray[np.int64] | None = None  # for each row, its rotation or reflection
 
-    @property
-    def batches(self) -> list[Batch]:
-        return [Batch(*tensors) for tensors in zip(*self.stacked, strict=True)]
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, step: int) -> Batch:
+        index: Any = self.rows[step]
+        if self.symmetries is not None:
+            index = index[:, None], self.game.symmetries[self.symmetries[step]]
+        boards, known = self.examples.boards[index], self.examples.move_values
+        values = np.zeros_like(boards) if known is None else known[index]
+        targets = values if self.loss == "move_values" else self.examples.labels[index]
+        arrays = (boards, targets, values, self.weights[step])
+        inputs, *rest = (torch.from_numpy(each.astype(np.float32)) for each in arrays)
+        return Batch(inputs, torch.from_numpy(~self.game.legal_moves(boards)), *rest)
 
 
-class Batches:
-    """One epoch of batches. It stands in for a DataLoader, which would double a small net's step
-    time. Under DDP every rank draws the same batches and keeps its own rows of each."""
+class PolicyDataModule(LightningDataModule):
+    """The Trainer asks for a new training loader in every epoch."""
 
-    def __init__(self, game: Game, examples: Examples, config: TrainConfig, seed: int) -> None:
+    def __init__(
+        self,
+        game: Game,
+        examples: Examples,
+        validation: Examples | None,
+        config: TrainConfig,
+        seed: int,
+    ) -> None:
+        super().__init__()
         self.game, self.examples, self.config, self.seed = game, examples, config, seed
         self.batch_size = min(config.batch_size, len(examples))
         self.steps = config.steps_per_epoch or ceil(len(examples) / self.batch_size)
-        self.steps_per_group = min(max(_ROWS_PER_GROUP // self.batch_size, 1), _STEPS_PER_GROUP)
-        self.total_steps = self.steps * config.epochs
-        self.arrays_per_cell = examples.arrays_per_cell(config)
-        self.epoch, self.rank, self.world_size = 0, 0, 1
+        self.measured = [examples.subsample(_CURVE_ROWS)]
+        if validation:  # all of it, if it may choose the net
+            is_sample = not config.has_plugins
+            self.measured.append(validation.subsample(_CURVE_ROWS) if is_sample else validation)
 
-    def __len__(self) -> int:
-        return ceil(self.steps / self.steps_per_group)
+    def train_dataloader(self) -> DataLoader[Batch]:
+        assert self.trainer
+        rank, world_size = self.trainer.global_rank, self.trainer.world_size
+        return _loader(self.batches(self.trainer.current_epoch, rank, world_size))
 
-    def __iter__(self) -> Iterator[BatchGroup]:
-        # Read when the first group is asked for: Lightning makes the iterator before the epoch.
-        epoch = self.epoch
+    def val_dataloader(self) -> list[DataLoader[Batch]]:
+        """A sample of the training rows, and then any validation rows."""
+        return [_loader(self._in_order(examples)) for examples in self.measured]
+
+    def batches(self, epoch: int, rank: int = 0, world_size: int = 1) -> Batches:
+        """Under DDP every rank draws the same batches, and keeps its own rows of each."""
         rng = np.random.default_rng([self.seed, _STREAM, epoch])
-        rows, row_weights = self._sample(rng)
-        symmetries = rng.integers(len(self.game.symmetries), size=rows.shape)
-        for steps in chunks(self.steps, self.steps_per_group):
-            part = np.s_[steps, self.rank :: self.world_size]
-            arrays = [array[rows[part]] for array in self.arrays_per_cell]
-            if self.config.augment is not False:  # a random rotation or reflection of each row
-                order = self.game.symmetries[symmetries[part]]
-                arrays = [np.take_along_axis(array, order, axis=2) for array in arrays]
-            weights = row_weights[part] * self.world_size  # DDP averages over the ranks
-            yield BatchGroup(Batch.of(self.game, arrays, weights))
+        rows, weights = self._sample(rng)
+        own = np.s_[:, rank::world_size]
+        symmetries = rng.integers(len(self.game.symmetries), size=rows.shape)[own]
+        return Batches(
+            self.game,
+            self.examples,
+            self.config.loss,
+            rows[own],
+            weights[own] * world_size,  # DDP averages over the ranks
+            None if self.config.augment is False else symmetries,
+        )
 
     def _sample(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The epoch's rows and their weights in the loss, both (steps, batch)."""
@@ -149,16 +157,12 @@ class Batches:
         used = np.arange(rows.size).reshape(shape) < draws
         return rows, used / used.sum(axis=1, keepdims=True)
 
+    def _in_order(self, examples: Examples) -> Batches:
+        rows = np.array_split(np.arange(len(examples)), ceil(len(examples) / _CURVE_ROWS))
+        weights = [np.full(len(each), 1 / len(each)) for each in rows]
+        return Batches(self.game, examples, self.config.loss, rows, weights)
 
-@dataclass
-class SingleBatches:
-    """The same batches, one at a time."""
 
-    groups: Batches
-
-    def __len__(self) -> int:
-        return self.groups.steps
-
-    def __iter__(self) -> Iterator[Batch]:
-        for group in self.groups:
-            yield from group.batches
+def _loader(batches: Batches) -> DataLoader[Batch]:
+    # Without a generator of its own, a loader draws from the one that dropout uses.
+    return DataLoader(batches, batch_size=None, generator=torch.Generator())

@@ -1,7 +1,10 @@
 """Train one net on examples. The result depends on the arguments alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +14,41 @@ from lightning.pytorch.callbacks import ProgressBar as LightningsBar
 from lightning.pytorch.loggers import Logger
 
 from pipeline.errors import InputError, RunError, is_out_of_memory, require
+from pipeline.game.provenance import UNKNOWN_METRIC
 from pipeline.game.rules import Game
+from pipeline.game.values import is_right
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
+from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_defaults
+from pipeline.runtime.process import NO_CALLS_HOME, environment
 from pipeline.runtime.progress import note
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import describe
 from pipeline.training.callbacks import (
+    CURVES,
     CertifyNet,
-    EpochListener,
     LearningCurves,
     ProgressBar,
     ReportEpoch,
     Reseed,
+    SaveSnapshots,
 )
+from pipeline.training.checkpoints import ResumeCheckpoint, restore_best
+from pipeline.training.checks import checked_monitors, require_values
 from pipeline.training.config import TrainConfig
-from pipeline.training.data import Batches, Examples
-from pipeline.training.dry_run import checked_monitors, require_values
-from pipeline.training.metrics import count_errors
-from pipeline.training.module import GroupedPolicyModule, PolicyModule
-from pipeline.training.plugins import ListeningLogger, StepListener, make_callbacks, make_loggers
-from pipeline.training.resume import Resume, ResumeFile
-from pipeline.training.selection import BestCheckpoint
-from pipeline.training.snapshots import SaveSnapshots, Snapshots
-from pipeline.training.trainer import run_trainer, with_supported_precision
-from pipeline.training.workers import worker_threads
+from pipeline.training.data import Examples, PolicyDataModule
+from pipeline.training.devices import with_supported_precision
+from pipeline.training.module import PolicyModule, disagrees
+from pipeline.training.plugins import (
+    ListeningLogger,
+    MetricListener,
+    is_users,
+    make_callbacks,
+    make_loggers,
+)
+from pipeline.training.trainer import make_trainer, running
 
 _DIVERGED_LOSS = 20  # with a built-in loss, guessing costs at most about 4
 _MOST_ROWS_WITHOUT_RESTARTS = 50_000  # the count of errors is then only logged
@@ -48,13 +59,13 @@ class Monitoring:
     """What is measured and saved during training. Only a user's callback can act on it."""
 
     validation: Examples | None = None
-    on_epoch: EpochListener | None = None
-    resume: ResumeFile | None = None
+    on_epoch: MetricListener | None = None
+    resume: Path | None = None  # a checkpoint, named by all that decides the weights
     certify: bool = False  # after every epoch
-    on_step: StepListener | None = None  # for what the user's callbacks log
+    on_step: MetricListener | None = None  # for what the user's callbacks log
     parameters: Mapping[str, Any] = field(default_factory=dict)  # for the user's loggers
     folder: Path | None = None  # Lightning's `default_root_dir`
-    snapshots: Snapshots | None = None
+    on_snapshot: Callable[[tuple[str, ...], Net, int], None] | None = None  # as in a `FitResult`
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,7 @@ class FitResult:
 
 
 @torch_defaults()
+@environment(NO_CALLS_HOME)  # afterwards it also undoes what Lightning's `MLFlowLogger` sets there
 def fit(
     game: Game,
     architecture: Architecture,
@@ -76,37 +88,49 @@ def fit(
     init: Net | None = None,
 ) -> FitResult:
     """Train a new net, from seeded weights or from a copy of those of `init`."""
-    net = replace(build_net(game, architecture, init.seed if init else seed), output=config.output)
-    if init:
-        net.module.load_state_dict(init.module.state_dict())
-    for layer in net.module.modules():
-        if isinstance(layer, ChannelDropout):
-            layer.p = config.dropout
-    batches = _batches(net, examples, with_supported_precision(config), seed)
-    validation = monitoring.validation
-    monitored = checked_monitors(config, bool(validation), monitoring.certify, batches.total_steps)
-    with seeded(seed), worker_threads(config) as workers:
-        module = (
-            PolicyModule(net, batches, validation, workers)
-            if config.uses_hooks
-            else GroupedPolicyModule(net, batches, workers)
-        )
-        certifier = CertifyNet(net) if monitoring.certify else None
-        curves, own = LearningCurves(module, validation, certifier), make_callbacks(config)
-        best = BestCheckpoint(own, monitoring.resume.fingerprint if monitoring.resume else "")
-        callbacks = _callbacks(curves, [*own, best], monitoring, monitored)
-        _run(module, callbacks, _loggers(config, monitoring), monitoring.folder)
+    net = starting_net(game, architecture, config, seed, init)
+    data = _data(net, examples, monitoring.validation, with_supported_precision(config), seed)
+    monitored = checked_monitors(config, bool(monitoring.validation), monitoring.certify)
+    with seeded(seed), _reporting_failures(net, config), running(config):
+        module = PolicyModule(net, data, str(monitoring.resume))
+        certifiers = [CertifyNet(net)] if monitoring.certify else []
+        curves, own = LearningCurves(config.epochs), make_callbacks(config)
+        # Each reads what those before it have logged. Lightning moves `Checkpoint`s to the end.
+        callbacks: list[Callback] = [Reseed(seed), *certifiers, curves, *own]
+        if monitoring.on_snapshot and config.save_every:
+            save = partial(monitoring.on_snapshot, monitored)
+            callbacks.append(SaveSnapshots(net, save, config.save_every))
+        checkpoint = None
+        if monitoring.resume:
+            callbacks.append(resume := ResumeCheckpoint(monitoring.resume))
+            checkpoint = resume.prepare(own, config.epochs)
+        if monitoring.on_epoch:
+            callbacks.append(ReportEpoch(monitoring.on_epoch, curves))
+        if not any(isinstance(each, LightningsBar) for each in own):
+            callbacks.append(ProgressBar(architecture.name, config.epochs, data.steps))
 
-    epochs = len(curves.losses)
-    if _has_diverged(curves):
-        raise RunError(
-            f"The loss diverged by epoch {epochs}, so no net was saved. Lower train.lr (now "
-            f"{config.lr:g}) or set train.clip=1."
-        )
-    epoch = best.restore(module) or (epochs if monitored or epochs < config.epochs else None)
+        trainer = make_trainer(data, callbacks, _loggers(config, monitoring), monitoring.folder)
+        trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
+
+        epochs, last = len(curves.rows), trainer.callback_metrics
+        _require_convergence(curves, last, config)
+        has_stopped, has_other_weights = epochs < config.epochs, False
+        if own:  # they may have left other weights than the last epoch's, as averaging does
+            validator = make_trainer(data, [*certifiers], devices=1)
+            validator.validate(module, data, verbose=False)
+            final = {name: float(value) for name, value in validator.callback_metrics.items()}
+            curves.record(epochs, final)
+            losses = final["train_sample_loss"], float(last["train_sample_loss"])
+            has_other_weights = not isclose(*losses, rel_tol=1e-4)
+        if _may_have_chosen(own, has_stopped, has_other_weights):
+            monitored += (UNKNOWN_METRIC,)
+        epoch = restore_best(module, own, module.run)
+    if monitoring.on_epoch:
+        monitoring.on_epoch(epochs, curves.rows[-1])
     net.module.cpu().eval()
-    rows = [{"epoch": n, **curves.row(n)} for n in range(1, epochs + 1)]
-    return FitResult(net, rows, monitored, epoch)
+    return FitResult(
+        net, curves.rows, monitored, epoch or (epochs if monitored or has_stopped else None)
+    )
 
 
 def fit_with_restarts(
@@ -127,7 +151,7 @@ def fit_with_restarts(
     for attempt in range(config.attempts):
         own_seed = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
         result = fit(game, architecture, examples, config, own_seed, monitoring_of(attempt), init)
-        count = count_errors(result.net, checked)
+        count = _count_errors(result.net, checked)
         if not errors or count < min(errors):
             best = result
         errors.append(count)
@@ -139,7 +163,22 @@ def fit_with_restarts(
     return best, errors
 
 
-def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Batches:
+def starting_net(
+    game: Game, architecture: Architecture, config: TrainConfig, seed: int, init: Net | None = None
+) -> Net:
+    """With the weights that `init` has for it, and seeded ones for any others."""
+    net = replace(build_net(game, architecture, init.seed if init else seed), output=config.output)
+    if init:
+        net.module.load_state_dict(init.module.state_dict(), strict=False)
+    for layer in net.module.modules():
+        if isinstance(layer, ChannelDropout):
+            layer.p = config.dropout
+    return net
+
+
+def _data(
+    net: Net, examples: Examples, validation: Examples | None, config: TrainConfig, seed: int
+) -> PolicyDataModule:
     require_values(net, config, examples.move_values is not None)
     if net.symmetric:  # an equivariant net gains nothing from augmentation
         config = replace(config, augment=False)
@@ -150,64 +189,64 @@ def _batches(net: Net, examples: Examples, config: TrainConfig, seed: int) -> Ba
     elif config.decisive != 1:
         factors = np.where(examples.decisive(net.game), config.decisive, 1)
         examples = replace(examples, weights=examples.weights * factors)
-    batches = Batches(net.game, examples, config, seed)
+    data = PolicyDataModule(net.game, examples, validation, config, seed)
     require(
-        batches.batch_size >= config.devices,
-        f"A batch of {batches.batch_size} cannot be shared by {config.devices} devices. "
+        data.batch_size >= config.devices,
+        f"A batch of {data.batch_size} cannot be shared by {config.devices} devices. "
         "Lower train.devices.",
     )
-    return batches
-
-
-def _callbacks(
-    curves: LearningCurves,
-    own: Sequence[Callback],
-    monitoring: Monitoring,
-    monitored: tuple[str, ...],
-) -> list[Callback]:
-    """Each reads what those before it have measured. Lightning moves `Checkpoint`s to the end."""
-    net, batches = curves.module.trained, curves.module.batches
-    callbacks = [Reseed(batches), *filter(None, [curves.certifier]), curves, *own]
-    if (snapshots := monitoring.snapshots) and (every := batches.config.save_every):
-        provenance = replace(snapshots.provenance, monitored=monitored)
-        callbacks.append(SaveSnapshots(net, replace(snapshots, provenance=provenance), every))
-    if monitoring.resume:
-        callbacks.append(Resume(monitoring.resume, curves))
-    if monitoring.on_epoch:
-        callbacks.append(ReportEpoch(monitoring.on_epoch, curves))
-    if not any(isinstance(each, LightningsBar) for each in own):
-        callbacks.append(ProgressBar(net.architecture.class_path or net.architecture.kind, batches))
-    return callbacks
+    return data
 
 
 def _loggers(config: TrainConfig, monitoring: Monitoring) -> list[Logger]:
     loggers = make_loggers(config)
     for logger in loggers:
         logger.log_hyperparams(dict(monitoring.parameters))
-    return [*loggers, ListeningLogger(monitoring.on_step)] if config.uses_hooks else []
+    if monitoring.on_step and config.has_plugins:
+        loggers.append(ListeningLogger(monitoring.on_step, (*CURVES, "train_sample_loss", "epoch")))
+    return loggers
 
 
-def _run(
-    module: PolicyModule, callbacks: list[Callback], loggers: list[Logger], folder: Path | None
-) -> None:
-    """Where the user's code takes part, its failure becomes one message."""
-    net, config = module.trained, module.config
-    is_ours = net.built_in and isinstance(config.loss, str) and not config.uses_hooks
+@contextmanager
+def _reporting_failures(net: Net, config: TrainConfig) -> Iterator[None]:
+    """Where the user's code or choice of classes takes part, a failure becomes one message."""
     try:
-        run_trainer(module, callbacks, loggers, folder)
+        yield
     except Exception as error:
+        is_ours = net.built_in and not config.targets
         if is_ours or isinstance(error, InputError | RunError) or is_out_of_memory(error):
             raise
-        name = net.architecture.class_path or f"the {net.architecture.kind}"
         raise RunError(
-            f"Training {name} failed with {describe(error)}. No net was saved."
+            f"Training {net.architecture.name} failed with {describe(error)}. No net was saved."
         ) from error
 
 
-def _has_diverged(curves: LearningCurves) -> bool:
+def _require_convergence(
+    curves: LearningCurves, last: Mapping[str, Any], config: TrainConfig
+) -> None:
     """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
-    untrained value head's error can be in the thousands. So the final policy loss counts too."""
-    if curves.has_diverged or not isinstance(curves.module.config.loss, str):
-        return curves.has_diverged  # a user's loss has a scale of its own
-    is_large = min(curves.losses[-1:], default=0) >= _DIVERGED_LOSS
-    return is_large and not curves.measure("train")["loss"] < _DIVERGED_LOSS
+    untrained value head's error can be in the thousands. A user's loss has a scale of its own."""
+    is_large = not (
+        last["train_loss"] < _DIVERGED_LOSS or last["train_sample_loss"] < _DIVERGED_LOSS
+    )
+    if not curves.is_finite or (is_large and isinstance(config.loss, str)):
+        raise RunError(
+            f"The loss diverged by epoch {len(curves.rows)}, so no net was saved. Lower train.lr "
+            f"(now {config.lr:g}) or set train.clip=1."
+        )
+
+
+def _may_have_chosen(own: Sequence[Callback], has_stopped: bool, has_other_weights: bool) -> bool:
+    """Whether a user's callback that names no `monitor` may have chosen the net, by any metric."""
+    has_reason = any(getattr(each, "stopped_epoch", 0) for each in own)  # as `EarlyStopping` has
+    is_silent = any(is_users(each) and not getattr(each, "monitor", None) for each in own)
+    return is_silent and (has_other_weights or (has_stopped and not has_reason))
+
+
+def _count_errors(net: Net, examples: Examples) -> int:
+    """Rows where some top move of the net is not a top move of the label, or its value is wrong."""
+    scores, values = NetPolicy(net).predict(examples.boards)
+    wrong = disagrees(net.game, examples.boards, scores, examples.labels)
+    if values is not None and examples.move_values is not None:
+        wrong |= ~is_right(values, examples.move_values.max(axis=1))
+    return int(wrong.sum())

@@ -1,8 +1,11 @@
 """Learning-rate schedules: those of `conf/train/`, or one of torch's."""
 
 import math
+from collections.abc import Sequence
+from inspect import signature
 from typing import NamedTuple
 
+from lightning.pytorch.callbacks import Callback, GradientAccumulationScheduler
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
@@ -10,8 +13,10 @@ from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLR
 from pipeline.errors import require, require_choice
 from pipeline.runtime.usercode import Target
 from pipeline.training.config import TrainConfig
+from pipeline.training.plugins import options_with_mode
 
 _WARM_UP = 0.1  # of the steps
+_STEP_COUNTS = ("total_steps", "num_training_steps")  # as torch and Hugging Face name it
 
 
 class Schedule(NamedTuple):
@@ -20,10 +25,19 @@ class Schedule(NamedTuple):
     monitor: str | None = None  # the metric that a `ReduceLROnPlateau` follows
 
 
+def optimizer_steps(batches: int, epochs: int, callbacks: Sequence[Callback]) -> int:
+    """Lightning's `estimated_stepping_batches` does not know a `GradientAccumulationScheduler`."""
+    for each in callbacks:
+        if isinstance(each, GradientAccumulationScheduler):
+            factors = map(each.get_accumulate_grad_batches, range(epochs))
+            return sum(math.ceil(batches / factor) for factor in factors)
+    return batches * epochs
+
+
 def make_schedule(optimizer: Optimizer, config: TrainConfig, total_steps: int) -> Schedule:
     if isinstance(config.schedule, str):
         return Schedule(BuiltInScheduler(optimizer, config.schedule, total_steps))
-    return _users_schedule(optimizer, config.schedule, total_steps)
+    return _users_schedule(optimizer, config.schedule, total_steps, config.epochs)
 
 
 class BuiltInScheduler(LRScheduler):
@@ -43,23 +57,28 @@ class BuiltInScheduler(LRScheduler):
         return [lr * (1 + cosine) / 2 for lr in self.base_lrs]
 
 
-def _users_schedule(optimizer: Optimizer, target: Target, total_steps: int) -> Schedule:
+def _users_schedule(
+    optimizer: Optimizer, target: Target, total_steps: int, epochs: int
+) -> Schedule:
     """`interval` and `monitor` are Lightning's keys, and the others are the scheduler's own."""
-    make, options = target.resolve(), dict(target.options)
-    interval, monitor = options.pop("interval", None), options.pop("monitor", None)
-    if make is OneCycleLR and "epochs" not in options:
-        options.setdefault("total_steps", total_steps)
+    make, options = target.resolve(), options_with_mode(target)
+    accepted = signature(make).parameters
+    monitor = options.pop("monitor", None)
+    counts_steps = make is CyclicLR or any(key in accepted for key in _STEP_COUNTS)
+    interval = options.pop("interval", None) or ("step" if counts_steps else "epoch")
+    require_choice("train.schedule.interval", str(interval), ("epoch", "step"))
+    length = total_steps if interval == "step" else epochs
+    if not (make is OneCycleLR and "epochs" in options):
+        options = {key: length for key in (*_STEP_COUNTS, "T_max") if key in accepted} | options
     scheduler = make(optimizer, **options)
     require(
         isinstance(scheduler, LRScheduler),
         f"{target.path} gives {type(scheduler).__name__}. Name a torch LRScheduler.",
     )
-    interval = interval or ("step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch")
-    require_choice("train.schedule.interval", str(interval), ("epoch", "step"))
-    if isinstance(scheduler, OneCycleLR) and interval == "step":
+    if isinstance(scheduler, OneCycleLR):
         require(
-            scheduler.total_steps >= total_steps,
-            f"{target.path} ends after {scheduler.total_steps:,} of the {total_steps:,} steps. "
+            scheduler.total_steps >= length,
+            f"{target.path} ends after {scheduler.total_steps:,} of the {length:,} steps. "
             "Leave its length out, and it is filled in.",
         )
     if isinstance(scheduler, ReduceLROnPlateau):

@@ -1,4 +1,4 @@
-"""Running Lightning's Trainer: the devices, DDP, and restoring the global state that it changes."""
+"""Lightning's Trainer: its settings, DDP, and restoring the global state that it changes."""
 
 import logging
 import multiprocessing
@@ -6,12 +6,11 @@ import signal
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import psutil
 import torch
@@ -23,104 +22,66 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
-from pipeline.errors import RunError, require
+from pipeline.errors import RunError
 from pipeline.nets.torch_state import torch_threads, without_denormals
 from pipeline.runtime.process import environment, quiet
-from pipeline.runtime.progress import note
-from pipeline.runtime.usercode import describe, local_imports
+from pipeline.runtime.usercode import local_imports
 from pipeline.training.config import TrainConfig
-from pipeline.training.module import PolicyModule
+from pipeline.training.data import PolicyDataModule
+from pipeline.training.devices import uses_gpu
 
 _STEPS_PER_LOG = 50  # Lightning's default
 _QUIET_RANKS = {"PYTHONWARNINGS": "ignore", "TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 
-def uses_gpu(config: TrainConfig) -> bool:
-    """Whether training will be on a GPU. Refuses more devices than there are."""
-    gpus = 0 if config.accelerator == "cpu" else _usable_gpus()
-    require(
-        gpus > 0 or config.accelerator != "gpu",
-        "No GPU that this build of torch can use was found. Use train.accelerator=auto.",
-    )
-    require(
-        not 0 < gpus < config.devices,
-        f"train.devices is {config.devices}, more than the {gpus} GPUs here. Lower it.",
-    )
-    return gpus > 0
-
-
-def may_have_touched_cuda(config: TrainConfig) -> bool:
-    """A forked process could then not start Lightning, even if the GPU proved unusable."""
+def make_trainer(
+    data: PolicyDataModule,
+    callbacks: list[Callback],
+    loggers: Sequence[Logger] = (),
+    folder: Path | None = None,
+    **changes: Any,
+) -> Trainer:
+    """Callbacks may write to `folder`."""
+    config, on_gpu = data.config, uses_gpu(data.config)
+    devices = changes.pop("devices", config.devices)
     with quiet():
-        is_probed = config.accelerator != "cpu" and torch.cuda.is_available()
-    return is_probed or torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+        return Trainer(
+            accelerator="cuda" if on_gpu else "cpu",
+            devices=devices,
+            strategy=_SpawnedDDP() if devices > 1 else "auto",
+            plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
+            max_epochs=config.epochs,
+            gradient_clip_val=config.clip,
+            deterministic="warn" if on_gpu else None,
+            callbacks=callbacks,
+            logger=list(loggers) or False,
+            log_every_n_steps=min(_STEPS_PER_LOG, data.steps),
+            # Never the current folder: under Slurm, any hpc_ckpt_*.ckpt there is loaded.
+            default_root_dir=folder or Path(tempfile.gettempdir(), uuid4().hex),
+            enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+            enable_progress_bar=any(isinstance(each, ProgressBar) for each in callbacks),
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            inference_mode=False,
+            reload_dataloaders_every_n_epochs=1,
+            use_distributed_sampler=False,  # the data module shares out each batch
+            **changes,
+        )
 
 
-def with_supported_precision(config: TrainConfig) -> TrainConfig:
-    """In float32 where bfloat16 would be emulated, which is many times slower."""
-    if config.precision == "float32" or _has_bfloat16(uses_gpu(config)):
-        return config
-    note("torch finds no bfloat16 in this processor, so training is in float32.")
-    return replace(config, precision="float32")
-
-
-def _has_bfloat16(on_gpu: bool) -> bool:
-    if on_gpu:
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return any(found.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-
-
-@cache
-def _usable_gpus() -> int:
-    """torch lists a GPU as available even when its build has no kernels for one so old."""
-    with quiet():
-        if not torch.cuda.is_available():
-            return 0
-        try:
-            torch.ones(1, device="cuda").add(1).item()
-        except (RuntimeError, AssertionError) as error:
-            note(f"The GPU cannot be used, so training is on the CPU: {describe(error)}.")
-            return 0
-    return torch.cuda.device_count()
-
-
-def run_trainer(
-    module: PolicyModule, callbacks: list[Callback], loggers: list[Logger], folder: Path | None
-) -> None:
-    """Train for the epochs that are left. Callbacks may write to `folder`."""
-    config, on_gpu = module.config, uses_gpu(module.config)
+@contextmanager
+def running(config: TrainConfig) -> Iterator[None]:
+    """The state of the process in which a Trainer runs. Afterwards it is as it was."""
     with (
-        _spawning_ranks() if config.devices > 1 else environment({}),
+        _spawning_ranks() if config.devices > 1 else nullcontext(),
         local_imports(),
         torch_threads(config.threads),
         without_denormals(),
         _restoring_global_state(),
-        tempfile.TemporaryDirectory() as empty_folder,
+        _without_advice() if config.callbacks else quiet(),
     ):
-        with quiet():
-            trainer = Trainer(
-                accelerator="cuda" if on_gpu else "cpu",
-                devices=config.devices,
-                strategy=_SpawnedDDP() if config.devices > 1 else "auto",
-                plugins=[LightningEnvironment()],  # inside a Slurm job, do not take over its ranks
-                max_epochs=config.epochs,
-                deterministic="warn" if on_gpu else None,
-                callbacks=callbacks,
-                logger=loggers or False,
-                log_every_n_steps=min(_STEPS_PER_LOG, module.batches.steps),
-                # Never the current folder: under Slurm, any hpc_ckpt_*.ckpt there is loaded.
-                default_root_dir=folder or empty_folder,
-                enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
-                enable_progress_bar=any(isinstance(each, ProgressBar) for each in callbacks),
-                enable_model_summary=False,
-                num_sanity_val_steps=0,
-                limit_val_batches=None if module.validation else 0,
-                use_distributed_sampler=False,  # each rank validates on every row
-            )
         try:
-            with _without_advice() if config.callbacks else quiet():
-                trainer.fit(module)
+            yield
         except SystemExit as stop:
             # Lightning turns Ctrl-C and SIGTERM into an exit, the latter with status 0.
             cause = stop.__context__
@@ -166,7 +127,7 @@ class _SpawnedDDP(DDPStrategy):
 
     def __init__(self) -> None:
         # A value head that no loss reads gets no gradient, hence the search for such weights.
-        super().__init__(start_method="spawn", broadcast_buffers=False, find_unused_parameters=True)
+        super().__init__(start_method="spawn", find_unused_parameters=True)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The first thing that runs in a rank's own process, which then stays quiet for good."""

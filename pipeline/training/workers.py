@@ -4,30 +4,39 @@ A small net's operations are too short for torch's intra-op threads, and DDP's p
 copy of the data. The gradients are summed in a fixed order, so the result is deterministic.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Batch
 
 
-@contextmanager
-def worker_threads(config: TrainConfig) -> Iterator[Executor | None]:
+def threaded_loss(
+    loss_of: Callable[[Batch], Tensor], batch: Batch, net: nn.Module, config: TrainConfig
+) -> Tensor:
+    pool, parts = _pool(config.workers, config.threads), batch.chunk(config.workers)
+    parameters = [each for each in net.parameters() if each.requires_grad]
+    loss: Tensor = _ThreadedLoss.apply(pool, loss_of, parts, *parameters)  # type: ignore[no-untyped-call]
+    return loss
+
+
+@cache
+def _pool(workers: int, threads: int) -> Executor:
+    """Not kept in the LightningModule, which weight averaging copies."""
+
     def init_thread() -> None:
-        torch.set_num_threads(config.threads)
+        torch.set_num_threads(threads)
         torch.set_flush_denormal(True)
 
-    with ThreadPoolExecutor(config.workers, initializer=init_thread) as pool:
-        yield pool if config.workers > 1 else None
+    return ThreadPoolExecutor(workers, initializer=init_thread)
 
 
-class ThreadedLoss(torch.autograd.Function):
+class _ThreadedLoss(torch.autograd.Function):
     """A loss that is a sum over rows. Each thread differentiates its own rows at once, and
     `backward` hands on the sum of their gradients."""
 

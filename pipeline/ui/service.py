@@ -25,6 +25,7 @@ from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.players.spec import moves_first
 from pipeline.reading.legality import held_lines, judge, play_move
 from pipeline.reporting.text import blame, ends_in_a_loss, explain, verdict
+from pipeline.runtime.validation import build
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
 from pipeline.ui.requests import (
@@ -185,7 +186,7 @@ class GameService:
         return player
 
     def _searcher(self, choices: SearchChoices) -> MctsPolicy:
-        options = MctsOptions(**choices.model_dump(exclude={"start"}))
+        options = build(MctsOptions, choices.model_dump(exclude={"start"}))
         return MctsPolicy(self.game, options, {s.cell: s.score for s in choices.start}, seed=None)
 
     def _train_learner(self, lines: Sequence[Line]) -> tuple[LogisticLearner, int]:

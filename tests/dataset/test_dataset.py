@@ -70,10 +70,14 @@ def test_no_class_crosses_parts_and_balancing_is_even(dataset, fraction, quota, 
         positions, split_config(train_fraction=fraction, quota=quota, weights=weights), seed
     )
     assert len(set(zip(positions.classes, split.parts, strict=True))) == 627
-    taken = np.array(describe_split(positions, split)["train"]["classes_by_length"])
-    assert taken.sum() == round(fraction * 627)
+    taken, left, tested = (
+        np.array(describe_split(positions, split)[part]["classes_by_length"])
+        for part in ("train", "validation", "test")
+    )
+    assert (taken + left + tested).tolist() == [1, 3, 12, 38, 108, 153, 183, 95, 34]
+    assert taken.sum() == min(round(fraction * 627), 627 - 8 * tested.any())
     if quota:
-        spare = taken < [1, 3, 12, 38, 108, 153, 183, 95, 34]
+        spare = left > 0
         assert (taken[spare] >= taken.max() - 1).all()
     if weights:
         per_length = np.bincount(positions.lengths, split.sampling, 9)[taken > 0]

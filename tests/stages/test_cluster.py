@@ -122,7 +122,7 @@ def test_ddp_shards_each_batch_and_gives_one_run_and_one_net(ttt, tmp_path):
 def test_sigterm_ends_every_rank_and_the_resumed_run_ends_on_the_same_weights():
     arguments = ["run", "model=mlp", "train.devices=2", "train.epochs=8", *QUIET]
     with psutil.Popen([*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
-        wait_for(job, "checkpoints/resume/*.state")
+        wait_for(job, "checkpoints/resume/*.ckpt")
         ranks = job.children(recursive=True)
         job.send_signal(signal.SIGTERM)
         assert (job.communicate()[1], job.returncode) == (b"ttt: Interrupted.\n", 143)

@@ -21,7 +21,6 @@ HUBS = ("config.settings", "config.resolve", "config.checks", "stages.checks", "
 # Imports that only other settings reach. `--dvc` then asks for their folders.
 NOT_BY_DEFAULT = [
     ("commands.stage", "sweeps.sweep"),
-    ("dataset.split", "reading.board_files"),
     ("dataset.labellers", "players.spec"),
     ("config.checks", "config.initial_net"),
     ("stages.train", "config.initial_net"),
@@ -83,6 +82,18 @@ def test_the_slow_stages_depend_on_no_code():
     assert [name for name, stage in stages("experiments/dvc.yaml") if "deps" in stage] == []
 
 
+@pytest.mark.parametrize(("name", "stage"), list(stages("experiments/dvc.yaml")))
+def test_a_slow_stage_lists_the_configs_that_its_outputs_depend_on(name, stage):
+    listed = {REPO / path for entry in stage["params"] for path in entry}
+    for line in [stage["cmd"]] if isinstance(stage["cmd"], str) else stage["cmd"]:
+        if line.startswith("python"):
+            command, *keys = [word for word in line.split()[3:] if "$" not in word]
+            request = Request(keys, "teaching" if command == "teach" else "config")
+            unread = ("output", "evaluate", "split" if command == "teach" else "teach")
+            files = request.configs.files(request.first_job)
+            assert {path for path in files if path.parent.name not in unread} <= listed
+
+
 def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     for importer, imported in NOT_BY_DEFAULT:
@@ -124,11 +135,9 @@ def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, m
     edit("conf/model/custom.yaml", "???", "mine.Plain")
     for model, untracked in (("custom", "mine.py"), ("wide", "conf/model/mlp.yaml")):
         assert f"reads {untracked}," in ttt("train", "--dvc", f"model={model}", status=2).err
-    lazy = "def label(game, boards):\n    import helper\n"
-    write_files({"lazy.py": lazy, "helper.py": "", "moves.csv": ""})
-    edit("dvc.yaml", "      - ${path}\n", "      - ${path}\n      - lazy.py\n      - mine.py\n")
+    write_files({"moves.csv": ""})
+    edit("dvc.yaml", "      - ${path}\n", "      - ${path}\n      - mine.py\n")
     for keys, untracked in (
-        (["labels=custom", "labels._target_=lazy.label"], "helper.py"),
         (["labels=custom", "labels._target_=mine.noise", "+labels.path=moves.csv"], "moves.csv"),
         (["labels=file", "labels.path=moves.csv"], "moves.csv"),
     ):
@@ -137,6 +146,9 @@ def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, m
     write_files({"boards/held.txt": "X........"})
     assert "reads pipeline/reading," in ttt("split", "--dvc", "split.exclude=boards", status=2).err
     ttt("enumerate", "--dvc")
+    edit("params.yaml", "labels:", "train: {epochs: 9}\nlabels:")
+    assert "No stage reads train" in ttt("enumerate", "--dvc", status=2).err
+    edit("params.yaml", "train: {epochs: 9}\n", "")
     edit("conf/config.yaml", "models:", "rate: 1\nmodels:")
     assert "an edit to rate" in ttt("enumerate", "--dvc", status=2).err
     edit("conf/config.yaml", "rate: 1\n", "")
@@ -152,7 +164,7 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
     everything = {"enumerate", "label", "split", "train@mlp", "evaluate"}
     output = project.shell("dvc repro")
     assert set(re.findall(r"Running stage '(.+)'", output)) == everything
-    assert "parameters  accuracy" not in output  # `make repro` prints the table, once
+    assert "parameters  optimal" not in output  # `make repro` prints the table, once
     assert project.stale() == set()
     assert "mlp.test_optimal" in project.shell("dvc metrics show")
 
@@ -169,6 +181,11 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
         assert project.stale() == stale, path
         edit(path, new, old)
 
+    added = ["dvc", "exp", "run", "-S", "+train.epochs=9"]
+    refused = subprocess.run(added, env=project.environment, capture_output=True, text=True)
+    assert refused.returncode and "No stage reads train" in refused.stderr
+    project.shell("git checkout params.yaml")
+
     sets = "-S conf/config.yaml:models=[mlp,logistic] -S conf/evaluate/default.yaml:report=false"
     assert {"train@logistic", "train@mlp"} & set(project.stages_run(f"dvc exp run {sets}")) == {
         "train@logistic"
@@ -177,9 +194,10 @@ def test_dvc_reruns_what_changed_and_nothing_else(tmp_path, dataset):
 
     project.shell("python -m pipeline run model=logistic")
     plots = yaml.safe_load(project.shell("dvc plots show --json"))["data"]
-    (accuracy,) = plots["Optimal moves by game length"]
+    (accuracy,) = plots["Accuracy by game length"]
     assert accuracy["content"]["encoding"]["color"]["field"] == "player"
     players = {point["player"] for point in accuracy["content"]["data"]["values"]}
+    assert {point["part"] for point in accuracy["content"]["data"]["values"]} == {"test"}
     assert players == {"logistic", "random", "win-or-block"}
 
     pairs = zip(

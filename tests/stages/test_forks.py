@@ -69,7 +69,7 @@ def test_no_training_outlives_the_command(number, monkeypatch):
     command = [*TTT, "run", "models=[logistic,mlp]", "train.epochs=9999"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
         for model in ("logistic", "mlp"):
-            wait_for(job, f"checkpoints/resume/{model}*.state")
+            wait_for(job, f"checkpoints/resume/{model}*.ckpt")
         trainings = job.children()
         job.send_signal(number)
         said = job.communicate(timeout=60)[1]  # which ends only once no process holds the pipe

@@ -83,12 +83,8 @@ def test_a_users_file_wins_over_ours_of_the_same_name():
         ("experiment=alone models=[line,wide]", "line wide"),
         ("models=[line] model=cnn", "cnn line"),
         ("models=[line,line_large] model.shared=true", "line line_large"),
-        ("model=line_large name_models_by=file", "line_large"),
-        # These names and keys are released.
-        ("model=line_large", "line"),
-        ("experiment=4x4", "line mlp cnn"),
-        ("model.kind=cnn", "cnn"),
-        ("model=line model.kind=mlp", "mlp"),
+        ("model=line_large", "line_large"),
+        ("experiment=4x4", "line_large mlp cnn"),
         ("models=cnn", "cnn"),
         ("models=[]", "mlp"),
         ("+split.exclude=null +train.workers=1 +model.value=false", "mlp"),  # keys that came later

@@ -37,8 +37,8 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
 
     report = (root / "reports/report.html").read_text()
     assert not re.search(r"<script|<link|src=|url\((?!#)", report)
-    assert report.count("<svg") == 10 and report.count("the move that lost</figcaption>") == 3
-    assert ran.stdout.count("parameters  accuracy") == 1 and "The best net is" in ran.stdout
+    assert report.count("<svg") == 7 and report.count("the move that lost</figcaption>") == 3
+    assert ran.stdout.count("parameters  optimal") == 1 and "The best net is" in ran.stdout
     for header in set(re.findall(r"<th title=[^>]*>([^<]*)", report)):
         assert re.search(rf"<dt>{re.escape(header)}:</dt> <dd>\w", report), header
 
@@ -193,7 +193,7 @@ def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
     with subprocess.Popen(
         [*TTT, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as job:
-        wait_for(job, "checkpoints/resume/*.state")
+        wait_for(job, "checkpoints/resume/*.ckpt")
         job.send_signal(number)
         assert (job.communicate()[1], job.returncode) == ("ttt: Interrupted.\n", 128 + number)
     assert not list(Path().rglob("*.safetensors")) and not Path("reports/metrics.json").exists()

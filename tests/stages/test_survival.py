@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import numba
 import psutil
 import pytest
 import torch
@@ -18,11 +17,10 @@ import torch
 from pipeline.api import Game, InputError
 from pipeline.game.boards import empty_board
 from pipeline.nets.file import load_net
-from pipeline.runtime import resources
 from pipeline.runtime.files import atomic, locked
-from pipeline.search.kernels import kernel, thread_count
+from pipeline.search.kernels import kernel
 from pipeline.search.mcts.uct import UctConfig, root_visits
-from pipeline.training import trainer
+from pipeline.training import devices, trainer
 from tests.support import FIXTURES, QUIET, TOY, TTT, child, read, train_config, write_files
 
 SMALL = ["game=2x3k3", "tracking=false", *TOY]
@@ -164,29 +162,17 @@ def test_a_damaged_kernel_is_rebuilt(damage, suffix):
         assert again(21) == 42 and sum(again.stats.cache_hits.values()) == hits
 
 
-def test_the_memory_limit_follows_the_jobs_own_cgroup_and_ulimit(monkeypatch, tmp_path):
-    write_files({"own": "0::/slurm/job/step\n", "slurm/job/memory.max": "600\n"})
-    write_files({"slurm/job/step/memory.max": "max\n"})
-    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
-    assert resources.memory_limit() == 300
-    write_files({"own": "4:memory:/job\n", "memory/job/memory.limit_in_bytes": "400\n"})
-    assert resources.memory_limit() == 200
-    monkeypatch.setattr(resource, "getrlimit", lambda kind: (100, 100))
-    assert resources.memory_limit() == 50
-
-
 def test_a_gpu_that_torch_cannot_use_leaves_training_on_the_cpu(monkeypatch, capsys):
     def no_kernel(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available")
 
-    monkeypatch.setattr(trainer, "_usable_gpus", trainer._usable_gpus.__wrapped__)
+    monkeypatch.setattr(devices, "_usable_gpus", devices._usable_gpus.__wrapped__)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert not trainer.uses_gpu(train_config()) and "on the CPU" in capsys.readouterr().err
+    assert not devices.uses_gpu(train_config()) and "on the CPU" in capsys.readouterr().err
     with pytest.raises(InputError, match="No GPU"):
-        trainer.uses_gpu(train_config(accelerator="gpu"))
+        devices.uses_gpu(train_config(accelerator="gpu"))
 
 
 def test_ddp_finds_the_loopback_interface_by_its_address(monkeypatch):
@@ -196,27 +182,9 @@ def test_ddp_finds_the_loopback_interface_by_its_address(monkeypatch):
     assert trainer.loopback_settings() == {"GLOO_SOCKET_IFNAME": "Loopback Pseudo-Interface 1"}
 
 
-def test_the_thread_count_follows_the_jobs_cpu_quota(monkeypatch, tmp_path):
-    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
-    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
-    version_1 = {"own": "3:cpu,cpuacct:/job\n", "cpu/job/cpu.cfs_period_us": "100000\n"}
-    for files, threads in [
-        ({"own": "0::/pod/box\n", "pod/box/cpu.max": "max 100000\n"}, 64),
-        ({"pod/cpu.max": "250000 100000\n"}, 3),
-        (version_1 | {"cpu/job/cpu.cfs_quota_us": "-1\n"}, 64),
-        ({"cpu/job/cpu.cfs_quota_us": "50000\n"}, 1),
-    ]:
-        write_files(files)
-        assert thread_count.__wrapped__() == threads
-    monkeypatch.setenv("NUMBA_NUM_THREADS", "64")
-    assert thread_count.__wrapped__() == 64
-
-
 def test_nets_are_not_forked_once_an_unusable_gpu_was_tried(ttt, monkeypatch):
     asked = []
-    monkeypatch.setattr(trainer, "_usable_gpus", lambda: 0)
+    monkeypatch.setattr(devices, "_usable_gpus", lambda: 0)
     monkeypatch.setattr("pipeline.stages.run.thread_count", lambda: 2)
     monkeypatch.setattr("pipeline.stages.run.run_in_parallel", lambda _, n: asked.append(n) or [])
     for has_gpu in (False, True):

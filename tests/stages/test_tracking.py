@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -141,6 +142,14 @@ def test_an_interruption_while_the_store_is_made_leaves_none(ttt, monkeypatch):
     assert not Path("mlflow.db").exists()
 
 
+def test_a_store_is_made_by_a_python_whose_sqlite_cannot_serialize(monkeypatch):
+    class Older(sqlite3.Connection):
+        serialize = None
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Older))
+    assert mlflow_store.open_store(Path())[1] == "1"
+
+
 def half_made():
     with sqlite3.connect("mlflow.db") as database:
         database.execute("CREATE TABLE experiments (experiment_id INTEGER)")
@@ -149,7 +158,7 @@ def half_made():
 @pytest.mark.parametrize(
     ("damage", "remedy"),
     [
-        (half_made, "holds no run, so delete"),
+        (half_made, "move it"),
         (lambda: Path("mlflow.db").write_text("x" * 999), "move it"),
     ],
 )
@@ -178,7 +187,7 @@ class Forbidding(http.server.BaseHTTPRequestHandler):
 
 @pytest.mark.parametrize(
     ("kind", "message"),
-    [("closed", "nothing listens"), ("silent", "does not answer"), ("forbidding", "status 403")],
+    [("closed", "Connection refused"), ("silent", "timed out"), ("forbidding", "403")],
 )
 def test_a_server_that_fails_is_noticed_before_any_work(kind, message, ttt, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), Forbidding) as server:

@@ -34,7 +34,7 @@ def test_full_passes_mend_what_the_samples_missed(ttt, monkeypatch):
     chances = api.load("checkpoints/taught-graph.safetensors").probabilities(as_boards(texts))
     for text, row in zip(texts, chances, strict=True):
         assert set(np.flatnonzero(row)) <= set(NAIVE.optimal(text))
-    assert not list(Path("checkpoints").rglob("*.state"))
+    assert not list(Path("checkpoints").rglob("*.ckpt"))
 
 
 def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):

@@ -9,11 +9,11 @@ import torch
 from pipeline import api
 from pipeline.api import Game
 from pipeline.nets.net import build_net
-from pipeline.training import trainer
+from pipeline.training import devices
 from pipeline.training.data import Examples
-from pipeline.training.fit import _batches, fit
+from pipeline.training.fit import _data, fit
 from pipeline.training.losses import outcome_loss
-from tests.support import built_in, make_dataset, train_config
+from tests.support import built_in, epoch_of, make_dataset, train_config
 
 GAME = Game.parse("4x4k4-gravity")
 LINE = built_in("line", 8, 2, shared=False, value=True, outcomes=True, message_scale=0.25)
@@ -39,10 +39,10 @@ def test_workers_take_the_steps_of_one_thread_and_repeat_exactly(examples):
 
 def test_bfloat16_only_rounds_and_is_dropped_where_it_is_slow(examples, monkeypatch, capsys):
     exact = trained(examples)
-    monkeypatch.setattr(trainer, "_has_bfloat16", lambda on_gpu: True)
+    monkeypatch.setattr(devices, "_has_bfloat16", lambda on_gpu: True)
     rounded = trained(examples, precision="bfloat16")
     assert rounded.dtype == torch.float32 and 0 < (rounded - exact).abs().max() < 0.02
-    monkeypatch.setattr(trainer, "_has_bfloat16", lambda on_gpu: False)
+    monkeypatch.setattr(devices, "_has_bfloat16", lambda on_gpu: False)
     assert torch.equal(trained(examples, precision="bfloat16"), exact)
     assert "no bfloat16" in capsys.readouterr().err
 
@@ -50,7 +50,9 @@ def test_bfloat16_only_rounds_and_is_dropped_where_it_is_slow(examples, monkeypa
 def test_decisive_rows_are_drawn_more_often(examples):
     def odds(times):
         settings = train_config(steps_per_epoch=100, decisive=times)
-        block = next(iter(_batches(build_net(GAME, LINE), examples, settings, 0))).stacked
+        block = epoch_of(
+            GAME, _data(build_net(GAME, LINE), examples, None, settings, 0).examples, settings
+        )
         best = block.move_values.amax(2, keepdim=True)
         share = ((block.move_values < best) & ~block.illegal).any(2).float().mean()
         return share / (1 - share)

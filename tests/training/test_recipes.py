@@ -1,6 +1,7 @@
 """The user's loss, optimiser, schedule, callbacks and loggers."""
 
 import csv
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,15 +9,16 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from mlflow import MlflowClient
 
 from pipeline import api
 from pipeline.config.compose import Request
 from pipeline.nets.file import read_metadata
 from pipeline.nets.net import build_net
-from pipeline.training.data import Batches, Examples, SingleBatches
+from pipeline.training.checkpoints import load_checkpoint
+from pipeline.training.data import Examples, PolicyDataModule
 from pipeline.training.fit import Monitoring, fit
 from pipeline.training.losses import LOSSES
-from pipeline.training.resume import ResumeFile
 from tests import users_callbacks
 from tests.support import ARCHITECTURES, QUIET, TOY, Planted, read, tracked_runs, write_files
 
@@ -25,6 +27,10 @@ SHORT = ["model=mlp", "train.epochs=4", "train.steps_per_epoch=6"]
 COUNTING = "callbacks.count._target_=tests.users_callbacks.Counting"
 SCHEDULES = "train.schedule._target_=torch.optim.lr_scheduler"
 LIGHTNINGS = "_target_=lightning.pytorch.callbacks"
+CALLBACK = "_target_:lightning.pytorch.callbacks"
+ACCUMULATION = f"callbacks.a={{{CALLBACK}.GradientAccumulationScheduler,scheduling:{{0:4}}}}"
+SWA = f"callbacks.a={{{CALLBACK}.StochasticWeightAveraging,swa_lrs:0.01}}"
+PRUNING = f"callbacks.a={{{CALLBACK}.ModelPruning,pruning_fn:l1_unstructured,amount:0.2}}"
 NET = Path("checkpoints/mlp.safetensors")
 
 
@@ -61,10 +67,9 @@ def flat(module):
         ["train.workers=2", "train.batch_size=32"],
     ],
 )
-def test_a_callback_sees_every_step_and_the_weights_stay_the_same(keys, train, monkeypatch):
-    monkeypatch.setattr("pipeline.training.data._STEPS_PER_GROUP", 4)
-    grouped, watched = train(config(*keys), CNN), train(config(*keys, COUNTING), CNN)
-    assert torch.equal(flat(grouped.net.module), flat(watched.net.module))
+def test_a_callback_sees_every_step_and_the_weights_stay_the_same(keys, train):
+    alone, watched = train(config(*keys), CNN), train(config(*keys, COUNTING), CNN)
+    assert torch.equal(flat(alone.net.module), flat(watched.net.module))
     seen = users_callbacks.SEEN
     assert (seen["batches"], seen["global_step"], seen["gradients"]) == (24, 24, 24)
     assert (seen["epochs"], seen["validations"]) == (4, 4)
@@ -77,9 +82,9 @@ def test_torchs_optimizer_and_schedule_train_as_in_a_plain_loop(train, parts):
     net = build_net(api.Game(), MLP, 1).module
     optimizer = torch.optim.Adam(net.parameters(), lr=0.02, eps=0.001)
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 2)
-    batches = Batches(api.Game(), parts[0], own, 1)
-    for batches.epoch in range(4):
-        for boards, illegal, labels, _, _ in SingleBatches(batches):
+    data = PolicyDataModule(api.Game(), parts[0], None, own, 1)
+    for epoch in range(4):
+        for boards, illegal, labels, _, _ in data.batches(epoch):
             optimizer.zero_grad()
             LOSSES["cross_entropy"](net(boards), illegal, labels).mean().backward()
             optimizer.step()
@@ -96,6 +101,75 @@ def test_one_cycle_spans_the_training_and_a_plateau_follows_validation(train):
     result = train(config(f"{SCHEDULES}.ReduceLROnPlateau", *never_better, COUNTING))
     assert rates[::6] == pytest.approx([0.01, 0.01, 0.001, 0.0001])
     assert result.monitored == ("val_loss",)
+
+
+def test_under_accumulation_the_schedule_runs_its_course_and_the_loss_is_whole(train):
+    still = ["train.lr=1e-9", "train.steps_per_epoch=18"]
+    accumulated = train(config(*still, ACCUMULATION, COUNTING))
+    rates = list(users_callbacks.RATES)
+    assert len(rates) == 4 * 5 and max(rates) > 0.99e-9 and rates[-1] < 1e-11
+    losses = [[row["train_loss"] for row in r.curves] for r in (accumulated, train(config(*still)))]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("keys", "last"),
+    [
+        (
+            [f"{SCHEDULES}.OneCycleLR", "train.schedule.max_lr=1", "train.schedule.interval=epoch"],
+            0,
+        ),
+        ([f"{SCHEDULES}.CosineAnnealingLR"], 0.005 * (1 + np.cos(np.pi * 3 / 4))),
+        (["train.schedule._target_=tests.users_callbacks.linear_decay"], 0.01 / 24),
+    ],
+)
+def test_a_schedule_is_told_how_often_it_will_step(keys, last, train):
+    train(config(*keys, COUNTING))
+    assert users_callbacks.RATES[-1] == pytest.approx(last, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ema", "swa", "pruned without resets"])
+def test_the_last_curve_and_snapshot_are_of_the_net_that_is_kept(name, ttt):
+    ttt("run", *SHORT, *QUIET, *RESUMED[name], "train.save_every=2")
+    *_, last = csv.DictReader(Path("reports/curves/mlp.csv").read_text().splitlines())
+    net = read("reports/evaluation.json")["nets"]["mlp"]
+    assert float(last["mistakes"]) == net["all"]["mistakes"] and net["held_out"]
+    assert float(last["exploitability"]) == pytest.approx(net["certificate"]["exploitability"])
+    snapshot = api.load("checkpoints/mlp-epochs/epoch-0004.safetensors")
+    assert name == "swa" or torch.equal(flat(snapshot.module), flat(api.load(NET).module))
+
+
+def test_under_ema_every_epochs_curve_is_of_the_averaged_net(ttt):
+    ttt("run", *SHORT, *QUIET, *RESUMED["ema"], "train.save_every=2")
+    rows = list(csv.DictReader(Path("reports/curves/mlp.csv").read_text().splitlines()))
+    found = api.certify("checkpoints/mlp-epochs/epoch-0002.safetensors")
+    assert float(rows[1]["mistakes"]) == found.mistakes
+
+
+@pytest.mark.parametrize("more", [[], ["callbacks.model_checkpoint.save_weights_only=true"]])
+def test_monitoring_an_accuracy_keeps_its_highest(more, train, tmp_path):
+    keys = "callbacks=model_checkpoint", "callbacks.model_checkpoint.monitor=val_accuracy"
+    result = train(config(*keys, *more), folder=tmp_path)
+    accuracies = [row["validation_accuracy"] for row in result.curves]
+    assert accuracies[result.epoch - 1] == max(accuracies) > min(accuracies)
+
+
+@pytest.mark.slow
+def test_a_users_mlflow_logger_leaves_the_pipelines_runs_in_their_store(ttt):
+    logger = "logger.m._target_=lightning.pytorch.loggers.MLFlowLogger"
+    ttt("run", "model=logistic", *TOY, logger, "logger.m.tracking_uri='sqlite:///own.db'")
+    (run,) = tracked_runs(uri=f"sqlite:///{Path('mlflow.db').absolute()}")[1]
+    assert "test/optimal" in run.data.metrics and "MLFLOW_TRACKING_URI" not in os.environ
+    assert MlflowClient("sqlite:///own.db").get_experiment_by_name("tictactoe-policy") is None
+
+
+@pytest.mark.slow
+def test_under_ddp_the_ranks_follow_one_metric_and_take_one_rate(ttt, mine):
+    keys = [f"{SCHEDULES}.ReduceLROnPlateau", "train.schedule.patience=0", "train.devices=2"]
+    keys += ["model=custom", "model._target_=mine.Residual", "train.lr=0.1"]
+    ttt("run", *SHORT[1:], *QUIET, *keys, "callbacks.a._target_=tests.users_callbacks.PerRank")
+    first, second = (Path(f"rank{rank}.txt").read_text().splitlines() for rank in (0, 1))
+    assert first == second and len(first) == 4
 
 
 def test_a_loss_is_a_function_or_a_class_with_its_keys(train, mine):
@@ -119,10 +193,22 @@ RESUMED = {
     "closure": ["train.optimizer={_target_:torch.optim.LBFGS,max_iter:2}"],
     "stopped": [
         "callbacks=early_stopping",
+        "callbacks.early_stopping.monitor=train_loss",
         "callbacks.early_stopping.mode=max",
         "callbacks.early_stopping.patience=2",
     ],
-    "best": ["callbacks=model_checkpoint", "callbacks.model_checkpoint.mode=max", "logger=csv"],
+    "accumulated": [ACCUMULATION],
+    "ema": [f"callbacks.a.{LIGHTNINGS}.EMAWeightAveraging", "callbacks.a.decay=0.9"],
+    "swa": [SWA, "callbacks.a.swa_epoch_start=1"],
+    "later swa": [SWA, "callbacks.a.swa_epoch_start=3"],
+    "pruned": [PRUNING],
+    "pruned without resets": [PRUNING, "callbacks.a.use_lottery_ticket_hypothesis=false"],
+    "best": [
+        "callbacks=model_checkpoint",
+        "callbacks.model_checkpoint.monitor=train_loss",
+        "callbacks.model_checkpoint.mode=max",
+        "logger=csv",
+    ],
 }
 
 
@@ -132,7 +218,7 @@ def test_a_resumed_training_ends_as_a_whole_one(name, train, tmp_path):
         if epoch == 2:
             raise KeyboardInterrupt
 
-    own, resume = config(*RESUMED[name], COUNTING), ResumeFile(tmp_path / "state", "run")
+    own, resume = config(*RESUMED[name], COUNTING), tmp_path / "state.ckpt"
     with pytest.raises(KeyboardInterrupt):
         train(own, on_epoch=interrupt, resume=resume, folder=tmp_path)
     resumed = train(own, resume=resume, folder=tmp_path)
@@ -142,17 +228,17 @@ def test_a_resumed_training_ends_as_a_whole_one(name, train, tmp_path):
     users_callbacks.RATES.clear()
     whole = train(own, folder=tmp_path / "whole")
     assert (seen, rates) == (users_callbacks.SEEN, users_callbacks.RATES)
-    assert whole.epoch == {"plateau": 4, "stopped": 3, "best": 1}.get(name)
+    assert whole.epoch == {"plateau": 4, "stopped": 3, "best": 1}.get(name, whole.epoch)
+    assert whole.monitored or whole.epoch is None
     for other in (resumed, finished):
         assert torch.equal(flat(other.net.module), flat(whole.net.module))
         assert replace(other, net=whole.net) == whole
 
 
 def test_a_resume_file_runs_no_code(tmp_path, capsys):
-    resume = ResumeFile(tmp_path / "state", "run")
-    resume.save({"weights": Planted()})
-    assert resume.load() is None and not Path("planted").exists()
-    assert "from the start" in capsys.readouterr().err
+    torch.save({"weights": Planted()}, tmp_path / "state")
+    assert load_checkpoint(tmp_path / "state") is None and not Path("planted").exists()
+    assert "was not loaded" in capsys.readouterr().err
 
 
 def test_lightnings_callbacks_and_logger_work_and_the_report_says_who_chose(ttt):
@@ -189,6 +275,19 @@ def test_a_net_chosen_by_its_mistakes_is_not_held_out(ttt):
     assert api.evaluate(NET).held_out is False
 
 
+@pytest.mark.parametrize(
+    ("keys", "held_out"),
+    [
+        (["callbacks.a._target_=tests.users_callbacks.StopsOnMistakes"], False),
+        (["callbacks.a._target_=tests.users_callbacks.KeepsMostMistakes"], False),
+        ([*RESUMED["stopped"], COUNTING], True),
+    ],
+)
+def test_a_callback_that_may_have_chosen_by_the_test_says_so(keys, held_out, ttt):
+    ttt("run", *SHORT, *QUIET, *keys)
+    assert read("reports/evaluation.json")["nets"]["mlp"]["held_out"] is held_out
+
+
 def test_a_users_callback_may_stop_the_training_and_its_failure_is_one_message(ttt):
     run = ("run", *SHORT, *QUIET)
     out = ttt(*run, "callbacks.own._target_=tests.users_callbacks.Stopping").out
@@ -209,10 +308,10 @@ def test_a_replaced_best_checkpoint_is_not_taken(train, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("+trainer.max_epochs=1", "Use train.epochs"),
-        ("+trainer.benchmark=true", "the group `train`"),
-        ("+ckpt_path=last.ckpt", "train.init"),
-        ("+optimizer._target_=torch.optim.Adam", "train.optimizer._target_"),
+        ("+trainer.max_epochs=1", "the group `train`"),
+        ("+ckpt_path=last.ckpt", "is no setting"),
+        ("+optimizer._target_=torch.optim.Adam", "is no setting"),
+        (f"{PRUNING} callbacks.a.make_pruning_permanent=false", "holds no masks"),
         ("train.loss=mine.smoothed", "train.loss._target_=mine.smoothed"),
         ("train.loss._target_=mine.averaged", "to the shape (n,)"),
         ("train.loss._target_=mine.masked_badly", "not finite"),
@@ -254,9 +353,9 @@ def test_a_sweep_follows_the_losss_code_and_its_net_imports_nothing(ttt, mine):
     ttt(*sweep)
     nets = list(Path("checkpoints/jobs").glob("*/mlp.safetensors"))
     assert not np.array_equal(*(flat(api.load(net).module) for net in nets))
-    assert "2 are already done" in ttt(*sweep).err
+    assert "2 are already done" in ttt(*sweep, "--resume").err
     write_files({"own_loss.py": f"{source}# edited\n"})
-    assert "0 are already done" in ttt(*sweep).err
+    assert "0 are already done" in ttt(*sweep, "--resume").err
     Path("own_loss.py").unlink()
     assert "own_loss.loss" in read_metadata(nets[0])["training"] and api.load(nets[0])
 

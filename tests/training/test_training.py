@@ -12,12 +12,12 @@ from pipeline.dataset.labels import label_boards
 from pipeline.game.notation import board_texts
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import build_net
-from pipeline.training.data import Batches, Examples
+from pipeline.training.checkpoints import load_checkpoint
+from pipeline.training.data import Examples
 from pipeline.training.fit import Monitoring, fit
 from pipeline.training.losses import LOSSES
 from pipeline.training.optimizers import make_optimizer
-from pipeline.training.resume import ResumeFile
-from tests.support import ARCHITECTURES, QUIET, label_config, train_config
+from tests.support import ARCHITECTURES, QUIET, epoch_of, label_config, train_config
 
 SHORT = train_config(epochs=4, steps_per_epoch=6)
 
@@ -51,7 +51,7 @@ def test_the_losses_give_the_values_worked_out_by_hand():
 
 
 def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
-    ((block,),) = Batches(Game(), examples, train_config(steps_per_epoch=70), 0)
+    block = epoch_of(Game(), examples, train_config(steps_per_epoch=70))
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
         block.targets.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
@@ -61,7 +61,7 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
 
 def test_an_epoch_without_a_step_count_sees_each_row_once(examples):
     even = replace(examples, weights=np.ones(len(examples)))
-    ((block,),) = Batches(Game(), even, train_config(steps_per_epoch=None, augment=False), 0)
+    block = epoch_of(Game(), even, train_config(steps_per_epoch=None, augment=False))
     seen = block.boards[block.loss_weights > 0].numpy().astype(np.int8)
     assert sorted(board_texts(seen)) == sorted(board_texts(examples.boards))
 
@@ -79,12 +79,9 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
     )
     net = build_net(Game(), settings.model)
     assert net.parameter_count == 2025
-    optimizer, batches = (
-        torch.optim.SGD(net.module.parameters(), lr=0.3),
-        Batches(Game(), few, article, 0),
-    )
-    for batches.epoch in range(2):
-        ((block,),) = batches
+    optimizer = torch.optim.SGD(net.module.parameters(), lr=0.3)
+    for epoch in range(2):
+        block = epoch_of(Game(), few, article, epoch=epoch)
         for board, label in zip(block.boards, block.targets, strict=True):
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
@@ -111,9 +108,7 @@ def test_our_muon_step_is_close_to_torchs(sizes):
 
 def test_a_short_last_batch_is_filled_with_a_fair_sample(examples):
     few = replace(examples, weights=np.ones(len(examples))).take(np.arange(33))
-    ((block,),) = Batches(
-        Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False), 0
-    )
+    block = epoch_of(Game(), few, train_config(steps_per_epoch=None, batch_size=32, augment=False))
     assert len(block.boards[1].unique(dim=0)) == 32 and block.loss_weights[1].count_nonzero() == 1
 
 
@@ -135,7 +130,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(
 
     architecture = Architecture("custom", {}, "mine.Residual") if own else ARCHITECTURES[2]
     arguments = (Game(), architecture, examples, replace(SHORT, **options), 1)
-    resume, epochs = ResumeFile(tmp_path / "state", "run"), []
+    resume, epochs = tmp_path / "state.ckpt", []
     with pytest.raises(KeyboardInterrupt):
         fit(*arguments, Monitoring(examples, stop, resume))
     resumed = fit(*arguments, Monitoring(examples, lambda epoch, _: epochs.append(epoch), resume))
@@ -143,9 +138,10 @@ def test_an_interrupted_training_resumes_to_the_same_weights(
     assert epochs == [3, 4]
     assert torch.equal(flat(resumed.net), flat(whole.net))
     assert resumed.curves == whole.curves
-    assert ResumeFile(tmp_path / "state", "another run").load() is None
-    resume.path.write_bytes(resume.path.read_bytes()[:-4] + b"\1\2\3\4")
-    assert resume.load() is None
+    content = resume.read_bytes()
+    middle = content.index(b"archive/data.pkl") + 200
+    resume.write_bytes(content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :])
+    assert load_checkpoint(resume) is None
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[1:])
@@ -168,12 +164,10 @@ def test_a_diverged_loss_is_an_error(options, examples):
 
 
 def test_ranks_share_out_each_batch(examples):
-    batches = Batches(Game(), examples, SHORT, 0)
-    ((whole,),) = batches
-    batches.world_size = 2
-    for batches.rank in range(2):
-        ((part,),) = batches
-        assert torch.equal(part.boards, whole.boards[:, batches.rank :: 2])
+    whole = epoch_of(Game(), examples, SHORT)
+    for rank in range(2):
+        part = epoch_of(Game(), examples, SHORT, rank=rank, world_size=2)
+        assert torch.equal(part.boards, whole.boards[:, rank::2])
 
 
 def test_the_quick_mlp_makes_no_mistake(ttt):

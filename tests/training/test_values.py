@@ -63,7 +63,7 @@ def test_any_built_in_net_learns_values(architecture, dataset):
     assert plain[1] is None and np.array_equal(plain[0], start[0])
     examples = Examples.of(boards, dataset.labelling, np.ones(len(boards)))
     save_net(
-        fit(Game(), valued, examples, train_config(epochs=2, weight_decay=0), 0).net, Path("net")
+        fit(Game(), valued, examples, train_config(epochs=4, weight_decay=0), 0).net, Path("net")
     )
     values = NetPolicy(load_net(Path("net"))).predict(boards)[1]
     assert np.square(values - exact).mean() < 0.97 * exact.var()
@@ -73,7 +73,7 @@ def test_any_built_in_net_learns_values(architecture, dataset):
 def test_the_mlp_gets_every_value_right(ttt):
     shown = ttt("run", "model=mlp", "model.value=true", "split=all", "tracking=false").out
     assert "right value in 4,520 of 4,520" in " ".join(shown.split())
-    assert "Value accuracy, all positions" in Path("reports/report.html").read_text()
+    assert "Value accuracy," in Path("reports/report.html").read_text()
 
 
 def test_the_loss_on_move_values():

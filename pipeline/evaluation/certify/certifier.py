@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pipeline.dataset.positions import is_small
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.best_response import best_response
 from pipeline.evaluation.certify.budgeted_search import play_until_loss, search_seat
@@ -43,7 +44,7 @@ class Scope:
     exhaustive: bool = False  # count them in all positions, even of a large game
     seed: int = 0
     values: bool = False  # grade the player's values too
-    quick: bool = False  # a short determinism check, and no best response
+    quick: bool = False  # a short determinism check, and a best response on small games only
     alternatives: bool = True  # try an external player under other layouts
     budget: int = BUDGET
     prove: bool = False  # walk on past the budget
@@ -99,8 +100,8 @@ def certify_with_metrics(
     else:
         metrics = graded or exact_metrics(player, sample, scope.seed, scope.values)
     response: dict[str, Any] = {}
-    can_respond = oracle(game).has_table and not scope.start
-    if line and can_respond and not (budget or scope.quick or player.policy.traits.uses_chance):
+    can_respond = is_small(game) if scope.quick else oracle(game).has_table and not scope.start
+    if line and can_respond and not (budget or player.policy.traits.uses_chance):
         response = _best_response_fields(player, is_limited=sample is not None)
     if determinism and not given.policy.traits.uses_chance:
         # A stateful player may lose only when queried out of game order, which no game does.

@@ -10,13 +10,14 @@ from pipeline.game.notation import Board
 from pipeline.game.rules import Game
 from pipeline.reading.legality import other
 
+COLUMNS = ("game", "player", "board", "to_move", "move", "winner")
 NONE = -1  # in place of a move after the game's end, and of a draw's winner
 
 
 class GameRecord:
     def __init__(self, stream: TextIO, game: Game, start: Board) -> None:
         self.writer, self.game, self.start = csv.writer(stream, lineterminator="\n"), game, start
-        self.writer.writerow(["game", "player", "board", "to_move", "move", "winner"])
+        self.writer.writerow(COLUMNS)
         self.games = 0
 
     def add(self, players: str, cells: NDArray[np.intp], winners: NDArray[np.intp]) -> None:

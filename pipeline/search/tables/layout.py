@@ -48,7 +48,7 @@ def require_solvable(game: Game) -> None:
         once = f"Solve it once with `ttt solve --game {game} --on-disk`, use"
         raise InputError(
             f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
-            f"here is {gigabytes(memory_limit())} (half of what this job may use). "
+            f"here is {gigabytes(memory_limit())} (half of this machine's). "
             f"{once if _index_fits(game) else 'Use'} a smaller board, or train on a sample: "
             f"ttt run game={game} labels=mcts"
         )

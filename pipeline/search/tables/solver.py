@@ -130,9 +130,10 @@ def _gather(table: Table, places: NDArray[np.int64], scores: NDArray[np.int8]) -
 @lru_cache(maxsize=4)
 def solve(game: Game) -> Solution:
     """The game's solution, from the cache on disk when that holds an intact copy."""
+    layout = layout_of(game)  # which refuses a game that is too large
     if is_on_disk(game):
-        return Solution(game, DiskTable(game, layout_of(game).offsets))
-    table = table_cache.load(game, int(layout_of(game).offsets[-1]))
+        return Solution(game, DiskTable(game, layout.offsets))
+    table = table_cache.load(game)
     if table is None:
         table = compute_table(game)
         table_cache.store(game, table)
