@@ -64,7 +64,7 @@ def perfect_mlp() -> Iterator[Finding]:
     for seed in range(5):
         nets = []
         times.append(seconds(lambda: nets.append(train(settings.train, seed).net)))  # noqa: B023
-        mistakes.append(certify(PolicyPlayer(NetPolicy(nets[0]))).mistakes)
+        mistakes.append(certify(PolicyPlayer(NetPolicy(nets[0]))).certificate.mistakes)
     with torch_threads(1):
         theirs = seconds(partial(_article_loop, _prepare("experiment=article")[2]))
     detail = f"article {theirs:.1f} s; ours at most {max(times):.2f} s, with {mistakes} mistakes"
@@ -116,7 +116,7 @@ def evaluation() -> Iterator[Finding]:
 
     def ours() -> None:
         metrics = measure_accuracy(policy, dataset, settings.evaluate.tolerances, 400).parts["all"]
-        certify(PolicyPlayer(policy), graded=metrics)
+        certify(PolicyPlayer(policy), metrics=metrics)
 
     bare_time, our_time = side_by_side(bare, ours, rounds=3)
     detail = f"forward passes {bare_time:.1f} s; every metric and the certificate {our_time:.1f} s"

@@ -54,7 +54,10 @@ def time_to_unbeatable(seeds: int, budgets: list[int]) -> str:
         counts = []
         for games in budgets:
             spec = f"{name}{',' if ':' in name else ':'}games={games}"
-            proofs = [certify(load_player(spec, seed=seed)).unbeatable for seed in range(seeds)]
+            proofs = [
+                certify(load_player(spec, seed=seed)).certificate.unbeatable
+                for seed in range(seeds)
+            ]
             counts.append(f"{sum(map(bool, proofs))} of {seeds}")
         rows.append([name, *counts])
     return table(["unbeatable after", *(f"{games:,}" for games in budgets)], rows)
@@ -94,7 +97,7 @@ def starting_bonus(searches: int) -> str:
 
 def playouts(seeds: int) -> str:
     def mistakes(player: PolicyPlayer) -> int:
-        return certify(player).mistakes
+        return certify(player).certificate.mistakes
 
     rows = []
     for kind in ("random", "semi-random"):

@@ -166,3 +166,13 @@ stages:
       - conf/train/default.yaml:
     outs:
       - pipeline/players/pretrained/6x7k4-gravity.safetensors: {cache: false}
+
+  winner_certificate:
+    wdir: ..
+    cmd:
+      - python -m pipeline certify winner --prove --require unbeatable --json > winner.json
+      - mv winner.json pipeline/players/pretrained/winner/6x7k4-gravity.certificate.json
+    deps:
+      - pipeline/players/pretrained/winner/6x7k4-gravity.safetensors
+    outs:
+      - pipeline/players/pretrained/winner/6x7k4-gravity.certificate.json: {cache: false}

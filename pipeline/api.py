@@ -23,9 +23,11 @@ from pipeline.errors import InputError, RunError, require, require_range
 from pipeline.evaluation.analysis import Analysis, analyze_boards
 from pipeline.evaluation.certify import certifier
 from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
+from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
 from pipeline.evaluation.matches.match import Match, play_match
-from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_policy
+from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_player
 from pipeline.evaluation.solution import Solution, solve_boards
 from pipeline.game.boards import Boards, checked_positions
 from pipeline.game.notation import Board, warn_if_transposed
@@ -235,10 +237,6 @@ def evaluate(
         require(_rules(game) in (None, data.game), f"The data is not of the game {game}.")
         game = data.game
     loaded = load(player, game=game, seed=seed or 0, **options)
-    require(
-        not loaded.temperature,
-        "These metrics are of top moves. Leave out the temperature and noise, or use certify.",
-    )
     rules = loaded.policy.game
     chosen = {} if tolerances is None else {"tolerances": _plain(tolerances)}
     settings = build(EvalConfig, packaged_defaults("evaluate") | chosen)
@@ -248,8 +246,8 @@ def evaluate(
     if not isinstance(data, Dataset):
         minimax = LabelConfig.from_keys({}, packaged_defaults("labels"))
         given = exact_dataset(rules, _batch(data, rules), minimax)
-        return evaluate_boards(loaded.policy, given, settings.tolerances)
-    found = evaluate_policy(loaded.policy, data, settings.tolerances)
+        return evaluate_boards(loaded, given, settings.tolerances)
+    found = evaluate_player(loaded, data, settings.tolerances)
     if found.held_out is False:
         note(
             "This net may have seen the test, or positions symmetric to it, so it is not held out."
@@ -295,6 +293,7 @@ def certify(
     budget: int | None = None,
     prove: bool = False,
     start: BoardLike | None = None,
+    resume: bool = False,
     seed: int = 0,
     **options: Any,
 ) -> Certificate:
@@ -309,6 +308,7 @@ def certify(
         prove: On such a game, walk on past the budget to a proof or a lost game.
         start: A board, as `analyze` takes it, to prove it from, with the player to move. It
             implies `prove`, unless there is a `budget`.
+        resume: Also go on with the interrupted proof of a player of your own.
         game, seed, **options: As for `load`. The seed also draws the sample.
 
     Returns:
@@ -318,14 +318,19 @@ def certify(
         InputError: If the player fails or plays an illegal move, or the game is too large.
         RunError: If the positions that the player reaches do not fit in memory.
     """
-    if budget is not None:
-        require_range("budget", budget, 1, 10**9)
-    require(sample is None or sample > 0, f"sample is {sample}; give 1 or more.")
-    require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
     loaded = load(player, game=game, seed=seed, **options)
-    board = None if start is None else _read(start, loaded.policy.game)
-    scope = certifier.Scope(sample, exhaustive, seed).with_options(budget, prove, board)
-    return certifier.certify_with_metrics(loaded, scope).certificate
+    plan = make_plan(
+        loaded.policy.game,
+        sample=sample,
+        exhaustive=exhaustive,
+        budget=budget,
+        prove=prove,
+        start=None if start is None else _read(start, loaded.policy.game),
+        seed=seed,
+    )
+    is_named = isinstance(player, str | PathLike)
+    checkpoint = WalkCheckpoint(str(player), options, plan, resume) if is_named else None
+    return certifier.certify(loaded, plan, checkpoint=checkpoint).certificate
 
 
 def match(

@@ -15,3 +15,4 @@ position: null     # walk from this board, with the net to move
 # For both kinds of mining:
 steps: 500         # optimiser steps in each round after the first
 decay: 0.7         # the learning rate's decay per round
+schedule: []       # or a mapping per round, from the first, with its own lr and steps; the last repeats

@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pipeline.commands.flags import Parser, at_least, board_reader, print_result
-from pipeline.evaluation.certify.certifier import BUDGET, Scope, certify_with_metrics
+from pipeline.errors import require
+from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
+from pipeline.evaluation.certify.plan import BUDGET, Plan, make_plan
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reporting.text import certificate_text
-from pipeline.runtime.inputs import Reuse, code_digest, files_digest, files_of, fingerprint
 from pipeline.runtime.progress import note
 from pipeline.search.oracle import oracle
 
@@ -42,10 +42,16 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_board_flags()
     parser.add_seed()
     flags = parser.read(arguments)
+    require(
+        flags.start is None or flags.require != "perfect",
+        "Perfect is a claim about the whole game. With --start, give --require unbeatable.",
+    )
     if flags.game:
         oracle(flags.game).require_answers()
     player = load_player(flags.player, flags.game, flags.seed)
-    certificate = certify_with_metrics(player, _scope(flags, player.policy.game)).certificate
+    plan = _plan(flags, player.policy.game)
+    checkpoint = WalkCheckpoint(flags.player, {}, plan, flags.resume)
+    certificate = certify(player, plan, checkpoint=checkpoint).certificate
     start = f", from {certificate.start}" if certificate.start else ""
     size = f", {certificate.parameters:,} parameters" if certificate.parameters else ""
     text = f"{flags.player} on {certificate.game}{size}{start}\n{certificate_text(certificate)}"
@@ -56,17 +62,9 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _scope(flags: Namespace, game: Game) -> Scope:
-    start = (
-        None if flags.start is None else board_reader(flags, game).read(flags.start, flags.to_move)
-    )
-    scope = Scope(flags.sample, flags.exhaustive, flags.seed)
-    scope = scope.with_options(flags.budget, flags.prove, start)
-    if not scope.prove:
-        return scope
-    player = [flags.player, files_digest(files_of(flags.player)), flags.seed]
-    identity = fingerprint(*player, str(game), start, code_digest())
-    checkpoint, reuse = WalkCheckpoint(identity), Reuse(resume=flags.resume)
-    if not reuse.allows(flags.player):
-        checkpoint.remove()
-    return replace(scope, checkpoint=checkpoint)
+def _plan(flags: Namespace, game: Game) -> Plan:
+    start = None
+    if flags.start is not None:
+        start = board_reader(flags, game).read(flags.start, flags.to_move)
+    names = ("sample", "exhaustive", "budget", "prove", "seed")
+    return make_plan(game, start=start, **{name: getattr(flags, name) for name in names})

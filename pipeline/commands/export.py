@@ -10,10 +10,8 @@ from pipeline.exporting.export import (
     ONNX,
     PAGE,
     export_player,
-    why_uncertified,
 )
 from pipeline.players.spec import load_player
-from pipeline.reporting.text import explain
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,14 +20,16 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("player", metavar="PLAYER", help="pretrained, logistic, or a net's file")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--prove", action="store_true", help="on a game without a table, walk the written files"
+    )
     flags = parser.read(arguments)
-    certificates = export_player(load_player(flags.player, flags.game), flags.out)
-    lacking = why_uncertified(certificates[ONNX])
-    for name, certificate in certificates.items():
-        verdict = " ".join(explain(certificate)) if certificate else f"Not certified: {lacking}."
-        print(f"{name}: {verdict}")
-    written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in certificates else [ONNX, CERTIFICATE]
-    if MODULE not in certificates:
+    player, name = load_player(flags.player, flags.game), Path(flags.player).name
+    verdicts = export_player(player, name, flags.out, flags.prove)
+    for subject, verdict in verdicts.items():
+        print(f"{subject}: {verdict}")
+    written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in verdicts else [ONNX, CERTIFICATE]
+    if MODULE not in verdicts:
         print(
             "No JavaScript: only logistic, mlp, cnn, line, live and graph nets have it. "
             f"In a browser, run {ONNX} with onnxruntime-web."

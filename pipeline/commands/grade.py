@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import require
-from pipeline.evaluation.certify.certifier import Scope
+from pipeline.evaluation.certify.plan import Plan, make_plan
 from pipeline.evaluation.exact import sample_size
 from pipeline.evaluation.grades import Grade, grade
 from pipeline.game.boards import Boards
@@ -31,7 +31,8 @@ def main(arguments: Sequence[str]) -> int:
     listed, game = entrants(flags.players, left_out.append), None
     for line in left_out:
         note(line)
-    boards, bad_rows, grades = None, 0, dict[int, Grade]()
+    on: Plan | Boards
+    bad_rows, grades = 0, dict[int, Grade]()
     with bar(len(listed), "grade", "player") as progress:
         for index, player in load_each(listed, flags.game, flags.seed):
             entrant = listed[index]
@@ -40,12 +41,16 @@ def main(arguments: Sequence[str]) -> int:
                 continue
             if game is None:
                 _require_answers(game := player.policy.game, flags)
-                boards, bad_rows = _positions(flags, game) if flags.positions else (None, 0)
+                counting = {"sample": flags.sample, "exhaustive": flags.exhaustive}
+                on, bad_rows = (
+                    _positions(flags, game)
+                    if flags.positions
+                    else (make_plan(game, **counting, seed=flags.seed), 0)
+                )
             # A run's checkpoints share their input options, so try other options on the last only.
             has_next = any(each.series == entrant.series for each in listed[index + 1 :])
             is_early = bool(entrant.series) and has_next
-            scope = Scope(flags.sample, flags.exhaustive, flags.seed, alternatives=not is_early)
-            grades[index] = grade(entrant, player, scope, boards)
+            grades[index] = grade(entrant, player, on, try_layouts=not is_early)
             progress.update()
     ordered = [grades[index] for index in range(len(listed))]
     report = GradeReport(ordered, _describe_positions(ordered, game, flags.positions), left_out)

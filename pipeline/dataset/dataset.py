@@ -163,6 +163,8 @@ class Dataset:
         leaks = [leak(self.positions, self.splitting, part) for part in (TRAIN, VALIDATION)]
         if provenance.data_hash is None or leaks[0] is None:
             return None
+        if provenance.game not in (None, str(self.game)):
+            return None if provenance.init else True  # an ancestor may have seen this game
         is_same = provenance.data_hash == self.digest or provenance.split_hash == self.split_digest
         has_leak = leaks[0] or (leaks[1] and provenance.monitored)
         return (

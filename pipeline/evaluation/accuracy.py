@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,8 @@ from pipeline.evaluation.config import Tolerance
 from pipeline.evaluation.metrics import (
     Measure,
     accepted_moves,
-    greedy_measures,
     label_accuracies,
+    move_measures,
     row_sums,
     value_measures,
 )
@@ -28,7 +29,7 @@ from pipeline.evaluation.mistakes import (
     kinds_of,
 )
 from pipeline.game.boards import Boards, Mask, expand_classes, lengths, symmetric_copies
-from pipeline.game.policy import Policy, predict, top_moves
+from pipeline.game.policy import Policy, PolicyPlayer, predict, top_moves
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 
@@ -43,7 +44,11 @@ class Accuracy:
 
 
 def measure_accuracy(
-    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance], keep_mistakes: int = 0
+    policy: Policy,
+    dataset: Dataset,
+    tolerances: Sequence[Tolerance],
+    keep_mistakes: int = 0,
+    temperature: float = 0,
 ) -> Accuracy:
     game, coverage = dataset.positions.game, dataset.positions.coverage
     sampled = dataset.positions.is_sample
@@ -53,7 +58,9 @@ def measure_accuracy(
     for boards, targets, weights, parts in batches(dataset, expand):
         labels, exact = targets.probabilities, targets.exact(game, boards)
         scores, values = predict(policy, boards)
-        top = top_moves(game, boards, scores)
+        top: NDArray[Any] = top_moves(game, boards, scores)
+        if temperature:
+            top = PolicyPlayer(policy, temperature).chances(boards, scores)
         measures = label_accuracies(game, boards, top, labels, tolerances)
         if dataset.labelling.are_observed:
             measures["agreement"] = Measure(row_sums(top * labels) / row_sums(top))
@@ -65,17 +72,17 @@ def measure_accuracy(
             is_legal = game.legal_moves(boards)[np.arange(len(boards)), scores.argmax(axis=1)]
             measures["illegal_top"] = Measure(~is_legal)
         if exact:
-            measures = greedy_measures(game, boards, top, exact) | measures
+            measures = move_measures(game, boards, top, exact) | measures
             measures |= value_measures(values, exact)
             right = exact.optimal
         else:
             right = right_moves(game, boards, targets, tolerances)
             decisive = row_sums(game.legal_moves(boards) & ~right) > 0
-            agreement = Measure(row_sums(top & right) / row_sums(top), decisive)
+            agreement = Measure(row_sums(top * right) / row_sums(top), decisive)
             measures = {"agreement_decisive": agreement} | measures
         accumulator.add(measures, lengths(boards), weights, parts)
-        if len(rows := np.flatnonzero(row_sums(top & ~right))):
-            wrong, kinds = top[rows] & ~right[rows], np.full(len(rows), DISAGREEMENT)
+        if len(rows := np.flatnonzero(row_sums(top * ~right))):
+            wrong, kinds = (top[rows] > 0) & ~right[rows], np.full(len(rows), DISAGREEMENT)
             if exact:
                 kinds = kinds_of(game, exact.take(rows), wrong)
             names = np.array(PARTS)[parts[rows]]

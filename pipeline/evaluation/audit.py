@@ -35,7 +35,8 @@ def audit_labels(
         optimal = exact.optimal
         found = {"wrong_top": top_moves(game, boards, probabilities) & ~optimal}
         for name, accepted in accepted_moves(game, boards, probabilities, tolerances).items():
-            found[f"rejects_optimal_{name}"] = optimal & ~accepted
+            if not labels.are_observed:  # a log is not meant to hold every optimal move
+                found[f"rejects_optimal_{name}"] = optimal & ~accepted
             found[f"accepts_mistake_{name}"] = accepted & ~optimal
         measures = {name: Measure(row_sums(m) > 0, is_count=True) for name, m in found.items()}
         on_optimal, choices = probabilities * optimal, row_sums(optimal)

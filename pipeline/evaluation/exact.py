@@ -36,15 +36,14 @@ _SAMPLE_PER_LENGTH = 2000  # where a game has too many positions to grade them a
 _SEARCHED_PER_LENGTH = 100  # where it has no table
 
 
-def sample_size(game: Game, sample: int | None, exhaustive: bool) -> int | None:
+def sample_size(
+    game: Game, sample: int | None, exhaustive: bool, is_from_start: bool = False
+) -> int | None:
     """How many positions of each length are evaluated; None for all."""
     if not oracle(game).has_table:
-        oracle(game).require_bulk_answers(
-            0, "Grade it on later ones: ttt grade PLAYER --positions FILE."
-        )
         require(not exhaustive, f"{game} is too large to evaluate in full. Give a sample's size.")
         return sample or _SEARCHED_PER_LENGTH
-    if sample is None and not exhaustive and coverage_by_size(game) == "sample":
+    if sample is None and not exhaustive and (is_from_start or coverage_by_size(game) == "sample"):
         sample = _SAMPLE_PER_LENGTH
     return sample if sample and sample < max(position_counts(game).positions) else None
 
@@ -72,22 +71,17 @@ def exact_metrics_on(player: PolicyPlayer, boards: Boards) -> Metrics:
 
 
 def exact_metrics_from(
-    player: PolicyPlayer, start: Boards, sample: int | None, exhaustive: bool, seed: int
+    player: PolicyPlayer, start: Boards, sample: int | None, seed: int
 ) -> Metrics:
     """The player's metrics over the positions that can follow `start`. A length with more than
     `sample` of them keeps that many at random, and the next length follows from those."""
     game, rng = player.policy.game, np.random.default_rng([seed, _RNG_STREAM])
-    require(
-        oracle(game).has_table or not exhaustive,
-        f"{game} is too large to evaluate in full. Give a sample's size.",
-    )
-    usual = _SAMPLE_PER_LENGTH if oracle(game).has_table else _SEARCHED_PER_LENGTH
-    most, plies, is_sample = None if exhaustive else sample or usual, [start], False
+    plies, is_sample = [start], False
     while len(plies[-1]):
         rows, cells = np.nonzero(game.legal_moves(plies[-1]))
         boards = expand(game, plies[-1], rows, cells, symmetric=False).boards
         boards = boards[~is_finished(game, boards)]
-        plies.append(rng.permutation(boards)[:most])
+        plies.append(rng.permutation(boards)[:sample])
         is_sample |= len(plies[-1]) < len(boards)
     boards = np.concatenate(plies)
     parts = (boards[part] for part in chunks(len(boards), _CHUNK))

@@ -1,7 +1,7 @@
 """One player's row in `ttt grade`: its metrics against the exact values, and its certificate."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product, starmap
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from pipeline.errors import InputError
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import Certificate
-from pipeline.evaluation.certify.certifier import Scope, certify_with_metrics
+from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import Plan
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
@@ -19,7 +20,14 @@ from pipeline.game.values import ValueConvention, is_right
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
-_METRICS = ("positions", "mistakes", "optimal", "optimal_decisive", "value_accuracy")
+_METRICS = (
+    "positions",
+    "mistakes",
+    "optimal",
+    "optimal_decisive",
+    "value_accuracy",
+    "expected_mistakes",
+)
 _SAMPLE_PER_LENGTH = 100
 
 
@@ -44,20 +52,21 @@ class Grade:
         }
 
 
-def grade(entrant: Entrant, player: PolicyPlayer, scope: Scope, boards: Boards | None) -> Grade:
-    """Evaluate on `boards`, or else on the whole game. A player's error is recorded, not raised."""
+def grade(entrant: Entrant, player: PolicyPlayer, on: Plan | Boards, try_layouts: bool) -> Grade:
+    """Evaluate by a plan, or on some boards. A player's error is recorded, not raised."""
     try:
-        if boards is None:
-            certificate, metrics, said = certify_with_metrics(player, replace(scope, values=True))
+        if isinstance(on, Plan):
+            certificate, metrics, said = certify(player, on, values=True, try_layouts=try_layouts)
         else:
-            certificate, metrics = None, exact_metrics_on(player, boards)
-            said = remarks(player, scope.alternatives)
+            certificate, metrics = None, exact_metrics_on(player, on)
+            said = remarks(player, try_layouts)
     except InputError as error:
         return Grade(entrant, error=str(error))
     net = player.policy.net if isinstance(player.policy, SearchesWithNet) else player.policy
-    hint = _value_convention_hint(net, boards)
+    hint = _value_convention_hint(net, None if isinstance(on, Plan) else on)
     if certificate:
         certificate.assumptions.extend(hint)
+    metrics |= {"expected_mistakes": round(metrics["positions"] * (1 - metrics["optimal"]), 2)}
     return Grade(entrant, metrics, certificate, remarks=(*said, *hint))
 
 

@@ -51,16 +51,19 @@ def optimality_measures(
     }
 
 
-def greedy_measures(game: Game, boards: Boards, top: Mask, exact: ExactMoves) -> dict[str, Measure]:
-    """Metrics against the exact values, for a player that picks uniformly among its `top` moves."""
-    measures = optimality_measures(exact, top, top, row_sums(top))
+def move_measures(
+    game: Game, boards: Boards, top: NDArray[Any], exact: ExactMoves
+) -> dict[str, Measure]:
+    """Metrics against the exact values. `top` weighs the moves, or marks equally likely ones."""
+    possible = top > 0
+    measures = optimality_measures(exact, top, possible, row_sums(top))
     if exact.has_distances:
-        measures["fastest"] = Measure(row_sums(top & exact.fastest) / row_sums(top))
+        measures["fastest"] = Measure(row_sums(top * exact.fastest) / row_sums(top))
     wins = completing_moves(game, boards) & (game.line_result > 0)
     can_win = row_sums(wins) > 0
     return measures | {
         "immediate_wins": Measure(can_win, is_count=True),
-        "missed_wins": Measure(can_win & (row_sums(top & ~wins) > 0), is_count=True),
+        "missed_wins": Measure(can_win & (row_sums(possible & ~wins) > 0), is_count=True),
     }
 
 
@@ -74,13 +77,13 @@ def value_measures(values: Values | None, exact: ExactMoves) -> dict[str, Measur
 def label_accuracies(
     game: Game,
     boards: Boards,
-    top: Mask,
+    top: NDArray[Any],
     labels: NDArray[np.float32],
     tolerances: Sequence[Tolerance],
 ) -> dict[str, Measure]:
     tied = row_sums(top)
     return {
-        f"accuracy_{name}": Measure(row_sums(top & moves) / tied)
+        f"accuracy_{name}": Measure(row_sums(top * moves) / tied)
         for name, moves in accepted_moves(game, boards, labels, tolerances).items()
     }
 

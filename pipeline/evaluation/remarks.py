@@ -13,7 +13,12 @@ from pipeline.errors import InputError
 from pipeline.evaluation.certify.walk import value_by_seat, walk_seat
 from pipeline.game.board_layout import as_spec
 from pipeline.game.boards import Boards, Mask, completing_moves, random_positions
-from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, SearchesWithNet, unwrapped
+from pipeline.game.policy import (
+    HasInputOptions,
+    Policy,
+    PolicyPlayer,
+    innermost,
+)
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 from pipeline.search.lookahead import look_ahead
@@ -27,8 +32,7 @@ _SECONDS = 30  # for all other layouts
 
 def remarks(player: PolicyPlayer, try_layouts: bool = True) -> list[str]:
     """Call this after the player has played, which may have given it warnings."""
-    policy = unwrapped(player.policy)
-    policy = unwrapped(policy.net) if isinstance(policy, SearchesWithNet) else policy
+    policy = innermost(player.policy)
     return [*player.policy.traits.warnings, *(_layout_hint(policy) if try_layouts else [])]
 
 

@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.labels import are_optimal_moves
+from pipeline.dataset.pooling import LabelTable
 from pipeline.dataset.positions import GIVEN
 from pipeline.dataset.split import describe_split
 from pipeline.errors import require_choice
@@ -16,12 +19,14 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.config import EvalConfig, Tolerance, tolerance_name
 from pipeline.evaluation.matches.odds import Probability, exact_odds
-from pipeline.game.boards import empty_board
-from pipeline.game.policy import Policy, PolicyPlayer, provenance_of
+from pipeline.evaluation.ranking import Standing, ranks
+from pipeline.game.boards import Boards, empty_board
+from pipeline.game.policy import Policy, PolicyPlayer, Scores, Traits, provenance_of
 from pipeline.players.baselines import baselines
 from pipeline.search.oracle import oracle
 
 VERSION = 1
+LOGGED = "logged"  # among the baselines: the moves of the user's own rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,6 +143,14 @@ class Results:
     def lead_part(self) -> str:
         return "test" if self.split["test"]["positions"] else "all"
 
+    @property
+    def ranks(self) -> dict[str, int]:
+        part, nets = self.lead_part, self.nets.values()
+        standings = [
+            Standing.of(net.certificate, net.parts[part], self.main_metric) for net in nets
+        ]
+        return dict(zip(self.nets, ranks(standings), strict=True))
+
     def classes(self, part: str, length: int) -> int:
         """How many lie behind a metric of this part at this length."""
         return int(self.split[part]["classes_by_length"][length])
@@ -146,7 +159,7 @@ class Results:
     def lead_metric(self) -> str:
         """Most positions of a large game are trivial, so a sample leads with the decisive ones."""
         if self.dataset.labelling.are_observed:
-            return "agreement"
+            return "optimal" if self.exact else "agreement"
         if not self.is_sample:
             return self.main_metric
         return "optimal_decisive" if self.exact else "agreement_decisive"
@@ -173,6 +186,7 @@ class Results:
         summary_metrics: dict[str, Metrics] = {}
         metrics = (
             self.lead_metric,
+            "agreement",
             self.main_metric,
             self.accuracy_metric,
             "regret",
@@ -194,24 +208,36 @@ class Results:
         return summary_metrics
 
 
-def evaluate_policy(
-    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance], keep_mistakes: int = 0
+def evaluate_player(
+    player: PolicyPlayer, dataset: Dataset, tolerances: Sequence[Tolerance], keep_mistakes: int = 0
 ) -> Evaluation:
-    accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes)
-    certificate = None
+    policy, certificate = player.policy, None
+    accuracy = measure_accuracy(policy, dataset, tolerances, keep_mistakes, player.temperature)
     is_exact = "mistakes" in accuracy.parts["all"] or dataset.positions.coverage == GIVEN
     if oracle(dataset.game).solves_openings and is_exact:
-        certificate = certify(PolicyPlayer(policy), graded=_reusable_metrics(accuracy, dataset))
-    held_out = dataset.holds_out(provenance_of(policy))
-    return Evaluation(policy, accuracy, certificate, held_out)
+        certificate = certify(player, metrics=_reusable_metrics(accuracy, dataset)).certificate
+    return Evaluation(policy, accuracy, certificate, dataset.holds_out(provenance_of(policy)))
 
 
 def evaluate_boards(
-    policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance]
+    player: PolicyPlayer, dataset: Dataset, tolerances: Sequence[Tolerance]
 ) -> Evaluation:
     """The metrics of a dataset that has no split, and nothing of the rest of the game."""
-    accuracy = measure_accuracy(policy, dataset, tolerances)
-    return Evaluation(policy, replace(accuracy, parts={"all": accuracy.parts["all"]}), None)
+    accuracy = measure_accuracy(player.policy, dataset, tolerances, 0, player.temperature)
+    return Evaluation(player.policy, replace(accuracy, parts={"all": accuracy.parts["all"]}), None)
+
+
+class _LoggedMoves:
+    """At a temperature of 1, it plays each board as the user's rows do."""
+
+    traits = Traits(scale="softmax")
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.game, self.labels = dataset.game, LabelTable(dataset.boards, dataset.labels, LOGGED)
+
+    def scores(self, boards: Boards) -> Scores:
+        with np.errstate(divide="ignore"):
+            return np.log(self.labels[boards]).astype(np.float32)
 
 
 def _reusable_metrics(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
@@ -227,11 +253,20 @@ def _reusable_metrics(accuracy: Accuracy, dataset: Dataset) -> Metrics | None:
 def evaluate(nets: Mapping[str, Policy], dataset: Dataset, settings: EvalConfig) -> Results:
     tolerances, drawn = settings.tolerances, settings.max_drawn if settings.report else 0
     graded = dataset.with_training_rows(settings.training_rows)
+    others = {
+        n: evaluate_player(PolicyPlayer(p), graded, tolerances)
+        for n, p in baselines(dataset.game).items()
+    }
+    if dataset.labelling.are_observed and dataset.labelling.move_values is not None:
+        logged = _LoggedMoves(graded)
+        others[LOGGED] = Evaluation(
+            logged, measure_accuracy(logged, graded, tolerances, 0, 1), None
+        )
     return Results(
         dataset,
         settings,
-        {name: evaluate_policy(net, graded, tolerances, drawn) for name, net in nets.items()},
-        {n: evaluate_policy(p, graded, tolerances) for n, p in baselines(dataset.game).items()},
+        {n: evaluate_player(PolicyPlayer(p), graded, tolerances, drawn) for n, p in nets.items()},
+        others,
         audit_labels(dataset.positions, dataset.labelling, tolerances),
         describe_split(dataset.positions, dataset.splitting),
         _win_probabilities(nets, dataset),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.evaluation.accumulator import MetricAccumulator
-from pipeline.evaluation.metrics import greedy_measures, row_sums
+from pipeline.evaluation.metrics import move_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import lengths
@@ -54,7 +54,7 @@ class Scorecard:
             n: top_moves(self.game, boards, p.scores(boards)) for n, p in self.baselines.items()
         }
         for name, top in ({"answers": played} | tops).items():
-            measures = greedy_measures(self.game, boards, top, exact)
+            measures = move_measures(self.game, boards, top, exact)
             self.accumulators[name].add(measures, lengths(boards))
         wrong = played & ~exact.optimal
         errs, kinds = row_sums(wrong) > 0, kinds_of(self.game, exact, wrong)

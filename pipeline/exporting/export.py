@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,8 @@ import torch
 from pipeline.errors import InputError, require, require_extra
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import make_plan
+from pipeline.evaluation.certify.stored import stored_certificate
 from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
 from pipeline.game.batch_policy import nearly_equal
@@ -22,6 +23,7 @@ from pipeline.nets.policy import NetPolicy
 from pipeline.players.external.dense_file import DensePolicy
 from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.logistic import LinearPolicy
+from pipeline.reporting.text import explain
 from pipeline.runtime.files import (
     file_digest,
     remove,
@@ -46,8 +48,8 @@ _SAMPLE_PER_LENGTH = 2000
 _MOST_WALKED_UNDER_NODE = 500_000  # on a game whose mistakes are counted in a sample
 
 
-def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate | None]:
-    """Write the exports, and return each one's certificate, or None (see `why_uncertified`)."""
+def export_player(player: PolicyPlayer, name: str, folder: Path, prove: bool) -> dict[str, str]:
+    """Write the exports, and give the verdict on each, and on the net if one is stored."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     require(not folder.is_file(), f"{folder} is a file. Give a folder.")
     require_writable(folder)
@@ -58,17 +60,19 @@ def export_player(player: PolicyPlayer, folder: Path) -> dict[str, Certificate |
         write_onnx(net, scratch / ONNX)
         _require_same_scores(net, scratch / ONNX)
         if has_javascript(net):
-            source = module_source(net)
-            write_text(scratch / MODULE, source)
-            write_text(scratch / PAGE, example_page(source))
-        certificates = _certify_files(net, scratch)
-        write_json(scratch / CERTIFICATE, _record(certificates, scratch))
+            write_text(scratch / MODULE, module_source(net))
+        certificates, stored = _certify_files(net, scratch, prove), stored_certificate(player)
+        verdicts = {file: _verdict(each, certificates[ONNX]) for file, each in certificates.items()}
+        verdicts |= {name: explain(stored)[0]} if stored else {}
+        if has_javascript(net):
+            write_text(scratch / PAGE, _page(net, name, certificates | {"The net": stored}))
+        write_json(scratch / CERTIFICATE, _record(certificates, scratch, stored))
         # Neither an older certificate nor another net's module may stand beside newer files.
         remove(folder / CERTIFICATE, folder / MODULE, folder / PAGE)
         for file in (ONNX, MODULE, PAGE, CERTIFICATE):
             if (scratch / file).exists():
                 os.replace(scratch / file, folder / file)
-    return certificates
+    return verdicts
 
 
 def _net_of(player: PolicyPlayer) -> Net:
@@ -100,38 +104,59 @@ def _require_same_scores(net: Net, path: Path) -> None:
         )
 
 
-def _certify_files(net: Net, folder: Path) -> dict[str, Certificate | None]:
-    certificates: dict[str, Certificate | None] = dict.fromkeys(
-        [ONNX, MODULE] if has_javascript(net) else [ONNX]
-    )
-    if not oracle(net.game).has_table:
-        return certificates
-    traits = NetPolicy(net).traits
-    exported = OnnxPolicy(folder / ONNX, net.game, {})
-    exported.traits = replace(exported.traits, symmetric=traits.symmetric)
-    certificates[ONNX] = certify(PolicyPlayer(exported))
-    node = shutil.which("node")
-    if node and MODULE in certificates and not why_uncertified(certificates[ONNX]):
-        sample = None if net.game.cells <= _MOST_CELLS_COUNTED_UNDER_NODE else _SAMPLE_PER_LENGTH
-        with under_node(node, folder / MODULE, net.game, traits) as policy:
-            certificates[MODULE] = certify(PolicyPlayer(policy), sample)
-    return certificates
+def _certify_files(net: Net, folder: Path, prove: bool) -> dict[str, Certificate | None]:
+    """Nothing is assumed of a written file, not even the net's symmetry."""
+    game, node = net.game, shutil.which("node")
+    found: dict[str, Certificate | None] = dict.fromkeys([ONNX, MODULE][: 1 + has_javascript(net)])
+    if not (prove or oracle(game).has_table):
+        return found
+    exported = PolicyPlayer(OnnxPolicy(folder / ONNX, game, {}))
+    onnx = found[ONNX] = certify(exported, make_plan(game, prove=prove)).certificate
+    if node and MODULE in found and not _is_too_long_for_node(onnx):
+        is_large = game.cells > _MOST_CELLS_COUNTED_UNDER_NODE and oracle(game).has_table
+        plan = make_plan(game, sample=_SAMPLE_PER_LENGTH if is_large else None, prove=prove)
+        with under_node(node, folder / MODULE, net) as policy:
+            found[MODULE] = certify(PolicyPlayer(policy), plan).certificate
+    return found
 
 
-def why_uncertified(onnx: Certificate | None) -> str | None:
-    """Why the JavaScript module gets no certificate, given the ONNX file's; else None."""
+def _is_too_long_for_node(onnx: Certificate) -> bool:
+    return onnx.sampled_positions and onnx.walked > _MOST_WALKED_UNDER_NODE
+
+
+def _verdict(own: Certificate | None, onnx: Certificate | None) -> str:
+    if own:
+        return " ".join(explain(own))
     if onnx is None:
-        return "the game is past the solver's limit"
-    if onnx.sampled_positions and onnx.walked > _MOST_WALKED_UNDER_NODE:
-        return "the walk would take too long under Node"
-    return None if shutil.which("node") else "Node is not installed"
+        return "This file was not walked: the game is past the solver's limit, which takes --prove."
+    why = (
+        "the walk is too long for Node" if _is_too_long_for_node(onnx) else "Node is not installed"
+    )
+    return f"Not certified: {why}."
 
 
-def _record(certificates: dict[str, Certificate | None], folder: Path) -> dict[str, Any]:
-    """The ONNX file's certificate, with the module's under `javascript`."""
+def _page(net: Net, name: str, certificates: dict[str, Certificate | None]) -> str:
+    """It states the module's own verdict, or else the nearest one and what that is of."""
+    subject = next((key for key in (MODULE, ONNX, "The net") if certificates[key]), None)
+    found = certificates[subject] if subject else None
+    verdict = explain(found)[0] if found else "Not certified, so it may well lose."
+    if subject not in (None, MODULE):
+        verdict = f"{subject} has this verdict; the code on this page was not walked. {verdict}"
+    covers = {1: "X", -1: "O"}.get(found.value, "XO") if found and found.unbeatable else ""
+    about = {"name": name, "verdict": verdict.replace("`", ""), "covers": covers}
+    return example_page(module_source(net), about)
+
+
+def _record(
+    certificates: dict[str, Certificate | None], folder: Path, stored: Certificate | None
+) -> dict[str, Any]:
+    """The ONNX file's certificate. The module's is under `javascript`, a stored one under `net`."""
     onnx, *modules = (
         {"file": name, "sha256": file_digest(folder / name)}
         | (found.as_json() if found else {"format_version": 1, "unbeatable": None})
         for name, found in certificates.items()
     )
-    return onnx | {"javascript": modules[0] if modules else None}
+    return onnx | {
+        "javascript": modules[0] if modules else None,
+        "net": stored and stored.as_json(),
+    }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 
 from pipeline.errors import RunError
 from pipeline.game.boards import Boards
@@ -56,9 +57,11 @@ def module_source(net: Net) -> str:
     return "\n".join([*code, *(f"{k} = {compact(v)};" for k, v in constants.items()), ""])
 
 
-def example_page(source: str) -> str:
+def example_page(source: str, about: dict[str, str]) -> str:
+    """`about` has the net's `name`, its `verdict`, and the marks that a proof `covers`."""
     # Inlined, since a browser refuses to import a module into a page opened from disk.
-    return (_TEMPLATES / "example.html").read_text().replace("// POLICY\n", source)
+    script = f"const ABOUT = {htmlsafe_json_dumps(about)};\n{source}"
+    return (_TEMPLATES / "example.html").read_text().replace("// POLICY\n", script)
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,15 @@ class NodePolicy:
 
 
 @contextmanager
-def under_node(node: str, module: Path, game: Game, traits: Traits) -> Iterator[NodePolicy]:
+def under_node(node: str, module: Path, net: Net) -> Iterator[NodePolicy]:
     command = [node, str(_TEMPLATES / "score_boards.mjs"), module.absolute().as_uri()]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as child:
         assert child.stdin and child.stdout
         try:
-            yield NodePolicy(game, traits, child.stdin, child.stdout)
+            yield NodePolicy(
+                net.game, Traits(parameters=net.parameter_count), child.stdin, child.stdout
+            )
         finally:
             child.kill()

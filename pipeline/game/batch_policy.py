@@ -11,6 +11,7 @@ from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards, as_array, example_positions, per_cell
 from pipeline.game.policy import Prediction, Scores, Traits, Values
 from pipeline.game.rules import Game
+from pipeline.runtime.device import full_precision
 from pipeline.runtime.progress import chunks
 from pipeline.runtime.rng import rng_state, torch_rng_state
 from pipeline.runtime.usercode import calling
@@ -89,7 +90,10 @@ class BatchPolicy:
         contract = f"It must map boards of shape (n, {self.game.cells}) to scores of that shape"
         contract += f" or (n, {self.game.columns})." if self.game.gravity else "."
         encoded = self.layout.encode(self.game, boards)
-        with calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract):
+        with (
+            calling(f"{self.name}, given {len(boards):,} boards of {self.game},", contract),
+            full_precision(),
+        ):
             answer = self.function(encoded)
         values = None
         if isinstance(answer, tuple | list) and len(answer) == 2 and _is_batch(answer[0]):

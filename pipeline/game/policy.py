@@ -35,8 +35,8 @@ class Traits:
     knows_live_lines_only: bool = False  # if symmetric, it is the same for equal `live_keys`
     uses_chance: bool = False  # stochastic: the same board may get other scores
     parameters: int | None = None
-    # What a score is: a `value`, `visits`, or the logit of a `softmax`, of a `sigmoid`, or of a
-    # move's expected points (`move_values`).
+    # What a score is: a `value`, `visits`, 1 for a bot's `move`, or the logit of a `softmax`, of a
+    # `sigmoid`, or of a move's expected points (`move_values`).
     scale: str = "value"
     provenance: Provenance = Provenance()  # of a net of the pipeline
     is_external: bool = False  # a user's code, whose scores may depend on more than the board
@@ -92,6 +92,13 @@ class SearchesWithNet(Protocol):
 
 
 @runtime_checkable
+class RunsInAProcess(Protocol):
+    def restart(self, hash_seed: int) -> None:
+        """Go on in a new process, with this `PYTHONHASHSEED`."""
+        ...
+
+
+@runtime_checkable
 class HasModule(Protocol):
     def lend_module(self) -> Any:
         """Its `nn.Module`, for a caller that may change it."""
@@ -114,6 +121,12 @@ class PolicyWrapper:
 
 def unwrapped(policy: Policy) -> Policy:
     return unwrapped(policy.policy) if isinstance(policy, PolicyWrapper) else policy
+
+
+def innermost(policy: Policy) -> Policy:
+    """The policy inside any wrappers, or the net inside a search."""
+    policy = unwrapped(policy)
+    return unwrapped(policy.net) if isinstance(policy, SearchesWithNet) else policy
 
 
 def provenance_of(policy: Policy) -> Provenance:
@@ -183,8 +196,8 @@ def softmax_over_legal(
 
 def move_probabilities(policy: Policy, boards: Boards, scores: Scores) -> NDArray[np.float64]:
     """(n, cells): any policy's scores as probabilities over the legal moves."""
-    if policy.traits.scale == "visits":
-        return normalised(scores)
+    if policy.traits.scale in ("visits", "move"):
+        return normalised(np.floor(scores))
     logits = -np.logaddexp(0, -scores) if policy.traits.scale == "sigmoid" else scores
     return softmax_over_legal(policy.game, boards, logits, 1.0)
 
@@ -203,7 +216,7 @@ class PolicyPlayer:
     Attributes:
         policy: Maps a batch of boards to move scores.
         temperature: At 0 it picks evenly among its top legal moves; above, it samples from their
-            softmax at this temperature.
+            softmax at this temperature, or for a search by visits ** (1 / temperature).
     """
 
     policy: Policy
@@ -277,17 +290,23 @@ class PolicyPlayer:
         """`probabilities`, for boards that are known to be positions."""
         scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
-            return softmax_over_legal(self.policy.game, boards, scores, self.temperature)
+            return softmax_over_legal(
+                self.policy.game, boards, self._logits(scores), self.temperature
+            )
         return uniform_over(top_moves(self.policy.game, boards, scores))
 
     def possible_moves(self, boards: Boards, scores: Scores | None = None) -> Mask:
         """(n, cells): every move that could be played, however seldom."""
-        legal = self.policy.game.legal_moves(boards)
-        if self.temperature and self.policy.traits.uses_chance:
-            return legal  # whatever it scored this time
         scores = self.policy.scores(boards) if scores is None else scores
         top = top_moves(self.policy.game, boards, scores)  # which refuses NaN
-        return legal & (scores > -np.inf) if self.temperature else top
+        if self.temperature:
+            return self.policy.game.legal_moves(boards) & (self._logits(scores) > -np.inf)
+        return top
+
+    def _logits(self, scores: Scores) -> Scores:
+        """A search samples as AlphaZero does, by N^(1/T). Part of a visit only breaks a tie."""
+        with np.errstate(divide="ignore"):
+            return np.log(np.floor(scores)) if self.policy.traits.scale == "visits" else scores
 
     def moves(
         self, boards: Boards, rng: np.random.Generator, scores: Scores | None = None

@@ -16,6 +16,7 @@ class Provenance:
     init_held_out: bool = True  # no ancestor trained on this split's test, or was chosen by it
     monitored: tuple[str, ...] = ()  # the metrics that chose it, stopped it or set its rate
     epoch: int | None = None  # whose weights it has, if something chose that
+    game: str | None = None  # that it trained on
     split: str | None = None  # the settings and the seed of its split, as JSON
 
     @classmethod
@@ -28,6 +29,7 @@ class Provenance:
             metadata.get("init_held_out", "true") == "true",
             tuple(filter(None, metadata.get("monitored", "").split(","))),
             int(epoch) if epoch.isdecimal() else None,
+            metadata.get("game"),
             metadata.get("split"),
         )
 

@@ -16,7 +16,7 @@ from pipeline.game.rules import Game
 from pipeline.nets.parts import ChannelDropout, LegalMoves, register_tables
 
 _MOST_MISSING = 3  # a line that lacks more stones than this counts as lacking this many
-_EPSILON = 1e-6
+EPSILON = 1e-6
 LIVE_FEATURES = 8  # for each side, whether a line lacks one stone, two, three, or more
 
 
@@ -162,7 +162,7 @@ def gravity_tables(game: Game) -> dict[str, np.ndarray]:
 
 def rms_norm(state: Tensor) -> Tensor:
     """RMS norm (Zhang and Sennrich, 2019), without weights."""
-    return state * (state.square().mean(2, keepdim=True) + _EPSILON).rsqrt()
+    return state * (state.square().mean(2, keepdim=True) + EPSILON).rsqrt()
 
 
 def aggregate(matrix: Tensor, state: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ class Net:
         return parameter_count(self.module)
 
 
-def net_outputs(module: nn.Module, boards: Tensor) -> tuple[Tensor, Tensor | None]:
+def net_outputs(module: Callable[[Tensor], Any], boards: Tensor) -> tuple[Tensor, Tensor | None]:
     """Scores (n, cells) and any values (n,), even if the module squeezes or edits its input."""
     return scores_and_values(module(boards.clone()), boards.shape[0])
 

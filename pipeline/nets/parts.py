@@ -1,5 +1,7 @@
 """The base class of the built-in nets, and the layers that they share."""
 
+from collections.abc import Callable
+
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -77,6 +79,10 @@ class BuiltInNet(nn.Module):
         self.game, self.width, self.depth = game, width, depth
         self.planes = 2 if encoding == "planes" else 1
         self.dropout, self.value_head = ChannelDropout(), None
+
+    def for_inference(self) -> Callable[[Tensor], Output]:
+        """The forward pass with the present weights and no gradients, where that can be faster."""
+        return self
 
     def with_value(self, scores: Tensor, features: Tensor) -> Output:
         return scores if self.value_head is None else (scores, self.value_head(features))

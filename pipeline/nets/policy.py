@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from math import ceil
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,9 +14,10 @@ from pipeline.game.policy import TIE, Prediction, mask_scores, top_moves
 from pipeline.game.provenance import Provenance
 from pipeline.nets.modules import ModulePolicy, input_for
 from pipeline.nets.net import Net, net_outputs
+from pipeline.nets.parts import BuiltInNet
 from pipeline.nets.tensors import checksum, storable
-from pipeline.nets.torch_state import evaluating, full_float32
-from pipeline.runtime.device import chosen_device, on_device
+from pipeline.nets.torch_state import evaluating
+from pipeline.runtime.device import chosen_device, full_precision, on_device
 from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import in_parallel
 
@@ -55,12 +57,16 @@ class NetPolicy(ModulePolicy):
     def _built_in(self, boards: Boards) -> Prediction:
         scores, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
         batches = list(chunks(len(boards), self.batch_size))
+        # A caller that has the module may have added hooks, which a kernel would pass by.
+        forward = (
+            self.module if self.lent_weights else cast(BuiltInNet, self.module).for_inference()
+        )
 
         @torch.no_grad()
         def work(first: int, stop: int) -> None:
             """Each batch has one thread, so its scores do not depend on the number of cores."""
             for part in batches[first:stop]:
-                own = net_outputs(self.module, input_for(self.module, boards[part]))
+                own = net_outputs(forward, input_for(self.module, boards[part]))
                 scores[part] = own[0].cpu().numpy()
                 if own[1] is not None:
                     values[part] = own[1].cpu().numpy()
@@ -74,7 +80,7 @@ class NetPolicy(ModulePolicy):
         self.copy = self.copy or deepcopy(self.module).to(self.device).eval()
         self.copy.load_state_dict(self.module.state_dict())  # which a caller may have changed
         scores, values = np.empty(boards.shape, np.float32), np.zeros(len(boards), np.float32)
-        with torch.no_grad(), full_float32():
+        with torch.no_grad(), full_precision():
             for part in chunks(len(boards), self.batch_size * _GPU_BATCH_FACTOR):
                 own = net_outputs(self.copy, input_for(self.copy, boards[part]))
                 scores[part] = own[0].cpu().numpy()
@@ -102,6 +108,17 @@ class NetPolicy(ModulePolicy):
         """Whether its weights are no longer those that its provenance is of."""
         lent = self.lent_weights
         return lent is not None and lent != checksum(storable(self.module.state_dict()), {})
+
+    @property
+    def weights_hash(self) -> str | None:
+        """Of all that decides a built-in net's scores, unless a caller has the module."""
+        if not self.net.built_in or self.lent_weights:
+            return None
+        keys = {
+            "game": str(self.game),
+            "architecture": repr(sorted(self.net.architecture.keys().items())),
+        }
+        return checksum(storable(self.module.state_dict()), keys)
 
     def in_float64(self) -> "NetPolicy":
         """A float64 copy of a built-in net, so that rounding cannot change its moves."""

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
+from pipeline.runtime.device import full_precision
+
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
@@ -31,12 +33,12 @@ def torch_defaults() -> Iterator[None]:
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """Eval mode, no gradients and one thread. Each submodule's own mode is restored afterwards."""
+    """Eval mode, no gradients, one thread and full precision. Each submodule's mode is put back."""
     modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
         # One thread, so that scores do not depend on the number of cores or on their load.
-        with torch.no_grad(), torch_threads(1):
+        with torch.no_grad(), torch_threads(1), full_precision():
             yield
     finally:
         module.train(modes[module])
@@ -53,15 +55,3 @@ def without_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(flushed_before)
-
-
-@contextmanager
-def full_float32() -> Iterator[None]:
-    """On a GPU, products and convolutions would otherwise be free to drop 13 bits."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            yield
-    finally:
-        torch.set_float32_matmul_precision(before)

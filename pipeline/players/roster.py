@@ -153,6 +153,8 @@ def _why_not(entry: Path, files: list[Path], wants_bots: bool) -> str:
     inside = [file for file in files if entry == file or entry in file.parents]
     if any(file.suffix.lower() in _NETS for file in inside):
         return "is no bot" if wants_bots else "is taken for data of the players beside it"
+    if _is_python(entry):
+        return "is graded as the .py file of its name"
     return "is neither Python nor a net" if entry.is_file() else "holds neither Python nor a net"
 
 
@@ -182,7 +184,13 @@ def _submissions(
                 return Candidate((sys.maxsize, 0), file, None, f"{file} {remedy}", end != ".ipynb")
         return candidate(file, function, style)
 
-    sources = list(filter(_is_python, files))
+    # A notebook that has been exported stands beside its Python file.
+    stems = {file.with_suffix("") for file in files if file.suffix == ".py"}
+    sources = [
+        f
+        for f in filter(_is_python, files)
+        if f.suffix == ".py" or f.with_name(f.name.partition(".")[0]) not in stems
+    ]
     for entry in _listed(folder, "*") if sources else ():
         found = sorted(judged(file) for file in sources if _entry_of(folder, file) == entry)
         clear = [each.file for each in found if each.is_clear]

@@ -8,6 +8,8 @@ _MEANINGS = {
     "regret": "the position's value less that of the top move, on average, where a win is 1, a "
     "draw 0 and a loss -1",
     "mistakes": "positions in which a top move gives away a win or a draw",
+    "expected_mistakes": "how many it can expect to make if it is asked once in each position. "
+    "Ties and noise put that below mistakes",
     "decisive_positions": "positions in which some legal move is a mistake",
     "optimal_decisive": "optimal, counted only where some legal move is a mistake",
     "agreement_decisive": "top-move accuracy within the last tolerance, counted only where some "

@@ -2,14 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from pipeline.evaluation.grades import Grade
+from pipeline.evaluation.ranking import RULE, Standing, ranks
+from pipeline.players.roster import Entrant
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_figure
-from pipeline.reporting.text import Table, chance, format_metric, listed, percent, table, verdict
+from pipeline.reporting.text import (
+    Table,
+    abridged,
+    chance,
+    format_metric,
+    percent,
+    table,
+    verdict,
+)
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.outputs import PNG, SVG
 from pipeline.runtime.validation import flatten
@@ -22,8 +34,7 @@ FILES = {  # each with the pattern that it is known by
     **CURVES,
 }
 
-_SHOWN = ("optimal", "optimal_decisive", "mistakes", "value_accuracy")
-_MAX_NAMED = 5
+_SHOWN = ("optimal", "optimal_decisive", "mistakes", "expected_mistakes", "value_accuracy")
 _BAR = 24  # characters
 
 
@@ -33,42 +44,30 @@ class GradeReport:
     scope: str  # which positions the metrics are over
     left_out: Sequence[str] = ()  # a line for each file that is no player, with the reason
 
+    @cached_property
+    def ranks(self) -> dict[Entrant, int]:
+        standings = [Standing.of(each.certificate, each.metrics) for each in self.graded]
+        return dict(zip((each.entrant for each in self.graded), ranks(standings), strict=True))
+
     @property
     def ranked(self) -> list[Grade]:
         """The best first, and those that failed last. Checkpoints stay in their order."""
         if self.series:
             return list(self.grades)
-        return sorted(self.grades, key=lambda each: -each.metrics.get("optimal", -1))
+        return sorted(self.grades, key=lambda each: self.ranks.get(each.entrant, inf))
 
-    def opening(self) -> str:
-        """How many were graded, and who is best."""
-        graded, failed = self.graded, len(self.grades) - len(self.graded)
-        if not graded:
+    def headline(self) -> str:
+        best = [each for each in self.graded if self.ranks[each.entrant] == 1]
+        if not best:
             return "No player could be graded."
-        top = max(each.metrics["optimal"] for each in graded)
-        best = [each.entrant.name for each in graded if each.metrics["optimal"] == top]
-        score = f"{percent(top)} optimal moves"
-        sentences = [f"The best {'are' if best[1:] else 'is'} {_abridged(best)}, with {score}."]
-        if not self.grades[1:]:
-            sentences = [f"{best[0]} makes {score}."]
-        if self.has_certificates:
-            proved = [g.entrant.name for g in graded if g.certificate and g.certificate.unbeatable]
-            if self.grades[1:]:
-                sentences.append(f"Proved unbeatable: {_abridged(proved) or 'none'}.")
-            else:
-                sentences.append(f"Its certificate: {verdict(graded[0].certificate)}.")
-        if failed:
-            sentences.append(
-                f"Of the {len(self.grades)} players, {failed} failed and got no grade."
-            )
-        return " ".join(sentences)
-
-    def rank(self, grade: Grade) -> str:
-        """Players with equal scores share theirs."""
-        if grade.error:
-            return "-"
-        own = grade.metrics["optimal"]
-        return str(1 + sum(each.metrics["optimal"] > own for each in self.graded))
+        who = abridged([each.entrant.name for each in best])
+        who = f"The best {'are' if best[1:] else 'is'} {who}" if self.grades[1:] else who
+        proof = f"{verdict(best[0].certificate)}, " if best[0].certificate else ""
+        failed = len(self.grades) - len(self.graded)
+        lacking = f" Of the {len(self.grades)} players, {failed} failed and got no grade." * bool(
+            failed
+        )
+        return f"{who}: {proof}{percent(best[0].metrics['optimal'])} optimal moves.{lacking}"
 
     @property
     def graded(self) -> list[Grade]:
@@ -85,7 +84,13 @@ class GradeReport:
 
     @property
     def metrics(self) -> list[str]:
-        return [name for name in _SHOWN if any(name in each.metrics for each in self.grades)]
+        names = [name for name in _SHOWN if any(name in each.metrics for each in self.grades)]
+        if all(
+            abs(m["expected_mistakes"] - m["mistakes"]) < 0.5
+            for m in (g.metrics for g in self.graded)
+        ):
+            return [name for name in names if name != "expected_mistakes"]
+        return names
 
     @property
     def has_certificates(self) -> bool:
@@ -103,7 +108,7 @@ class GradeReport:
         rows = [
             [
                 each.entrant.name,
-                self.rank(each),
+                str(self.ranks.get(each.entrant, "-")),
                 *(format_metric(each.metrics, name) for name in self.metrics),
                 *(_best_response_cells(each) if self.has_certificates else ()),
                 "failed" if each.error else verdict(each.certificate) if each.certificate else "-",
@@ -150,7 +155,7 @@ class GradeReport:
         return [_history(name, grades) for name, grades in self.series.items() if name in certified]
 
     def text(self) -> str:
-        parts = [table(*self.summary()), f"{self.opening()} {self.scope}"]
+        parts = [table(*self.summary()), f"{self.headline()} {self.scope}"]
         parts += [
             f"{title(name).capitalize()}, by game length:\n{table(*self.by_length(name))}"
             for name in self.length_names()
@@ -166,11 +171,13 @@ class GradeReport:
         for each in self.graded:
             for remark in each.remarks:
                 players.setdefault(remark, []).append(each.entrant.name)
-        return [f"{_abridged(names)}: {remark}" for remark, names in players.items()]
+        return [f"{abridged(names)}: {remark}" for remark, names in players.items()]
 
     def write(self, folder: Path) -> list[str]:
         """The names of the files that were written."""
-        page = render_page("grades.html", report=self)
+        page = render_page(
+            "grades.html", report=self, rule=RULE if self.has_certificates else "mistakes"
+        )
         by_length = [
             {"player": each.entrant.name}
             | {k: v for k, v in row.items() if not k.endswith("_interval")}
@@ -204,11 +211,6 @@ def _short(graded: Grade) -> str:
     return (name.partition(f"{graded.entrant.series}/")[2] or name)[-38:]
 
 
-def _abridged(names: Sequence[str]) -> str:
-    more = [f"{len(names) - _MAX_NAMED:,} more"] if len(names) > _MAX_NAMED else []
-    return listed([*names[:_MAX_NAMED], *more])
-
-
 def _history(folder: str, grades: list[Grade]) -> str:
     """When a run's checkpoints first became unbeatable, and whether they stayed so."""
     certified, count = [each for each in grades if each.certificate], len(grades)
@@ -228,7 +230,7 @@ def _history(folder: str, grades: list[Grade]) -> str:
     ending = "The last one is not."
     if proved[-1]:
         ending = f"It stayed unbeatable from {_short(certified[relapses[-1] + 1])} on."
-    names = _abridged([_short(certified[index]) for index in relapses])
+    names = abridged([_short(certified[index]) for index in relapses])
     return f"{opening} but did not stay so: it lost that at {names}. {ending}{caveat}"
 
 

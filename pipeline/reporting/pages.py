@@ -1,4 +1,4 @@
-"""HTML pages: each is one file that needs no script and no network."""
+"""HTML pages: each is one file that needs no network."""
 
 from typing import Any
 

@@ -8,14 +8,15 @@ from urllib.parse import quote
 import numpy as np
 
 from pipeline.evaluation.mistakes import Example
-from pipeline.evaluation.results import Evaluation, Results
+from pipeline.evaluation.ranking import RULE
+from pipeline.evaluation.results import LOGGED, Evaluation, Results
 from pipeline.game.notation import describe_rules, mover_view
 from pipeline.game.policy import move_probabilities
 from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series
-from pipeline.reporting.provenance import part_title
+from pipeline.reporting.provenance import part_title, training_sentences
 
 Curves = Sequence[Mapping[str, float]]
 
@@ -34,6 +35,8 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         results=results,
         game=results.dataset.game,
         summary=summary,
+        notes=list(training_sentences(results)),
+        rule=RULE,
         length_charts=_length_charts(results),
         learning_charts=_learning_charts(curves),
         examples={name: _examples(net) for name, net in results.nets.items()},
@@ -56,8 +59,8 @@ def _metric_names(metrics: Mapping[str, Any]) -> list[str]:
 
 def _length_charts(results: Results) -> list[Chart]:
     """For each metric: the test, and then all positions."""
-    names = [results.lead_metric] if results.is_sample else []
-    rows = dict.fromkeys([*names, *results.shown_metrics], results.players)
+    names = [results.lead_metric, results.main_metric] if results.is_sample else []
+    rows = dict.fromkeys(names or results.shown_metrics, results.players)
     if results.value_nets:
         rows["value_accuracy"] = results.value_nets
     return [
@@ -76,7 +79,9 @@ def _series(results: Results, player: str, part: str, name: str) -> Series:
     rows = [row for row in results.players[player].by_length(part) if row[name] is not None]
     x, y = [row["length"] for row in rows], [row[name] for row in rows]
     interval = [row[f"{name}_interval"] for row in rows if f"{name}_interval" in row]
-    return Series(player, x, y, interval, is_baseline=player in results.baselines)
+    return Series(
+        player, x, y, interval, is_baseline=player in results.baselines and player != LOGGED
+    )
 
 
 def _learning_charts(curves: Mapping[str, Curves]) -> list[Chart]:

@@ -1,5 +1,6 @@
 """Metrics, tables and certificates as plain text."""
 
+import textwrap
 from collections.abc import Sequence
 from fractions import Fraction
 from math import floor
@@ -13,6 +14,7 @@ from pipeline.game.rules import Game
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
 PAGE_WIDTH = 96
+NO_FRACTIONS = ("regret", "exploitability")  # they run from 0 to 2
 
 
 def percent(p: float | None) -> str:
@@ -39,6 +41,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
+def abridged(names: Sequence[str], most: int = 5) -> str:
+    more = [f"{len(names) - most:,} more"] if len(names) > most else []
+    return listed([*names[:most], *more])
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, PAGE_WIDTH, break_on_hyphens=False)
+
+
 def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
 
@@ -49,7 +60,9 @@ def format_metric(metrics: Metrics | None, name: str) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     interval = (metrics or {}).get(f"{name}_interval")
-    if name.endswith(("regret", "exploitability")) and value is not None:
+    if name == "expected_mistakes" and value is not None:
+        return f"{value:,.1f}"
+    if name.endswith(NO_FRACTIONS) and value is not None:
         return f"{value:.3g}" + (f" ({interval[0]:.3g} to {interval[1]:.3g})" if interval else "")
     return percent(value) + (f" ({interval[0]:.2%} to {interval[1]:.2%})" if interval else "")
 
@@ -66,13 +79,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -
     )
 
 
-def verdict(certificate: Certificate | None) -> str:
+def verdict(certificate: Certificate | None, line: Sequence[int] | None = None) -> str:
+    """By `line`, if that is shown in place of the shortest one."""
     if certificate is None:
         return "not available"
-    if certificate.losing_line:
-        moves = len(certificate.losing_line)
-        is_lost = ends_in_a_loss(certificate, certificate.losing_line)
-        return f"loses in {moves} moves" if is_lost else "draws a won game"
+    if line := line or certificate.losing_line:
+        return (
+            f"loses in {len(line)} moves"
+            if ends_in_a_loss(certificate, line)
+            else "draws a won game"
+        )
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
@@ -100,11 +116,8 @@ def _best_response_sentences(certificate: Certificate) -> list[str]:
         1: f"fails to win {first} of its games moving first",
         -1: f"fails to win {second} of its games moving second",
     }[certificate.value]
-    return [
-        f"Against an opponent that knows how it plays, it {result}.",
-        f"On average that opponent gains {certificate.exploitability:.3g} a game over best play, "
-        "counting a win as 1, a draw as 0 and a loss as -1. That gain is called exploitability.",
-    ]
+    exploitability = f"its exploitability is {certificate.exploitability:.3g}"
+    return [f"Against an opponent that knows how it plays, it {result}; {exploitability}."]
 
 
 def blame(loss: Loss) -> str:
@@ -150,6 +163,11 @@ def explain(certificate: Certificate) -> list[str]:
         made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
         made += " (all that can follow)." if certificate.start else " (exhaustive)."
+    if (
+        not certificate.sampled_positions
+        and certificate.expected_mistakes < certificate.mistakes - 0.5
+    ):
+        made += f" Asked once in each, it can expect {certificate.expected_mistakes:,.1f}."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
         is_lost = ends_in_a_loss(certificate, loss.line)
@@ -166,6 +184,10 @@ def explain(certificate: Certificate) -> list[str]:
         )
     else:
         result = f"No losing line was met against any reply ({walked} walked). This is no proof."
+    if certificate.stored:
+        result += f" This is a stored result for these weights; `{certificate.stored}` repeats it."
+    if certificate.resumed:
+        result += " The walk was resumed, after a sample of its stored moves was asked again."
     sentences = [result, made]
     if certificate.budget and certificate.value and not certificate.start:
         sentences.append(

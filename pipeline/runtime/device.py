@@ -1,12 +1,23 @@
-"""Where the nets that are loaded or made from here on will play."""
+"""Where nets play, and in what precision."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from operator import attrgetter
 
 from pipeline.errors import require, require_choice
 
 DEVICES = ("cpu", "cuda")
+
+_OPERATORS = (
+    "cuda.matmul",
+    "cudnn.conv",
+    "cudnn.rnn",
+    "mkldnn.matmul",
+    "mkldnn.conv",
+    "mkldnn.rnn",
+)
 
 chosen_device = ContextVar("device", default="cpu")
 
@@ -29,3 +40,20 @@ def on_device(name: str | None) -> Iterator[None]:
         yield
     finally:
         chosen_device.reset(before)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No autocast, bfloat16 products or TF32, whatever a caller has chosen for its own work."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):  # whoever computes with it has imported it
+            for device in ("cpu", "cuda", "mps"):
+                if torch.is_autocast_enabled(device):
+                    stack.enter_context(torch.autocast(device, enabled=False))
+            # Per operator, since reading torch's older flags raises once one of these is set.
+            for name in _OPERATORS:
+                flags = attrgetter(name)(torch.backends)
+                if flags.fp32_precision not in ("ieee", "none"):
+                    stack.callback(setattr, flags, "fp32_precision", flags.fp32_precision)
+                    flags.fp32_precision = "ieee"
+        yield

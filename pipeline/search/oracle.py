@@ -1,5 +1,6 @@
 """Exact values of positions: from the solver's table, or by search where no table fits."""
 
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -17,6 +18,8 @@ from pipeline.search.tables.solver import ExactMoves, solve
 # In empty cells, counted from `most_empty_if_quick`:
 _IN_BULK = -12  # up to here, a search labels thousands of positions a second
 _IN_HOURS = 4  # and up to here, thousands in some hours
+
+_SECONDS_FOR_A_TRY = 5
 
 
 class Oracle:
@@ -61,6 +64,14 @@ class Oracle:
     def game_value(self) -> int:
         """For the first player."""
         return int(self.values(empty_board(self.game))[0])
+
+    def solves_empty_board_soon(self) -> bool:
+        """Short lines can make a large board quick to search, which only a try shows."""
+        if self._searches and not self.solves_openings and not book.install_hint(self.game):
+            with suppress(TimeoutError):
+                self._searcher.scores(empty_board(self.game), seconds=_SECONDS_FOR_A_TRY)
+                return True
+        return self.solves_openings
 
     def require_table(self) -> None:
         require_solvable(self.game)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from pipeline.config.settings import Settings
-from pipeline.evaluation.results import Evaluation, Results
+from pipeline.evaluation.results import Results
 from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
 from pipeline.reporting.text import format_metric, verdict
@@ -64,7 +64,9 @@ def _log_metrics(
     name = settings.model_name
     result, summary = results.nets[name], results.summary_metrics()[name]
     numbers = {key: value for key, value in summary.items() if isinstance(value, int | float)}
-    run.log_metrics([*((f"{_HEADLINE}/{k}", v, 0) for k, v in numbers.items()), *_metrics(result)])
+    run.log_metrics(
+        [*((f"{_HEADLINE}/{k}", v, 0) for k, v in numbers.items()), *_metrics(results, name)]
+    )
     if result.certificate:
         run.log_json("certificate.json", result.certificate.as_json())
     _log_reports(run, settings, workspace, results)
@@ -82,21 +84,20 @@ def _log_reports(run: Run, settings: Settings, workspace: Workspace, results: Re
         run.log_file(workspace.reports / "report.html")
 
 
-def _metrics(result: Evaluation) -> Iterator[Metric]:
-    yield "parameters", result.policy.traits.parameters or 0, 0
-    if result.certificate:
-        yield "unbeatable", bool(result.certificate.unbeatable), 0
-        if result.certificate.exploitability is not None:
-            yield "exploitability", result.certificate.exploitability, 0
-    for part, metrics in result.accuracy.parts.items():
-        for name, value in metrics.items():
-            if name.endswith("_interval"):
-                yield from (
-                    (f"{part}/{name}_{end}", x, 0)
-                    for end, x in zip(("low", "high"), value, strict=True)
-                )
-            elif isinstance(value, int | float):
-                yield f"{part}/{name}", value, 0
-                for row in metrics["by_length"]:
-                    if row[name] is not None:
-                        yield f"{part}_by_length/{name}", row[name], row["length"]
+def _metrics(results: Results, name: str) -> Iterator[Metric]:
+    """The few that runs are compared by. MLflow's table shows a series by its last step, so each
+    game length is a metric of its own."""
+    net, lead = results.nets[name], results.lead_part
+    yield "parameters", net.policy.traits.parameters or 0, 0
+    if net.certificate:
+        yield "unbeatable", bool(net.certificate.unbeatable), 0
+        if net.certificate.exploitability is not None:
+            yield "exploitability", net.certificate.exploitability, 0
+    for part, metrics in net.parts.items():
+        for key in dict.fromkeys(
+            [results.lead_metric, *results.shown_metrics, "regret", "mistakes"]
+        ):
+            if metrics.get(key) is not None:
+                yield f"{part}/{key}", metrics[key], 0
+    for row in net.by_length(lead):
+        yield f"{lead}_{results.main_metric}/length_{row['length']:02}", row[results.main_metric], 0

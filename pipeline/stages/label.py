@@ -48,7 +48,7 @@ def _audit_text(audit: Metrics | None, exhaustive: bool) -> str:
     title = "Audit of every position" if exhaustive else "Audit of these positions"
     names = ["wrong_top", *(name for name in audit if name.startswith("rejects_optimal"))]
     if not any(audit[name] for name in names):
-        return f"{title}: no wrong top move, and no optimal move rejected."
+        return f"{title}: no wrong top move{', and no optimal move rejected' * bool(names[1:])}."
     header = ["length", "positions", *(name.replace("_", " ") for name in names)]
     rows = [
         [str(row.get("length", "all")), *(format_metric(row, n) for n in ("positions", *names))]

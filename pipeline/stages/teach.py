@@ -11,7 +11,8 @@ import numpy as np
 from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import Settings
 from pipeline.evaluation.certify.certificate import Certificate
-from pipeline.evaluation.certify.certifier import Scope, certify, certify_with_metrics
+from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import make_plan
 from pipeline.game.boards import Boards, class_keys
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
@@ -138,13 +139,14 @@ def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspac
     player, best = PolicyPlayer(NetPolicy(net)), miner.best_round(rounds)
     if isinstance(miner, SampleMiner):
         exhaustive = best["full_mistakes"] is not None
-        certificate = certify(player, graded=miner.metrics, seed=seed, exhaustive=exhaustive)
+        plan = make_plan(net.game, exhaustive=exhaustive, seed=seed)
+        certificate = certify(player, plan, metrics=miner.metrics).certificate
         counts, metrics = {}, {"mistakes": certificate.mistakes}
         passes = sum(each["full_mistakes"] is not None for each in rounds)
         detail, left = f"{passes:,} of them with a full pass", ""
     else:
-        scope = Scope(seed=seed, start=start, prove=miner.is_solved(best))
-        certificate = certify_with_metrics(player, scope).certificate
+        plan = make_plan(net.game, seed=seed, start=start, prove=miner.is_solved(best))
+        certificate = certify(player, plan).certificate
         counts, detail = (
             {"failures": best["failures"]},
             f"on a walk of {best['walked']:,} positions",
@@ -179,7 +181,7 @@ def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Re
         else:
             is_listed = np.isin(class_keys(game, search.boards), class_keys(game, given))
             best = search.train_on(np.flatnonzero(is_listed), "given")
-    certificate = certify(PolicyPlayer(NetPolicy(best.net)))
+    certificate = certify(PolicyPlayer(NetPolicy(best.net))).certificate
     size, total, wrong = len(best.classes), len(search.boards), len(best.wrong)
     taught, spent = f"{size:,} of {total:,} classes", counted(len(search.rounds), "round")
     headline = f"Taught {settings.model_name} from {taught} in {spent}."

@@ -1,7 +1,6 @@
 """`ttt train`: fit one net to the training part."""
 
 import json
-import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -101,5 +100,4 @@ def _log_epoch(run: Run, earlier_epochs: int, epoch: int, metrics: dict[str, flo
 
 
 def _log_step(run: Run, step: int, metrics: dict[str, float]) -> None:
-    """MLflow refuses some characters in a name."""
-    run.log_metrics((re.sub(r"[^\w./ -]", "_", name), v, step) for name, v in metrics.items())
+    run.log_metrics((name, value, step) for name, value in metrics.items())

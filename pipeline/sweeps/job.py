@@ -1,6 +1,7 @@
 """One job of a sweep, which makes only what no earlier or parallel job has made."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.labels import load_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
-from pipeline.errors import InputError, require
+from pipeline.errors import InputError, RunError, require
 from pipeline.nets.file import read_net_file
 from pipeline.runtime.files import file_digest, locked, remove, write_text
 from pipeline.runtime.inputs import ConfigWithInputs, Reuse, files_digest, is_user_code
@@ -29,6 +30,7 @@ class Job:
         with locked(self._lock):
             if self.outcome() is not None:
                 return
+            remove(self._failure_file)
             stages = [self.command]
             if self.command == "run":
                 self._share_data()
@@ -54,6 +56,19 @@ class Job:
         except (OSError, ValueError):
             return None
         return written if self._has_net() else None
+
+    def record_failure(self, reason: str) -> None:
+        """On disk, since a job may run in another process or on another machine."""
+        with suppress(RunError, InputError, OSError):
+            write_text(self._failure_file, " ".join(reason.split()))
+
+    def failure(self) -> str:
+        path = self._failure_file
+        return path.read_text() if path.exists() else "It was killed, or never started."
+
+    @property
+    def _failure_file(self) -> Path:
+        return self.workspace.reports / "failure.txt"
 
     def discard(self, reuse: Reuse) -> bool:
         """Remove what an earlier sweep left and this one must not use. Says if there was any."""

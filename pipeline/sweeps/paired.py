@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.config.settings import choices_text
 from pipeline.errors import require
 from pipeline.evaluation.intervals import interval_of_mean
-from pipeline.reporting.text import Table, counted, listed, percent
+from pipeline.reporting.text import NO_FRACTIONS, Table, counted, listed
 from pipeline.sweeps.study import (
     FOLD,
     Outcome,
@@ -19,8 +19,15 @@ from pipeline.sweeps.study import (
 
 Choices = dict[str, str]
 
-_LOWER_IS_BETTER = ("mistakes", "classes", "wrong_top", "wrong_values", "missed_wins")
-_FEWEST_ALIKE = 6  # equal differences that a sign test finds beyond chance
+_LOWER_IS_BETTER = (
+    "mistakes",
+    "classes",
+    "wrong_top",
+    "wrong_values",
+    "missed_wins",
+    *NO_FRACTIONS,
+)
+_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Difference:
     baseline: Choices
     metric: str
     values: tuple[float, ...]
-    is_count: bool
+    stats: SeedStats  # the setting's own, which know the kind of metric
 
     @property
     def mean(self) -> float:
@@ -39,14 +46,28 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return interval_of_mean(self.values) if self.values[1:] else None
+        """Student's t, which suits neither a yes or no nor differences without a spread."""
+        if self.stats.is_boolean or len(set(self.values)) == 1:
+            return None
+        return interval_of_mean(self.values)
+
+    @property
+    def p(self) -> float:
+        """Of the paired t-test; else of the exact sign test, which for a yes or no is McNemar's."""
+        from scipy import stats  # slow to import
+
+        if self.interval:
+            return float(stats.ttest_1samp(self.values, 0).pvalue)
+        wins = [value > 0 for value in self.values if value]
+        return float(stats.binomtest(sum(wins), len(wins)).pvalue) if wins else 1.0
 
     @property
     def is_beyond_chance(self) -> bool:
-        """A few equal differences give an interval of no width, which shows nothing."""
-        if not self.interval or (len(set(self.values)) == 1 and len(self.values) < _FEWEST_ALIKE):
-            return False
-        return min(self.interval) > 0 or max(self.interval) < 0
+        return self.p < _LEVEL
+
+    @property
+    def is_better(self) -> bool:
+        return self.is_beyond_chance and (self.mean < 0) == self.metric.endswith(_LOWER_IS_BETTER)
 
     def as_row(self) -> dict[str, Any]:
         low, high = (round(end, 10) for end in self.interval) if self.interval else (None, None)
@@ -58,15 +79,18 @@ class Difference:
             "low": low,
             "high": high,
             "seeds": len(self.values),
+            "p": round(self.p, 10),
         }
 
     def text(self) -> str:
-        """A count as it is, and a fraction in percentage points."""
+        """A fraction in percentage points, and any other number as it is."""
         numbers = [self.mean, *(self.interval or ())]
-        is_tiny = 0 < max(map(abs, numbers)) < 1e-4
-        scale, digits = (1, 1) if self.is_count else (100, 4 if is_tiny else 2)
+        scale = 100 if self.stats.is_fraction else 1
+        digits = 1 if self.stats.is_count else 4 if 0 < scale * max(map(abs, numbers)) < 0.01 else 2
         mean, *ends = (f"{scale * number:+,.{digits}f}" for number in numbers)
-        return f"{mean} ({ends[0]} to {ends[1]})" if ends else mean
+        if ends:
+            return f"{mean} ({ends[0]} to {ends[1]})"
+        return f"{mean} (p = {self.p:.2g})" if self.values[1:] and any(self.values) else mean
 
 
 class Comparison:
@@ -89,51 +113,56 @@ class Comparison:
         cells = [[*pair, *(row.get(name, "-") for name in metrics)] for pair, row in rows.items()]
         return ["setting", "baseline", *map(metric_title, metrics)], cells
 
-    def verdict(self, metric: str) -> str:
-        """Which setting is best by this metric, and whether its lead is beyond chance."""
-        sign = -1 if metric.endswith(_LOWER_IS_BETTER) else 1
-        scored = [(s, stats) for s in self.settings if (stats := self._stats(s, metric))]
-        scored.sort(key=lambda each: -sign * each[1].mean)
-        if not scored:
-            return ""
-        (best, stats), name = scored[0], metric_title(metric)
-        score = f"{stats.mean:,.1f}" if stats.is_count else percent(stats.mean)
-        if not scored[1:]:
-            return f"There is one setting, and nothing to compare. Its {name} is {score}."
-        level = [choices_text(each) for each, other in scored if other.mean == stats.mean]
-        if level[1:]:
-            who = listed(level) if len(level) < len(scored) else "all settings"
-            return f"No one setting is best: by {name}, {who} are level at {score}."
-        sentences = [f"The best setting is {choices_text(best)}, by {name}: {score}."]
-        rivals = [("the next best", scored[1][0]), ("its baseline", best | self.baseline)]
-        for role, rival in rivals[: 1 + (rivals[0][1] != rivals[1][1])]:
-            if lead := self._difference(best, rival, metric):
-                sentences.append(_lead_sentence(lead, f"{role}, {choices_text(rival)}"))
-        if metric.startswith("test.") and not self._share_tests():
-            sentences.append("The settings have different test sets, which may explain a lead.")
-        return " ".join(sentences)
+    def headline(self, metrics: Sequence[str]) -> str:
+        """The first of these metrics by which one setting beats every other beyond chance decides,
+        unless an earlier one has it beaten."""
+        if not self.settings[1:]:
+            return "There is one setting, and nothing to compare."
+        beaten: list[Choices] = []
+        for metric in metrics:
+            for setting in self.settings:
+                pairs = [
+                    self._difference(setting, other, metric)
+                    for other in self.settings
+                    if other != setting
+                ]
+                wins = [each for each in pairs if each and each.is_better]
+                if len(wins) == len(pairs) and setting not in beaten:
+                    return self._winner(min(wins, key=lambda each: abs(each.mean)))
+                beaten += [each.baseline for each in wins]
+        names = listed(list(map(metric_title, metrics)))
+        if beaten:
+            return (
+                f"By {names}, the leading settings were not told apart. The table marks what was."
+            )
+        return f"Nothing was told apart: by {names}, no setting differs from another beyond chance."
+
+    def _winner(self, margin: Difference) -> str:
+        is_unfair = margin.metric.startswith("test.") and not self._share_tests()
+        return (
+            f"The best setting is {choices_text(margin.setting)}, by {metric_title(margin.metric)}: "
+            f"{margin.text()} against the next, {choices_text(margin.baseline)}, over the "
+            f"{counted(len(margin.values), 'seed')} that both have."
+            + " The settings have different test sets, which may explain that."
+            * is_unfair
+        )
 
     def _jobs(self, setting: Choices) -> list[Outcome]:
         return next((group for choices, group in self.groups if choices == setting), [])
 
-    def _stats(self, setting: Choices, metric: str) -> SeedStats | None:
-        return SeedStats.of(job.metric(metric) for job in self._jobs(setting))
-
     def _difference(self, setting: Choices, baseline: Choices, metric: str) -> Difference | None:
         """A seed's folds train on overlapping data, so they count as one, by their mean."""
-        stats = self._stats(setting, metric)
+        stats = SeedStats.of((job.metric(metric) for job in self._jobs(setting)), metric)
         theirs = {_pair_key(job): job.metric(metric) for job in self._jobs(baseline)}
         by_seed: dict[int, list[float]] = {}
         for job in self._jobs(setting) if setting != baseline else ():
             own, other = job.metric(metric), theirs.get(_pair_key(job))
             if isinstance(own, int | float) and isinstance(other, int | float):
                 by_seed.setdefault(job.seed, []).append(own - other)
-        values = tuple(map(fmean, by_seed.values()))
-        return (
-            Difference(setting, baseline, metric, values, stats.is_count)
-            if stats and values
-            else None
-        )
+        values = tuple(
+            round(fmean(each), 9) for each in by_seed.values()
+        )  # else rounding parts equals
+        return Difference(setting, baseline, metric, values, stats) if stats and values else None
 
     def _share_tests(self) -> bool:
         tests: dict[tuple[int, str | None], Any] = {}
@@ -143,18 +172,6 @@ class Comparison:
 
 def _pair_key(job: Outcome) -> tuple[int, str | None]:
     return job.seed, job.choices.get(FOLD)
-
-
-def _lead_sentence(lead: Difference, rival: str) -> str:
-    amount = lead.text() if lead.is_count else lead.text().replace(" (", " points (")
-    if not lead.interval:
-        return (
-            f"Against {rival}, it differs by {amount}{'' if lead.is_count else ' points'}, and "
-            "one seed cannot tell that from chance."
-        )
-    verdict = "beyond" if lead.is_beyond_chance else "not beyond"
-    seeds = counted(len(lead.values), "seed")
-    return f"Against {rival}, it differs by {amount} over {seeds}, which is {verdict} chance."
 
 
 def chosen_baseline(words: Sequence[str], jobs: Sequence[Choices]) -> Choices:

@@ -1,18 +1,19 @@
 """A sweep's table, its plots with 95% intervals, its page, and a CSV of every job."""
 
-import textwrap
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from pipeline.config.settings import StudyConfig, choices_text
 from pipeline.dataset.positions import GIVEN
+from pipeline.evaluation.ranking import CRITERIA
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.summary import DISTRIBUTIONS
-from pipeline.reporting.text import PAGE_WIDTH, Table, percent, table
+from pipeline.reporting.text import Table, counted, percent, table, wrapped
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.outputs import PNG, SVG
 from pipeline.runtime.progress import note
@@ -40,10 +41,9 @@ FILES = {  # each with the pattern that it is known by
     **_PLOTS,
 }
 _PAIRED = (
-    "Each is the mean difference between jobs with the same seed, in percentage points or as a "
-    "count, with its 95% t interval. A star marks one beyond chance; of many comparisons, one in "
-    "twenty gets it by luck. Equal differences have an interval of no width, and get a star only "
-    "from six seeds on."
+    "Each is the mean difference between jobs with the same seed, in percentage points for a "
+    "fraction, with its 95% t interval. A yes or no, and equal differences, get the p of an exact "
+    "sign test instead. A star marks p < 0.05; of many comparisons, one in twenty gets it by luck."
 )
 _PARTS = {
     "test": "on the positions that were held out of training",
@@ -65,11 +65,11 @@ def write_study(
     study: StudyConfig,
     outcomes: Sequence[Outcome],
     folder: Path,
-    failed: Sequence[str],
+    failed: Mapping[str, str],
     baseline: dict[str, str],
     fixed: str,
 ) -> str:
-    """Write the sweep's files, and return its text. `failed` names the jobs that are missing."""
+    """Write the sweep's files, and return its text. `failed` has the reason for each missing job."""
     study = replace(study, figures=_known_metrics(study, outcomes))
     held_out, summary = pool_folds(outcomes), _table(study, outcomes)
     charts = [_chart(study, outcomes, name) for name in study.figures]
@@ -78,24 +78,25 @@ def write_study(
     tables = {name: held_out.table(name) for name in held_out.names} if held_out else {}
     by_length = [held_out.chart(name) for name in held_out.names] if held_out else []
 
-    comparison, ranking = Comparison(outcomes, baseline), _ranking_metric(study, outcomes)
-    compared = list(dict.fromkeys([ranking, *study.figures]))
-    paired, verdict = comparison.table(compared), comparison.verdict(ranking)
+    comparison, ranking = Comparison(outcomes, baseline), _ranking_metrics(study, outcomes)
+    compared = list(dict.fromkeys([*study.figures, *ranking]))
+    paired, headline = comparison.table(compared), comparison.headline(ranking)
+    if failed:
+        first, reason = next(iter(failed.items()))
+        headline += f" {counted(len(failed), 'job')} failed{', such as' if len(failed) > 1 else ':'} {first}: {reason}"
 
     keys, legend = len(by_setting(outcomes)[0][0]), _legend(study, outcomes)
     parts = [f"{table(*summary, keys)}\n{legend}"]
     parts += [f"Held-out {glossary.title(name)}:\n{table(*each)}" for name, each in tables.items()]
-    parts += [textwrap.fill(held_out.legend, PAGE_WIDTH)] if held_out else []
     if paired[1]:
         parts.append(
-            f"Paired differences:\n{table(*paired, 2)}\n{textwrap.fill(_PAIRED, PAGE_WIDTH)}"
+            f"Paired differences by seed (95% interval; * for p < 0.05):\n{table(*paired, 2)}"
         )
-    parts += [textwrap.fill(verdict, PAGE_WIDTH, break_on_hyphens=False)] if verdict else []
-    parts += [f"Left out, since they failed: {'; '.join(failed)}"] if failed else []
+    parts += [wrapped(headline), *(f"{job} failed: {why}" for job, why in list(failed.items())[1:])]
     page = render_page(
         "sweep.html",
         name=folder.name,
-        verdict=verdict,
+        headline=headline,
         fixed=fixed,
         table=summary,
         paired=paired,
@@ -127,15 +128,15 @@ def write_study(
     return "\n\n".join(parts)
 
 
-def _ranking_metric(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
-    """Exact optimality, where every job has it. Agreement with the labels favours easy labels."""
-    exact = [f"{part}.optimal" for part in ("test", "all", "certificate")]
-    if outcomes[0].written.get("distribution") == GIVEN:  # each file has its own positions
-        exact.insert(0, exact.pop())
-    elif outcomes[0].written.get("exhaustive") is False:
-        exact.insert(0, "test.optimal_decisive")
-    shared = (n for n in (*exact, *study.figures) if None not in [o.metric(n) for o in outcomes])
-    return next(shared, exact[0])
+def _ranking_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> list[str]:
+    """The certificate's, and then the study's first. Agreement with the labels favours easy labels,
+    so it counts only where nothing is exact."""
+    exact = [f"certificate.{name}" for name in CRITERIA]
+    exact = [name for name in exact if None not in [each.metric(name) for each in outcomes]]
+    others = [
+        name for name in study.figures if not (exact and re.search("accuracy_|agreement", name))
+    ]
+    return list(dict.fromkeys([*exact, *others[:1]]))
 
 
 def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
@@ -165,7 +166,7 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
 
 
 def _spread(outcomes: Sequence[Outcome], name: str, player: str | None = None) -> SeedStats | None:
-    return SeedStats.of(outcome.metric(name, player) for outcome in outcomes)
+    return SeedStats.of((outcome.metric(name, player) for outcome in outcomes), name)
 
 
 def _link(outcome: Outcome, folder: Path) -> str:
@@ -219,6 +220,8 @@ def _cell(spread: SeedStats | None, study: StudyConfig) -> str:
         return f"{sum(spread.values)} of {len(spread.values)}"
     if study.median:
         return f"{' '.join(f'{v:g}' for v in spread.values)} (median {median(spread.values):g})"
+    if not (spread.is_fraction or spread.is_count):
+        return f"{spread.mean:.3g}" + f" ± {spread.deviation:.2g}" * bool(spread.values[1:])
     if not spread.values[1:]:
         return f"{spread.values[0]:,}" if spread.is_count else percent(spread.mean)
     if spread.is_count:
@@ -249,7 +252,12 @@ def _chart(study: StudyConfig, outcomes: Sequence[Outcome], name: str) -> Chart:
     wide = every is not None and counts and max(every.values) > 100 * max(min(every.values), 1)
     shown = [each for each in series if each.x]
     return Chart(
-        metric_title(name), x_key, shown, percent=not counts, log_x=study.log_x, log_y=wide
+        metric_title(name),
+        x_key,
+        shown,
+        percent=every is None or every.is_fraction,
+        log_x=study.log_x,
+        log_y=wide,
     )
 
 
@@ -258,7 +266,7 @@ def _length_chart(outcomes: Sequence[Outcome], name: str) -> Chart:
     for choices, group in by_setting(outcomes):
         found = [outcome.by_length(name) for outcome in group]
         lengths = sorted({length for each in found for length in each})
-        points = [(str(n), SeedStats.of([each.get(n) for each in found])) for n in lengths]
+        points = [(str(n), SeedStats.of([each.get(n) for each in found], name)) for n in lengths]
         chart.series.append(_series(choices_text(choices), points))
     return chart
 

@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.dataset.labels import are_optimal_moves
 from pipeline.evaluation.intervals import interval_of_mean, wilson
 from pipeline.reporting import glossary
+from pipeline.reporting.text import NO_FRACTIONS
 
 FOLD = "split.fold"
 OPENINGS = "openings"  # a group of metrics: those of `all`, over the shortest positions
@@ -56,15 +57,20 @@ class SeedStats:
     """One metric over the seeds of one setting."""
 
     values: tuple[Any, ...]
+    name: str
 
     @classmethod
-    def of(cls, values: Iterable[Any]) -> "SeedStats | None":
+    def of(cls, values: Iterable[Any], name: str) -> "SeedStats | None":
         known = tuple(value for value in values if isinstance(value, int | float))
-        return cls(known) if known else None
+        return cls(known, name) if known else None
 
     @property
     def is_count(self) -> bool:
         return type(self.values[0]) is int
+
+    @property
+    def is_fraction(self) -> bool:
+        return not (self.is_count or self.name.endswith((*NO_FRACTIONS, "expected_mistakes")))
 
     @property
     def is_boolean(self) -> bool:
@@ -83,7 +89,7 @@ class SeedStats:
         if self.is_boolean:
             return wilson(self.mean, len(self.values))
         low, high = interval_of_mean(self.values)
-        return max(low, 0), high if self.is_count else min(high, 1)
+        return max(low, 0), min(high, 1) if self.is_fraction else high
 
 
 def by_setting(

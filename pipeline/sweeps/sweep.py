@@ -92,6 +92,7 @@ def _run_job(command: str, planned: dict[str, Job], settings: Settings) -> None:
         job.run()
     except (InputError, RunError) as error:
         note(f"Failed: {title}: {error}")
+        job.record_failure(str(error))
         raise
     note(f"Done: {title}")
 
@@ -181,7 +182,7 @@ def _fixed_settings(request: Request, settings: Settings) -> str:
 
 
 def _summarise(jobs: Sequence[Job], folder: Path, request: Request) -> Iterator[str]:
-    outcomes, failed, command = [], [], jobs[0].command
+    outcomes, failed, command = [], {}, jobs[0].command
     finished = []
     for job in jobs:
         settings = job.settings
@@ -193,7 +194,7 @@ def _summarise(jobs: Sequence[Job], folder: Path, request: Request) -> Iterator[
             outcomes.append(Outcome(settings.swept, settings.seed, written, place, folds))
             finished.append(job)
         else:
-            failed.append(settings.job_title)
+            failed[settings.job_title] = job.failure()
     study = jobs[0].settings.study
     baseline = chosen_baseline(study.baseline, [job.settings.swept for job in jobs])
     if command == "teach" and replace(study, baseline=()) == StudyConfig():

@@ -2,13 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pipeline.errors import require
 from pipeline.runtime.inputs import ConfigWithInputs, Input
-from pipeline.runtime.validation import Count, Fraction, between, one_of
+from pipeline.runtime.validation import Count, Fraction, between, build, one_of
 
 _Many = Annotated[int, between(1, 10_000_000)]
+
+
+@dataclass(frozen=True)
+class RoundConfig:
+    """An entry of `teach.schedule`. The last three keys are for a game without a table."""
+
+    lr: Annotated[float, between(0, 10)] | None = None
+    steps: Count | None = None
+    margin: Annotated[float, between(0, 100)] = 3.5  # the most that the loss asks a move to lead by
+    delay_penalty: float = 0  # in the walk, a move's score counts this much less per move of delay
+    slow_wins: bool = False  # in the walk, a top move is accepted if it wins at all
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,7 @@ class TeachConfig(ConfigWithInputs):
     games: _Many
     steps: Count
     decay: Fraction
+    schedule: tuple[dict[str, Any], ...]
     start: _Many
     add: _Many
     growth: Annotated[float, between(0, 10)]
@@ -31,6 +43,8 @@ class TeachConfig(ConfigWithInputs):
     position: str | None
 
     def __post_init__(self) -> None:
+        for number in range(len(self.schedule)):
+            self.round(number + 1)
         require(
             self.set is None or self.goal == "perfect",
             "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
@@ -59,6 +73,11 @@ class TeachConfig(ConfigWithInputs):
             self.set is None or Path(self.set).is_file(),
             f"There is no file {self.set}. Give teach.set a file of boards.",
         )
+
+    def round(self, number: int) -> RoundConfig:
+        """Rounds count from 1, and the schedule's last entry repeats."""
+        entry = self.schedule[:number][-1] if self.schedule else {}
+        return build(RoundConfig, entry, "teach.schedule.")
 
     def inputs(self) -> list[Input]:
         return [Path(name) for name in (self.set, self.net) if name]

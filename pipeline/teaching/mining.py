@@ -47,9 +47,6 @@ class Miner(Protocol):
     def lr_factor(self, number: int) -> float:
         """This round's learning rate as a fraction of `train.lr`, from round 2 on."""
 
-    def steps(self, number: int) -> int:
-        """This round's optimiser steps, from round 2 on."""
-
     def mine(self, policy: NetPolicy, number: int) -> Round:
         """Add the net's hard examples to the state, and count its errors."""
 
@@ -99,7 +96,7 @@ def mine(
             nets["last"] = trainer.new_net()
         else:
             within = resume_file(f"round{number}")
-            nets["last"] = _train(miner, trainer, number, nets.get("last"), within)
+            nets["last"] = _train(miner, trainer, config, number, nets.get("last"), within)
         rounds.append({"number": number} | miner.mine(NetPolicy(nets["last"]), number))
         if miner.best_round(rounds) is rounds[-1]:
             nets["best"] = nets["last"]
@@ -115,14 +112,16 @@ def mine(
 def _train(
     miner: Miner,
     trainer: NetTrainer,
+    teach: TeachConfig,
     number: int,
     last: Net | None,
     resume: Path,
 ) -> Net:
     config, seed = trainer.config, (trainer.seed + number - 1) % 2**32
     if last:
-        lr = config.lr * miner.lr_factor(number)
-        config = replace(config, epochs=1, steps_per_epoch=miner.steps(number), lr=lr)
+        own = teach.round(number)
+        lr = own.lr or config.lr * miner.lr_factor(number)
+        config = replace(config, epochs=1, steps_per_epoch=own.steps or teach.steps, lr=lr)
     if (training_set := miner.training_set(number)) is None:
         return trainer.new_net()
     init = last or trainer.init

@@ -67,9 +67,6 @@ class SampleMiner:
     def lr_factor(self, number: int) -> float:
         return max(self.config.decay ** (number - 1), LEAST_LR_FACTOR)
 
-    def steps(self, number: int) -> int:
-        return self.config.steps
-
     def mine(self, policy: Policy, number: int) -> Round:
         hard, sample = self.state["boards"], self._sample(number)
         recorder, self.metrics = _RecordingPolicy(policy, hard), None

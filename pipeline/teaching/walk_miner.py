@@ -43,9 +43,6 @@ class WalkMiner:
     def lr_factor(self, number: int) -> float:
         return max(_FIRST_LR_FACTOR * self.config.decay ** (number - 2), LEAST_LR_FACTOR)
 
-    def steps(self, number: int) -> int:
-        return self.config.steps
-
     def mine(self, policy: Policy, number: int) -> Round:
         seen = []
         for seat, target in value_by_seat(self.game, self.start):

@@ -1,6 +1,7 @@
 """MLflow runs: one per trained model, to which its first evaluation is added."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -45,7 +46,10 @@ class Run:
                 from mlflow.entities import Metric as Entry
 
                 now = int(time.time() * 1000)
-                entries = [Entry(name, float(value), now, step) for name, value, step in metrics]
+                entries = [
+                    Entry(_metric_name(name), float(value), now, step)
+                    for name, value, step in metrics
+                ]
                 client.log_batch(self.id, entries)
 
     def log_epochs(self, rows: Mapping[int, Mapping[str, float]]) -> None:
@@ -155,6 +159,12 @@ def copy_run(root: Path, source: StoredRun, title: str, tags: Mapping[str, str],
                     path = client.download_artifacts(source.run.id, artifact.path, folder)
                     client.log_artifact(run.id, path)
         run.log_metrics((point.key, point.value, point.step) for point in points)
+
+
+def _metric_name(name: str) -> str:
+    """MLflow takes only some characters, and only a short name that is a plain relative path."""
+    parts = re.sub(r"[^\w./ -]", "_", name)[:240].split("/")
+    return "/".join(re.sub(r"^\.*$|^\.\.", "_", part) for part in parts)
 
 
 def dvc_experiment() -> str | None:

@@ -8,6 +8,7 @@ from torch import nn
 from pipeline.errors import require_range
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import make_plan
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
 from pipeline.game.rules import Game, standard_game
 from pipeline.nets.modules import ModulePolicy, game_of
@@ -68,9 +69,9 @@ class CertifyCallback(Callback):
         self.certified_at = trainer.current_epoch, trainer.global_step
         try:
             with seeded(0):
-                self.certificate = certify(
-                    PolicyPlayer(self.policy(pl_module)), self.sample, quick=True
-                )
+                policy = self.policy(pl_module)
+                plan = make_plan(policy.game, sample=self.sample, quick=True)
+                self.certificate = certify(PolicyPlayer(policy), plan).certificate
         except NotFiniteError:  # a diverged net is its trainer's business
             self.certificate = None
         if not trainer.barebones:

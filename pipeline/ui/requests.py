@@ -44,6 +44,7 @@ class ViewRequest(Strict):
     line: Line = Line()
     adviser: PlayerId | None = None  # the player whose move scores shade the board
     search: SearchChoices | None = None
+    seats: dict[Literal["X", "O"], PlayerId] = {}  # the machines that play
     watched: Annotated[list[Line], Field(max_length=LIMITS["watched"])] | None = None
 
 

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certify.certificate import Certificate, Loss
+from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
 from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import make_plan
+from pipeline.evaluation.certify.stored import stored_certificate
 from pipeline.game.boards import empty_board
 from pipeline.game.notation import Board, describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
@@ -61,6 +63,7 @@ class GameService:
         self.is_mistake = lru_cache(_CACHE_SIZE)(self._is_mistake)
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
+        self.proofs = [stored_certificate(player) for player in self.players]
         self.seed = Random().getrandbits(64) if seed is None else seed
         self.times_asked = Counter[str]()
 
@@ -107,6 +110,12 @@ class GameService:
             "result": board.result,
             "cells": cells,
             "history": history,
+            "cover": " ".join(
+                filter(
+                    None,
+                    (self._cover(*seat, request.line, boards) for seat in request.seats.items()),
+                )
+            ),
         }
         adviser = None
         if request.adviser is not None:
@@ -147,12 +156,37 @@ class GameService:
             if key not in self.certificates:
                 small = self.game.cells <= _MAX_CELLS_COUNTED_IN_FULL
                 sample = _SAMPLE_PER_LENGTH if oracle(self.game).has_table else _SEARCHED_PER_LENGTH
-                found = certify(player, None if small else sample, budget=_BUDGET)
+                plan = make_plan(self.game, sample=None if small else sample, budget=_BUDGET)
+                found = certify(player, plan).certificate
                 shown = found.shown_loss and _for_review(found, found.shown_loss)
-                gist = f"{verdict(found)}."
-                for_page = {"sentences": explain(found), "gist": gist, "shown": shown}
+                gist = f"{verdict(found, shown['line'] if shown else None)}."
+                if found.unbeatable:
+                    self.proofs[request.player] = found
+                sentences = [each.replace("`", "") for each in explain(found)]
+                for_page = {"sentences": sentences, "gist": gist, "shown": shown}
                 self.certificates[key] = found.as_json() | for_page
         return self.certificates[key]
+
+    def _cover(self, mark: str, index: int, line: Line, boards: list[Board]) -> str:
+        """Whether a seated player's proof, if it has one, is of the game on the board."""
+        player = self._player(index)
+        if (proof := self.proofs[index]) is None:
+            return ""
+        own = [
+            (at, move) for at, move in zip(boards, line.moves, strict=False) if at.to_move == mark
+        ]
+        if line.setup.strip("."):
+            why = "it began from a set-up position"
+        elif proof.value == (-1 if line.first == mark else 1):
+            why = f"it is of games in which the player moves {SEATS[proof.value < 0]}"
+        elif not all(
+            player.possible_moves(at.position())[0, next_cell(self.game, at.text, move)]
+            for at, move in own
+        ):
+            why = f"a move of {mark} was not its own"
+        else:
+            return f"The proof of {self.names[index]} covers this game."
+        return f"The proof of {self.names[index]} does not cover this game: {why}."
 
     def _rng(self, request: MoveRequest | SearchRequest) -> np.random.Generator:
         """By the seed, the request and how often it has come, so that other requests change no

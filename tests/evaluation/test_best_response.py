@@ -112,6 +112,6 @@ def test_a_nearly_greedy_net_is_told_how_small_its_risk_is():
 
 def test_unknown_chances_are_null(monkeypatch):
     assert api.certify("mcts:iterations=5").exploitability is None
-    monkeypatch.setattr("pipeline.evaluation.certify.certifier._MAX_MOVES_WHEN_SAMPLING", 50)
+    monkeypatch.setattr("pipeline.evaluation.certify.plan._MAX_MOVES_WHEN_SAMPLING", 50)
     found = api.certify("random", sample=20)
     assert found.failure_chance is None and "--exhaustive" in certificate_text(found)

@@ -1,7 +1,7 @@
 """Certificates from a position, and whole walks on games without a table."""
 
+import json
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,26 +77,18 @@ def test_the_whole_walk_finds_what_the_search_misses(game):
 
 
 @pytest.mark.slow
-def test_an_interrupted_proof_goes_on_unless_the_bot_has_changed(ttt, monkeypatch):
+def test_a_bots_proof_resumes_only_when_asked_and_only_with_the_same_moves(ttt, monkeypatch):
     best = {text: careless_once(open_nodes(WON), "", text) for text in open_nodes(WON)}
-    write_files({"bot.py": f"def move(board):\n    return {best}[board]\n"})
-    command = (
-        "certify",
-        "bot.py",
-        "--game",
-        WON,
-        "--prove",
-        "--budget",
-        1,
-        "--sample",
-        1,
-        "--json",
+    bot = (
+        "import json\nMOVES = json.load(open('weights.json'))\nmove = lambda board: MOVES[board]\n"
     )
+    write_files({"bot.py": bot, "weights.json": json.dumps(best)})
+    command = f"certify py:bot:move --game {WON} --prove --budget 1 --sample 1 --json".split()
     save = checkpoint.WalkCheckpoint.save
 
     def interrupt():
-        def save_and_stop(self, seat, so_far):
-            save(self, seat, so_far)
+        def save_and_stop(self, so_far):
+            save(self, so_far)
             if len(so_far.trail) == 4:
                 raise KeyboardInterrupt
 
@@ -107,12 +99,17 @@ def test_an_interrupted_proof_goes_on_unless_the_bot_has_changed(ttt, monkeypatc
 
     with without_tables():
         interrupt()
-        resumed, whole = ttt(*command), ttt(*command)
-        assert "Resuming the walk after 4 moves" in resumed.err and "Resuming" not in whole.err
-        assert resumed.json == whole.json and whole.json["unbeatable"]
+        whole = ttt(*command)
+        assert "afresh" in whole.err and whole.json["unbeatable"] and not whole.json["resumed"]
         interrupt()
-        Path("bot.py").write_text(Path("bot.py").read_text() + "# edited\n")
-        assert "Resuming" not in ttt(*command).err
+        assert ttt(*command, "--resume").json | {"assumptions": []} == whole.json | {
+            "resumed": True,
+            "assumptions": [],
+        }
+        interrupt()
+        write_files({"weights.json": json.dumps(best | {"." * 12: 1})})
+        changed = ttt(*command, "--resume")
+        assert "no longer makes" in changed.err and not changed.json["resumed"]
 
 
 def test_a_huge_walk_stops_at_its_limit(ttt, monkeypatch):
@@ -128,7 +125,7 @@ def test_a_lead_is_over_moves_that_give_another_game():
     scores = np.tile(np.array([5, 1, 4.5, 1, 9, 1, 2, 1, 3], np.float32), (3, 1))
     ends = np.zeros((3, 9), bool)
     ends[2, [2, 8]] = True
-    assert walk.leads(Game(), boards, scores, ends).tolist() == [4, 1.5, 3.5]
+    assert walk.top_margins(Game(), boards, scores, ends).tolist() == [4, 1.5, 3.5]
 
 
 def test_each_position_has_a_key_of_its_own():

@@ -15,7 +15,7 @@ from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
 from pipeline.runtime.files import file_digest
 from tests.naive import NAIVE, Naive, as_boards
-from tests.support import ARCHITECTURES, GRAPH, LIVE, REPO, WITH_JAVASCRIPT, read
+from tests.support import ARCHITECTURES, GRAPH, LIVE, REPO, WITH_JAVASCRIPT, read, without_tables
 
 SCRIPT = """
 import { readFileSync } from "node:fs";
@@ -69,6 +69,7 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
     written, original = json.loads(Path("out/certificate.json").read_text()), api.certify(player)
     assert written["sha256"] == file_digest(Path("out/policy.onnx"))
     assert written["mistakes"] == pytest.approx(original.mistakes, abs=8)
+    assert written["walked"] >= original.walked and written["positions"] == len(texts)
     assert ttt("certify", "out/policy.onnx", "--json").json["unbeatable"] == original.unbeatable
 
     if not shutil.which("node"):
@@ -83,8 +84,8 @@ def test_both_exports_choose_the_originals_move_everywhere(source, game, ttt):
 @pytest.mark.slow
 def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
     monkeypatch.setattr("pipeline.exporting.export._MOST_WALKED_UNDER_NODE", 10)
-    monkeypatch.setattr("pipeline.evaluation.certify.certifier.sample_size", lambda *_: 20)
-    assert "would take too long" in ttt("export", "pretrained", "--out", "out").out
+    monkeypatch.setattr("pipeline.evaluation.certify.plan.sample_size", lambda *_, **__: 20)
+    assert "too long for Node" in ttt("export", "pretrained", "--out", "out").out
     written = read("out/certificate.json")
     assert written["unbeatable"] and written["javascript"]["unbeatable"] is None
 
@@ -94,7 +95,7 @@ def test_too_long_a_walk_is_not_repeated_under_node(ttt, monkeypatch):
 def test_a_net_without_javascript_exports_to_onnx_alone(architecture, ttt, dataset):
     save_net(build_net(Game(), architecture, 5), Path("net.safetensors"))
     Path("out").mkdir()
-    Path("out/policy.mjs").write_text("// of an earlier net")
+    Path("out/policy.mjs").write_text("// An earlier net, exported by tictactoe-policy")
     assert "No JavaScript" in ttt("export", "net.safetensors", "--out", "out").out
     assert sorted(p.name for p in Path("out").iterdir()) == ["certificate.json", "policy.onnx"]
     assert read("out/certificate.json")["javascript"] is None
@@ -108,3 +109,19 @@ def test_a_net_that_cannot_be_traced_is_refused(ttt, mine):
     ran = ttt("export", "n.safetensors:target=mine.Branching", "--out", "out", status=2)
     assert "not branch" in ran.err and len(ran.err.splitlines()) == 1
     assert not list(Path("out").iterdir())
+
+
+def test_a_written_file_is_not_assumed_to_be_symmetric(ttt):
+    ttt("export", "pretrained", "--out", "out")
+    alone = api.certify("out/policy.onnx").walked
+    assert read("out/certificate.json")["walked"] == alone > 3 * api.certify("pretrained").walked
+    assert '"name": "pretrained"' in Path("out/example.html").read_text()
+
+
+@pytest.mark.slow
+def test_without_a_table_the_written_file_is_walked_when_asked(ttt):
+    save_net(build_net(Game.parse("3x4k3-gravity"), ARCHITECTURES[1], 5), Path("n.safetensors"))
+    for flags, verdict in (((), None), (("--prove",), False)):
+        with without_tables():
+            ttt("export", "n.safetensors", "--out", "out", *flags)
+        assert read("out/certificate.json")["unbeatable"] is verdict

@@ -65,3 +65,16 @@ def test_the_pipeline_and_a_proof_give_the_same_verdicts_on_a_gpu(ttt):
     ):
         for key in ("unbeatable", "mistakes", "losing_line", "walked"):
             assert one[key] == other[key]
+
+
+@needs_gpu
+def test_a_callers_tf32_does_not_reach_a_net_on_the_gpu(dataset):
+    net = torch.nn.Sequential(torch.nn.Linear(9, 512), torch.nn.Linear(512, 9)).cuda()
+    exact = api.load(net).scores(dataset.boards)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cuda"):
+            assert np.array_equal(api.load(net).scores(dataset.boards), exact)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")

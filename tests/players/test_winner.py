@@ -4,9 +4,12 @@ import io
 
 import numpy as np
 import pytest
+import torch
 
 from pipeline import api
 from pipeline.api import Game
+from pipeline.evaluation.certify.stored import stored_certificate
+from pipeline.game.boards import random_positions
 from pipeline.players.files import PRETRAINED
 from pipeline.runtime.files import file_digest
 from tests.naive import as_boards
@@ -45,7 +48,7 @@ def games_against_best_play(player, count, length):
 
 
 def test_it_is_the_net_that_was_proved(winner):
-    """After a change, run `ttt certify winner --prove`, and update docs/results.md and the hash."""
+    """After a change, run the stage `winner_certificate`, and update the docs and the hash."""
     assert file_digest(PRETRAINED / "winner" / f"{GAME}.safetensors") == PROVED
     assert winner.policy.game == GAME and winner.policy.traits.parameters <= 400_000
 
@@ -86,3 +89,30 @@ def test_a_folder_of_its_name_is_not_passed_over_in_silence(ttt, tmp_path):
     (tmp_path / "winner").mkdir()
     (tmp_path / "boards.txt").write_text("3246117513515211\n")
     assert "write ./winner" in ttt("grade", "winner", "--positions", "boards.txt").err
+
+
+def test_its_stored_proof_is_quoted_for_its_weights_and_moves_alone(winner, ttt):
+    found = ttt("certify", "winner", "--sample", 1, "--require", "unbeatable", "--json").json
+    assert (found["walked"], found["stored"]) == (7_072_838, "ttt certify winner --prove")
+    api.save(winner, "copy.safetensors")
+    assert stored_certificate(api.load("copy.safetensors"))
+    changed = api.load("winner")
+    changed.module.head.weight.data[0, 0] += 1e-6
+    api.save(changed, "changed.safetensors")
+    others = [
+        "winner:noise=0.3",
+        "winner:temperature=0.1",
+        "puct:net=winner",
+        "changed.safetensors",
+    ]
+    assert not any(stored_certificate(api.load(each)) for each in [changed, *others])
+
+
+@pytest.mark.parametrize("game", ["connect4", "5x5k4-gravity"])
+def test_the_compiled_layers_score_as_torch_does(game):
+    player = api.load("pretrained", game=game)
+    boards = random_positions(player.policy.game, 10)
+    compiled = player.scores(boards)
+    plain = player.module.eval()(torch.tensor(boards).float())
+    plain = (plain[0] if isinstance(plain, tuple) else plain).detach().numpy()
+    assert compiled == pytest.approx(plain, abs=1e-3)

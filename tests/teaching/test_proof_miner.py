@@ -14,7 +14,7 @@ from pipeline.dataset.sampling import sample_positions
 from pipeline.game.policy import Traits
 from pipeline.search.alphabeta.delays import TOO_SLOW, DelaySearch
 from pipeline.search.tables.solver import solve
-from pipeline.teaching import proof_miner
+from pipeline.teaching import mining
 from pipeline.teaching.proof_miner import ProofMiner
 from pipeline.training.losses import margin
 from tests.naive import as_boards
@@ -88,7 +88,7 @@ def test_more_rounds_go_on_to_the_same_net(ttt):
 
 @pytest.mark.slow
 def test_a_missing_bfloat16_is_mentioned_once_in_all_rounds(ttt, monkeypatch):
-    monkeypatch.setattr("pipeline.training.trainer._has_bfloat16", lambda on_gpu: False)
+    monkeypatch.setattr("pipeline.training.devices._has_bfloat16", lambda on_gpu: False)
     weak = ["teach.steps=1", "train.batch_size=4", "teach.rounds=3", "train.precision=bfloat16"]
     with without_tables():
         said = ttt(*SMALL, *weak).err
@@ -127,21 +127,18 @@ class Lookup:
         return self.changed(boards, 100 * np.eye(self.game.cells, dtype=np.float32)[best])
 
 
-def miner_for(game):
-    return ProofMiner(game, replace(DEFAULTS.teach, steps=5), 0, None, 32)
+def miner_for(game, *schedule):
+    return ProofMiner(game, replace(DEFAULTS.teach, steps=5, schedule=schedule), 0, None, 32)
 
 
-def test_wide_leads_are_scored_again_only_when_nothing_else_fails():
+def test_every_position_of_the_walk_is_scored():
     game = Game.parse("3x4k3-gravity")
-    miner, right = miner_for(game), Lookup(game)
-    walked = miner.mine(right, 3)["walked"]
-    right.shown = 0
-    assert miner.mine(right, 4) == {"walked": walked, "failures": 0} and right.shown == walked
-    worst = Lookup(game, lambda boards, scores: -scores)
-    assert miner.mine(worst, 5)["failures"] > 0
+    right, worst = Lookup(game), Lookup(game, lambda boards, scores: -scores)
+    assert miner_for(game).mine(right, 3) == {"walked": right.shown, "failures": 0}
+    assert miner_for(game).mine(worst, 3)["failures"] > 0
 
 
-def test_a_slow_win_fails_until_the_learning_rate_is_low():
+def test_a_slow_win_fails_until_the_schedule_takes_it():
     game = Game.parse("4x4k3-gravity")
 
     def slowest(boards, scores):
@@ -151,24 +148,21 @@ def test_a_slow_win_fails_until_the_learning_rate_is_low():
     def a_loser(boards, scores):
         return scores - 200 * solve(game).moves(boards).optimal.astype(np.float32)
 
-    for changed, factor, fails in (
-        (slowest, 1, True),
-        (slowest, 1e-3, False),
-        (a_loser, 1e-3, True),
-    ):
-        miner = miner_for(game)
-        miner.state["factor"] = np.array([factor])
-        assert bool(miner.mine(Lookup(game, changed), 3)["failures"]) == fails
+    miner = miner_for(game, {}, {"slow_wins": True})
+    for changed, number, fails in ((slowest, 1, True), (slowest, 9, False), (a_loser, 9, True)):
+        assert bool(miner.mine(Lookup(game, changed), number)["failures"]) == fails
 
 
-def test_the_learning_rate_the_margins_and_the_steps_fall_with_the_error_rate(monkeypatch):
-    game = Game.parse("3x4k3-gravity")
-    monkeypatch.setattr(proof_miner, "_FACTOR_PER_ERROR_RATE", 0.1)  # since this walk is tiny
-    factors, margins, steps = [], [], []
-    for policy in (Lookup(game, lambda boards, scores: -scores), Lookup(game)):
-        (miner := miner_for(game)).mine(policy, 3)
-        factors.append(miner.lr_factor(4))
-        steps.append(miner.steps(4))
-        margins.append(miner.training_set(4).labels.max() - 1)
-    assert steps[0] > steps[1]
-    assert factors[0] > 5 * factors[1] and margins[0] > 2 * margins[1] > 2 * proof_miner.LEAST_LEAD
+def test_the_schedule_gives_each_round_its_rate_and_steps(ttt, monkeypatch):
+    seen, fit = [], mining.fit
+
+    def spy(game, architecture, examples, config, *others):
+        seen.append((config.lr, config.steps_per_epoch, float(examples.labels.max()) <= 1.51))
+        return fit(game, architecture, examples, config, *others)
+
+    monkeypatch.setattr(mining, "fit", spy)
+    schedule = "teach.schedule=[{},{lr:1e-5,steps:2,margin:0.5},{lr:1e-6,margin:0.5}]"
+    with without_tables():
+        ttt(*SMALL, "teach.steps=1", "teach.rounds=4", schedule)
+        assert "teach.schedule.rate" in ttt(*SMALL, "teach.schedule=[{rate:1}]", status=2).err
+    assert seen == [(1e-5, 2, True), (1e-6, 1, True), (1e-6, 1, True)]

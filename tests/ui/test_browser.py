@@ -19,7 +19,7 @@ from pipeline.game.notation import mover_view
 from pipeline.nets.file import save_net
 from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
-from tests.support import TOY, TTT
+from tests.support import TOY, TTT, read
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP_NAME = "<img src=x>.safetensors"
@@ -50,6 +50,9 @@ def serving_only(player, game):
             yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
         finally:
             server.should_exit = True
+
+
+ABOUT = {"name": "net", "verdict": "", "covers": ""}
 
 
 @pytest.fixture(scope="module")
@@ -349,7 +352,7 @@ def test_neither_set_up_nor_a_reload_drops_anything(open_page):
 
 def test_the_exports_example_page_plays_from_disk(browser):
     net = api.load("pretrained").policy.net
-    Path("example.html").write_text(example_page(module_source(net)))
+    Path("example.html").write_text(example_page(module_source(net), ABOUT))
     page = browser.new_page()
     page.goto(Path("example.html").absolute().as_uri())
     cells = page.locator("#board button")
@@ -400,7 +403,7 @@ def test_under_gravity_a_click_anywhere_in_a_column_drops_a_stone(browser):
 
 def test_the_example_page_drops_stones(browser):
     net = api.load("pretrained", game=Game.parse("5x5k4-gravity")).policy.net
-    Path("example.html").write_text(example_page(module_source(net)))
+    Path("example.html").write_text(example_page(module_source(net), ABOUT))
     page = browser.new_page()
     page.goto(Path("example.html").absolute().as_uri())
     page.locator("#board button").nth(1).click()
@@ -473,3 +476,17 @@ def test_the_exported_winner_wins_from_disk(browser, ttt):
         buttons.nth(int(defender.probabilities(board).argmax())).click()
     expect(page.locator("#status")).to_have_text("The net has won, as X.")
     expect(page.locator("#board .X")).to_have_count(21)
+
+
+@pytest.mark.slow
+def test_winners_exported_page_states_its_proof_and_moves_first(browser, ttt):
+    ttt("export", "winner", "--out", "net")
+    record = read("net/certificate.json")
+    assert record["unbeatable"] is None and record["net"]["unbeatable"]
+    page = browser.new_page()
+    page.goto(Path("net/example.html").absolute().as_uri())
+    expect(page.locator("h1")).to_have_text("Play winner")
+    expect(page.locator("#verdict")).to_contain_text("ttt certify winner --prove")
+    expect(page.locator("#status")).to_have_text("You are O. Your move.")
+    page.get_by_text("New game, you open").click()
+    expect(page.locator("#status")).to_contain_text("does not cover")

@@ -7,7 +7,6 @@ from pipeline.evaluation.certify.walk import Trail, Walk, line_along
 from pipeline.game.boards import (
     Boards,
     completing_moves,
-    empty_board,
     expand,
     has_line,
     is_finished,
@@ -30,7 +29,7 @@ def search_seat(
     target: int,
     budget: int,
     seed: int,
-    start: Boards | None = None,
+    start: Boards,
 ) -> Walk:
     """Like `walk_seat`, through at most `budget` positions that are spread over the lengths.
 
@@ -38,7 +37,7 @@ def search_seat(
     a line that it gives is real, but need not be the shortest.
     """
     game, rng = player.policy.game, np.random.default_rng([seed, _RNG_STREAM, seat])
-    boards, queries = empty_board(game) if start is None else start, 0
+    boards, queries = start, 0
     trail: Trail = []
     with bar(budget, "search for a winning game", "position") as progress:
         for length in range(int(lengths(boards)[0]), game.cells):
@@ -54,7 +53,7 @@ def search_seat(
                     row, cell = rows[results.argmin()], cells[results.argmin()]
                     line = line_along(trail, chunk.start + int(row), int(cell))
                     rest = _play_out(player, play(part[[row]], cell[None]))[0]
-                    return Walk(line + rest, queries)
+                    return Walk(seat, line + rest, queries)
             rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
             ply = expand(game, boards, rows, cells, player.policy.traits.symmetric)
             turns_left = max((game.cells - length) // 2, 1)
@@ -63,7 +62,7 @@ def search_seat(
                 break
             boards, kept = ply.boards[kept], ply.first[kept]
             trail.append((rows[kept].astype(np.int32), cells[kept].astype(np.int8)))
-    return Walk(None, queries)
+    return Walk(seat, None, queries)
 
 
 def _results(game: Game, after: Boards) -> NDArray[np.int64]:
@@ -84,12 +83,11 @@ def _select_beam(
 
 
 def play_until_loss(
-    player: PolicyPlayer, line: list[int], seat: int, target: int, start: Boards | None = None
+    player: PolicyPlayer, line: list[int], seat: int, target: int, start: Boards
 ) -> list[int] | None:
     """Play whole games against a stochastic player that does not repeat `line`, and return one that
     ends below `target`. The opponent follows the line for as long as the player does."""
-    game = player.policy.game
-    start, seat = (empty_board(game), seat) if start is None else (start, 0)
+    game, seat = player.policy.game, (seat - int(lengths(start)[0])) % 2
     for _ in range(_MAX_ATTEMPTS):
         board, cells = start, list[int]()
         while cells == line[: len(cells)] and not is_finished(game, board)[0]:

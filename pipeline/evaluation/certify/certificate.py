@@ -43,6 +43,9 @@ class Certificate:
             given. `value` is then the player's, and `positions` are among those that can follow.
         smallest_lead: In a proof of a net, the least by which its move's score was above that of
             a move which gives another game.
+        resumed: The walk went on from one that was interrupted.
+        stored: Given if the walk is a stored result and not made now: the command that makes it.
+        weights: The hash of a built-in net's weights, to which a stored result is tied.
         parameters, assumptions: A net's size, and what the verdict rests on, in sentences.
     """
 
@@ -70,12 +73,20 @@ class Certificate:
     start: str | None = None
     to_move: str | None = None
     smallest_lead: float | None = None
+    resumed: bool = False
+    stored: str | None = None
+    weights: str | None = None
 
     @property
     def perfect(self) -> bool:
         """Proved to make no mistake anywhere."""
         is_whole = not (self.sampled_positions or self.start)
         return bool(self.unbeatable) and not self.mistakes and is_whole
+
+    @property
+    def expected_mistakes(self) -> float:
+        """If it is asked once in each position. Ties and a temperature put it below `mistakes`."""
+        return round(self.positions * (1 - self.optimal), 2)
 
     @property
     def shown_loss(self) -> Loss | None:
@@ -86,4 +97,9 @@ class Certificate:
         return Loss(self.losing_line, self.seat or "", self.losing_move or 0, None, value)
 
     def as_json(self) -> dict[str, Any]:
-        return {"format_version": VERSION, **asdict(self), "perfect": self.perfect}
+        return {
+            "format_version": VERSION,
+            **asdict(self),
+            "perfect": self.perfect,
+            "expected_mistakes": self.expected_mistakes,
+        }

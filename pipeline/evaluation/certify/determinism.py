@@ -1,122 +1,151 @@
 """A check that an external player is a function of the board alone, which a proof assumes.
 
-No finite check can settle that. This one looks for the usual causes: hidden state, and randomness.
+No finite check can settle that. This one looks for the usual causes: hidden state, randomness, and
+what differs from one process to the next. Counts bound it, so that a busy machine checks the same.
 """
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
-from pipeline.game.boards import Boards, Mask, empty_board, is_finished, lengths, play
+from pipeline.game.boards import Boards, is_finished, lengths, play
 from pipeline.game.notation import board_texts
-from pipeline.game.policy import TIE, PolicyPlayer, Prediction, Scores, Traits, predict, top_moves
+from pipeline.game.policy import (
+    TIE,
+    PolicyPlayer,
+    Prediction,
+    RunsInAProcess,
+    Scores,
+    Traits,
+    innermost,
+    predict,
+    top_moves,
+)
+from pipeline.runtime.progress import chunks
 
-_MAX_REMEMBERED = 10_000  # boards
-_MAX_GAMES = 1000  # per seat; on 3x3 that is every game of a player without ties
-_MAX_REPLAYS = 5000
-_BATCH_SIZES = (4096, 1, 2, 3, 7, 64, 4096, 4096, 4096, 4096)
-_MIN_QUERIES = 100  # per round, even of a slow player
-_TIME_LIMIT = 5.0  # seconds for the games, and as many for the other rounds together
+_MAX_REMEMBERED = 200_000  # boards
+_GAMES = 40  # per seat
+_MAX_REPLAYS = 300  # of a losing line
+_BATCH_SIZES = (4096, 1, 2, 3, 7, 64)  # a round for each
+_BOARDS_PER_ROUND = 600
+_PROCESSES = 5
 
 
 class DeterminismCheck:
     """Wraps a player's policy, records its first answer to each board, and compares later ones."""
 
-    def __init__(self, player: PolicyPlayer, start: Boards | None = None) -> None:
-        self.player, self.game = player, player.policy.game
-        self.start = empty_board(self.game) if start is None else start
-        self.first_seat = int(lengths(self.start)[0]) % 2
-        self.allowed: dict[bytes, Mask] = {}
-        self.first_move: dict[bytes, int] = {}
-        self.inconsistent_board: str | None = None  # the first that got different answers
-        self.is_checking = False
+    def __init__(self, player: PolicyPlayer, root: Boards) -> None:
+        self.player, self.game, self.root = player, player.policy.game, root
+        self.first_seat = int(lengths(root)[0]) % 2
+        self.allowed: dict[bytes, bytes] = {}  # a mask of moves per board
+        self.walked: int | None = None  # how many of those boards the walk asked
+        self.passed: list[str] = []
+        self.failure: str | None = None
+
+    def player_under_check(self) -> PolicyPlayer:
+        """A built-in player needs none, and is given as it is."""
+        return replace(self.player, policy=self) if self.traits.is_external else self.player
 
     @property
     def traits(self) -> Traits:
         traits = self.player.policy.traits
-        return replace(traits, uses_chance=True) if self.inconsistent_board else traits
+        return replace(traits, uses_chance=True) if self.failure else traits
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.traits.is_external and not self.traits.uses_chance
 
     def scores(self, boards: Boards) -> Scores:
         return self.predict(boards)[0]
 
     def predict(self, boards: Boards) -> Prediction:
         scores, values = predict(self.player.policy, boards)
-        room = len(boards) if self.is_checking else _MAX_REMEMBERED - len(self.allowed)
-        if room > 0 and len(boards):
-            self._compare(boards[:room], scores[:room])
+        if len(boards) and len(self.allowed) < _MAX_REMEMBERED:
+            self._compare(boards, scores)
         return scores, values
+
+    def end_walk(self) -> None:
+        self.walked = len(self.allowed)
 
     def _compare(self, boards: Boards, scores: Scores) -> None:
         possible = self.player.possible_moves(boards, scores)
         # Rounding changes with the batch's size, so a move just short of a tie may reach it later.
         near = possible | top_moves(self.game, boards, scores, 10 * TIE)
-        keys = [board.tobytes() for board in boards]
-        for key, moves, move in zip(keys, near, possible.argmax(axis=1).tolist(), strict=True):
-            self.allowed.setdefault(key, moves)
-            self.first_move.setdefault(key, move)
-        differs = (possible & ~np.array([self.allowed[key] for key in keys])).any(axis=1)
-        if differs.any() and not self.inconsistent_board:
-            self.inconsistent_board = board_texts(boards[differs][:1])[0]
+        pairs = zip(boards, near, strict=True)
+        first = b"".join(self.allowed.setdefault(b.tobytes(), m.tobytes()) for b, m in pairs)
+        differs = (possible & ~np.frombuffer(first, bool).reshape(boards.shape)).any(axis=1)
+        if differs.any() and not self.failure:
+            self.failure = f"gave different answers on {board_texts(boards[differs][:1])[0]}"
 
-    def reproduces(self, line: Sequence[int], seat: int) -> bool:
-        """Whether it plays its side of `line` when queried in game order. A stochastic player may
-        need many tries."""
-        self.is_checking, deadline = True, time.monotonic() + _TIME_LIMIT
-        for _ in range(_MAX_REPLAYS):
-            if self._follows(line, seat):
-                return True
-            if time.monotonic() > deadline:
-                break
-        return False
+    def _ask(self, boards: Boards, batch_size: int) -> None:
+        for batch in chunks(len(boards), batch_size):
+            if self.is_undecided:
+                self._compare(boards[batch], self.player.policy.scores(boards[batch]))
+
+    def replays(self, line: Sequence[int], seat: int, is_short: bool) -> bool:
+        """Whether it plays its side of `line` as one game. Hidden chance may need many tries, and
+        never repeats a long line."""
+        if not self.traits.is_external or self.player.policy.traits.uses_chance:
+            return True
+        if self._follows(line, seat):
+            self.passed.append("in the losing game")
+            return True
+        self.failure = self.failure or "did not play its losing line again as one game"
+        return is_short and any(self._follows(line, seat) for _ in range(_MAX_REPLAYS))
 
     def _follows(self, line: Sequence[int], seat: int) -> bool:
-        board = self.start
+        board = self.root
         for turn, cell in enumerate(line, self.first_seat):
-            players_turn = turn % 2 == seat
-            if players_turn and not self.player.possible_moves(board, self.scores(board))[0, cell]:
+            if turn % 2 == seat and not self.player.possible_moves(board)[0, cell]:
                 return False
             board = play(board, np.array([cell]))
         return True
 
-    def requery(self, seed: int, quick: bool = False) -> None:
-        """Query the recorded boards again: in game order, then shuffled in several batch sizes."""
-        self.is_checking, rng = True, np.random.default_rng(seed)
-        boards = np.frombuffer(b"".join(self.allowed), np.int8).reshape(-1, self.game.cells).copy()
-        if quick:
-            self._query(rng.permutation(boards), _BATCH_SIZES[0], np.inf)
-            self._query(rng.permutation(boards)[:5], 1, np.inf)
+    def ask_again(self, seed: int, quick: bool, walk_only: bool = False) -> None:
+        """With `walk_only` nothing is claimed of the other boards, so they are not asked again."""
+        if not (self.is_undecided and self.allowed):
             return
-        games = [game for seat in (0, 1) for game in islice(self._games(seat, rng), _MAX_GAMES)]
-        in_turn = [board for index in rng.permutation(len(games)) for board in games[index]]
-        deadline = time.monotonic() + _TIME_LIMIT
-        self._query(np.array(in_turn).reshape(-1, self.game.cells), 1, deadline)
-        deadline = time.monotonic() + _TIME_LIMIT
-        for number, size in enumerate(_BATCH_SIZES):
-            if number < 2 or time.monotonic() < deadline:
-                self._query(rng.permutation(boards), size, deadline)
+        rng = np.random.default_rng(seed)
+        boards = np.frombuffer(b"".join(self.allowed), np.int8).reshape(-1, self.game.cells)
+        walked = boards[: self.walked]
+        sizes = _BATCH_SIZES[:1] if quick else _BATCH_SIZES
+        for size in sizes:
+            self._ask(rng.permutation(walked)[:_BOARDS_PER_ROUND], size)
+        self._ask(rng.permutation(walked)[:5], 1)
+        self.passed.append("in other orders and batch sizes")
+        if quick:
+            return
+        for seat in (0, 1):
+            for _ in range(_GAMES):
+                self._play_a_game(seat, rng)
+        self.passed.append(f"along {2 * _GAMES} games")
+        if isinstance(bot := innermost(self.player.policy), RunsInAProcess):
+            claimed = walked if walk_only else boards
+            for hash_seed in range(1, _PROCESSES + 1):
+                bot.restart(hash_seed)
+                self._ask(rng.permutation(claimed), _BATCH_SIZES[0])
+            self.passed.append(f"on {len(claimed):,} boards in each of {_PROCESSES} new processes")
 
-    def _query(self, boards: Boards, size: int, deadline: float) -> None:
-        size = _MIN_QUERIES if self.traits.is_sequential else size
-        for start in range(0, len(boards), size):
-            if self.traits.uses_chance or (start >= _MIN_QUERIES and time.monotonic() > deadline):
-                return
-            self.scores(boards[start : start + size])
+    def _play_a_game(self, seat: int, rng: np.random.Generator) -> None:
+        """Against random replies, for as long as it stays on boards that it was asked."""
+        board, its_turn = self.root, seat == self.first_seat
+        while not is_finished(self.game, board)[0]:
+            moves = self.game.legal_moves(board)
+            if its_turn:
+                if board.tobytes() not in self.allowed or not self.is_undecided:
+                    return
+                self._compare(board, scores := self.player.policy.scores(board))
+                moves = self.player.possible_moves(board, scores)
+            board, its_turn = play(board, rng.choice(np.flatnonzero(moves), 1)), not its_turn
 
-    def _games(self, seat: int, rng: np.random.Generator) -> Iterator[list[Boards]]:
-        """For each game of its recorded moves against any replies, the boards on its turns."""
-
-        def games_from(board: Boards, met: list[Boards], its_turn: bool) -> Iterator[list[Boards]]:
-            key = board.tobytes()
-            if is_finished(self.game, board)[0] or (its_turn and key not in self.first_move):
-                yield from [met] if met else []
-                return
-            legal = np.flatnonzero(self.game.legal_moves(board))
-            moves = [self.first_move[key]] if its_turn else rng.permutation(legal)
-            for move in moves:
-                after = play(board, np.array([move]))
-                yield from games_from(after, [*met, board[0]] if its_turn else met, not its_turn)
-
-        return games_from(self.start, [], seat == self.first_seat)
+    def findings(self) -> list[str]:
+        """For the certificate: what failed, or else the checks that ran."""
+        if self.failure:
+            return [f"A proof needs answers from the board alone, and this player {self.failure}."]
+        if not (self.is_undecided and self.passed):
+            return []
+        return [
+            f"It answers from the board alone. It gave the same answers {'; '.join(self.passed)}. "
+            "But no check can rule out a memory, a clock or rare chance."
+        ]

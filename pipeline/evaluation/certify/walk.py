@@ -1,7 +1,7 @@
 """The walk: a breadth-first search of every game that any opponent can lead a player into."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
@@ -36,11 +36,19 @@ _SURE_TO_FIT = 1 << 20  # positions of one length
 class Walk:
     """A walk's result, or how far it has come."""
 
+    seat: int = 0  # the player's, in `line`
     line: list[int] | None = None  # a game that ends below the target, as cells from 0
     queries: int = 0  # positions in which the player was asked to move
-    is_complete: bool = True  # else it stopped at its limit
-    lead: float = inf  # a net's smallest lead of its move over one that gives another game
+    has_ended: bool = False  # it followed every game to its end, and none failed
+    is_search: bool = False  # it followed only some replies
+    is_resumed: bool = False
+    margin: float = inf  # the least by which a net's move outscored one that gives another game
     trail: Trail = field(default_factory=list)
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """It tried every reply, up to its end or to its line."""
+        return self.has_ended or bool(self.line and not self.is_search)
 
 
 def value_by_seat(game: Game, start: Boards | None = None) -> list[tuple[int, int]]:
@@ -75,14 +83,14 @@ def walk_seat(
     `seat` is 0 for the first mover. `target` is 1 if the player must win and 0 if it may draw. It
     goes on from `so_far`, which is what `on_length` was given after some length.
     """
-    game, walk = player.policy.game, so_far or Walk()
+    game, walk = player.policy.game, so_far or Walk(seat)
     boards = empty_board(game) if start is None else start
     for step in walk.trail:
-        boards = _advance(boards, *step)
+        boards = advance(boards, *step)
     for length in range(int(lengths(boards[:1])[0]), longest):
         players_turn = length % 2 == seat
         if players_turn and max_queries is not None and walk.queries + len(boards) > max_queries:
-            return Walk(None, walk.queries, is_complete=False)
+            return replace(walk, trail=[])
         # Per chunk: its distinct children's keys, parents and moves.
         pieces, held = list[tuple[NDArray[Any], ...]](), 0
         for chunk in chunks(len(boards), _CHUNK, f"certify, length {length}", "position"):
@@ -94,7 +102,8 @@ def walk_seat(
                 failures = failures | (moves & ~ends)
             if failures.any():
                 row, cell = np.argwhere(failures)[0].tolist()
-                return Walk(line_along(walk.trail, chunk.start + row, cell), walk.queries)
+                line = line_along(walk.trail, chunk.start + row, cell)
+                return replace(walk, line=line, trail=[])
             rows, cells = np.nonzero(moves & ~ends)
             keys = position_keys(game, play(part[rows], cells), player.policy.traits.symmetric)
             keys, first = np.unique(keys, return_index=True)
@@ -105,9 +114,9 @@ def walk_seat(
         if not held:
             break
         walk.trail.append(_merged(pieces))
-        boards = _advance(boards, *walk.trail[-1])
+        boards = advance(boards, *walk.trail[-1])
         on_length(walk)
-    return Walk(None, walk.queries, lead=walk.lead)
+    return replace(walk, has_ended=True, trail=[])
 
 
 def _ask(player: PolicyPlayer, boards: Boards, ends: Mask, walk: Walk) -> Mask:
@@ -117,11 +126,12 @@ def _ask(player: PolicyPlayer, boards: Boards, ends: Mask, walk: Walk) -> Mask:
         return player.possible_moves(boards)
     scores = player.policy.scores(boards)
     moves = player.possible_moves(boards, scores)
-    walk.lead = min(walk.lead, float(leads(player.policy.game, boards, scores, ends).min()))
+    smallest = top_margins(player.policy.game, boards, scores, ends).min()
+    walk.margin = min(walk.margin, float(smallest))
     return moves
 
 
-def leads(game: Game, boards: Boards, scores: Scores, ends: Mask) -> Scores:
+def top_margins(game: Game, boards: Boards, scores: Scores, ends: Mask) -> Scores:
     """(n,): how far the top move's score is above that of any move which gives another game."""
     top = np.where(game.legal_moves(boards), scores, -np.inf).argmax(axis=1)
     return margins(game, boards, scores, equivalent_moves(game, boards, top, ends))
@@ -145,7 +155,7 @@ def _merged(pieces: list[tuple[NDArray[Any], ...]]) -> tuple[NDArray[Any], NDArr
     return parents[first], cells[first]
 
 
-def _advance(boards: Boards, parents: NDArray[np.int32], cells: NDArray[np.int8]) -> Boards:
+def advance(boards: Boards, parents: NDArray[np.int32], cells: NDArray[np.int8]) -> Boards:
     children = np.empty((len(parents), boards.shape[1]), dtype=np.int8)
     for rows in chunks(len(parents), _CHUNK):
         children[rows] = play(boards[parents[rows]], cells[rows])

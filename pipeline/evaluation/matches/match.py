@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require_choice, require_range
+from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.intervals import wilson
 from pipeline.evaluation.matches.odds import Probability, exact_odds
 from pipeline.evaluation.matches.record import NONE, GameRecord
@@ -93,6 +94,9 @@ def play_match(
     start = empty_board(a.policy.game) if start is None else start
     a_begins = {"a": games, "b": 0, "alternate": (games + 1) // 2}[first]
     rng, by_seat = np.random.default_rng(seed), {}
+    checks = [DeterminismCheck(each, start) for each in (a, b) if exact]
+    if checks:
+        a, b = (check.player_under_check() for check in checks)
     for name, count, step in (("a_first", a_begins, 1), ("b_first", games - a_begins, -1)):
         if count:
             opener, other = (a, b)[::step]
@@ -103,6 +107,11 @@ def play_match(
                 for_a, for_b = (odds.first, odds.second)[::step]
                 probabilities = (for_a, for_b, odds.draw)
             by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), probabilities)
+    if any(seat.exact for seat in by_seat.values()):
+        for check in checks:
+            check.ask_again(seed, quick=False)
+    if any(player.policy.traits.uses_chance for player in (a, b)):
+        by_seat = {name: SeatResult(seat.counts, None) for name, seat in by_seat.items()}
     return Match(by_seat)
 
 

@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, completing_moves, expand
 from pipeline.game.policy import PolicyPlayer
@@ -48,8 +47,6 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
             break
         mover = players[turn % 2]
         probabilities = mover.chances(boards)
-        if mover.policy.traits.is_external and not _is_deterministic(mover, boards, probabilities):
-            return None
         rows, cells = np.nonzero(probabilities)
         if len(rows) > max_branches:
             return None
@@ -65,10 +62,3 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
     if any(player.policy.traits.uses_chance for player in players):
         return None
     return Odds(won[0], won[1], 0 * one + mass.sum())
-
-
-def _is_deterministic(
-    player: PolicyPlayer, boards: Boards, probabilities: NDArray[np.float64]
-) -> bool:
-    """Query again in reverse order, since an external player may hide an RNG or some state."""
-    return bool(np.allclose(player.chances(boards[::-1])[::-1], probabilities, atol=1e-4))

@@ -6,7 +6,8 @@ from itertools import combinations
 
 from pipeline.errors import InputError
 from pipeline.evaluation.certify.certificate import Certificate
-from pipeline.evaluation.certify.certifier import Scope, certify_with_metrics
+from pipeline.evaluation.certify.certifier import certify
+from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.matches.match import play_match
 from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
@@ -79,7 +80,7 @@ def play_tournament(
             standings.remarks[index] = remarks(player)
             continue
         try:
-            found = certify_with_metrics(player, Scope(sample, seed=seed))
+            found = certify(player, make_plan(player.policy.game, sample=sample, seed=seed))
             standings.certificates[index], _, standings.remarks[index] = found
         except InputError as error:
             standings.disqualify(index, str(error))

@@ -1,10 +1,14 @@
 """A graph net on cells and lines. All of them share its weights, so it is equivariant."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
+from pipeline.nets.gravity_kernel import compile_layers
 from pipeline.nets.line_layers import GravityFeatures, GravityLayer, MessageLayer, rms_norm
 from pipeline.nets.parts import BuiltInNet, Output, register_tables, value_head
 
@@ -48,13 +52,22 @@ class Model(BuiltInNet):
         self.outcome_head = nn.Linear(width, 3) if outcomes else None
         register_tables(self, incidence=game.incidence)
 
-    def forward(self, boards: Tensor) -> Output:
+    def for_inference(self) -> Callable[[Tensor], Output]:
+        if not self.facts or self.incidence.device.type != "cpu":
+            return self
+        layers = [self.rounds[index % len(self.rounds)] for index in range(self.depth)]
+        return partial(self.forward, compiled=compile_layers(layers, self.game))
+
+    def forward(self, boards: Tensor, compiled: Callable[..., Tensor] | None = None) -> Output:
         cells, inputs = self.embed(self.encode(boards.T, 2)), [self.incidence]
         if self.facts:
             cell_features, line_features = self.facts(boards, self.incidence)
             cells, inputs = cells + cell_features, [self.incidence, line_features]
-        for index in range(self.depth):
-            cells = self.rounds[index % len(self.rounds)](cells, *inputs)
+        if compiled:
+            cells = compiled(cells, line_features)
+        else:
+            for index in range(self.depth):
+                cells = self.rounds[index % len(self.rounds)](cells, *inputs)
         cells = rms_norm(cells) if self.facts else cells
         scores: Tensor = self.head(cells).squeeze(2).T
         if self.value_head is None:  # pooling is not free

@@ -45,12 +45,13 @@ class _Stopped(Exception):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, environment: dict[str, str]) -> None:
         worker = [sys.executable, "-u", "-c", _WORKER, str(Path(__file__).parents[3])]
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("bot_supervisor.py")), *worker],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env=os.environ | environment,
             start_new_session=True,  # a signal to the command's group must leave it to clean up
         )
         self.end = weakref.finalize(self, _end, self.process)
@@ -123,7 +124,14 @@ class BotPolicy:
         self.game, self.name, self.options = game, name, options
         self.source, self.function = source, function
         self.lock, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
+        self.environment: dict[str, str] = {}
         self.worker: _Worker | None = self._start()
+
+    def restart(self, hash_seed: int) -> None:
+        with self.lock:
+            if self.worker:
+                self.worker.end()
+            self.worker, self.environment = None, {"PYTHONHASHSEED": str(hash_seed)}
 
     def scores(self, boards: Boards) -> Scores:
         return self.predict(boards)[0]
@@ -148,7 +156,7 @@ class BotPolicy:
             yield changes, _Trial(self, changes)
 
     def _start(self) -> _Worker:
-        worker, path = _Worker(), [os.getcwd(), *map(str, sys.path)]
+        worker, path = _Worker(self.environment), [os.getcwd(), *map(str, sys.path)]
         setup = {"source": self.source, "function": self.function, "name": self.name, "path": path}
         worker.send(setup | {"game": str(self.game), "options": asdict(self.options)})
         try:

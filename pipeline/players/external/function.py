@@ -25,6 +25,7 @@ from pipeline.players.external.conventions import (
     with_mark,
 )
 from pipeline.players.external.kaggle import KaggleAgent
+from pipeline.runtime.device import full_precision
 from pipeline.runtime.rng import rng_state
 from pipeline.runtime.usercode import describe, install_hint, local_imports, source_line
 
@@ -66,7 +67,7 @@ class FunctionPolicy:
         self.batches = self._in_batches(options.board) if options.board in BATCHES else None
         self.own_traits = Traits(
             uses_chance=options.chance,
-            scale="visits",
+            scale="move",
             is_external=True,
             is_sequential=True,
             assumptions=() if self.batches else (self._assumption(),),
@@ -182,7 +183,7 @@ class FunctionPolicy:
 
     def _board_by_board(self, boards: Boards) -> Scores:
         scores, before = np.zeros(boards.shape, dtype=np.float32), rng_state()
-        with redirect_stdout(sys.stderr), local_imports():
+        with redirect_stdout(sys.stderr), local_imports(), full_precision():
             for row, text in enumerate(board_texts(boards)):
                 scores[row, self._ask(text, self.options, self.call)], self.has_answered = 1, True
         if rng_state() != before:

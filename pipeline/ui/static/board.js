@@ -24,13 +24,15 @@ export function buildBoard(config, onPick) {
       if (step) {
         event.preventDefault();
         buttons[index + step]?.focus();
-      } else if (/^[1-9]$/.test(event.key) && stacks.length <= 9 && !event.ctrlKey && !event.altKey && !event.metaKey) {
-        buttons[stacks[event.key - 1]?.at(-1)]?.click();
       }
     });
     buttons.push(button);
   }
   byId("board").append(...buttons);
+  addEventListener("keydown", ({ key, target, ctrlKey, altKey, metaKey }) => {
+    const isTyping = target.matches("select, input:not([type=checkbox])") || ctrlKey || altKey || metaKey;
+    if (/^[1-9]$/.test(key) && stacks.length <= 9 && !isTyping) buttons[stacks[key - 1]?.at(-1)]?.click();
+  });
 }
 
 export function drawBoard(config, cells, { showValues = false, last = null, graphed = [] } = {}) {
@@ -57,8 +59,11 @@ export function drawBoard(config, cells, { showValues = false, last = null, grap
       element("span", "number", isNamed ? move : ""),
       element("span", `mark ${mark}`, mark),
       element("span", "opinion", cell.opinion ?? ""),
-      element("span", "value", mistake ? `✗ ${value}` : value),
+      element("span", "value", ""),
     );
+    // A narrow cell hides the word "in".
+    const [result, distance] = (mistake ? `✗\u00a0${value}` : value).split(" in");
+    button.lastChild.append(result, ...(distance ? [" ", element("span", "in", "in"), distance] : []));
     const words = [mark || "empty", cell.opinion, value, mistake && "a mistake", cell.top && "top move"];
     const place = config.move_word === "cell" ? `Cell ${move}` : `Column ${move}, row ${stack.indexOf(index) + 1} from the bottom`;
     button.setAttribute("aria-label", `${place}: ${words.filter(Boolean).join(", ")}`);

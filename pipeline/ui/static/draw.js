@@ -3,7 +3,7 @@ import { drawBoard, drawHistory, focusBoard } from "./board.js";
 import { byId, setText } from "./dom.js";
 import { drawGraph } from "./graph.js";
 import { described, drawSearchForm } from "./options.js";
-import { hasTwoMachines, isReviewing, keptByUndo, machineAt, playerNamed, replay, shownAdviser, shownLine } from "./state.js";
+import { hasTwoMachines, isReviewing, keptByUndo, machineAt, replay, shownAdviser, shownLine } from "./state.js";
 
 const LONGEST_FITTING_NAME = 24;
 
@@ -20,6 +20,7 @@ export function draw(state) {
   drawButtons(state);
   drawChoices(state);
   setText("status", status(state, next));
+  setText("cover", view?.cover ?? "");
   drawProblem(state);
   setText("notice", state.notice);
   setText("legend", legend(state));
@@ -32,7 +33,7 @@ export function draw(state) {
 function drawProblem({ problem, refusal }) {
   const before = byId(refusal ? "search-form" : "game-buttons");
   if (before.nextElementSibling !== byId("problem")) before.after(byId("problem"));
-  setText("problem", refusal || problem);
+  setText("problem", (refusal || problem).replaceAll("`", ""));
 }
 
 function drawButtons(state) {
@@ -97,11 +98,9 @@ function status(state, next) {
 
 function legend(state) {
   const adviser = state.learning ? "the learner" : shownAdviser(state);
-  const starter = [machineAt(state, "X"), machineAt(state, "O"), adviser].find((name) => playerNamed(state, name)?.moves_first);
   const ring = state.showValues ? ": green if that move is right, and red if it is a mistake." : ".";
   return [
     state.editing && "Click a cell to cycle X, O and empty.",
-    starter && `${starter} is proved to win only the games that it starts from the empty board and plays throughout.`,
     state.showValues && "Each cell that can be played shows the exact result for the side to move, and the moves to the end.",
     !state.config.exact && "This game is too large to solve here, so there are no exact values.",
     adviser && `Shading shows the move scores of ${adviser}, and a ring marks its top move${ring}`,

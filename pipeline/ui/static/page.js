@@ -68,6 +68,8 @@ async function refresh() {
 // With invalid options the board is still shown, without shading.
 async function viewOf(state) {
   const request = { line: shownLine(state), watched: state.learning ? state.watched : null };
+  const seated = isReviewing(state) ? [] : [..."XO"].filter((mark) => machineAt(state, mark) !== null);
+  request.seats = Object.fromEntries(seated.map((mark) => [mark, playerNamed(state, machineAt(state, mark)).id]));
   let problem = "";
   try {
     if (shownAdviser(state) !== null) {
@@ -101,8 +103,8 @@ function graphTitle(player, when) {
   return `The search of ${described(state, player)}, as ${replay(config, shownLine(state)).next}, ${when}`;
 }
 
-function play(move, graph = null) {
-  change({ line: { ...state.line, moves: [...state.line.moves, move] }, graph });
+function play(move, graph = null, isByPerson = false) {
+  change({ line: { ...state.line, moves: [...state.line.moves, move] }, graph, ...(isByPerson && { notice: "" }) });
 }
 
 function pick(cell) {
@@ -114,7 +116,9 @@ function pick(cell) {
     marks[changed] = NEXT_MARK[marks[changed]];
     change({ line: { ...line, setup: marks.join("") } });
   } else if (view?.to_move && machineAt(state, view.to_move) === null && landing(config, marks, move) !== undefined) {
-    play(move);
+    play(move, null, true);
+  } else if (view?.to_move && machineAt(state, view.to_move) === null) {
+    set({ notice: config.gravity ? `Column ${move} is full.` : `Cell ${move} is taken.` });
   } else if (state.problem) {
     change({});
   }
@@ -155,12 +159,12 @@ async function certify(step = 0) {
     for (const id of ["gist", "status"]) byId(id).scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (error instanceof Restarted) return reload();
-    if (state.proof === pending) showVerdict({ player, text: error.message });
+    if (state.proof === pending) showVerdict({ player, text: error.message.replaceAll("`", "") });
   }
 }
 
 function showVerdict(proof) {
-  set({ proof, stepToRestore: null });
+  change({ proof, stepToRestore: null });
   byId("verdict").scrollIntoView({ block: "nearest" });
 }
 
@@ -201,11 +205,11 @@ function offerPlayers(id, players, none, changesFor) {
   });
 }
 
-const seat = (mark) => (name) => ({
-  seats: { ...state.seats, [mark]: name },
-  step: null,
-  ...(playerNamed(state, name)?.moves_first && startedBy(mark)),
-});
+// The game on the board stays as it is. A player that is made to move first starts the next one.
+const seat = (mark) => (name) => {
+  const [before, now] = [state.seats[mark], name].map((each) => playerNamed(state, each)?.moves_first);
+  return { seats: { ...state.seats, [mark]: name }, step: null, starts: now ? mark : before ? state.line.first : state.starts };
+};
 offerPlayers("player-X", config.players, "you", seat("X"));
 offerPlayers("player-O", config.players, "you", seat("O"));
 offerPlayers("adviser", config.players, "nobody", (adviser) => ({ adviser }));
