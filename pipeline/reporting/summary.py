@@ -110,7 +110,9 @@ def summary_metrics(results: Results) -> list[tuple[str, str]]:
         names += ["agreement"] if results.dataset.labelling.are_observed else []
         names += ["value_accuracy"] if results.value_nets else []
         names += ["mistakes"] if results.exact and not results.is_given else []
-        return [(results.lead_part, name) for name in dict.fromkeys(names)]
+        columns = [(results.lead_part, name) for name in names]
+        columns += [("all", "optimal")] if LOGGED in results.baselines else []
+        return list(dict.fromkeys(columns))
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
     columns = [(part, name) for name in results.shown_metrics for part in parts]
     columns += [(parts[0], "regret")] if results.exact else []

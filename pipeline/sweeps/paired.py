@@ -140,8 +140,9 @@ class Comparison:
     def _winner(self, margin: Difference) -> str:
         is_unfair = margin.metric.startswith("test.") and not self._share_tests()
         return (
-            f"The best setting is {choices_text(margin.setting)}, by {metric_title(margin.metric)}: "
-            f"{margin.text()} against the next, {choices_text(margin.baseline)}, over the "
+            f"The best setting is {choices_text(margin.setting)}, by "
+            f"{metric_title(margin.metric)}: {margin.text()} "
+            f"against the next, {choices_text(margin.baseline)}, over the "
             f"{counted(len(margin.values), 'seed')} that both have."
             + " The settings have different test sets, which may explain that."
             * is_unfair

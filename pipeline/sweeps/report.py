@@ -69,7 +69,7 @@ def write_study(
     baseline: dict[str, str],
     fixed: str,
 ) -> str:
-    """Write the sweep's files, and return its text. `failed` has the reason for each missing job."""
+    """Write the sweep's files, and return its text. `failed` has each missing job's reason."""
     study = replace(study, figures=_known_metrics(study, outcomes))
     held_out, summary = pool_folds(outcomes), _table(study, outcomes)
     charts = [_chart(study, outcomes, name) for name in study.figures]
@@ -82,8 +82,9 @@ def write_study(
     compared = list(dict.fromkeys([*study.figures, *ranking]))
     paired, headline = comparison.table(compared), comparison.headline(ranking)
     if failed:
-        first, reason = next(iter(failed.items()))
-        headline += f" {counted(len(failed), 'job')} failed{', such as' if len(failed) > 1 else ':'} {first}: {reason}"
+        job, reason = next(iter(failed.items()))
+        which = ", such as" if len(failed) > 1 else ":"
+        headline += f" {counted(len(failed), 'job')} failed{which} {job}. {reason}"
 
     keys, legend = len(by_setting(outcomes)[0][0]), _legend(study, outcomes)
     parts = [f"{table(*summary, keys)}\n{legend}"]

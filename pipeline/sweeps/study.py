@@ -57,7 +57,7 @@ class SeedStats:
     """One metric over the seeds of one setting."""
 
     values: tuple[Any, ...]
-    name: str
+    name: str = ""
 
     @classmethod
     def of(cls, values: Iterable[Any], name: str) -> "SeedStats | None":

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from pipeline.config.settings import StudyConfig
+from pipeline.evaluation.ranking import CRITERIA
 from pipeline.sweeps.paired import Comparison
 from pipeline.sweeps.report import write_study
 from pipeline.sweeps.study import Outcome
@@ -27,8 +28,8 @@ def outcomes(scores, **more):
     ]
 
 
-def written(jobs, baseline=(), study=StudyConfig()):
-    write_study(study, jobs, Path("s/s/s"), [], dict(baseline), "game=3x3k3")
+def written(jobs, baseline=(), study=StudyConfig(), failed=()):
+    write_study(study, jobs, Path("s/s/s"), dict(failed), dict(baseline), "game=3x3k3")
     return Path("s/s/s/summary.html").read_text()
 
 
@@ -49,26 +50,51 @@ def test_a_small_steady_lead_is_found_among_large_differences_between_seeds():
 @pytest.mark.parametrize(
     ("scores", "said"),
     [
-        ({"a": [0.5, 0.7, 0.9], "b": [0.52, 0.721, 0.919]}, "is model=b, .* is beyond chance"),
-        ({"a": [0.5, 0.7, 0.9], "b": [0.9, 0.7, 0.6]}, "is model=b, .* not beyond chance"),
-        ({"a": [0.5, 0.25], "b": [0.75, 0.5]}, "not beyond chance"),
-        ({"a": [0.9], "b": [0.5]}, "is model=a, .* one seed cannot tell"),
-        ({"a": [1.0], "b": [1.0]}, "all settings are level"),
-        ({"a": [0.9, 0.8]}, "nothing to compare"),
-        ({"a": [0.5, None], "b": [None, 0.6]}, "is model=b, [^.]*\\.\\d+%\\.$"),
+        ({"a": [0.5, 0.7, 0.9], "b": [0.52, 0.721, 0.919]}, "model=b"),
+        ({"a": [0.5, 0.7, 0.9, 0.99], "b": [0.52, 0.721, 0.919, None]}, "model=b"),
+        ({"a": [0.5, 0.7, 0.9], "b": [0.9, 0.7, 0.6]}, None),
+        ({"a": [0.1, 0.7, 0.2], "b": [0.3, 0.9, 0.4]}, None),  # equal but for rounding
+        ({"a": [0.9], "b": [0.5]}, None),
+        ({"a": [1.0], "b": [1.0]}, None),
+        ({"a": [0.9, 0.8]}, None),
+        ({"a": [0.5, None], "b": [None, 0.6]}, None),
     ],
 )
-def test_the_opening_sentence(scores, said):
-    verdict = Comparison(outcomes(scores), {}).verdict("test.optimal")
-    assert pandas.Series([verdict]).str.contains(said).all(), verdict
+def test_the_headline_names_a_winner_only_beyond_chance(scores, said):
+    headline = Comparison(outcomes(scores), {}).headline(["test.optimal"])
+    assert f"is {said}, by test optimal" in headline if said else "model=" not in headline
 
 
-def test_one_seed_shows_no_spread_and_exact_optimality_ranks():
-    jobs = outcomes({"a": [0.8]}, **{"accuracy_0.1": 1.0}) + outcomes(
-        {"b": [0.9]}, **{"accuracy_0.1": 0.7}
+def certified(**by_model):
+    return [
+        Outcome({"model": name}, seed, {"certificate": dict(zip(CRITERIA, each, strict=True))}, "")
+        for name, seeds in by_model.items()
+        for seed, each in enumerate(seeds)
+    ]
+
+
+@pytest.mark.parametrize(("wins", "p"), [(4, 0.125), (5, 0.0625), (6, 0.03125)])
+def test_a_yes_or_no_gets_an_exact_test(wins, p):
+    jobs = certified(
+        a=[(False, 0.5, 9)] * 6, b=[(s < wins, 0.5 * (s >= wins), 9) for s in range(6)]
     )
-    page = written(jobs, study=StudyConfig(figures=("test.accuracy_0.1",)))
-    assert "±" not in page and "The best setting is model=b" in page
+    (found,) = Comparison(jobs, {}).differences(["certificate.unbeatable"])
+    assert (found.interval, found.p, found.is_beyond_chance) == (None, p, wins == 6)
+
+
+def test_the_certificate_outranks_mistakes_and_a_failed_job_is_in_the_headline():
+    jobs = certified(
+        a=[(False, 0.5, s) for s in range(6)], b=[(True, 0.0, 90 + s % 2) for s in range(6)]
+    )
+    page = written(jobs, failed={"model=c": "The loss diverged."})
+    headline = page.partition('class="lead">')[2].partition("</p>")[0]
+    assert "is model=b, by unbeatable" in headline and "The loss diverged." in headline
+    assert "-0.50 (p" in page and "-50.00" not in page  # exploitability is no percentage
+    assert "<li>model=c failed: The loss diverged." in page
+
+
+def test_one_seed_shows_no_spread():
+    assert "±" not in written(outcomes({"a": [0.8], "b": [0.9]}))
     assert pandas.read_csv("s/s/s/paired.csv").low.isna().all()
 
 

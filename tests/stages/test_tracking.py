@@ -74,10 +74,16 @@ def test_evaluating_keeps_the_end_time_and_never_mixes_two_evaluations(ttt, stor
         assert run.data.params["evaluate.tolerances"] == f"({tolerance},)"
         for names in (stored["all"], run.data.metrics):
             assert {n.rpartition("_")[2] for n in names if "accuracy_" in n} == {str(tolerance)}
-        steps = [m.step for m in client.get_metric_history(identity, "all_by_length/optimal")]
-        assert (
-            steps == list(range(6)) and len(client.get_metric_history(identity, "train_loss")) == 2
-        )
+        for row in stored["test"]["by_length"]:
+            assert run.data.metrics[f"test_optimal/length_{row['length']:02}"] == row["optimal"]
+        assert len(client.get_metric_history(identity, "train_loss")) == 2
+        assert len(run.data.metrics) < 50
+
+
+def test_any_name_of_a_metric_is_logged(store):
+    with open_run(Path.cwd(), "odd", {}) as run:
+        run.log_metrics((name, 1, 0) for name in ("norm/", "/a//b", "../c", "d/./e", "f@%", ""))
+    assert len(tracked_runs()[1][0].data.metrics) == 6
 
 
 def test_a_run_is_a_player_and_its_model_gives_probabilities(ttt, store, tmp_path, monkeypatch):

@@ -490,3 +490,55 @@ def test_winners_exported_page_states_its_proof_and_moves_first(browser, ttt):
     expect(page.locator("#status")).to_have_text("You are O. Your move.")
     page.get_by_text("New game, you open").click()
     expect(page.locator("#status")).to_contain_text("does not cover")
+
+
+def test_the_status_says_whether_a_proof_covers_the_game(open_page):
+    page = certify(open_page(), "pretrained")
+    expect(page.locator("#cover")).to_have_text("The proof of pretrained covers this game.")
+    press(page, "Set up")
+    click(page, 1, 2, 2)
+    expect(press(page, "Play from here").locator("#cover")).to_contain_text("does not cover")
+
+
+def test_the_steppers_caption_counts_the_line_that_it_shows(open_page):
+    page = certify(open_page(), "random")
+    moves = page.locator("#step").inner_text().split()[-1]
+    expect(page.locator("#gist")).to_contain_text(f"loses in {moves} moves")
+
+
+def test_digits_play_after_new_game(open_page):
+    page = press(open_page(), "New game")
+    page.keyboard.press("5")
+    assert board(page)[4] == "X"
+
+
+@pytest.mark.slow
+def test_seating_winner_leaves_the_board_alone_at_phone_width(browser):
+    with serving("mcts:iterations=5", "winner", "--game", "connect4") as served:
+        page = browser.new_page(viewport={"width": 320, "height": 700})
+        page.goto(served)
+        settled(page).locator("#player-O").select_option(label="winner")
+        assert board(page) == "." * 42
+        expect(page.locator("#cover")).to_contain_text("does not cover")
+        overflow = "cell => cell.lastChild.getBoundingClientRect().bottom - cell.getBoundingClientRect().bottom"
+        assert page.locator(".cell.judged").evaluate_all(
+            f"cells => cells.every(c => ({overflow})(c) <= 0)"
+        )
+        expect(press(page, "New game").locator("#cover")).to_contain_text("covers this game")
+        expect(certify(page, "winner").locator("#verdict")).to_contain_text("stored result")
+        assert "`" not in page.locator("main").inner_text()
+        page.locator("#player-O").select_option(label="you")
+        click(settled(page), *[1] * 7)
+        expect(page.locator("#notice")).to_have_text("Column 1 is full.")
+
+
+@pytest.mark.slow
+def test_the_reports_links_work_in_a_frame_as_mlflow_shows_it(browser, ttt):
+    ttt("run", "model=logistic", *TOY, "tracking=false")
+    page = browser.new_page()
+    page.set_content('<iframe sandbox="allow-scripts" height="400"></iframe>')
+    show = "(frame, html) => frame.src = URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
+    page.locator("iframe").evaluate(show, Path("reports/report.html").read_text())
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name="Data").click()
+    expect(frame.locator("#data")).to_be_in_viewport()
