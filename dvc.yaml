@@ -104,6 +104,8 @@ stages:
         - pipeline/evaluation
         - pipeline/game
         - pipeline/nets
+        - pipeline/players/external/trial.py
+        - pipeline/players/shipped.py
         - pipeline/runtime
         - pipeline/search
         - pipeline/stages/checks.py
@@ -142,6 +144,8 @@ stages:
       - pipeline/nets
       - pipeline/players/arguments.py
       - pipeline/players/baselines.py
+      - pipeline/players/external/trial.py
+      - pipeline/players/shipped.py
       - pipeline/reporting
       - pipeline/runtime
       - pipeline/search

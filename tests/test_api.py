@@ -270,3 +270,10 @@ def test_a_subclass_that_keeps_the_rules_is_its_game():
             return "the small one"
 
     assert api.certify("minimax", game=Named(2, 3)).game == "2x3k3"
+
+
+def test_numbers_and_lists_as_people_pass_them(ttt):
+    assert api.Game().legal_moves([1, 0, -1, 0, 0, 0, 0, 0, 0]).sum() == 7
+    with pytest.raises(api.InputError, match="whole number"):
+        api.certify("random", sample=1.5)
+    assert "too large" in ttt("certify", "random", "--sample", "9" * 30, status=2).err

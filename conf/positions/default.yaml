@@ -7,6 +7,7 @@ path: null        # in place of those, the boards of any file that `ttt analyze`
 format: null
 sheet: null
 notation: null
+marks: null
 first_row: null
 order: null
 to_move: null

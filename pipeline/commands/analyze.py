@@ -60,7 +60,7 @@ def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
     reader = board_reader(flags, game)
     for number, text in enumerate(flags.boards, 1):
         try:
-            yield Row(number, reader.read(text, flags.to_move), None)
+            yield Row(number, reader.read(text, flags.to_move))
         except InputError as error:
             is_file = len(text) < 200 and Path(text).is_file()
             problem = f"{text} is a file. Pass --file {text}." if is_file else str(error)

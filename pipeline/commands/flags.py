@@ -14,7 +14,7 @@ from pipeline.game.notation import warn_if_transposed
 from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
-from pipeline.reading.file_layout import FileHints
+from pipeline.reading.layout import FileHints
 from pipeline.runtime.device import DEVICES, chosen_device, require_device
 
 LOOPBACK = "127.0.0.1"
@@ -98,6 +98,9 @@ class Parser(ArgumentParser):
 
     def add_notation_flags(self) -> None:
         self.add_argument("--notation", choices=NOTATIONS, help="settles an ambiguous board")
+        self.add_argument(
+            "--marks", metavar="X,O,EMPTY", help="other symbols, as in --marks=1,0,-1"
+        )
         self.add_argument("--first-row", choices=FIRST_ROWS, help="the row that is written first")
         self.add_argument("--order", choices=ORDERS, help="row by row, or column by column")
 
@@ -115,7 +118,9 @@ class Parser(ArgumentParser):
 
 def at_least(least: int) -> Callable[[str], int]:
     def number(text: str) -> int:
-        if not re.fullmatch(r"[0-9][0-9_]{0,17}", text) or int(text) < least:
+        if re.fullmatch(r"[0-9_]{19,}", text):
+            raise ArgumentTypeError(f"{text[:30]} is too large; give at most 18 digits")
+        if not re.fullmatch(r"[0-9]+(_[0-9]+)*", text) or int(text) < least:
             raise ArgumentTypeError(f"give a whole number of at least {least}, not {text!r}")
         return int(text)
 
@@ -134,7 +139,14 @@ def listen(port: int) -> socket.socket:
 
 def board_reader(flags: Namespace, game: Game) -> BoardReader:
     layout = BoardLayout(flags.first_row, flags.order, base=flags.base)
-    return BoardReader(game, flags.notation, flags.to_move or "X", layout)
+    return BoardReader(
+        game,
+        flags.notation,
+        flags.to_move or "X",
+        layout,
+        marks=flags.marks,
+        is_stated=bool(flags.notation),
+    )
 
 
 def file_hints(flags: Namespace) -> FileHints:

@@ -10,7 +10,6 @@ import numpy as np
 from pipeline.commands.flags import Parser, board_reader, file_hints
 from pipeline.errors import require
 from pipeline.evaluation.certify.plan import Plan, make_plan
-from pipeline.evaluation.exact import sample_size
 from pipeline.evaluation.grades import Grade, grade
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
@@ -99,7 +98,7 @@ def _require_answers(game: Game, flags: Namespace) -> None:
     """Refuse an unsolvable game now; later it would be reported as each player's own error."""
     oracle(game).require_answers()
     if not flags.positions:
-        sample_size(game, flags.sample, flags.exhaustive)
+        make_plan(game, sample=flags.sample, exhaustive=flags.exhaustive)
 
 
 def _positions(flags: Namespace, game: Game) -> tuple[Boards, int]:

@@ -10,9 +10,9 @@ from pipeline.commands.flags import Parser, at_least, board_reader, print_result
 from pipeline.errors import require
 from pipeline.evaluation.matches.match import RESULTS, play_match
 from pipeline.evaluation.matches.record import COLUMNS, GameRecord
-from pipeline.evaluation.remarks import remarks
 from pipeline.game.notation import Board
 from pipeline.game.rules import Game
+from pipeline.players.external.trial import remarks
 from pipeline.players.spec import load_players
 from pipeline.reading.legality import opening
 from pipeline.reporting.text import exact_chance, table

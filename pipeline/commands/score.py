@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from pipeline.commands.flags import Parser, board_reader, file_hints, print_result
+from pipeline.errors import require
 from pipeline.evaluation.scoring import Scorecard
 from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_rows
-from pipeline.reading.file_layout import FORMS
+from pipeline.reading.layout import FORMS
 from pipeline.reporting.answers import score_text
 from pipeline.runtime.progress import bar, batched, note
 
@@ -14,12 +15,15 @@ _BASES = {"zero": "moves count from 0", "one": "from 1, even if they look otherw
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("score", "Grade a file that has a board and a move on each row.")
+    parser = Parser("score", "Grade the moves in a file of boards and moves, or of games.")
     parser.add_argument("file", metavar="FILE", help="- is standard input")
     parser.add_argument(
         "--move-column",
         metavar="COLUMN",
         help="one; two for row and column: 11,12; or one per cell",
+    )
+    parser.add_argument(
+        "--game-column", metavar="COLUMN", help="a game's name, or a ply that starts again"
     )
     counting, forms = (parser.add_mutually_exclusive_group() for _ in range(2))
     for base, (name, meaning) in enumerate(_BASES.items()):
@@ -32,7 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     game = flags.game or Game()
     with bar(None, "score", "row") as progress:
         reader = board_reader(flags, game)
-        scorecard = Scorecard(game, reader.layout)
+        scorecard = Scorecard(game)
         rows = read_rows(flags.file, reader, file_hints(flags), with_answers=True)
         for chunk in batched(rows):
             scorecard.add(chunk)
@@ -40,10 +44,10 @@ def main(arguments: Sequence[str]) -> int:
             for row in chunk:
                 if row.problem:
                     note(f"ttt: line {row.line}: {row.problem}")
-    if flags.base is None:
-        scorecard.reader.require_base_one()
-    if flags.to_move is None:
-        scorecard.reader.require_x_at_equal_counts()
     score = scorecard.as_json()
     print_result(flags, score, score_text(score))
+    require(
+        score["figures"] is not None,
+        "No row has a legal move, so nothing was graded. Check the rows above.",
+    )
     return 2 if score["bad_rows"] else 0

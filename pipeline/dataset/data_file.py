@@ -3,36 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pipeline.errors import require
 from pipeline.game.board_layout import FIRST_ROWS, ORDERS
-from pipeline.game.boards import Boards
-from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.validation import between, build, one_of
 
-if TYPE_CHECKING:
-    from pipeline.dataset.file_rows import PooledRows
-
-_OF_MOVES = ("move_column", "form", "base")
+_OF_MOVES = ("move_column", "game_column", "form", "base")
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """The keys after `path` are the flags of `ttt score`. Whatever is None is guessed."""
+    """The keys after `path` are the flags of `ttt score`. The rules decide whatever is None."""
 
     group: str  # `labels`, whose file has moves too, or `positions`
     path: str
     format: str | None = None
     sheet: str | None = None
     notation: str | None = None
+    marks: str | None = None
     first_row: Annotated[str, one_of(*FIRST_ROWS)] | None = None
     order: Annotated[str, one_of(*ORDERS)] | None = None
     to_move: Annotated[str, one_of("x", "o", "X", "O")] | None = None
     board_column: str | None = None
     to_move_column: str | None = None
     move_column: str | None = None
+    game_column: str | None = None
     form: str | None = None
     base: Annotated[int, between(0, 1)] | None = None
 
@@ -43,6 +40,8 @@ class DataFile:
         """The file that a group's keys name, if any, and the group's other keys."""
         own = {each.name for each in fields(cls)} - {"group", *_OF_MOVES * (group != "labels")}
         given = {key: value for key, value in keys.items() if key in own and value is not None}
+        if isinstance(marks := given.get("marks"), list):
+            given["marks"] = ",".join(map(str, marks))
         require(
             "path" in given or not given, f"{group}.{min(given, default='')} needs {group}.path."
         )
@@ -61,17 +60,3 @@ class DataFile:
             k: v for k, v in vars(self).items() if v is not None and k not in ("group", "path")
         }
         return {"sha256": file_digest(Path(self.path)), **given}
-
-    def read(self, game: Game, anew: bool = False) -> "PooledRows":
-        """Unless it is read `anew`, the rows may be those of the last reading, with no notes."""
-        from pipeline.dataset.file_rows import read_file  # the default run does without it
-
-        if anew:
-            read_file.cache_clear()
-        return read_file(self, game, self.identity()["sha256"])
-
-    def boards(self, game: Game) -> Boards:
-        """Those of all its rows that are not finished, whatever their moves."""
-        from pipeline.dataset.file_rows import read_boards
-
-        return read_boards(self, game, self.identity()["sha256"])

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -18,12 +18,11 @@ from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards, Mask
 from pipeline.game.policy import normalised
 from pipeline.game.rules import Game
-from pipeline.reading.answers import Answered, AnswerReader, as_mask
 from pipeline.reading.board_files import read_rows
 from pipeline.reading.boards import BoardReader
-from pipeline.reading.file_layout import FORMS, FileHints
+from pipeline.reading.layout import FORMS, FileHints
 from pipeline.reading.legality import positions_of
-from pipeline.reading.rows import Row
+from pipeline.reading.rows import Row, as_mask
 from pipeline.runtime.progress import bar, batched, note
 
 _MOST_NOTED = 100
@@ -44,24 +43,31 @@ class PooledRows:
         return LabelTable(self.boards, self.labels, self.path)
 
 
+def read_file(file: DataFile, game: Game, anew: bool = False) -> PooledRows:
+    """Unless it is read `anew`, the rows may be those of the last reading, with no notes."""
+    if anew:
+        _read_once.cache_clear()
+    return _read_once(file, game, file.identity()["sha256"])
+
+
 @lru_cache(maxsize=2)
-def read_file(file: DataFile, game: Game, digest: str) -> PooledRows:
-    """`digest`, the file's hash, is only a cache key."""
-    try:
+def _read_once(file: DataFile, game: Game, digest: str) -> PooledRows:
+    with _in_the_configs_words(file):
         return _FileReader(file, game).read()
-    except InputError as error:
-        raise InputError(f"{file.path}: {_with_config_keys(str(error), file.group)}") from None
 
 
-@lru_cache(maxsize=64)
-def read_boards(file: DataFile, game: Game, digest: str) -> Boards:
-    """A file of moves may be read as one of boards alone, if it has no moves."""
-    if file.group == "labels":
+def read_boards(file: DataFile, game: Game) -> Boards:
+    """Those of all its rows that are not finished. A file without moves is read for its boards."""
+    with _in_the_configs_words(file):
         with suppress(InputError):
             return _FileReader(file, game).all_boards()
-    of_boards = replace(file, group="positions", move_column=None, form=None, base=None)
+        return _FileReader(replace(file, group="positions"), game).all_boards()
+
+
+@contextmanager
+def _in_the_configs_words(file: DataFile) -> Iterator[None]:
     try:
-        return _FileReader(of_boards, game).all_boards()
+        yield
     except InputError as error:
         raise InputError(f"{file.path}: {_with_config_keys(str(error), file.group)}") from None
 
@@ -69,8 +75,6 @@ def read_boards(file: DataFile, game: Game, digest: str) -> Boards:
 class _FileReader:
     def __init__(self, file: DataFile, game: Game) -> None:
         self.file, self.game, self.has_moves = file, game, file.group == "labels"
-        self.layout = BoardLayout(file.first_row, file.order, base=file.base)
-        self.answers = AnswerReader(game, self.layout, quick=True)
         self.skipped, self.examples = Counter[str](), list[str]()
         self.boards = [np.empty((0, game.cells), dtype=np.int8)]
         self.best: list[Mask] = []
@@ -81,7 +85,14 @@ class _FileReader:
         file = self.file
         if file.form:
             require_choice("labels.form", file.form, FORMS)
-        reader = BoardReader(self.game, file.notation, (file.to_move or "x").upper(), self.layout)
+        reader = BoardReader(
+            self.game,
+            file.notation,
+            (file.to_move or "x").upper(),
+            BoardLayout(file.first_row, file.order, base=file.base),
+            marks=file.marks,
+            is_stated=bool(file.notation),
+        )
         hints = FileHints(**{each.name: getattr(file, each.name) for each in fields(FileHints)})
         return read_rows(file.path, reader, hints, self.has_moves)
 
@@ -100,10 +111,6 @@ class _FileReader:
             for rows in batched(self._rows()):
                 self._add(rows)
                 progress.update(len(rows))
-        if file.base is None:
-            self.answers.require_base_one()
-        if file.to_move is None:
-            self.answers.require_x_at_equal_counts()
         self._note_skipped()
         require(self.rows > 0, "No row has an unfinished board that can be used. Mend those above.")
         boards, each_once = np.concatenate(self.boards), np.ones(self.rows)
@@ -116,23 +123,20 @@ class _FileReader:
         )
 
     def _add(self, rows: Sequence[Row]) -> None:
-        found = iter(self.answers.read(rows) if self.has_moves else [])
         usable = []
         for row in rows:
             if row.board is None:
                 self._skip("unreadable", row, _with_config_keys(row.problem or "", self.file.group))
-                continue
-            answer = next(found, None) or Answered(row, row.board)
-            if row.board.result:
+            elif row.board.result:
                 self._skip("finished", row, f"{row.board.text} is finished, and has no move.")
-            elif answer.fault:
-                problem = f"The move {row.answer[:60]!r} on {row.board.text} is {answer.fault}."
-                self._skip(answer.fault, row, problem)
+            elif row.fault:
+                problem = f"The move {row.answer[:60]!r} on {row.board.text} is {row.fault}."
+                self._skip(row.fault, row, problem)
             else:
-                usable.append(answer)
-        self.boards.append(positions_of(self.game, [each.board for each in usable]))
+                usable.append(row)
+        self.boards.append(positions_of(self.game, [each.board for each in usable if each.board]))
         if self.has_moves:
-            self.best.append(as_mask(self.game, [each.cells for each in usable]))
+            self.best.append(as_mask(self.game, usable))
         if numbered := [index for index, each in enumerate(usable) if each.numbers]:
             numbers = np.array([usable[index].numbers for index in numbered], dtype=np.float32)
             self.numbers.append((self.rows + np.array(numbered), numbers))
@@ -153,14 +157,16 @@ class _FileReader:
 
     def _labels(self, boards: Boards) -> NDArray[np.float32]:
         """Each row's. Numbers per cell are weights, unless some legal move's in the file is
-        negative or not finite: then they are scores, and only their best moves count."""
+        negative: then they are scores, and only their best moves count."""
         labels = np.concatenate(self.best).astype(np.float32)
         labels /= labels.sum(axis=1, keepdims=True)
         for rows, numbers in self.numbers:
             numbers[~self.game.legal_moves(boards[rows])] = 0
-        if all((np.isfinite(each) & (each >= 0)).all() for _, each in self.numbers):
+        if all((each[np.isfinite(each)] >= 0).all() for _, each in self.numbers):
             for rows, numbers in self.numbers:
-                has_weight = numbers.any(axis=1)  # else all its moves tie
+                numbers[numbers == -np.inf] = 0
+                # Else its best moves tie: all of them, or those with an infinite weight.
+                has_weight = numbers.any(axis=1) & np.isfinite(numbers).all(axis=1)
                 labels[rows[has_weight]] = normalised(numbers[has_weight])
         else:
             note("These numbers are scores and not weights, so each row's label is its best moves.")
@@ -176,6 +182,11 @@ def _with_config_keys(message: str, group: str) -> str:
         if flag in switches:
             return f"{group}.{switches[flag]}{value}"
         name = "game" if flag == "game" else f"{group}.{flag.replace('-', '_')}"
-        return f"{name}={value.strip()}"
+        value = value[1:].strip("'")
+        return f"\"{name}='{value}'\"" if "," in value else f"{name}={value}"
 
-    return re.sub(r"(?<![\w-])--([a-z][a-z-]+)( (?!(?:or|if|to|says)\b)[\w'-]+)?", key, message)
+    return re.sub(
+        r"(?<![\w-])--([a-z][a-z-]+)([ =](?!(?:or|if|to|says)\b|--)[\w'-]+(?:,[\w'-]+)*)?",
+        key,
+        message,
+    )

@@ -138,7 +138,9 @@ def _file(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabi
     assert settings.file
     path = Path(settings.file.path)
     if settings.moves_file:
-        return settings.file.read(game).table[boards]
+        from pipeline.dataset.file_rows import read_file  # the default run does without it
+
+        return read_file(settings.file, game).table[boards]
     table = article_labels(path, game, file_digest(path))
     return checked_labels(game, table[boards], boards, str(path))
 

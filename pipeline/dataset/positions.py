@@ -208,7 +208,9 @@ class Positions:
 
 def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) -> Positions:
     if file := settings.file:
-        rows = file.read(game, anew=True)
+        from pipeline.dataset.file_rows import read_file  # the default run does without it
+
+        rows = read_file(file, game, anew=True)
         named = {"name": Path(file.path).name, "group": file.group, "read": file.identity()}
         return Positions.of(game, GIVEN, rows.boards, rows.counts, named | rows.summary)
     coverage = settings.coverage(game)

@@ -95,8 +95,10 @@ class SplitConfig(ConfigWithInputs):
 
     def excluded_boards(self, game: Game, like: DataFile | None) -> Boards:
         """The files of `exclude`, each read as the file `like` is."""
+        from pipeline.dataset.file_rows import read_boards  # the default run does without it
+
         like = like or DataFile("positions", "")
-        boards = (replace(like, path=str(path)).boards(game) for path in self.input_files())
+        boards = (read_boards(replace(like, path=str(path)), game) for path in self.input_files())
         return np.concatenate([np.empty((0, game.cells), dtype=np.int8), *boards])
 
     def require_lengths(self, game: Game) -> None:

@@ -13,10 +13,10 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import Plan
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
-from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer, SearchesWithNet, predict
 from pipeline.game.values import ValueConvention, is_right
+from pipeline.players.external.trial import remarks
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 

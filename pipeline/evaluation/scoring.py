@@ -9,15 +9,12 @@ import numpy as np
 from pipeline.evaluation.accumulator import MetricAccumulator
 from pipeline.evaluation.metrics import move_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
-from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import lengths
-from pipeline.game.notation import Board
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.players.baselines import baselines
-from pipeline.reading.answers import Answered, AnswerReader, as_mask
 from pipeline.reading.legality import positions_of
-from pipeline.reading.rows import Row
+from pipeline.reading.rows import Row, as_mask
 from pipeline.search.oracle import oracle
 
 _EXAMPLES = 10  # of each kind of wrong answer
@@ -26,8 +23,8 @@ _EXAMPLES = 10  # of each kind of wrong answer
 class Scorecard:
     """Metrics are over the legal answers; illegal and unreadable ones are counted apart."""
 
-    def __init__(self, game: Game, layout: BoardLayout) -> None:
-        self.game, self.reader, self.oracle = game, AnswerReader(game, layout), oracle(game)
+    def __init__(self, game: Game) -> None:
+        self.game, self.oracle = game, oracle(game)
         self.oracle.require_answers()
         self.counts = Counter[str]()
         self.mistake_kinds = dict.fromkeys(kinds_in(game), 0)
@@ -37,18 +34,18 @@ class Scorecard:
         self.accumulators = {n: MetricAccumulator(game.cells) for n in ("answers", *self.baselines)}
 
     def add(self, rows: Sequence[Row]) -> None:
-        answers = self.reader.read(rows)
+        answers = [row for row in rows if row.board]
         self.counts["bad_rows"] += len(rows) - len(answers)
         for each in answers:
             if each.fault:
-                self._count(each.fault, each.row, each.board)
+                self._count(each.fault, each)
         if legal := [each for each in answers if not each.fault]:
             self._grade(legal)
 
-    def _grade(self, legal: list[Answered]) -> None:
+    def _grade(self, legal: list[Row]) -> None:
         """An answer of several cells is optimal if they all are."""
-        boards = positions_of(self.game, [each.board for each in legal])
-        played = as_mask(self.game, [each.cells for each in legal])
+        boards = positions_of(self.game, [each.board for each in legal if each.board])
+        played = as_mask(self.game, legal)
         exact = self.oracle.moves(boards)
         tops = {
             n: top_moves(self.game, boards, p.scores(boards)) for n, p in self.baselines.items()
@@ -63,9 +60,11 @@ class Scorecard:
             self.by_length += Counter({(length, "optimal"): count})
         for index in np.flatnonzero(errs).tolist():
             self.mistake_kinds[kind := str(kinds[index])] += 1
-            self._count("mistakes", legal[index].row, legal[index].board, mistake=kind)
+            self._count("mistakes", legal[index], mistake=kind)
 
-    def _count(self, kind: str, row: Row, board: Board, **details: str) -> None:
+    def _count(self, kind: str, row: Row, **details: str) -> None:
+        board = row.board
+        assert board
         self.counts[kind] += 1
         self.by_length[self.game.cells - board.text.count("."), kind] += 1
         if self.counts[kind] <= _EXAMPLES:

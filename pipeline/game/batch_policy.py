@@ -104,10 +104,12 @@ class BatchPolicy:
             raise InputError(f"{self.name} returned {type(answer).__name__}. {contract}") from None
         if len(boards) == 1 and scores.ndim == 1:  # squeezed
             scores = scores[None]
+        scores = scores[..., :-1] if self.layout.passing else scores
         if scores.shape not in (boards.shape, (len(boards), len(self.game.stacks))):
             raise WrongShapeError(
                 f"{self.name} returned the shape {scores.shape} for boards of shape "
-                f"{boards.shape}. {contract} Values may follow, as in (scores, values).",
+                f"{boards.shape}. {contract} Values may follow, as in (scores, values). For a "
+                "last output that passes, add pass=last.",
                 scores.shape,
             )
         return self.layout.decode(self.game, scores), values

@@ -58,11 +58,12 @@ class BoardLayout:
     planes: str | None = None  # of zeros and ones, in place of marks: `mover+opponent`
     channels: str | None = None  # whether planes come before the cells or after them
     base: int | None = None  # the number of the first cell, row and column in a move
+    passing: str | None = None  # the option `pass`: which output is for passing, and is dropped
 
     @classmethod
     def from_options(cls, game: Game, options: Mapping[str, Any]) -> Self:
         """Build from a player's options. Those given beside an `encoding` override it."""
-        own, preset = dict(options), {}
+        own, preset = {"passing" if k == "pass" else k: v for k, v in options.items()}, {}
         if encoding := own.pop("encoding", None):
             require_choice("encoding", str(encoding), ENCODINGS)
             is_connect_four = game.gravity and encoding == "openspiel"
@@ -83,6 +84,7 @@ class BoardLayout:
             len(set(self.plane_names)) == len(self.plane_names) != 1,
             f"planes is {self.planes}; join two or more different ones, as in mover+opponent.",
         )
+        require(self.passing in (None, "last"), f"pass is {self.passing}; give last.")
         require(self.base in (None, 0, 1), f"base is {self.base}; give 0 or 1.")
 
     @property
@@ -163,12 +165,10 @@ class BoardLayout:
         planes = [{}, *({"planes": order} for order in orders if order != self.planes)]
         return list(combined(planes, [{}, {"channels": CHANNELS[self.channels != "last"]}]))
 
-    def net_alternatives(
-        self, game: Game, given: Mapping[str, Any], *more: list[Options]
-    ) -> Iterator[Options]:
+    def net_alternatives(self, game: Game, given: Mapping[str, Any]) -> Iterator[Options]:
         """The other plausible options of a net, by an `encoding`'s name where that would work."""
         marks = replace(self, marks=self.marks or "mover").other_marks()
-        for change in list(combined(self.other_orders(game), marks, *more))[1:]:
+        for change in list(combined(self.other_orders(game), marks))[1:]:
             for name, preset in ENCODINGS.items() if not {"marks", "planes"} & set(given) else ():
                 if preset.items() <= change.items() and "openspiel" not in (name, *given.values()):
                     change = {"encoding": name} | {k: change[k] for k in change if k not in preset}

@@ -10,7 +10,7 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pipeline.errors import InputError, require
 
@@ -130,10 +130,12 @@ class Game:
         supported: NDArray[np.bool_] = (self.below == NO_CELL) | (beneath != 0)
         return supported
 
-    def legal_moves(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
+    def legal_moves(self, boards: ArrayLike) -> NDArray[np.bool_]:
         """From boards (..., cells), a mask of the playable cells. It ignores finished lines."""
-        empty: NDArray[np.bool_] = boards == 0
-        return empty & self.supported(boards) if self.gravity else empty
+        cells = np.asarray(boards)
+        require(cells.shape[-1:] == (self.cells,), f"Give boards of {self.cells} numbers each.")
+        empty: NDArray[np.bool_] = cells == 0
+        return empty & self.supported(cells) if self.gravity else empty
 
     @property
     def line_result(self) -> int:

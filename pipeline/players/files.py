@@ -10,10 +10,9 @@ from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.move_table import TablePolicy
 from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.file import learner_from, read_json
+from pipeline.players.shipped import PRETRAINED
 from pipeline.runtime.progress import note
 from pipeline.runtime.validation import build
-
-PRETRAINED = Path(__file__).parent / "pretrained"
 
 _CONNECT_FOUR = Game.parse("connect4")
 

@@ -52,13 +52,16 @@ PLAYERS = {
         "your bot; or py:FILE.py:FUNCTION, or py:MODULE:CLASS.METHOD", bot.load_bot
     ),
     "runs:/RUN_ID": Entry("the net of an MLflow run", mlflow_run.load_run, has_own_game=True),
-    "FILE.py": Entry("your bot, by the likeliest function in that file", bot.load_bot_file),
+    "FILE.py": Entry(
+        "your bot, if that file has one function of the usual names", bot.load_bot_file
+    ),
     "FILE.safetensors": Entry("a net from the pipeline", files.load_safetensors),
     "FILE.json": Entry("a saved learner, or a table of move values", files.load_json),
     "FILE.onnx": Entry("an ONNX model", files.load_onnx),
     "FILE.pth": Entry("a torch state dict of dense layers", files.load_state_dict),
     "FILE.pt": Entry("the same", files.load_state_dict),
     "FILE.ckpt": Entry("the same", files.load_state_dict),
+    "FILE.zip": Entry("the same, as stable-baselines3 saves it", files.load_state_dict),
 }
 
 FILES = {key.removeprefix("FILE"): entry for key, entry in PLAYERS.items() if key[:5] == "FILE."}

@@ -1,7 +1,6 @@
 """Load many players, such as a folder of them, so that one's failure does not stop the rest."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +8,14 @@ from pathlib import Path
 from pipeline.errors import InputError, require
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
-from pipeline.players.external.bot_files import Candidate, candidate
+from pipeline.players.external.bot_files import Candidate, candidate, only_bot
 from pipeline.players.external.conventions import OPTIONS_OF_BOTS
 from pipeline.players.registry import FILES
 from pipeline.players.spec import Spec, knows_its_game, load_player, require_present
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import note
 
-_NETS = FILES.keys() - {".py"}
+_NETS = FILES.keys() - {".py", ".zip"}  # in a folder, a zip is likelier a student's upload
 _NO_SUBMISSIONS = ("__init__.py", "__pycache__", "__MACOSX", "node_modules", "site-packages")
 # Ends of names under which people hand in Python, with the remedy.
 _MISNAMED = {
@@ -118,9 +117,7 @@ def _folder(
     files = [path for path in _listed(folder, "**/*") if path.is_file()]
     bots = list(_submissions(folder, files, function, _style(options), tell))
     weights = [file for file in files if file.suffix.lower() in _NETS - {".json"}]
-    is_class = (
-        wants_bots or any(b.is_clear or b.is_garbled for b in bots) or (bool(bots) and not weights)
-    )
+    is_class = wants_bots or any(b.is_clear for b in bots) or (bool(bots) and not weights)
     if is_class:
         homes = {_entry_of(folder, bot.file) for bot in bots if not bot.problem}
         sources = []
@@ -176,12 +173,12 @@ def _listed(folder: Path, pattern: str) -> list[Path]:
 def _submissions(
     folder: Path, files: list[Path], function: str | None, style: str | None, tell: Tell
 ) -> Iterator[Candidate]:
-    """Each Python file, and for each subfolder the likeliest one anywhere in it."""
+    """Each Python file, and for each subfolder the one bot anywhere in it."""
 
     def judged(file: Path) -> Candidate:
         for end, remedy in _MISNAMED.items():
             if file.name.lower().endswith(end):
-                return Candidate((sys.maxsize, 0), file, None, f"{file} {remedy}", end != ".ipynb")
+                return Candidate(file, None, f"{file} {remedy}", end != ".ipynb")
         return candidate(file, function, style)
 
     # A notebook that has been exported stands beside its Python file.
@@ -192,17 +189,14 @@ def _submissions(
         if f.suffix == ".py" or f.with_name(f.name.partition(".")[0]) not in stems
     ]
     for entry in _listed(folder, "*") if sources else ():
-        found = sorted(judged(file) for file in sources if _entry_of(folder, file) == entry)
+        found = [judged(file) for file in sources if _entry_of(folder, file) == entry]
         clear = [each.file for each in found if each.is_clear]
         if len({f.parent for f in clear}) > 1 and all(f.parent.parent == entry for f in clear):
             inside = [file for file in files if entry in file.parents]  # a class within the class
             yield from _submissions(entry, inside, function, style, tell)
             continue
-        if tied := [str(b.file) for b in found[1:] if b.is_clear and b.rank[0] == found[0].rank[0]]:
-            tell(f"{found[0].file} is taken, and not {', '.join(tied)}.")
         if found or entry.is_dir():
-            problem = f"{entry} holds no Python file. Add the bot."
-            yield found[0] if found else Candidate((sys.maxsize, 0), entry, None, problem)
+            yield only_bot(entry, found)
 
 
 def _bot(bot: Candidate, options: str, function: str | None = None) -> Entrant:

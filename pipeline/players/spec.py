@@ -17,6 +17,7 @@ from pipeline.game.values import RescaledValues, ValueConvention
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.conventions import FunctionOptions
 from pipeline.players.external.function import FunctionPolicy
+from pipeline.players.external.trial import better_layout
 from pipeline.players.noise import with_noise
 from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
@@ -26,6 +27,23 @@ from pipeline.runtime.validation import Fraction, between, build
 
 HUMAN = "human"
 _SEARCH = "puct"
+_LAYOUT_OPTIONS = {
+    "encoding",
+    "marks",
+    "planes",
+    "first_row",
+    "order",
+    "channels",
+    "style",
+    "values",
+    "to_move",
+}
+_WAYS_IN = {
+    ".keras .h5 .hdf5": 'a Keras model. Save it with model.export("net.onnx", format="onnx")',
+    ".js .mjs .ts .c .cc .cpp .java .jar .cs .go .rs .rb .sh .exe": (
+        "a program in another language. Call it from a py: adapter; docs/players.md has one"
+    ),
+}
 
 PlayerLike = PolicyPlayer | str | PathLike[str] | Callable[[Any], Any]
 
@@ -114,6 +132,11 @@ def load_player(
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     with on_device(common.device):
         policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
+    if not _LAYOUT_OPTIONS & own_options.keys() and (better := better_layout(policy)):
+        raise InputError(
+            f"{spec.name} seems to be misread: {better}. Add those options, or state any layout, "
+            "such as order=rows, to take it as it is."
+        )
     policy = policy if values == ValueConvention() else RescaledValues(policy, values)
     loaded = PolicyPlayer(policy, common.temperature)
     return with_noise(loaded, common.noise) if common.noise else loaded
@@ -172,9 +195,12 @@ def _file_entry(path: Path) -> Entry:
         require(not suffix, f"There is no file {path}. Check the path.")
         hint = suggestion(str(path).partition(":")[0], [*NAMED, HUMAN])
         raise InputError(f"There is no player {str(path)!r}. {hint}")
+    for suffixes, remedy in _WAYS_IN.items():
+        require(suffix not in suffixes.split(), f"{path} is {remedy}.")
     require(
         suffix in FILES,
-        f"{path} is not a player. Give a net or a learner, named {', '.join(FILES)}.",
+        f"{path} is not a player. Give a file that ends in {', '.join(FILES)}, or call a "
+        "program from a py: adapter, as in docs/players.md.",
     )
     return FILES[suffix]
 

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, lengths
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
-from pipeline.reading.file_layout import FORMS, FileHints, FileLayout
-from pipeline.reading.guessing.choice import guess_layout
+from pipeline.reading.choice import choose_layout
+from pipeline.reading.layout import FORMS, FileHints, FileLayout
+from pipeline.reading.legality import positions_of
 from pipeline.reading.moves import read_answer
 from pipeline.reading.records import MAX_FILE_BYTES
-from pipeline.reading.rows import Row, RowReader
+from pipeline.reading.rows import Row, RowReader, as_mask
 from pipeline.runtime.progress import note
+from pipeline.search.oracle import oracle
+from pipeline.search.stone_order import has_an_order
 
 
 @contextmanager
@@ -50,8 +54,10 @@ def read_rows(
             path.stat().st_size <= MAX_FILE_BYTES,
             f"The file is larger than the limit of {MAX_FILE_BYTES >> 30} GB. Split it.",
         )
-        layout = guess_layout(path, reader, hints, with_answers)
-        for title in layout.skipped:
+        layout = choose_layout(path, reader, hints, with_answers)
+        if layout.form == "before-move" and layout.side is None and not hints.to_move:
+            _require_x_at_equal_counts(layout)
+        for title in layout.titles:
             note(f"Line {title.line} is read as a title or header.")
         rows, count = RowReader(layout), 0
         for row in rows:
@@ -60,13 +66,46 @@ def read_rows(
     note(_summary(name, count, layout, rows.notations))
 
 
+def _require_x_at_equal_counts(layout: FileLayout) -> None:
+    """The rules let either side move there. So ask, if O began these games, or if the moves are far
+    better as O's."""
+    game, rows = layout.reader.game, [r for r in RowReader(layout).read(layout.head) if r.cells]
+    if not rows:
+        return
+    boards = positions_of(game, [row.board for row in rows if row.board])
+    texts = [row.board.text for row in rows if row.board]
+    ahead = Counter(text.count("O") - text.count("X") for text in texts)
+    either = (boards.sum(axis=1) == 0) & [
+        oracle(game).is_fast_at(n) for n in lengths(boards).tolist()
+    ]
+    either[either] = has_an_order(game, -boards[either])
+    played = as_mask(game, rows)[either]
+    as_x, as_o = (
+        (
+            int(
+                (played & ~oracle(game).moves(sign * boards[either], False).optimal)
+                .any(axis=1)
+                .sum()
+            )
+            for sign in (1, -1)
+        )
+        if either.any()
+        else (0, 0)
+    )
+    require(
+        as_x < (as_o + 1 if ahead[1] > 9 * ahead[-1] + 2 else 3 * as_o + 4),
+        f"These look like O's moves: where the counts are equal, {as_x:,} are mistakes for X and "
+        f"{as_o:,} for O. Pass one of these:\n  --to-move o\n  --to-move x",
+    )
+
+
 def _summary(name: str, count: int, layout: FileLayout, notations: set[str]) -> str:
     source = "standard input" if name == "-" else name
     clauses = [f"in the notation {' and '.join(sorted(notations)) or 'marks'}"]
     if layout.answers or notations & {"moves", "moves0"}:
-        base = layout.base if layout.answers else int("moves" in notations)
+        base = layout.reader.layout.first_move if layout.answers else int("moves" in notations)
         clauses.append(f"{'columns' if layout.reader.game.gravity else 'moves'} count from {base}")
-    answers = (read_answer(layout.reader.game, layout.answer(row.fields)) for row in layout.rows)
+    answers = (read_answer(layout.reader.game, layout.answer(row.fields)) for row in layout.head)
     if any(len(answer or ()) == 2 for answer in answers):
         clauses.append("a pair is a row and a column")
     if layout.form in (None, "before-move"):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from pipeline.game.rules import Game
 from pipeline.reading.legality import FloatingStoneError, ImpossibleBoardError, judge
 from pipeline.reading.moves import MOVE_NOTATIONS, Moves, looks_like_moves, move_lists, replay_moves
 from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
-from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks
+from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks, plain
 
 NOTATIONS = ("marks", "signed", "digits", "zero-is-o", *MOVE_NOTATIONS, *ONE_HOT)
 MAX_CHARACTERS = 4000
@@ -80,10 +81,17 @@ class BoardReader:
     when_equal: str = "X"  # who moves when the counts are equal and nothing else says
     layout: BoardLayout = BoardLayout()  # its `base` is that of the answers beside the boards
     dropped_zeros: bool = False  # known to be a column of digit boards, which may have lost zeros
+    marks: str | None = None  # the symbols for X, O and an empty cell, with commas between
+    is_stated: bool = False  # the notation is the user's own choice
 
     def __post_init__(self) -> None:
         if self.notation:
             require_choice("The notation", self.notation, NOTATIONS)
+        require(
+            self.marks is None
+            or len({*map(plain, self.marks.split(","))}) == 3 == self.marks.count(",") + 1,
+            f"--marks is {self.marks}; give three symbols, for X, O and empty, as in 1,0,-1.",
+        )
 
     @property
     def grid(self) -> Game:
@@ -110,6 +118,27 @@ class BoardReader:
         except InputError:
             return False
 
+    def has_a_boards_shape(self, text: str) -> bool:
+        """Whether it reads as a board, possible or not."""
+        try:
+            return bool(self._read(text, None))
+        except InputError as error:
+            return (
+                isinstance(error, ImpossibleBoardError | AmbiguousBoardError)
+                and not self.lists_moves
+            )
+
+    def tokens(self, text: str) -> list[str]:
+        """Its cells as they are written; none if it has not a board's shape."""
+        with suppress(InputError):
+            if len(text) <= MAX_CHARACTERS:
+                return [plain(token) for token in next(self._tokenizations(_normalize(text)), [])]
+        return []
+
+    def _tokenizations(self, text: str) -> Iterator[list[str]]:
+        items = nested_list(text.strip())
+        return text_cells(text, self.grid) if items is None else list_cells(items, self.grid)
+
     def read_game(self, text: str) -> list[Board]:
         """Every board of a list of moves, from the empty one."""
         notation, text = self.read_with_notation(text)[1], _normalize(text)
@@ -133,7 +162,11 @@ class BoardReader:
         return judge(self.game, written, to_move, self.when_equal)
 
     def _read(self, text: str, to_move: str | None) -> tuple[Board, str]:
-        if len(text) == self.game.cells and not self.notation and _CLEAN.fullmatch(text):
+        if (
+            len(text) == self.game.cells
+            and not (self.notation or self.marks)
+            and _CLEAN.fullmatch(text)
+        ):
             return self._judge(text, to_move), "marks"
         require(
             len(text) <= MAX_CHARACTERS,
@@ -145,6 +178,14 @@ class BoardReader:
             by_cell = {"channels": "last"} if self.notation == ONE_HOT[1] else {}
             marks = one_hot_marks(tokens, self.game.cells, self.with_layout(**by_cell).layout)
             return self._judge(marks, to_move), self.notation
+        if self.marks:
+            code = dict(zip(map(plain, self.marks.split(",")), "XO.", strict=True))
+            tokens = self.tokens(text)
+            require(
+                bool(tokens) and set(tokens) <= set(code),
+                f"{_quoted(text)} is no board in the marks {self.marks}. Check it.",
+            )
+            return self._judge("".join(code[token] for token in tokens), to_move), self.marks
         boards: dict[Board, str] = {}
         errors: list[InputError] = []
         for notation, parse in self._parses(text, to_move, errors):
@@ -166,9 +207,8 @@ class BoardReader:
         raise (impossible or errors or [self._explain_failure(text)])[0]
 
     def _parses(self, text: str, to_move: str | None, errors: list[InputError]) -> Iterator[Parse]:
-        game, grid = self.game, self.grid
-        items = nested_list(text.strip())
-        tokenizations = list(text_cells(text, grid) if items is None else list_cells(items, grid))
+        game, items = self.game, nested_list(text.strip())
+        tokenizations = list(self._tokenizations(text))
         padded = short_digits(text, game)
         is_digits = self.dropped_zeros or self.notation == "digits"
         is_full = padded is not None and len(re.sub(r"\.0+$|\D", "", text.strip())) == game.cells

@@ -3,18 +3,23 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
-from pipeline.reading.text_files import FENCE, encoding_of, lines_of
+from pipeline.reading.records import (
+    MAX_COLUMNS,
+    MAX_DOCUMENT_BYTES,
+    MAX_LINE_CHARACTERS,
+    Dialect,
+    Record,
+)
+from pipeline.reading.text_files import FENCE, lines_of, open_text
 from pipeline.runtime.progress import note
 
-MAX_DOCUMENT_BYTES = 1 << 28
 MAX_NESTING = 64
 
 Items = Callable[[], Iterator[tuple[int, Any]]]  # each with its line; an InputError if unreadable
@@ -29,28 +34,29 @@ _LONGEST_SIDE = 8  # so a list with more cells is a board, and not a row of one
 _HEAD = 200
 
 
-def json_dialects(path: Path) -> list[Dialect]:
-    """The ways to read the file as JSON; none if it does not look like JSON."""
-    with path.open(encoding=encoding_of(path), errors="replace") as stream:
+def json_dialects(path: Path) -> tuple[list[Dialect], bool]:
+    """The ways to read the file as JSON, if any, and whether it can be nothing else."""
+    with open_text(path) as stream:
         head = FENCE.sub("", stream.read(MAX_LINE_CHARACTERS))
     start = _START.search(head)
     # Only a title may stand above it; otherwise this is a table with lists in its fields.
     if not start or len([line for line in head[: start.start()].split("\n") if line.strip()]) > 5:
-        return []
+        return [], False
     _require_shallow(head[start.start() : start.start() + 20_000])
     lines = [line for line in head[start.start() :].split("\n", _HEAD)[:_HEAD] if line.strip()]
     parses = [not isinstance(_line_value(line), InputError) for line in lines if line[0] in "[{"]
     opens_document = lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "["))
     if len(lines) > 1 and not opens_document and 2 * sum(parses) >= max(len(parses), 1):
         titles = head.count("\n", 0, start.start()) if lines[0].lstrip()[0] == "{" else 0
-        return _dialects(partial(_line_items, path, titles))
+        return _dialects(partial(_line_items, path, titles)), lines[0].lstrip()[0] == "{"
     require(
         path.stat().st_size <= MAX_DOCUMENT_BYTES,
         f"A JSON document is limited to {MAX_DOCUMENT_BYTES >> 20} MB. Use JSON Lines.",
     )
-    text = FENCE.sub("", path.read_text(encoding_of(path), errors="replace"))
+    with open_text(path) as stream:
+        text = FENCE.sub("", stream.read())
     try:
-        return _document_dialects(text, start.end() - 1)
+        return _document_dialects(text, start.end() - 1), True
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except ValueError as error:
@@ -59,7 +65,7 @@ def json_dialects(path: Path) -> list[Dialect]:
             if isinstance(error, InputError):
                 raise
             raise InputError(f"This is not valid JSON: {error}. Repair it there.") from None
-        return []  # lists as Python or numpy prints them, which the board reader takes
+        return [], False  # lists as Python or numpy prints them, which the board reader takes
 
 
 def _require_shallow(text: str) -> None:
@@ -185,17 +191,43 @@ def _dialects(items: Items, name: str = "json", part: str = "") -> list[Dialect]
         full_name = f"{kind}:{part}" if part else kind
         return Dialect(full_name, partial(_records, rows, fields_of), part=part or None, **more)
 
-    head = [value for _, value in islice(items(), _HEAD)]
-    objects = [_flat(value) for value in head if isinstance(value, dict)]
-    if 2 * len(objects) >= max(len(head) - 5, 1):
-        names = list(dict.fromkeys(key for each in objects for key in each))[:MAX_COLUMNS]
-        return [dialect(name, items, partial(_by_name, names), names=names)]
-    dialects = [dialect(name, items, _spread), dialect(f"{name}-whole", items, _whole, whole=True)]
-    sizes = {_size(item) for value in head for item in (value if type(value) is list else [0])}
-    if name == "json" and len(sizes) == 1 and min(sizes) > _LONGEST_SIDE:
-        inner = partial(_inner_items, items)
-        dialects.append(dialect("json-inner", inner, _whole, whole=True, is_inner=True))
+    count, keys, nested = 0, list[list[str]](), set[str]()
+    for _, value in islice(items(), _HEAD):
+        count += 1
+        if isinstance(value, dict):
+            keys.append(list(_flat(value))[:MAX_COLUMNS])
+        nested |= {key for key, each in _members(value) if _is_a_game(each)}
+    if 2 * len(keys) >= max(count - 5, 1):
+        names = list(dict.fromkeys(chain(*keys)))[:MAX_COLUMNS]
+        dialects = [dialect(name, items, partial(_by_name, names), names=names)]
+    else:
+        dialects = [
+            dialect(name, items, _spread),
+            dialect(f"{name}-whole", items, _whole, whole=True),
+        ]
+    if name == "json":
+        for key in sorted(nested):
+            inner = f"json-inner-{key}".strip("-")
+            dialects += _dialects(partial(_inner_items, items, key), inner, part)
     return dialects
+
+
+def _members(value: Any) -> Iterable[tuple[str, Any]]:
+    return value.items() if isinstance(value, dict) else [("", value)]
+
+
+def _is_a_game(value: Any) -> bool:
+    """Whether it is a list of moves as objects, or of boards."""
+    items = value if isinstance(value, list) else []
+    return bool(items) and all(isinstance(v, dict) or _size(v) > _LONGEST_SIDE for v in items)
+
+
+def _inner_items(items: Items, key: str) -> Iterator[tuple[int, Any]]:
+    """A row for each entry of each item's list. An object also gets the item's number."""
+    for number, (line, value) in enumerate(items()):
+        moves = dict(_members(value)).get(key)
+        for move in moves if isinstance(moves, list) else [value]:
+            yield line, {"#": number} | move if isinstance(move, dict) else move
 
 
 def _size(value: Any) -> int:
@@ -203,12 +235,6 @@ def _size(value: Any) -> int:
     if isinstance(value, list):
         return sum(max(_size(item), 1) for item in value)
     return len(value) if isinstance(value, str) else 1
-
-
-def _inner_items(items: Items) -> Iterator[tuple[int, Any]]:
-    """Flatten one level, as for a list of games that are each a list of boards."""
-    for line, value in items():
-        yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
 
 
 def _records(items: Items, fields_of: Splitter) -> Iterator[Record]:

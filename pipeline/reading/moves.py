@@ -25,7 +25,7 @@ _NAMED = {
     "column": re.compile(rf"{_COLUMN_LEAD_IN}\s*{_INTEGER}"),
 }
 _PAIR = re.compile(
-    rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/]+|[\s,;\"']*(?:c|col|column)\W*?){_INTEGER}"
+    rf"{_LEAD_IN}\s*\(?(?:r|row)?\W*?{_INTEGER}(?:[\s,;/_:]+|-|[\s,;\"']*(?:c|col|column)\W*?){_INTEGER}"
 )
 _GAME_MOVE = re.compile(r"([xo])?[:@]?([0-9]{1,2})(?:\.0+)?")
 _SPEAKER = (
@@ -73,15 +73,21 @@ def answer_cell(
     return row * game.columns + column if inside else None
 
 
+def numbers_in(text: str) -> list[float | None] | None:
+    """A list of numbers, with None for a blank; None if it is anything else."""
+    parts = re.split(r"\s*,\s*|\s+", re.sub(r"\s*%", "", text).strip("[]() ").lower())
+    try:
+        return [None if part in _NO_NUMBER else float(part) for part in parts]
+    except ValueError:
+        return None
+
+
 def numbers_per_cell(game: Game, text: str, answer: str, layout: BoardLayout) -> list[float] | None:
     """An answer of a number per cell or per move, on the board `text`; None for any other.
 
     A column's number goes to the cell that its stone would fill, and the rest are minus infinity.
     """
-    parts = re.split(r"\s*,\s*|\s+", answer.strip("[]() ").lower())
-    try:
-        given = [None if part in _NO_NUMBER else float(part) for part in parts]
-    except ValueError:
+    if (given := numbers_in(answer)) is None:
         return None
     top = max((number for number in given if number is not None), default=-math.inf)
     if len(given) not in (game.cells, len(game.stacks)) or top == -math.inf:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 MAX_FILE_BYTES = 1 << 30
+MAX_DOCUMENT_BYTES = 48 << 20  # of JSON, which can take 30 times that once it is parsed
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_COLUMNS = 2000
 
@@ -29,6 +30,5 @@ class Dialect:
     names: list[str] | None = None  # the columns' names, where the format itself gives them
     whole: bool = False  # each row is one field
     drawn: bool = False  # each row is a grid over several lines
-    part: str | None = None  # the key of the list that it covers, in a JSON object
-    is_inner: bool = False  # each item of each row is a row
+    part: str | None = None  # the list of a JSON object, or the sheet, that it covers
     is_sheet: bool = False

@@ -88,7 +88,7 @@ def _drawn_rows(text: str, game: Game) -> Iterator[list[str]]:
     filled = [line for line in lines if line.strip()]
     choices = [lines, filled, [line for line in filled if not is_border(line)]]
     choices.append([line for line in filled if not (is_border(line) and "--" in line)])
-    choices.append(_without_labels(choices[-1], game))
+    choices += [_without_labels(each, game) for each in choices[2:]]
     for keep in (0, 1):
         if all(map(is_border, filled[1 - keep :: 2])):
             choices.append(filled[keep::2])
@@ -101,26 +101,33 @@ def _is_run(labels: str, count: int) -> bool:
     return len(labels) == count and any(run.startswith(labels) for run in _LABELS)
 
 
-def _has_labels(line: str, game: Game) -> bool:
+def has_labels(line: str, game: Game) -> bool:
     return _is_run("".join(re.findall(r"\w", line.lower())), game.columns)
 
 
 def is_column_labels(line: str, game: Game) -> bool:
     """Whether a line above or below a board numbers its columns. On a small board, or without
     gravity, that could also be a row of cells."""
-    return game.gravity and game.columns > 3 and _has_labels(line, game)
+    return game.gravity and game.columns > 3 and has_labels(line, game)
 
 
 def _without_labels(lines: list[str], game: Game) -> list[str]:
     """The rows of a grid that has 1 2 3 or a b c above or below it, or before its rows."""
     for end, rest in ((lines[:1], lines[1:]), (lines[-1:], lines[:-1])):
-        if len(rest) == game.rows and _has_labels(end[0], game):
+        if len(rest) == game.rows and has_labels(end[0], game):
             lines = rest
             break
     found = [re.fullmatch(r"\s*([0-9a-hA-H])(?:[|:]| [|:]?)(.*)", line) for line in lines]
     labels = "".join(match[1].lower() for match in found if match)
     is_labelled = _is_run(labels, len(lines)) or _is_run(labels[::-1], len(lines))
-    return [match[2] for match in found if match] if is_labelled else lines
+    if not is_labelled:
+        return lines
+    rows = [match[2] for match in found if match]
+    return (
+        [row.rstrip()[:-1] for row in rows]
+        if all(row.rstrip().endswith("|") and row.count("|") == 1 for row in rows)
+        else rows
+    )
 
 
 def _from_rows(rows: list[str], game: Game, maybe_trimmed: bool = False) -> Iterator[list[str]]:

@@ -28,11 +28,13 @@ _CODES = {name: {0: ".", MARKS[name][0]: "X", MARKS[name][1]: "O"} for name in (
 # A plane of X and one of O, perhaps with one of empty cells; or those numbers cell by cell.
 ONE_HOT = ("one-hot", "one-hot-cells")
 
+BOOLEANS = {"true": 1, "false": 0}
+
 _PLANE_MARKS = {"x": "X", "mover": "X", "o": "O", "opponent": "O", "empty": "."}
 
 
 def one_hot_marks(tokens: list[str], cells: int, layout: BoardLayout) -> str:
-    bits = [{"true": 1, "false": 0}.get(token.lower(), symbol(token)) for token in tokens]
+    bits = [BOOLEANS.get(token.lower(), symbol(token)) for token in tokens]
     marks = [_PLANE_MARKS[name] for name in layout.plane_names] or [*"XO."][: len(bits) // cells]
     form = f"Give 2 or 3 planes of {cells} zeros and ones: X, O, and perhaps empty."
     depth = len(marks)
@@ -49,14 +51,16 @@ def one_hot_marks(tokens: list[str], cells: int, layout: BoardLayout) -> str:
     return "".join(marks[cell.index(1)] if 1 in cell else "." for cell in by_cell)
 
 
-def _plain(token: str) -> str:
-    return token.strip().strip("\"'").strip().lower()
+def plain(token: str) -> str:
+    """Without its quotes and case, and for a whole number without any zeros after its point."""
+    token = token.strip().strip("\"'").strip().lower()
+    return str(int(number[1])) if (number := _NUMBER.fullmatch(token)) else token
 
 
 def _without_colours(tokens: list[str]) -> list[str]:
     """Beside red or yellow, B is blue or black. Such a colour is a side's if the empty cells are
     written in some other way, and else it is theirs."""
-    words = list(map(_plain, tokens))
+    words = list(map(plain, tokens))
     if _COLOUR_OF.keys().isdisjoint(words):
         return tokens
     if {"red", "yellow"} <= set(map(_COLOUR_OF.get, words)):  # then a ring is a hole
@@ -76,7 +80,7 @@ def _without_colours(tokens: list[str]) -> list[str]:
 
 def symbol(token: str) -> str | int | None:
     """`X`, `O`, a dot for empty, a number, or None if the token cannot be a cell."""
-    token = _plain(token)
+    token = plain(token)
     if token in _EMPTY or token in _COLOUR_OF:
         return _STONES.get(_COLOUR_OF.get(token, ""), ".")
     if token in _X or token in _O:

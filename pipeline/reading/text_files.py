@@ -1,48 +1,44 @@
 """Decode a text file, and split its rows at each likely delimiter."""
 
-import codecs
 import csv
-import json
 import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
+
+import chardet
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
-from pipeline.reading.shapes import is_border, is_column_labels
+from pipeline.reading.shapes import has_labels, is_border, is_column_labels
 
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _DELIMITERS = {"tabs": "\t", "commas": ",", "semicolons": ";", "bars": "|"}
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
 _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
 
 
-def encoding_of(path: Path) -> str:
-    """JSON's rule tells the UTFs apart. Excel on Windows writes cp1252, which has no mark."""
+def open_text(path: Path) -> TextIO:
     with path.open("rb") as stream:
         head = stream.read(1 << 16)
-    encoding = json.detect_encoding(head)
-    is_wide_text = encoding != "utf-8" and head.decode(encoding, "replace")[:1] >= "\t"
+    encoding = chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
     require(
-        is_wide_text or b"\0" not in head,
+        bool(encoding) or b"\0" not in head,
         "This is not a text or xlsx file. Save it as CSV, TSV, JSON, JSON Lines or xlsx.",
     )
-    try:
-        codecs.getincrementaldecoder(encoding)().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252" if encoding == "utf-8" else encoding
-    return encoding
+    return path.open(encoding=encoding or "utf-8", errors="replace")
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered lines, without their endings."""
-    with path.open(encoding=encoding_of(path), errors="replace") as stream:
+    with open_text(path) as stream:
         lines = iter(partial(stream.readline, MAX_LINE_CHARACTERS + 2), "")
         for number, line in enumerate(lines, 1):
             require(
@@ -119,9 +115,11 @@ def _drawn(path: Path, game: Game) -> Iterator[Record]:
     block: list[str] = []
     start, bordered = 0, False
     for number, line in lines_of(path):
-        if is_column_labels(line, game):
+        # Labels that could be a row of cells are told by their indent, over the rows' own labels.
+        is_indented = not block and line.startswith(("  ", "\t")) and "|" not in line.strip()[1:]
+        if is_column_labels(line, game) or (is_indented and has_labels(line, game)):
             continue
-        is_prose = any(map(str.isalpha, re.sub("(?i)[xobery]", "", line)))
+        is_prose = any(map(str.isalpha, re.sub(r"(?i)^\s*[a-h][\s|:]|[xobery]", "", line)))
         if (line.strip() or len(line) >= game.columns) and not is_prose:
             start, bordered = (start, bordered) if block else (number, False)
             block.append(line)

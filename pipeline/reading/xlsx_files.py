@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice, require_extra
-from pipeline.reading.records import MAX_COLUMNS, MAX_FILE_BYTES, Dialect, Record
+from pipeline.reading.records import (
+    MAX_COLUMNS,
+    MAX_DOCUMENT_BYTES,
+    MAX_FILE_BYTES,
+    Dialect,
+    Record,
+)
 
 _DAMAGED = "This is damaged or is not an xlsx workbook. Save it again as xlsx or CSV."
 _MOST_EXACT_DIGITS = 15
@@ -26,11 +32,14 @@ def sheet_dialects(path: Path, sheet: str | None) -> list[Dialect]:
     require_extra("xlsx", "openpyxl", "defusedxml")
     try:
         with zipfile.ZipFile(path) as archive:
-            unpacked = sum(entry.file_size for entry in archive.infolist())
+            sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
     except zipfile.BadZipFile:
         raise InputError(_DAMAGED) from None
+    unpacked = sum(sizes.values())
+    held = sum(size for name, size in sizes.items() if "worksheets/" not in name)  # not streamed
     require(
-        unpacked <= min(MAX_FILE_BYTES, _MOST_GROWTH * path.stat().st_size + (1 << 24)),
+        unpacked <= min(MAX_FILE_BYTES, _MOST_GROWTH * path.stat().st_size + (1 << 24))
+        and held <= MAX_DOCUMENT_BYTES,
         f"This workbook unpacks to {unpacked >> 20:,} MB, which is past the limit. Save it as CSV.",
     )
     with path.open("rb") as stream:
@@ -39,7 +48,9 @@ def sheet_dialects(path: Path, sheet: str | None) -> list[Dialect]:
         require_choice("--sheet", sheet, book.sheetnames)
     titles = [page.title for page in book.worksheets if sheet or page.sheet_state == "visible"]
     titles = [title for title in titles if not sheet or title == sheet]
-    return [Dialect(title, partial(_rows, path, title), is_sheet=True) for title in titles]
+    return [
+        Dialect(title, partial(_rows, path, title), part=title, is_sheet=True) for title in titles
+    ]
 
 
 def _open(stream: Any) -> Any:

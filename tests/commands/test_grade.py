@@ -224,3 +224,17 @@ def test_odd_classes_lose_nobody():
     assert [each.name for each in entrants(["d"])] == [*names, "d/s/ed/a.ipynb"]
     write_files({"run/1/net.pth": "", "run/1/model.py": "SIZE = 3"})
     assert len(entrants(["run"], (told := []).append)) == 1 and "run/1/model.py is left" in told[0]
+
+
+def test_a_submission_with_two_bots_is_asked_about_and_the_others_are_graded(ttt):
+    write_files(
+        {
+            "c/ann/dummy_opponent.py": FIRST_EMPTY,
+            "c/ann/my_solution.py": FIRST_EMPTY.replace("def move", "def think"),
+            "c/bob/bot.py": "import rules\n" + FIRST_EMPTY,
+            "c/bob/rules.py": "def winner(board):\n    return None",
+        }
+    )
+    ann, bob = ttt("grade", "c", "--json", "--sample", 2).lines
+    assert "my_solution.py" in ann["error"] and "dummy_opponent.py" in ann["error"]
+    assert (bob["player"], bob["error"]) == ("c/bob/bot.py", None)

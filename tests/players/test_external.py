@@ -1,6 +1,7 @@
 """Other people's nets and tables."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import nn
 from pipeline import api
 from pipeline.game.notation import mover_view
 from tests.naive import NAIVE, as_boards
-from tests.support import CASES, needs_inputs
+from tests.support import CASES, INPUTS, needs_inputs
 
 POWERS = 3 ** np.arange(9)
 
@@ -198,11 +199,17 @@ def test_dense_layers_of_any_names_in_a_checkpoint(ttt, dataset):
     planes = torch.tensor(np.hstack([boards > 0, boards < 0])).float()
     scores = api.load("a.pt:activation=tanh").scores(boards)
     assert np.allclose(scores, net.policy(body(planes)).detach(), atol=1e-6)
-    assert "activation=relu between them, on encoding=planes" in ttt("match", "a.pt", "random").err
+    assert "activation=tanh  (" in ttt("match", "a.pt", "random", status=2).err
 
     torch.save({"online": state, "target": state}, "b.pt")
-    assert ":weights=online" in ttt("certify", "b.pt", status=2).err
-    api.load("b.pt:weights=target")
+    assert "weights=online" in ttt("certify", "b.pt", status=2).err
+    flat = {f"{net}.{name}": value for net in ("q", "q_target") for name, value in state.items()}
+    torch.save(flat, "flat.pth")
+    assert "weights=q_target" in ttt("certify", "flat.pth", status=2).err
+    with zipfile.ZipFile("sb3.zip", "w") as archive:
+        archive.write("flat.pth", "policy.pth")
+    for spec in ("b.pt:weights=target", "flat.pth:weights=q", "sb3.zip:weights=q"):
+        assert np.array_equal(api.load(spec, activation="tanh").scores(boards), scores)
     torch.save(state | nn.BatchNorm1d(7).state_dict(), "c.pt")
     assert "of no dense layer" in ttt("certify", "c.pt", status=2).err
 
@@ -211,15 +218,18 @@ def test_dense_layers_of_any_names_in_a_checkpoint(ttt, dataset):
 def test_the_articles_kind_of_file_still_exports(ttt):
     sizes = {"fc1": (9, 5), "fc2": (5, 5), "fc3": (5, 9)}
     torch.save(nn.ModuleDict({n: nn.Linear(*s) for n, s in sizes.items()}).state_dict(), "a.pth")
-    ttt("export", "a.pth", "--out", "out")
+    ttt("export", "a.pth:activation=relu", "--out", "out")
     assert "can be exported" in ttt("export", "a.pth:activation=tanh", "--out", "out", status=2).err
 
 
 @needs_inputs
 def test_a_misread_net_names_the_encoding_that_plays_far_better(ttt):
-    found = ttt("certify", CASES / "xo-input.pth", "--json").json
+    net = f"{CASES}/xo-input.pth:activation=relu"
+    for command in (["certify", net], ["export", net, "--out", "out"]):
+        assert "with encoding=xo" in ttt(*command, status=2).err
+    found = ttt("certify", f"{net},encoding=signed", "--json").json
     assert found["mistakes"] == 808 and "with encoding=xo" in found["assumptions"][-1]
-    found = ttt("certify", f"{CASES}/xo-input.pth:encoding=xo", "--json").json
+    found = ttt("certify", f"{net},encoding=xo", "--json").json
     assert (found["unbeatable"], found["mistakes"], len(found["assumptions"])) == (True, 663, 1)
 
 
@@ -246,8 +256,8 @@ def test_a_tables_gaps_and_other_readings_are_reported(ttt):
         return {c: v if text.count(".") % 2 else -v for c, v in values_of(text).items()}
 
     Path("q.json").write_text(json.dumps({text: for_x(text) for text in NAIVE.positions()[:-1]}))
-    said = ttt("certify", "q.json", "--json").json["assumptions"]
-    assert "covers 4,519 of" in said[0] and "with values=x" in said[-1]
+    said = ttt("certify", "q.json", status=2).err
+    assert "covers 4,519 of" in said and "with values=x" in said
     for table, message in (
         ({"X........": 0.5}, "no value per move"),
         ({"X...": {"1": 0}}, "no board"),
@@ -260,7 +270,8 @@ def test_a_last_layer_named_for_its_values_is_kept(ttt):
     net = nn.ModuleDict({"fc1": nn.Linear(9, 9), "action_values": nn.Linear(9, 9)})
     torch.save(net.state_dict(), "a.pth")
     assert (
-        "fc1, action_values in that order" in ttt("analyze", "X........", "--player", "a.pth").err
+        "fc1, action_values in that order"
+        in ttt("analyze", "X........", "--player", "a.pth:activation=relu").err
     )
 
 
@@ -300,3 +311,35 @@ def test_a_model_that_fails_under_other_encodings_is_certified_and_its_value_nam
     onnx.save(model, "net.onnx")
     found = api.certify("net.onnx")
     assert found.mistakes == 3191 and "output value is read" in " ".join(found.assumptions)
+
+
+def test_a_last_output_for_passing_is_dropped_when_stated(ttt, dataset):
+    net = nn.Linear(9, 10)
+    torch.save(net.state_dict(), "a.pth")
+    assert "pass=last" in ttt("certify", "a.pth", status=2).err
+    expected = net(torch.tensor(dataset.boards).float()).detach()[:, :9]
+    for player in ("a.pth", net):
+        found = api.load(player, **{"pass": "last", "encoding": "signed"}).scores(dataset.boards)
+        assert np.allclose(found, expected, atol=1e-6)
+
+
+@needs_inputs
+@pytest.mark.parametrize(
+    ("case", "options", "mistakes"),
+    [
+        ("two-nets.pth", "weights=q_net,activation=relu", 93),
+        ("ppo.pth", "activation=tanh", 1502),
+        ("tanh.pth", "activation=tanh", 0),
+        ("pass.onnx", "pass=last", 76),
+    ],
+)
+def test_the_shared_nets_stop_until_they_are_described(case, options, mistakes, ttt):
+    path = INPUTS / "logs-and-nets" / case
+    assert options.partition(",")[0] in ttt("certify", path, status=2).err
+    assert api.evaluate(f"{path}:{options}").parts["all"]["mistakes"] == mistakes
+
+
+@pytest.mark.parametrize(("name", "way_in"), [("a.keras", "onnx"), ("a.js", "adapter")])
+def test_other_frameworks_are_pointed_to_their_way_in(name, way_in, ttt):
+    Path(name).write_text("")
+    assert way_in in ttt("certify", name, status=2).err

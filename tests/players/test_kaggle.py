@@ -1,5 +1,7 @@
 """Agents for Kaggle's ConnectX."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -102,3 +104,15 @@ def agent(obs):
 """
     found = graded(ttt, source).json
     assert (found["error"], found["remarks"]) == (None, [])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "HERE = __file__\ndef agent(obs, cfg):\n    return obs.board.index(0)",
+        "def agent(*args):\n    return rightmost(*args)",
+        "class A:\n    def __call__(self, obs):\n        return obs.board.index(0)\nagent = A()",
+    ],
+)
+def test_an_agent_that_crashes_on_kaggle_crashes_here(ttt, source):
+    assert re.search("NameError|TypeError", graded(ttt, HELPER + source).json["error"])

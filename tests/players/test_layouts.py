@@ -222,9 +222,11 @@ def test_pettingzoo_as_a_dict_or_as_planes_and_a_mask():
     [
         ("def get_move(board, who): return 1\ndef show(board): print(board)", "get_move"),
         ("def full(board): return 0\ndef pick(board, n): return full(board)", "pick"),
-        ("def make_move(board, cell): return board\ndef pick(board): return 1", "pick"),
+        ("def make_move(board, cell): return board\ndef pick(board): return 1", None),
+        ("def move(board): return 1\ndef best_move(board): return 2", None),
+        ("def minimax(board): return 1\ndef move(board): return minimax(board)", "move"),
         ("def a(board, x): return 1\ndef b(board, y): return 1", None),
-        ("def helper(board, mark): return 1\ndef mine(obs, cfg): return 1", "mine"),
+        ("def helper(board, mark): return 1\ndef mine(obs, cfg): return 1", None),
         ("class Bot:\n    def move(self, board, me): return 1", "Bot.move"),
     ],
 )

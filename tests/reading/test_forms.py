@@ -1,13 +1,17 @@
-"""Files that are easily misread. Each form is read when stated, and else refused by name."""
+"""Files that are easily misread. The game's rules decide each, or else the user does."""
 
 import json
+import random
+import re
+import shlex
 from pathlib import Path
 
 import pandas
 import pytest
 
+from pipeline import api
 from tests.naive import NAIVE
-from tests.support import CASES, needs_inputs
+from tests.support import CASES, INPUTS, needs_inputs
 
 TEXTS = NAIVE.positions()[::150]
 GAME = [5, 2, 1, 9, 4, 6, 7]  # the second move is its one mistake
@@ -44,9 +48,8 @@ def names(*families):
 def test_one_hot_planes_and_a_column_per_right_move(ttt):
     rows, all_right = [planes(t) + right_moves(t) for t in TEXTS], (len(TEXTS), 0, len(TEXTS))
     assert counts(ttt("score", write(rows, names("x", "o", "m")), "--json")) == all_right
-    assert "--notation one-hot" in ttt("score", write(rows), status=2).err
+    assert counts(ttt("score", write(rows), "--json")) == all_right
     stated = ["--notation", "one-hot", "--board-column", "1-18"]
-    assert "--move-column 19-27" in ttt("score", "a.csv", *stated, status=2).err
     assert counts(ttt("score", "a.csv", *stated, "--move-column", "19-27", "--json")) == all_right
 
     cells = pandas.DataFrame(
@@ -66,15 +69,16 @@ def test_an_answer_of_several_cells_is_optimal_only_if_all_are(ttt):
 
 def test_boards_that_hold_their_move(ttt):
     rows = list(zip(frames()[1:], GAME, strict=True))
-    assert "Pass --after-move," in ttt("score", write(rows), status=2).err
+    assert "--after-move" in ttt("score", write(rows, ["board", "move"]), status=2).err
+    assert counts(ttt("score", write(rows), "--json")) == (6, 1, 7)
     assert counts(ttt("score", "a.csv", "--after-move", "--json")) == (6, 1, 7)
-    assert ttt("score", "a.csv", "--before-move", "--one-based", "--json").json["illegal"] == 7
+    flags = ("--move-column", 2, "--before-move", "--one-based", "--json")
+    assert ttt("score", "a.csv", *flags, status=2).json["illegal"] == 7
     assert counts(ttt("score", write(rows, ["board_after", "move"]), "--json")) == (6, 1, 7)
 
 
 def test_games_as_successive_boards(ttt):
-    assert "--successive" in ttt("score", write(frames() + frames()[1:], ["board"]), status=2).err
-    assert counts(ttt("score", "a.csv", "--successive", "--json")) == (12, 2, 14)
+    assert counts(ttt("score", write(frames() + frames()[1:], ["board"]), "--json")) == (12, 2, 14)
     Path("a.jsonl").write_text(f"{json.dumps({'moves': frames()})}\n" * 2)
     assert counts(ttt("score", "a.jsonl", "--successive", "--json")) == (12, 2, 14)
     gap = ttt("score", write(frames()[:3] + frames()[4:]), "--successive", "--json", status=2)
@@ -84,8 +88,7 @@ def test_games_as_successive_boards(ttt):
 def test_games_as_a_move_per_column(ttt):
     rows = [[*GAME, "win"], [*GAME[:2], *"?????", "open"]]
     assert counts(ttt("score", write(rows, [*names("MOVE")[:7], "CLASS"]), "--json")) == (7, 2, 9)
-    assert "--games" in ttt("score", write([GAME, GAME]), status=2).err
-    assert counts(ttt("score", "a.csv", "--games", "--json")) == (12, 2, 14)
+    assert counts(ttt("score", write([GAME, GAME]), "--json")) == (12, 2, 14)
     from_zero = write([[cell - 1 for cell in GAME]])
     assert counts(ttt("score", from_zero, "--games", "--zero-based", "--json")) == (6, 1, 7)
 
@@ -126,7 +129,7 @@ def test_no_record_of_a_json_document_is_dropped(document, ttt):
 def test_escape_codes_stay_text(ttt):
     name = "a\x1b[2J.csv"
     Path(name).write_text("board,\x1b[31mmove,\x1b]0;answer\nXO..X....,\x1b[1m,3\n")
-    for flags in ([], ["--move-column", "2"], ["--move-column", "absent"]):
+    for flags in (["--move-column", "3"], ["--move-column", "absent"]):
         ran = ttt("score", name, *flags, status=None)
         assert "\x1b" not in ran.out + ran.err and "\\x1b" in ran.err
 
@@ -137,7 +140,7 @@ def test_escape_codes_stay_text(ttt):
     [
         ("all-answers-by-o.txt", "--to-move o", (40, 0, 40)),
         ("board-after-move.csv", "--after-move --zero-based", (15, 0, 15)),
-        ("successive-boards.json", "--successive", (6, 1, 7)),
+        ("successive-boards.json", "", (6, 1, 7)),
         ("one-hot.csv", "", (5, 0, 5)),
     ],
 )
@@ -211,3 +214,138 @@ def test_a_count_of_moves_is_not_the_move(ttt):
 def test_a_json_document_may_be_one_long_line(flags, ttt):
     Path("a.json").write_text(json.dumps([{"board": "XX.OO....", "move": 3}] * 40_000))
     assert counts(ttt("score", "a.json", *flags, "--json")) == (40_000, 0, 40_000)
+
+
+LOGS = {
+    "from-zero.csv": (104, 16),
+    "dashed-pairs.csv": (30, 5),
+    "numbered-header.csv": (51, 12),
+    "move-per-row.csv": (42, 6),
+    "tagged-moves.json": (27, 11),
+    "minus-is-empty.csv": (34, 6),
+    **dict.fromkeys(
+        ["ply-and-label.csv", "label-and-weight.csv", "move-is-a-counter.csv"], (44, 12)
+    ),
+    **dict.fromkeys(["p1-to-p9.csv", "percent.csv", "decimal-comma.csv"], (44, 12)),
+}
+
+
+@needs_inputs
+@pytest.mark.parametrize("case", LOGS)
+def test_the_shared_logs_need_no_flag(case, ttt):
+    path = INPUTS / "logs-and-nets" / case
+    assert counts(ttt("score", path, "--json"))[:2] == LOGS[case]
+    data = api.dataset("labels=file", f"labels.path={path}", "split=all")
+    assert data.positions.weights.sum() == sum(LOGS[case])
+
+
+def played_games(count=12):
+    """Each as (board, cell from 0) per move."""
+    rng, games = random.Random(0), []
+    for _ in range(count):
+        board, game = "." * 9, []
+        while not NAIVE.is_over(board):
+            game.append((board, cell := rng.choice(list(NAIVE.children(board)))))
+            board = NAIVE.children(board)[cell]
+        games.append(game)
+    return games
+
+
+def table(header, rows, between=","):
+    return "\n".join(between.join(map(str, row)) for row in [*filter(None, [header]), *rows])
+
+
+def per_move(games, row):
+    return [row(n, ply, *move) for n, game in enumerate(games) for ply, move in enumerate(game)]
+
+
+def in_marks(board, marks):
+    return [marks["XO.".index(mark)] for mark in board]
+
+
+WRITERS = {
+    "a list from 0": lambda games: table(
+        ["id", "history"], [(n, " ".join(str(c) for _, c in g)) for n, g in enumerate(games)]
+    ),
+    "run together": lambda games: table(None, [["".join(str(c + 1) for _, c in g)] for g in games]),
+    "padded with zeros": lambda games: table(
+        names("m"), [[*(c + 1 for _, c in g), *[0] * 9][:9] for g in games]
+    ),
+    "padded with -1": lambda games: table(
+        None, [[*(c for _, c in g), *[-1] * 9][:9] for g in games], "\t"
+    ),
+    "an id and blanks": lambda games: table(
+        None, [[n + 1, *(c + 1 for _, c in g), *[""] * 9][:10] for n, g in enumerate(games)], ";"
+    ),
+    "a ply alone": lambda games: table(
+        ["turn", "square"], per_move(games, lambda n, ply, b, c: (ply, c))
+    ),
+    "names and pairs": lambda games: table(
+        ["match", "player", "row", "col"],
+        per_move(games, lambda n, ply, b, c: (f"g{n}", "xo"[ply % 2], *divmod(c, 3))),
+    ),
+    "no header": lambda games: table(
+        None, per_move(games, lambda n, ply, b, c: (n + 1, "XO"[ply % 2], c + 1))
+    ),
+    "objects": lambda games: json.dumps(
+        [
+            [{"player": 1 + p % 2, "row": c // 3, "column": c % 3} for p, (_, c) in enumerate(g)]
+            for g in games
+        ]
+    ),
+    "nested objects": lambda games: "\n".join(
+        json.dumps({"id": n, "turns": [{"by": "ann", "position": c} for _, c in g]})
+        for n, g in enumerate(games)
+    ),
+    "two is empty": lambda games: table(
+        [*names("f"), "target"], per_move(games, lambda n, ply, b, c: [*in_marks(b, (0, 1, 2)), c])
+    ),
+    "letters of its own": lambda games: table(
+        ["board", "move"],
+        per_move(games, lambda n, ply, b, c: ["".join(in_marks(b, "AZ~")), c + 1]),
+    ),
+    "decimal commas": lambda games: table(
+        ["board", *names("p")],
+        per_move(games, lambda n, ply, b, c: [b, *("0,9" if i == c else "0,01" for i in range(9))]),
+        ";",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_logs_in_the_usual_forms(form, ttt):
+    moves = [move for game in played_games() for move in game]
+    right = sum(cell in NAIVE.optimal(board) for board, cell in moves)
+    Path("log").write_text(WRITERS[form](played_games()))
+    ran = ttt("score", "log", "--json")
+    assert counts(ran) == (right, len(moves) - right, len(moves))
+    flags = shlex.split(re.search(r"from log \((.*)\), in the", ran.err)[1])
+    assert ttt("score", "log", "--json", *flags).json == ran.json
+
+
+def test_one_sides_moves_are_no_games(ttt):
+    rows = [[*(c + 1 for _, c in game[::2]), "", ""][:5] for game in played_games()]
+    assert "one side" in ttt("score", write(rows, names("move")[:5]), status=2).err
+
+
+def test_a_named_column_may_hold_illegal_moves_unless_another_has_none(ttt):
+    rows = [(text, text.index(".") + 1, 1 + n % 9) for n, text in enumerate(TEXTS)]
+    assert ttt("score", write([r[::2] for r in rows], ["board", "move"]), "--json").json["illegal"]
+    said = ttt("score", write(rows, ["board", "best", "move"]), status=2).err
+    each = [ttt("score", "a.csv", *line.split(), "--json").json for line in said.splitlines()[1:]]
+    assert [bool(found["illegal"]) for found in each] == [False, True]
+
+
+def test_nothing_graded_is_no_success(ttt):
+    ttt("score", write([("X........", "corner")], ["board", "move"]), status=2)
+
+
+def test_one_infinity_leaves_the_other_rows_soft():
+    write(
+        [["X........", 0, 1, 3, *[0] * 6], ["XO.......", 0, 0, "inf", 5, *[0] * 5]],
+        ["board", *names("p")],
+    )
+    assert api.dataset("labels=file", "labels.path=a.csv", "split=all").labels[:, 2].tolist() == [
+        0.75,
+        1,
+    ]

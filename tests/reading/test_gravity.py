@@ -88,7 +88,7 @@ def test_colours_in_words_and_what_cannot_be_told():
 def test_floating_stones_name_the_flag_that_fits(ttt, flags, write):
     content = "".join(map(write, GRIDS))
     refused = read(ttt, content, status=2)
-    assert f"with {flags}. Pass" in refused.err and not refused.out
+    assert refused.err.endswith(f" {flags}\n") and not refused.out
     assert [line["board"] for line in read(ttt, content, *flags.split()).lines] == TEXTS
     keys = [
         f"positions.{f[2:].replace('-', '_')}={v}" for f, v in np.reshape(flags.split(), (-1, 2))

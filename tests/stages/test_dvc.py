@@ -79,14 +79,15 @@ def test_params_agree_with_hydras_defaults():
 
 
 def test_the_slow_stages_depend_on_no_code():
-    assert [name for name, stage in stages("experiments/dvc.yaml") if "deps" in stage] == []
+    deps = [path for _, stage in stages("experiments/dvc.yaml") for path in stage.get("deps", [])]
+    assert all(path.endswith(".safetensors") for path in deps)
 
 
 @pytest.mark.parametrize(("name", "stage"), list(stages("experiments/dvc.yaml")))
 def test_a_slow_stage_lists_the_configs_that_its_outputs_depend_on(name, stage):
-    listed = {REPO / path for entry in stage["params"] for path in entry}
+    listed = {REPO / path for entry in stage.get("params", []) for path in entry}
     for line in [stage["cmd"]] if isinstance(stage["cmd"], str) else stage["cmd"]:
-        if line.startswith("python"):
+        if re.match("python -m pipeline (run|teach)", line):
             command, *keys = [word for word in line.split()[3:] if "$" not in word]
             request = Request(keys, "teaching" if command == "teach" else "config")
             unread = ("output", "evaluate", "split" if command == "teach" else "teach")
@@ -98,20 +99,26 @@ def test_a_stages_deps_cover_the_modules_that_it_imports():
     graph = grimp.build_graph("pipeline", cache_dir=None)
     for importer, imported in NOT_BY_DEFAULT:
         graph.remove_import(importer=f"pipeline.{importer}", imported=f"pipeline.{imported}")
-    reading = {"importer": "pipeline.dataset.data_file", "imported": "pipeline.dataset.file_rows"}
     for hub in (f"pipeline.{name}" for name in HUBS):
         for module in graph.find_modules_directly_imported_by(hub):
             if not module.startswith(("pipeline.stages.", "pipeline.config.")):
                 graph.remove_import(importer=hub, imported=module)
     for name, stage in stages("dvc.yaml"):
         if name == "split":  # only the stages before it read a user's file of data
-            graph.remove_import(**reading)
+            for module in graph.find_modules_that_directly_import(
+                reader := "pipeline.dataset.file_rows"
+            ):
+                graph.remove_import(importer=module, imported=reader)
         roots = {f"pipeline.stages.{name}", "pipeline.commands.stage", "pipeline.__main__"}
         modules = roots.union(*map(graph.find_upstream_modules, roots)) - BYSTANDERS - {"pipeline"}
         for module in modules:
             path = Path(module.replace(".", "/"))
             file = path if (REPO / path).is_dir() else path.with_suffix(".py")
-            is_empty_package = module == "pipeline.stages"
+            is_empty_package = module in (
+                "pipeline.stages",
+                "pipeline.players",
+                "pipeline.players.external",
+            )
             assert is_empty_package or any(map(file.is_relative_to, stage["deps"])), (name, module)
 
 

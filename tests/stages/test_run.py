@@ -36,7 +36,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
     assert outputs(root) == outputs("again")
 
     report = (root / "reports/report.html").read_text()
-    assert not re.search(r"<script|<link|src=|url\((?!#)", report)
+    assert not re.search(r"<link|src=|url\((?!#)", report)
     assert report.count("<svg") == 7 and report.count("the move that lost</figcaption>") == 3
     assert ran.stdout.count("parameters  optimal") == 1 and "The best net is" in ran.stdout
     for header in set(re.findall(r"<th title=[^>]*>([^<]*)", report)):
@@ -50,7 +50,7 @@ def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypat
     assert run.data.params["data_hash"] == figures["data_hash"]
     assert run.data.metrics["test/optimal"] == figures["nets"][kind]["test"]["optimal"]
     assert len(client.get_metric_history(identity, "train_loss")) == 2
-    assert len(client.get_metric_history(identity, "all_by_length/accuracy_0.05")) == 9
+    assert sum(name.startswith("test_optimal/length") for name in run.data.metrics) == 8
     assert {"certificate.json", "config.json", "report.html"} <= {
         a.path for a in client.list_artifacts(identity)
     }

@@ -520,10 +520,9 @@ def test_seating_winner_leaves_the_board_alone_at_phone_width(browser):
         settled(page).locator("#player-O").select_option(label="winner")
         assert board(page) == "." * 42
         expect(page.locator("#cover")).to_contain_text("does not cover")
-        overflow = "cell => cell.lastChild.getBoundingClientRect().bottom - cell.getBoundingClientRect().bottom"
-        assert page.locator(".cell.judged").evaluate_all(
-            f"cells => cells.every(c => ({overflow})(c) <= 0)"
-        )
+        for cell in page.locator(".cell.judged").all():
+            outer, inner = cell.bounding_box(), cell.locator(".value").bounding_box()
+            assert inner["y"] + inner["height"] <= outer["y"] + outer["height"]
         expect(press(page, "New game").locator("#cover")).to_contain_text("covers this game")
         expect(certify(page, "winner").locator("#verdict")).to_contain_text("stored result")
         assert "`" not in page.locator("main").inner_text()

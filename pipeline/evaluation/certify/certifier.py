@@ -20,10 +20,10 @@ from pipeline.evaluation.certify.plan import Plan, make_plan
 from pipeline.evaluation.certify.stored import stored_certificate, weights_hash
 from pipeline.evaluation.certify.walk import Walk, walk_seat
 from pipeline.evaluation.exact import exact_metrics, exact_metrics_from
-from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import has_line, lengths, play
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer, SearchesWithNet
+from pipeline.players.external.trial import remarks
 from pipeline.search.oracle import oracle
 
 

@@ -1,6 +1,7 @@
 """What a certification will do. It is decided once, before the player is asked anything."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from pipeline.dataset.positions import is_small
 from pipeline.errors import require, require_range
@@ -50,7 +51,7 @@ def make_plan(
 ) -> Plan:
     """From a user's options. A start implies a proof, unless it comes with a budget."""
     for name, number in (("sample", sample), ("budget", budget)):
-        require(number is None or int(number) == number, f"{name} must be a whole number.")
+        require(isinstance(number, Integral | None), f"{name} is {number!r}; give a whole number.")
         require_range(name, 1 if number is None else number, 1, 10**12)
     require(not (sample and exhaustive), "Give sample or exhaustive, not both.")
     known, prove = oracle(game), prove or bool(start and not budget)

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.game.policy import PolicyPlayer
-from pipeline.players.files import PRETRAINED
+from pipeline.players.shipped import PRETRAINED
 
 
 def weights_hash(player: PolicyPlayer) -> str | None:

@@ -9,9 +9,9 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.matches.match import play_match
-from pipeline.evaluation.remarks import remarks
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, top_moves
+from pipeline.players.external.trial import remarks
 from pipeline.search.oracle import oracle
 
 Record = tuple[int, int, int]  # wins, draws and losses

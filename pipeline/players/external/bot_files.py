@@ -8,59 +8,73 @@ from pathlib import Path
 
 from pipeline.players.external.conventions import MARK_NAME
 
-# The usual names of a bot's function, the likeliest first.
 USUAL = ("move", "get_move", "choose_move", "best_move", "make_move", "play", "minimax")
 
-_USUAL_FILES = ("tictactoe", "bot", "agent", "ai", "player", "submission", "main")
 _MOST_SOURCE_BYTES = 1 << 22
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Candidate:
-    rank: tuple[int, int]  # of the function's name and of the file's; lower is likelier
     file: Path
     function: str | None  # None for the last callable, which only running the file can tell
     problem: str | None = None
-    is_garbled: bool = False  # it is meant to be a Python file, and cannot be read as one
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether it has a function of a name that was looked for."""
-        return self.rank[0] < len(USUAL)
+    is_clear: bool = False  # it is meant to be a bot, whether or not it works
 
 
 def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
-    """A file that does not parse gets the usual name, so that importing it says what is wrong."""
+    """Its one function of the usual names, or else its only one that could play. Helpers, which
+    another such function calls, do not count."""
     wanted = [function] if function else ["minimax"] if style == "cs50" else USUAL
-    stem, tree = file.stem.lower(), _parsed(file)
-    by_file = _USUAL_FILES.index(stem) if stem in _USUAL_FILES else len(_USUAL_FILES)
-    functions = dict(_functions(tree.body if tree else []))
-    firsts = {name: "".join(_arguments(name, node)[0][:1]) for name, node in functions.items()}
-    agents = {name for name, first in firsts.items() if first.startswith("obs")}
+    if (tree := _parsed(file)) is None:  # importing it will say what is wrong
+        return Candidate(
+            file, None if style == "kaggle" and not function else wanted[0], None, True
+        )
+    functions = dict(_functions(tree.body))
     if style == "kaggle" and not function:
-        return Candidate((0 if agents else len(USUAL) + (not functions), by_file), file, None)
-    if tree is None:
-        return Candidate((len(USUAL), by_file), file, wanted[0], is_garbled=True)
-    fitting = {name: node for name, node in functions.items() if _could_play(name, node)}
-    likely = [*functions] if function else [n for n in fitting if _has_usual_mark(n, fitting[n])]
-    likely += [name for name in _bound_names(tree.body) if name in wanted]
-    for rank, usual in enumerate(wanted):
-        for name in sorted(likely, key=lambda each: "." in each):
-            if usual in (name, None if function else name.partition(".")[2]):
-                return Candidate((rank, by_file), file, name)
-    answering = {name for name, node in fitting.items() if _returns(node) and style != "cs50"}
-    helpers = {used for name in answering for used in _names_in(fitting[name]) if used != name}
-    named = {name for name in answering if name.rpartition(".")[2] in wanted}
-    plain = {name for name in answering if "." not in name}
-    outer = plain - helpers
-    for names in (outer & agents, outer & set(likely), named - helpers, outer, plain & set(likely)):
-        if len(names) == 1:
-            return Candidate((len(USUAL) + 1, by_file), file, function or min(names))
-    problem = (
-        f"{file} has no function that looks like a bot's. Call it move, or name it, as in "
-        "py:FILE:FUNCTION."
-    )
-    return Candidate((len(USUAL) + 2, by_file), file, function, None if function else problem)
+        firsts = ("".join(_arguments(*each)[0][:1]) for each in functions.items())
+        return Candidate(file, None, None, any(first.startswith("obs") for first in firsts))
+    if function:
+        return Candidate(file, function, None, function in [*functions, *_bound_names(tree.body)])
+    able = {name: node for name, node in functions.items() if _could_play(name, node)}
+    usual = [n for n in able if n.rpartition(".")[2] in wanted and _has_usual_mark(n, able[n])]
+    usual += [name for name in _bound_names(tree.body) if name in wanted]
+    others = [
+        n for n in able if _returns(able[n]) and ("." not in n or n.partition(".")[2] in wanted)
+    ]
+    found = usual or (others if style != "cs50" else [])
+    helpers = {
+        used for n in found if n in able for used in _names_in(able[n]) - {n.rpartition(".")[2]}
+    }
+    found = [name for name in found if name.rpartition(".")[2] not in helpers]
+    if len(found) == 1:
+        return Candidate(file, found[0], None, bool(usual))
+    problem = f"{file} has no function that looks like a bot's. Call it move, or name it."
+    if found:
+        problem = _question(f"{file} has {len(found)} functions", [f"py:{file}:{n}" for n in found])
+    return Candidate(file, None, problem, bool(usual))
+
+
+def only_bot(folder: Path, found: Sequence[Candidate]) -> Candidate:
+    """Of one submission's files. A module that another imports counts only under a usual name."""
+    imported = {name for each in found for name in _imports(each.file)}
+    able = [b for b in found if b.is_clear or not (b.problem or b.file.stem in imported)]
+    if len(able) > 1:
+        question = _question(f"{folder} has {len(able)} files", [str(each.file) for each in able])
+        return Candidate(folder, None, question, True)
+    return [*able, *found, Candidate(folder, None, f"{folder} holds no Python file. Add the bot.")][
+        0
+    ]
+
+
+def _question(owner: str, specs: Sequence[str]) -> str:
+    return "\n  ".join([f"{owner} that could be the bot. Name one:", *specs[:10]])
+
+
+def _imports(file: Path) -> Iterator[str]:
+    for node in ast.walk(_parsed(file) or ast.Pass()):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [getattr(node, "module", None) or "", *(each.name for each in node.names)]
+            yield from (name.rpartition(".")[2] for name in names)
 
 
 def _parsed(file: Path) -> ast.Module | None:
@@ -104,7 +118,8 @@ def _has_usual_mark(name: str, node: ast.FunctionDef) -> bool:
 
 
 def _names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    """Those of variables and of attributes."""
+    return {getattr(each, "id", None) or getattr(each, "attr", "") for each in ast.walk(node)}
 
 
 def _returns(node: ast.FunctionDef) -> bool:

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -38,10 +39,11 @@ def load_function(
         f"There is no file {source}. Check the path.",
     )
     is_file = source.endswith(".py") and Path(source).is_file()
+    run = partial(_run_file, Path(source), as_kaggle=options.style == "kaggle")
     elsewhere = "Run from the folder that holds it, or give its file's path."
     with calling(f"Importing {source}", "Mend it." if is_file else elsewhere):
         stem = source.removesuffix(".py")
-        found: Any = _run_file(Path(source)) if is_file else importlib.import_module(stem)
+        found: Any = run() if is_file else importlib.import_module(stem)
     path, owner = source if is_file else str(getattr(found, "__file__", "")), None
     if function is None:
         callables = [key for key, value in vars(found).items() if callable(value)]
@@ -55,17 +57,19 @@ def load_function(
         bot = PerSide.of_method(owner, part, options.movers)
     elif options.style == "kaggle" and is_file:  # Kaggle runs the file once for each side
         rerun = attrgetter(function)
-        bot = PerSide(lambda mark: found if mark == 1 else rerun(_run_file(Path(source))), ())
+        bot = PerSide(lambda mark: found if mark == 1 else rerun(run()), ())
     policy = FunctionPolicy(game, bot, options, name, before_call, path)
     policy.function_name = function
     return policy
 
 
-def _run_file(path: Path) -> Any:
+def _run_file(path: Path, as_kaggle: bool) -> Any:
     sys.path.insert(0, str(path.absolute().parent))  # as `python FILE` does, for its neighbours
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
+    if as_kaggle:  # which runs the file's text, so that there is no such name
+        del module.__file__
     sys.modules.setdefault(path.stem, module)
     spec.loader.exec_module(module)
     return module

@@ -1,5 +1,8 @@
 """A torch state dict of dense layers as a policy. Their order is inferred from their shapes."""
 
+import io
+import re
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +22,7 @@ from pipeline.nets.architecture import Architecture
 from pipeline.nets.file import net_with_weights
 from pipeline.nets.net import Net
 from pipeline.nets.torch_state import torch_threads
+from pipeline.players.external.trial import trial_score
 from pipeline.runtime.process import quiet
 from pipeline.runtime.progress import chunks
 
@@ -34,16 +38,15 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": functional.silu,
     "none": lambda state: state,
 }
-_LIKELY_ACTIVATIONS = ("relu", "tanh", "sigmoid", "leaky_relu")
 _SIGMOID_LAYERS = ["fc1", "fc2", "fc3"]  # as in the article, whose net ends in a sigmoid
-_MAX_BYTES = 1 << 30
+_MAX_BYTES = 1 << 29
 _BATCH = 1024
 _REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or call it by py:."
 
 
 @dataclass(frozen=True)
 class DenseOptions(BoardLayout):
-    activation: str = "relu"
+    activation: str = "none"  # a file with hidden layers must be given one
     weights: str | None = None  # their key in a checkpoint that holds several nets
 
     def __post_init__(self) -> None:
@@ -83,13 +86,12 @@ class DensePolicy:
                 for index, (weights, biases) in enumerate(self.layers.values()):
                     state = _ACTIVATIONS[self.options.activation](state) if index else state
                     state = functional.linear(state, weights, biases if len(biases) else None)
-            scores[rows] = per_cell(self.game, self.options.decode(self.game, state.numpy()))
+            outputs = state.numpy()[:, :-1] if self.options.passing else state.numpy()
+            scores[rows] = per_cell(self.game, self.options.decode(self.game, outputs))
         return scores
 
     def alternatives(self) -> Iterator[tuple[Options, Policy]]:
-        others = [name for name in _LIKELY_ACTIVATIONS if name != self.options.activation]
-        activations: list[Options] = [{}, *({"activation": name} for name in others)]
-        for changes in self.options.net_alternatives(self.game, self.given, activations):
+        for changes in self.options.net_alternatives(self.game, self.given):
             yield changes, DensePolicy(self.path, self.game, self.layers, self.given | changes)
 
     def as_net(self) -> Net:
@@ -99,7 +101,9 @@ class DensePolicy:
         ours = BoardLayout.from_options(self.game, {"encoding": encoding})
         usual_input, own = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
         usual = self.options.activation == "relu" and np.array_equal(usual_input, own)
-        rows = per_cell(self.game, np.arange(len(head[0]))[None])[0]  # a column's, for each cell
+        rows = per_cell(self.game, np.arange(len(head[0]) - bool(self.options.passing))[None])[
+            0
+        ]  # a column's, for each cell
         head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
         require(
             usual and len({len(w) for w, _ in hidden}) == 1,
@@ -117,26 +121,53 @@ class DensePolicy:
 
 
 def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
-    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. {_REMEDY}")
-    try:
-        with quiet():
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception:  # a damaged archive or pickle can fail in any way
-        raise InputError(
-            f"{path} is damaged, or holds more than tensors and could run code. {_REMEDY}"
-        ) from None
-    nets, key = dict(_state_dicts(stored, "")), DenseOptions.from_options(game, given).weights
-    require(bool(nets), f"{path} holds no weights. {_REMEDY}")
+    options = DenseOptions.from_options(game, given)
+    outputs = {size + bool(options.passing) for size in (game.cells, len(game.stacks))}
+    nets = {
+        f"{key}.{prefix}".strip("."): layers
+        for key, stored in _state_dicts(_load(path), "")
+        for prefix, layers in _nets_in(_layers(path, stored), game, outputs).items()
+    }
     require(
-        key in nets if key else len(nets) == 1,
-        f"{path} holds the nets {', '.join(nets)}. Choose one, as in :weights={next(iter(nets))}",
+        bool(nets),
+        f"No dense layers in {path} lead in one line from a board of {game} to its moves. Set the "
+        "game, add pass=last for an output that passes, export the net to ONNX, or call it by py:.",
     )
-    stored = nets[key or next(iter(nets))]
-    policy = DensePolicy(path, game, _chain(path, game, stored), given)
-    if sum(str(name).endswith("weight") for name in stored) > len(policy.layers):
-        dropped = "Its value head is left out. For values, export it to ONNX or give the module."
-        policy.traits = replace(policy.traits, assumptions=(*policy.traits.assumptions, dropped))
-    return policy
+    require(
+        options.weights in nets if options.weights else len(nets) == 1,
+        "\n  weights=".join(
+            [f"{path} holds {len(nets)} nets. Choose with one of these options:", *nets]
+        ),
+    )
+    layers = nets[options.weights or next(iter(nets))]
+    if len(layers) > 1 and "activation" not in given:
+        tried = (DensePolicy(path, game, layers, given | {"activation": a}) for a in _ACTIVATIONS)
+        lines = [
+            f"activation={each.options.activation}  ({trial_score(each):.0%})" for each in tried
+        ]
+        question = (
+            f"{path} does not say what stands between its layers. Add the option that it was "
+            "trained with; beside each is how often it is then right in some trial positions:"
+        )
+        raise InputError("\n  ".join([question, *lines]))
+    return DensePolicy(path, game, layers, given)
+
+
+def _load(path: Path) -> Any:
+    """A zip is stable-baselines3's, whose `policy.pth` has the weights."""
+    try:
+        source = zipfile.Path(path, "policy.pth") if path.suffix.lower() == ".zip" else path
+        with source.open("rb") as stream, quiet():
+            if len(content := stream.read(_MAX_BYTES + 1)) <= _MAX_BYTES:
+                return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    except Exception:  # a damaged archive or pickle can fail in any way
+        what = (
+            "holds no policy.pth"
+            if path.suffix == ".zip"
+            else "holds more than tensors and could run code"
+        )
+        raise InputError(f"{path} is damaged, or {what}. {_REMEDY}") from None
+    raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MB. {_REMEDY}")
 
 
 def _state_dicts(stored: Any, key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
@@ -150,8 +181,7 @@ def _state_dicts(stored: Any, key: str) -> Iterator[tuple[str, Mapping[Any, Any]
             yield from _state_dicts(value, f"{key}.{name}".lstrip("."))
 
 
-def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer]:
-    """The layers from the board to the moves, in the file's order where their shapes allow."""
+def _layers(path: Path, stored: Mapping[Any, Any]) -> dict[str, Layer]:
     tensors = {str(name): value for name, value in stored.items() if isinstance(value, Tensor)}
     layers: dict[str, Layer] = {}
     for key in [k for k, value in tensors.items() if k.endswith("weight") and value.ndim == 2]:
@@ -165,17 +195,34 @@ def _chain(path: Path, game: Game, stored: Mapping[Any, Any]) -> dict[str, Layer
     require(
         not tensors, f"{path} has {next(iter(tensors), '')}, which is of no dense layer. {_REMEDY}"
     )
-    outputs = {game.cells, len(game.stacks)}
+    return layers
+
+
+def _nets_in(
+    layers: dict[str, Layer], game: Game, outputs: set[int]
+) -> dict[str, dict[str, Layer]]:
+    """By the prefix of their names: each net of several layers, if there are two; else the one."""
+    for depth in (1, 2, 3):
+        groups: dict[str, dict[str, Layer]] = {}
+        for name, layer in layers.items():
+            groups.setdefault(".".join(name.split(".")[:depth]), {})[name] = layer
+        chains = {prefix: _chain(group, game, outputs) for prefix, group in groups.items()}
+        if len(nets := {prefix: chain for prefix, chain in chains.items() if len(chain) > 1}) > 1:
+            return nets
+    return {"": chain} if (chain := _chain(layers, game, outputs)) else {}
+
+
+def _chain(layers: dict[str, Layer], game: Game, outputs: set[int]) -> dict[str, Layer]:
+    """All but a value head, from the board to the moves; none if they do not lead there."""
     left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
     if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
-        left = {n: t for n, t in left.items() if "value" not in n.lower() or len(t[0]) in outputs}
+        left = {
+            n: t
+            for n, t in left.items()
+            if not re.search("value|critic", n.lower()) or len(t[0]) in outputs
+        }
     chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
     while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
         chain[name] = left.pop(name)
         fitting = {len(chain[name][0])}
-    require(
-        bool(chain) and not left and fitting <= outputs,
-        f"The layers in {path} do not lead in one line from a board of {game} to its "
-        f"{len(game.stacks)} moves. Set the game, export the net to ONNX, or call it by py:.",
-    )
-    return chain
+    return chain if not left and fitting <= outputs else {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.players.external.conventions import bound, parameters
+from pipeline.players.external.conventions import bound
 
 _OVERAGE = 60  # the spare seconds that an agent is told it has
 _CONFIGURATION = {
@@ -104,9 +104,9 @@ class KaggleAgent:
         observation = _Struct(board=[*board], mark=mark, step=step, remainingOverageTime=_OVERAGE)
         configuration = _Struct(**sizes, **_CONFIGURATION, __raw_path__=self.path)
         agent = bound(self.agent, mark)
-        kinds = [each.kind for each in parameters(agent) if each.kind < each.KEYWORD_ONLY]
-        is_fixed = all(kind < kind.VAR_POSITIONAL for kind in kinds)
-        return agent(*[observation, configuration][: len(kinds) if is_fixed else 2])
+        # As Kaggle counts them, which a decorator's `*args` and an object's `__call__` defeat.
+        count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2
+        return agent(*[observation, configuration][:count])
 
 
 def _game_to(game: Game, board: Cells) -> list[Cells]:

@@ -127,12 +127,14 @@ class OnnxPolicy(BatchPolicy):
         return {name: output for name, output in named if isinstance(output, np.ndarray)}
 
     def _pick_scores(self, outputs: dict[str, NDArray[Any]], count: int) -> NDArray[Any]:
-        sizes = (count * self.game.cells, count * len(self.game.stacks))
+        extra = bool(self.options.passing)
+        sizes = (count * (self.game.cells + extra), count * (len(self.game.stacks) + extra))
         chosen = self.options.output
         fitting = [n for n, each in outputs.items() if chosen in (None, n) and each.size in sizes]
         require(
             bool(fitting),
-            f"{self.path} has no output with a score per {self.game.move_word}. Export it anew.",
+            f"{self.path} has no output with a score per {self.game.move_word}. Set the game, "
+            "or add pass=last if its last output is for passing.",
         )
         require(  # a head for win, draw and loss has as many numbers as a narrow board has columns
             len(fitting) == 1 or outputs[fitting[0]].size == sizes[0],

@@ -28,8 +28,8 @@ LEARNERS: dict[str, tuple[Any, Any]] = {
     "logistic": (LogisticLearner, LogisticOptions),
 }
 
-_MAX_BYTES = 1 << 30
 _REMEDY = "Give a file that `ttt learn` wrote."
+_MAX_BYTES, _MAX_VALUES = 1 << 28, 12_000_000  # which take under 2 GB once parsed
 
 
 def new_learner(kind: str, game: Game, options: dict[str, Any], rng: Random) -> Learner:
@@ -54,9 +54,14 @@ def save_learner(learner: Learner, path: Path, training: dict[str, Any]) -> None
 
 
 def read_json(path: Path) -> Any:
-    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 1 GB. Give a smaller table.")
+    require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than 256 MB. Give a smaller one.")
+    content = path.read_bytes()
+    require(
+        sum(map(content.count, b",[{")) <= _MAX_VALUES,
+        f"{path} holds over {_MAX_VALUES:,} values, which is past the limit. Give a smaller table.",
+    )
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(content)
     except (ValueError, RecursionError):
         remedy = "Repair it, or save it again."
         raise InputError(f"{path} is truncated or is not JSON. {remedy}") from None
