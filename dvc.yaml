@@ -10,6 +10,7 @@ stages:
     cmd: python -m pipeline enumerate --dvc labels=${labels}
     deps:
       - ${path}
+      - games
       - pipeline/__main__.py
       - pipeline/cli.py
       - pipeline/commands/stage.py
@@ -130,6 +131,7 @@ stages:
     cmd: python -m pipeline evaluate --dvc
     deps:
       - reports/curves
+      - games
       - reports/trained  # stands for the nets, since a list of deps cannot follow `models`
       - data/positions.parquet
       - data/labels.parquet

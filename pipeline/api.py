@@ -30,9 +30,10 @@ from pipeline.evaluation.matches.match import Match, play_match
 from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_player
 from pipeline.evaluation.solution import Solution, solve_boards
 from pipeline.game.boards import Boards, checked_positions
+from pipeline.game.identity import GameLike, game_text, standard_game
 from pipeline.game.notation import Board, warn_if_transposed
 from pipeline.game.policy import Policy, PolicyPlayer, provenance_of
-from pipeline.game.rules import Game, standard_game
+from pipeline.game.rules import Game
 from pipeline.players.spec import PlayerLike, load_player, load_players
 from pipeline.reading.boards import BoardReader, read_side
 from pipeline.runtime.inputs import Reuse
@@ -73,7 +74,7 @@ _MAKE_DATA = "Make one with `dataset` or `Dataset.from_arrays`."
 
 
 def load(
-    player: PlayerLike, *, game: str | Game | None = None, seed: int = 0, **options: Any
+    player: PlayerLike, *, game: GameLike | None = None, seed: int = 0, **options: Any
 ) -> PolicyPlayer:
     """Load a player.
 
@@ -82,7 +83,7 @@ def load(
             `nn.Module` from float boards (n, cells) to scores (n, cells) or (scores, values); a
             function of such a batch; or a function from a board such as `"XO..X...."` to a cell
             from 1, or to a column under gravity.
-        game: A `Game` or its name. By default a file's or a module's own, or else 3x3k3.
+        game: A `Game`, its name or its file. By default a file's or a module's own, or else 3x3k3.
         seed: For a player that uses chance.
         **options: Those of a spec, such as `temperature=0.5`.
 
@@ -97,7 +98,7 @@ def load(
 
 
 def save(
-    player: PlayerLike, path: Folder, *, game: str | Game | None = None, **arguments: Any
+    player: PlayerLike, path: Folder, *, game: GameLike | None = None, **arguments: Any
 ) -> None:
     """Write a net's file, with its weights as they are now.
 
@@ -117,14 +118,12 @@ def save(
     save_policy(load(player, game=game).policy, Path(path).expanduser(), arguments)
 
 
-def solve(
-    boards: ArrayLike, *, game: str | Game | None = None, distances: bool = False
-) -> Solution:
+def solve(boards: ArrayLike, *, game: GameLike | None = None, distances: bool = False) -> Solution:
     """Give the exact values of a batch of boards, and of their moves.
 
     Args:
         boards: An array, tensor or nested list (n, cells), with +1 for the side to move.
-        game: A `Game` or its name. By default 3x3k3.
+        game: A `Game`, its name or its file. By default 3x3k3.
         distances: Also find how many moves each game lasts, which makes a search much slower.
 
     Returns:
@@ -139,7 +138,7 @@ def solve(
 
 def dataset(
     *overrides: str,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     seed: int | None = None,
     config_dir: Folder | None = None,
 ) -> Dataset:
@@ -147,7 +146,7 @@ def dataset(
 
     Args:
         *overrides: Hydra overrides, such as `"labels=mcts"`.
-        game: A `Game` or its name; short for the override `game=`.
+        game: A `Game`, its name or its file; short for the override `game=`.
         seed: Short for the override `seed=`.
         config_dir: A folder of your own configs, which is searched first.
 
@@ -157,8 +156,8 @@ def dataset(
     Raises:
         InputError: If an override is wrong or makes a sweep, or the game is too large for it.
     """
-    game = standard_game(game) if isinstance(game, Game) else game
-    named = [f"{k}={value}" for k, value in (("game", game), ("seed", seed)) if value is not None]
+    named = [] if game is None else [_game_override(standard_game(game))]
+    named += [] if seed is None else [f"seed={seed}"]
     settings = _settings("dataset", [*overrides, *named], config_dir)
     return make_dataset(
         settings.rules, settings.positions, settings.labels, settings.split, settings.seed
@@ -193,7 +192,9 @@ def train(
     from pipeline.stages.workspace import Workspace
 
     require(data is None or isinstance(data, Dataset), f"data must be a Dataset. {_MAKE_DATA}")
-    stages, game = (["run"], []) if data is None else (["train", "evaluate"], [f"game={data.game}"])
+    stages, game = (
+        (["run"], []) if data is None else (["train", "evaluate"], [_game_override(data.game)])
+    )
     settings = _settings(stages[0], [f"root={fspath(root)}", *game, *overrides], config_dir)
     data = None if data is None else _with_overrides(data, settings, overrides)
     workspace = Workspace.single(settings)
@@ -210,14 +211,14 @@ def evaluate(
     data: Dataset | ArrayLike | None = None,
     *,
     tolerances: Sequence[Tolerance | Sequence[float]] | None = None,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     seed: int | None = None,
     **options: Any,
 ) -> Evaluation:
     """Measure a player's top moves on a dataset, by part of the split and by game length.
 
     Args:
-        player: Anything that `load` takes, without a temperature.
+        player: Anything that `load` takes. With a `temperature`, its sampled moves are measured.
         data: A `Dataset`; by default `dataset(game=..., seed=seed)` for the player's game, which
             without a `seed` gets the split that a net of the pipeline trained on. Or any boards,
             as a batch (n, cells) or a list of texts, which the solver then labels.
@@ -260,7 +261,7 @@ def analyze(
     *,
     to_move: str | None = None,
     player: PlayerLike | None = None,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     notation: str | None = None,
 ) -> Analysis:
     """Give the exact value of every move on one board.
@@ -270,7 +271,7 @@ def analyze(
             in a batch, 1 is X and -1 is O.
         to_move: `"x"` or `"o"`, for when both have as many marks. By default X.
         player: Anything that `load` takes; its move and probabilities are added.
-        game: A `Game` or its name. By default the player's, or else 3x3k3.
+        game: A `Game`, its name or its file. By default the player's, or else 3x3k3.
         notation: Settles an ambiguous board, as `--notation` does.
 
     Returns:
@@ -287,7 +288,7 @@ def analyze(
 def certify(
     player: PlayerLike,
     *,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     sample: int | None = None,
     exhaustive: bool = False,
     budget: int | None = None,
@@ -340,7 +341,7 @@ def match(
     games: int = 1000,
     first: str = "alternate",
     start: BoardLike | None = None,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     seed: int = 0,
 ) -> Match:
     """Play games between two players.
@@ -383,9 +384,13 @@ def _settings(command: str, overrides: Sequence[str], config_dir: Folder | None)
     return checked(command, [replace(request.settings()[0], required=True)], request.keys)[0]
 
 
+def _game_override(game: Game) -> str:
+    return f"game='{game_text(game)}'"
+
+
 def _own_data(policy: Policy) -> Dataset:
     """The game's positions, split with the settings and the seed that a net's file has."""
-    settings = _settings("dataset", [f"game={policy.game}"], None)
+    settings = _settings("dataset", [_game_override(policy.game)], None)
     split, seed = stored_split(provenance_of(policy).split, settings.split)
     return make_dataset(settings.rules, settings.positions, settings.labels, split, seed)
 
@@ -410,7 +415,7 @@ def _batch(boards: Any, game: Game) -> Boards:
     return checked_positions(game, boards)
 
 
-def _rules(game: str | Game | None) -> Game | None:
+def _rules(game: GameLike | None) -> Game | None:
     rules = None if game is None else standard_game(game)
     warn_if_transposed(rules if isinstance(game, str) else None)
     return rules

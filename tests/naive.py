@@ -61,6 +61,22 @@ class Naive:
         return min(filter(None, found), default=None)
 
 
+class NaiveLines(Naive):
+    """Any game of lines, with the arguments of `Game.from_lines`."""
+
+    def __init__(self, lines, cells, x_lines=(), o_lines=(), misere=False):
+        super().__init__(1, cells)
+        self.lines, self.misere = {"X": [*lines, *x_lines], "O": [*lines, *o_lines]}, misere
+
+    def winner(self, board):
+        """The side that holds a line."""
+        held = (m for m in "XO" for line in self.lines[m] if all(board[c] == m for c in line))
+        return next(held, None)
+
+    def outcome(self, board):
+        return (1, 0) if self.misere and self.winner(board) else super().outcome(board)
+
+
 def as_boards(texts):
     def cells(text):
         mover = "O" if text.count("X") > text.count("O") else "X"

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from pipeline.errors import InputError, require_range
 from pipeline.game.board_layout import FIRST_ROWS, ORDERS, BoardLayout
+from pipeline.game.names import NAMES
 from pipeline.game.notation import warn_if_transposed
 from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
@@ -39,7 +40,7 @@ class Parser(ArgumentParser):
         if game:
             self.add_argument(
                 "--game",
-                help="ROWSxCOLSkK[-gravity][-misere] or connect4 (default: 3x3k3, or a file's own)",
+                help=f"like {NAMES}; or a .yaml file (default: 3x3k3, or a net's own)",
             )
         if players:
             self.add_argument("--device", choices=DEVICES, help="where nets run (default: cpu)")

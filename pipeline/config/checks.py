@@ -6,6 +6,7 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.positions import GIVEN, SAMPLES, is_small
 from pipeline.errors import require
 from pipeline.game.notation import warn_if_transposed
+from pipeline.nets.architecture import NEED_A_GRID
 from pipeline.runtime.device import require_device
 from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import Target
@@ -20,9 +21,13 @@ def checked(command: str, each: list[Settings], typed: Collection[str] = ()) -> 
     each = [completed(command, settings, typed) for settings in each]
     # Models that all start from one net are that net.
     each = [settings for index, settings in enumerate(each) if settings not in each[:index]]
+    if command in ("run", "train"):
+        each = _suited(each)
     for settings in each:
         _require_effect(settings, typed)
         require_runnable(command, settings)
+    if command in ("run", "evaluate", "teach"):
+        _require_transfer(each)
     for key in each[0].extra:
         note(f"{key} is no setting of the pipeline, so it is only logged.")
     return each
@@ -35,6 +40,28 @@ def completed(command: str, settings: Settings, typed: Collection[str] = ()) -> 
     from pipeline.config.initial_net import with_initial_net  # which imports torch
 
     return with_initial_net(command, settings, typed)
+
+
+def _suited(each: list[Settings]) -> list[Settings]:
+    """Less the default models that need a grid, on a game that has none."""
+    kept = []
+    for settings in each:
+        if settings.required or settings.rules.has_grid or settings.model.kind not in NEED_A_GRID:
+            kept.append(settings)
+        else:
+            note(f"Left out {settings.model_name}, which needs a grid: {settings.rules} has none.")
+    return kept or each
+
+
+def _require_transfer(each: list[Settings]) -> None:
+    """A job of a sweep stands alone, and the models of one run stand together."""
+    asked = [one for one in each if one.evaluate.games]
+    for group in [[one] for one in asked] if each[0].sweep else filter(None, [asked]):
+        from pipeline.evaluation.transfer import require_transfer  # which imports torch
+        from pipeline.nets.net import build_net
+
+        nets = {one.model_name: build_net(one.rules, one.model) for one in group}
+        require_transfer(nets, group[0].evaluate.other_games)
 
 
 def _require_effect(settings: Settings, typed: Collection[str]) -> None:

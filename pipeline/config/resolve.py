@@ -11,8 +11,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.settings import UNCONFIGURED, Settings
 from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.parquet import open_table
 from pipeline.dataset.positions import PositionsConfig
 from pipeline.errors import require
+from pipeline.game.definition import SUFFIXES
+from pipeline.game.identity import game_text, standard_game
 from pipeline.nets.architecture import KINDS, Architecture
 from pipeline.runtime.usercode import PLUGINS, TARGET
 from pipeline.runtime.validation import build, flatten, require_group
@@ -55,6 +58,7 @@ def settings_of(config: DictConfig) -> Settings:
     extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
     _require_loggable(extra)
     values |= {
+        **_game(str(values.get("game"))),
         "extra": extra,
         "root": os.path.abspath(str(values["root"] or ".")),
         "labels": labels,
@@ -67,6 +71,14 @@ def settings_of(config: DictConfig) -> Settings:
     if isinstance(study := values.get("study"), dict) and "baseline" in study:
         study["baseline"] = _as_words(study["baseline"])
     return build(Settings, {"models": []} | values)
+
+
+def _game(text: str) -> dict[str, str | None]:
+    """Its file is read once, so that an edit cannot reach a run that has begun."""
+    if text.endswith(".parquet"):
+        return {"game": game_text(open_table(Path(text), "positions").game), "game_file": text}
+    is_file = text.lower().endswith(SUFFIXES)
+    return {"game": game_text(standard_game(text)), "game_file": text if is_file else None}
 
 
 def _as_words(value: Any) -> list[str]:

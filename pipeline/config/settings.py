@@ -11,6 +11,7 @@ from pipeline.dataset.positions import SAMPLES, PositionsConfig
 from pipeline.dataset.split import SplitConfig
 from pipeline.errors import require
 from pipeline.evaluation.config import EvalConfig, require_tolerances
+from pipeline.game.identity import cache_key, stored_game
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.players.baselines import baselines
@@ -21,7 +22,13 @@ from pipeline.training.config import TrainConfig
 
 TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
 SNAPSHOTS = "-epochs"  # ends the name of the folder of `train.save_every`
-UNCONFIGURED = ("required", "sweep", "swept", "extra")  # settings that no config key sets
+UNCONFIGURED = (
+    "required",
+    "sweep",
+    "swept",
+    "extra",
+    "game_file",
+)  # settings that no config key sets
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Settings:
     root: str
     name: str | None
     seed: Annotated[int, between(0, 2**32 - 1)]
-    game: str
+    game: str  # whole, as `game_text` gives it
     models: Several[str]
     tracking: bool
     positions: PositionsConfig
@@ -60,6 +67,7 @@ class Settings:
     teach: TeachConfig
     study: StudyConfig = StudyConfig()
     device: str = "cpu"
+    game_file: str | None = None
     required: bool = True  # someone asked for this model; it is not merely among the defaults
     sweep: str | None = None  # the name of the sweep that this is a job of
     swept: dict[str, str] = field(default_factory=dict)  # and this job's values
@@ -83,12 +91,12 @@ class Settings:
 
     @property
     def rules(self) -> Game:
-        return Game.parse(self.game)
+        return stored_game(self.game)
 
     def data_fingerprints(self) -> dict[str, str]:
         """Per data file, a hash of all that decides its contents."""
         sampled = self.positions.coverage(self.rules) in SAMPLES
-        positions = fingerprint(str(self.rules), self.positions, self.seed if sampled else None)
+        positions = fingerprint(self.game, self.positions, self.seed if sampled else None)
         return {
             "positions": positions,
             "labels": fingerprint(
@@ -104,9 +112,8 @@ class Settings:
 
     def input_files(self, command: str) -> list[Path]:
         configs = self.job_configs(command).values()
-        return [
-            p for each in configs if isinstance(each, ConfigWithInputs) for p in each.input_files()
-        ]
+        files = [each.input_files() for each in configs if isinstance(each, ConfigWithInputs)]
+        return [path for each in files for path in each]
 
     def net_name(self, command: str) -> str:
         return TAUGHT + self.model_name if command == "teach" else self.model_name
@@ -132,7 +139,8 @@ class Settings:
 
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""
-        config = self.extra | asdict(self) | {"model": self.model.keys()}
+        config = self.extra | asdict(self) | {"model": self.model.keys(), "game": str(self.rules)}
+        config |= {"game_hash": cache_key(self.rules)} if self.rules.family == "own" else {}
         train = self.train.for_labels(dataset is not None and dataset.labelling.are_observed)
         config |= {"train": train.keys(), **train.plugin_keys()}
         unused = ["evaluate", *(["teach"] if dataset else ["positions", "split"])]

@@ -25,8 +25,9 @@ from pipeline.dataset.split import (
 )
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards
+from pipeline.game.identity import cache_key, may_be_isomorphic, standard_game, stored_game
 from pipeline.game.provenance import Provenance
-from pipeline.game.rules import Game, standard_game
+from pipeline.game.rules import Game
 from pipeline.search.oracle import oracle
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ class Dataset:
         leaks = [leak(self.positions, self.splitting, part) for part in (TRAIN, VALIDATION)]
         if provenance.data_hash is None or leaks[0] is None:
             return None
-        if provenance.game not in (None, str(self.game)):
+        if provenance.game and not may_be_isomorphic(stored_game(provenance.game), self.game):
             return None if provenance.init else True  # an ancestor may have seen this game
         is_same = provenance.data_hash == self.digest or provenance.split_hash == self.split_digest
         has_leak = leaks[0] or (leaks[1] and provenance.monitored)
@@ -174,14 +175,14 @@ class Dataset:
     @cached_property
     def split_digest(self) -> str:
         """A hash of which positions are in which part, whatever their labels."""
-        digest = hashlib.sha256(f"{self.game} {self.positions.digest}".encode())
+        digest = hashlib.sha256(f"{cache_key(self.game)} {self.positions.digest}".encode())
         digest.update(self.splitting.parts.data)
         return digest.hexdigest()
 
     @property
     def test_digest(self) -> str:
         """A hash of which positions are in the test."""
-        digest = hashlib.sha256(f"{self.game} {self.positions.digest}".encode())
+        digest = hashlib.sha256(f"{cache_key(self.game)} {self.positions.digest}".encode())
         digest.update((self.splitting.parts == TEST).data)
         return digest.hexdigest()
 

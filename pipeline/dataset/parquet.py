@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards
+from pipeline.game.identity import as_argument, game_text, stored_game, told_apart
 from pipeline.game.notation import letters
 from pipeline.game.rules import Game
 from pipeline.runtime.files import atomic, require_version
 
-VERSION = 1
+VERSION = 2
 
 _KEY = b"tictactoe-policy"
 _STAGES = {"positions": "enumerate", "labels": "label", "split": "split"}
 
 
 def write_table(path: Path, kind: str, game: Game, columns: dict[str, Any], **extra: Any) -> None:
-    header = {"kind": kind, "format_version": VERSION, "game": str(game), **extra}
+    header = {"kind": kind, "format_version": VERSION, "game": game_text(game), **extra}
     table = pa.table(columns).replace_schema_metadata({_KEY: json.dumps(header, sort_keys=True)})
     with atomic(path) as scratch:
         pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
@@ -71,7 +72,8 @@ class StoredTable:
         return values.reshape(len(column), self.game.cells) if per_cell else values
 
 
-def open_table(path: Path, kind: str, game: Game) -> StoredTable:
+def open_table(path: Path, kind: str, game: Game | None = None) -> StoredTable:
+    """Without a `game`, the file's own."""
     remedy = f"Run `ttt {_STAGES[kind]}` to make it."
     require(path.is_file(), f"{path} is missing. {remedy}")
     try:
@@ -84,9 +86,11 @@ def open_table(path: Path, kind: str, game: Game) -> StoredTable:
         f"{path} is not a {kind} file of this pipeline. {remedy}",
     )
     require_version(path, header.get("format_version"), VERSION)
-    require(
-        header.get("game") == str(game),
-        f"{path} is for {header.get('game')}, not {game}. "
-        f"Pass game={header.get('game')}, or start again with `ttt enumerate game={game}`.",
-    )
-    return StoredTable(path, remedy, game, header, schema.names)
+    own = stored_game(str(header.get("game")))
+    if game and game != own:
+        raise InputError(
+            f"{path} is for {told_apart(own, game)}, not {game}. Pass "
+            f"game={path if own.family == 'own' else own}, or start again with "
+            f"`ttt enumerate game={as_argument(game)}`."
+        )
+    return StoredTable(path, remedy, game or own, header, schema.names)

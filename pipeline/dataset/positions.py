@@ -27,7 +27,8 @@ from pipeline.game.boards import (
     class_keys,
     expand_classes,
     lengths,
-    line_class_keys,
+    line_symmetries,
+    split_keys,
 )
 from pipeline.game.rules import Game
 from pipeline.runtime.inputs import ConfigWithInputs, Input
@@ -165,9 +166,10 @@ class Positions:
     def line_classes(self) -> NDArray[np.int64]:
         """(n,): as `classes`, under every symmetry of the lines. Some boards have more of those
         than rotations and reflections, and a line net cannot tell such positions apart."""
-        if len(self.game.line_symmetries) == len(self.game.symmetries):
+        game = self.game
+        if len(line_symmetries(game)) == len(game.symmetries) and not game.has_unlisted_symmetries:
             return self.classes
-        return np.unique(line_class_keys(self.game, self.boards), return_inverse=True)[1]
+        return np.unique(split_keys(game, self.boards), return_inverse=True)[1]
 
     @cached_property
     def digest(self) -> str:

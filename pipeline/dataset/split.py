@@ -18,7 +18,7 @@ from pipeline.game.boards import (
     Mask,
     board_keys,
     first_of_each,
-    line_class_keys,
+    split_keys,
 )
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
@@ -205,7 +205,7 @@ def _exclude(
     parts: NDArray[np.int8], positions: Positions, settings: SplitConfig, like: DataFile | None
 ) -> dict[str, int]:
     """Move the boards of `split.exclude` to the test, and count them."""
-    keys = partial(line_class_keys, positions.game) if settings.by == "class" else board_keys
+    keys = partial(split_keys, positions.game) if settings.by == "class" else board_keys
     given = settings.excluded_boards(positions.game, like)
     given = given[first_of_each(board_keys(given))]
     own_keys, given_keys = keys(positions.boards), keys(given)

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated
 
 from pipeline.errors import require
+from pipeline.game.definition import SUFFIXES
 from pipeline.game.rules import Game
+from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.validation import Several, between
 
 Tolerance = float | tuple[float, ...]  # one threshold, or one per game length
 
 
 @dataclass(frozen=True)
-class EvalConfig:
+class EvalConfig(ConfigWithInputs):
     """The keys of `conf/evaluate/`, which holds their defaults and meanings."""
 
     tolerances: Several[Tolerance]
@@ -20,6 +24,19 @@ class EvalConfig:
     report: bool
     training_rows: Annotated[int, between(1, 10**9)] | None
     per_position: bool
+    games: Several[str] = ()
+
+    @cached_property
+    def other_games(self) -> list[Game]:
+        games = [Game.parse(text) for text in self.games]
+        require(
+            len(set(map(str, games))) == len(games),
+            "Two of evaluate.games have the same name. Rename one.",
+        )
+        return games
+
+    def inputs(self) -> list[Input]:
+        return [Path(text).expanduser() for text in self.games if text.lower().endswith(SUFFIXES)]
 
 
 def tolerance_name(tolerance: Tolerance) -> str:

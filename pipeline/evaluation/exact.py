@@ -19,6 +19,7 @@ from pipeline.game.boards import (
     is_finished,
     lengths,
     line_class_keys,
+    line_symmetries,
     live_keys,
 )
 from pipeline.game.policy import PolicyPlayer, PredictsValues, Traits, predict
@@ -139,7 +140,7 @@ def _merge_equivalent(
     game: Game, traits: Traits, classes: Boards, sizes: NDArray[Any]
 ) -> tuple[Boards, NDArray[Any]]:
     """Merge the classes that neither the net nor the rules can tell apart, and sum their sizes."""
-    has_more_symmetries = len(game.line_symmetries) > len(game.symmetries)
+    has_more_symmetries = len(line_symmetries(game)) > len(game.symmetries)
     for applies, keys_of in (
         (traits.knows_lines_only and has_more_symmetries, line_class_keys),
         (traits.knows_live_lines_only, live_keys),

@@ -26,6 +26,7 @@ from pipeline.players.baselines import baselines
 from pipeline.search.oracle import oracle
 
 VERSION = 1
+GAME_METRICS = ("optimal", "unbeatable")  # of a net on each of `evaluate.games`
 LOGGED = "logged"  # among the baselines: the moves of the user's own rows
 
 
@@ -93,6 +94,8 @@ class Results:
     split: dict[str, Any]
     # Per net, with labels that set traps: its probability of beating that opponent from each seat.
     wins: dict[str, tuple[Probability, Probability]] = field(default_factory=dict)
+    # Per net, its certificate on each of `evaluate.games`.
+    other_games: dict[str, dict[str, Certificate]] = field(default_factory=dict)
 
     @property
     def players(self) -> dict[str, Evaluation]:
@@ -177,9 +180,15 @@ class Results:
             "audit": self.audit,
             "split": self.split,
             "test_hash": self.dataset.test_digest,
-            "nets": {name: result.as_json() for name, result in self.nets.items()},
+            "nets": {
+                name: net.as_json() | self._games_json(name) for name, net in self.nets.items()
+            },
             "baselines": {name: result.as_json() for name, result in self.baselines.items()},
         }
+
+    def _games_json(self, name: str) -> dict[str, Any]:
+        found = self.other_games.get(name)
+        return {"games": {game: each.as_json() for game, each in found.items()}} if found else {}
 
     def summary_metrics(self) -> dict[str, Metrics]:
         """The few metrics per player that `dvc metrics show` has room for."""
@@ -205,6 +214,8 @@ class Results:
                 summary_metrics[name][key] = result.certificate.mistakes
                 summary_metrics[name]["unbeatable"] = result.certificate.unbeatable
                 summary_metrics[name]["exploitability"] = result.certificate.exploitability
+            for game, found in self.other_games.get(name, {}).items():
+                summary_metrics[name] |= {f"{game}_{k}": getattr(found, k) for k in GAME_METRICS}
         return summary_metrics
 
 

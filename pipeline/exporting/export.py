@@ -38,7 +38,7 @@ from pipeline.search.oracle import oracle
 ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "certificate.json"
 
 _PATTERNS = {
-    ONNX: rb"format_version.{1,8}game.{1,40}parameters",
+    ONNX: rb"format_version.{1,8}game.{1,40}parameters|parameters.{1,20}format_version.{1,12}game",
     MODULE: rb"exported by tictactoe-policy",
     PAGE: rb"exported by tictactoe-policy",
     CERTIFICATE: rb'"file": "policy.onnx",\s*"sha256"',

@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +13,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from pipeline.errors import RunError
 from pipeline.game.boards import Boards
+from pipeline.game.drawing import drawing
 from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
@@ -37,8 +38,12 @@ def module_source(net: Net) -> str:
         name: [float(f"{number:.9g}") for number in tensor.flatten().tolist()]
         for name, tensor in net.module.state_dict().items()
     }
-    game_keys = asdict(game) | {
+    game_keys = {
+        name: getattr(game, name) for name in ("rows", "columns", "k", "gravity", "misere")
+    } | {
         "lines": game.lines.tolist(),
+        "owners": game.owners.tolist(),
+        "drawing": drawn._asdict() if (drawn := drawing(game)) else None,
         "stacks": game.stacks.tolist(),
         "lineResult": game.line_result,
         "rules": describe_rules(game),
@@ -60,7 +65,8 @@ def module_source(net: Net) -> str:
 def example_page(source: str, about: dict[str, str]) -> str:
     """`about` has the net's `name`, its `verdict`, and the marks that a proof `covers`."""
     # Inlined, since a browser refuses to import a module into a page opened from disk.
-    script = f"const ABOUT = {htmlsafe_json_dumps(about)};\n{source}"
+    placing = (_TEMPLATES.parents[1] / "ui" / "static" / "place.js").read_text()
+    script = f"const ABOUT = {htmlsafe_json_dumps(about)};\n{placing}\n{source}"
     return (_TEMPLATES / "example.html").read_text().replace("// POLICY\n", script)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pipeline.errors import InputError
 from pipeline.game.boards import example_boards
+from pipeline.game.identity import game_text
 from pipeline.nets.net import Net, net_outputs
 from pipeline.nets.parts import LegalMoves
 from pipeline.runtime.process import quiet
@@ -61,6 +62,6 @@ def write_onnx(net: Net, path: Path) -> None:
     tensors = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
     for part in (graph, *graph.node, *tensors):
         del part.metadata_props[:]
-    props = {"format_version": "1", "game": str(net.game), "parameters": str(net.parameter_count)}
-    onnx.helper.set_model_props(model, props | {"output": net.output})
+    props = {"format_version": "2", "game": game_text(net.game), "output": net.output}
+    onnx.helper.set_model_props(model, {"parameters": str(net.parameter_count)} | props)
     path.write_bytes(model.SerializeToString())

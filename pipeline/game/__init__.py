@@ -1,1 +1,1 @@
-"""The rules of an m,n,k game, its symmetries, its notation and the policy protocol."""
+"""A game's rules, its symmetries, its notation and the policy protocol."""

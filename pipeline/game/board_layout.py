@@ -68,6 +68,11 @@ class BoardLayout:
             require_choice("encoding", str(encoding), ENCODINGS)
             is_connect_four = game.gravity and encoding == "openspiel"
             preset = _OPENSPIEL_CONNECT_FOUR if is_connect_four else ENCODINGS[encoding]
+        require(
+            game.has_grid
+            or not {"first_row", "order"} & {k for k, v in own.items() if v not in (None, "rows")},
+            f"{game} has no grid of rows and columns. Leave out first_row and order.",
+        )
         return build(cls, preset | own)
 
     def __post_init__(self) -> None:
@@ -151,9 +156,9 @@ class BoardLayout:
         """Changes of the cells' order, after the empty change. A symmetry would change nothing."""
         flipped = {"first_row": FIRST_ROWS[self.first_row != "bottom"]}
         transposed = {"order": ORDERS[self.order != "columns"]}
-        if game.gravity:
+        if game.gravity or (game.has_grid and game.family in ("hex", "own")):
             return [{}, flipped, transposed, flipped | transposed]
-        return [{}] if game.rows == game.columns else [{}, transposed]
+        return [{}] if game.rows == game.columns or not game.has_grid else [{}, transposed]
 
     def other_marks(self) -> list[Options]:
         """Changes to other numbers or planes of the same shape, after the empty change."""

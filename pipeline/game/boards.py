@@ -1,6 +1,7 @@
 """Batches of boards: `int8` arrays (n, cells), +1 the side to move, -1 the opponent, 0 empty."""
 
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from math import comb
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
+from pipeline.game.symmetries import Permutations, refined, square_symmetries
 from pipeline.runtime.progress import chunks
 
 Boards = NDArray[np.int8]
 Mask = NDArray[np.bool_]
 
 _CHUNK = 1 << 16
+_SUMS_AT_ONCE = 1 << 20
 _EXACT_IN_FLOATS = 33  # cells: 3 to this power is below 2 to the 53rd
 
 
@@ -111,33 +114,69 @@ def play(boards: Boards, moves: NDArray[np.integer[Any]]) -> Boards:
     return after
 
 
+def checked_step(game: Game, given: Any, cells: Any) -> tuple[Boards, Mask, NDArray[np.float32]]:
+    """`Game.step`. Its checks are by columns, since reducing short rows is many times slower."""
+    numbers, moves = as_array(given), as_array(cells)
+    require(
+        numbers.shape[1:] == (game.cells,) and moves.shape == numbers.shape[:1],
+        f"Give boards of shape (n, {game.cells}) and moves of shape (n,), not {numbers.shape} and "
+        f"{moves.shape}.",
+    )
+    boards, chosen = numbers.astype(np.int8), moves.astype(np.int64)
+    columns = np.ascontiguousarray(boards.T)
+    is_bad = ((columns + np.int8(1)).view(np.uint8) > 2).any() or (boards != numbers).any()
+    is_bad |= ((columns.sum(axis=0, dtype=np.int8) + np.int8(1)).view(np.uint8) > 1).any()
+    if is_bad or any(has_line(game, boards, side).any() for side in (1, -1)):
+        checked_positions(game, numbers)  # which says what is wrong
+    is_legal = (chosen == moves) & (chosen >= 0) & (chosen < game.cells)
+    is_legal &= game.legal_moves(boards).ravel()[
+        np.arange(len(boards)) * game.cells + chosen * is_legal
+    ]
+    if not is_legal.all():
+        row = int(is_legal.argmin())
+        raise InputError(
+            f"Move {row}, {moves[row]}, cannot be played on {boards[row].tolist()}. Give a cell "
+            "from 0 that `legal_moves` allows."
+        )
+    after = play(boards, chosen)
+    has_ended = has_line(game, after, -1)
+    is_full = (columns != 0).sum(axis=0, dtype=np.int8) == game.cells - 1
+    return after, has_ended | is_full, (has_ended * game.line_result).astype(np.float32)
+
+
 def has_line(game: Game, boards: Boards, side: int) -> Mask:
     """(n,): whether `side`, +1 or -1, holds a whole line."""
-    found: Mask = (_line_sums(game, boards) == side * game.k).any(axis=1)
-    return found
+    return np.concatenate([part.any(axis=0) for part in _lines_lacking(game, boards, side, 0)])
 
 
 def is_finished(game: Game, boards: Boards) -> Mask:
-    won = (np.abs(_line_sums(game, boards)) == game.k).any(axis=1)
-    finished: Mask = won | boards.all(axis=1)
+    finished: Mask = has_line(game, boards, 1) | has_line(game, boards, -1) | boards.all(axis=1)
     return finished
 
 
 def completing_moves(game: Game, boards: Boards, side: int = 1) -> Mask:
     """(n, cells): the playable cells that would complete a line for `side`."""
-    one_short = (_line_sums(game, boards) == side * (game.k - 1)).astype(np.float32)
-    moves: Mask = (one_short @ game.incidence > 0) & game.legal_moves(boards)
-    return moves
+    parts = (part.T.astype(np.float32) for part in _lines_lacking(game, boards, side, 1))
+    return np.concatenate([part @ game.incidence > 0 for part in parts]) & game.legal_moves(boards)
 
 
 def has_threat(game: Game, boards: Boards) -> Mask:
     """(n,): whether either side is one mark short of a line that it can still complete."""
-    found: Mask = (np.abs(_line_sums(game, boards)) == game.k - 1).any(axis=1)
-    return found
+    parts = zip(*(_lines_lacking(game, boards, side, 1) for side in (1, -1)), strict=True)
+    return np.concatenate([(mine | theirs).any(axis=0) for mine, theirs in parts])
 
 
-def _line_sums(game: Game, boards: Boards) -> NDArray[np.float32]:
-    return boards.astype(np.float32) @ game.incidence.T
+def _lines_lacking(game: Game, boards: Boards, side: int, marks: int) -> Iterator[Mask]:
+    """(lines, some of the n): the lines that count for `side` and lack that many marks, 0 or 1."""
+    wanted = side * (game.incidence.sum(axis=1, keepdims=True) - marks)
+    step = _SUMS_AT_ONCE // len(wanted)
+    for start in range(0, max(len(boards), 1), step):
+        part = boards[start : start + step].astype(np.float32).T
+        found = game.incidence @ part == wanted
+        if game.has_sides:
+            is_x = (np.ones(game.cells, np.float32) @ part == 0) == (side > 0)
+            found &= (is_x & (game.owners >= 0)[:, None]) | (~is_x & (game.owners <= 0)[:, None])
+        yield found
 
 
 def board_keys(boards: Boards) -> NDArray[np.int64]:
@@ -173,9 +212,26 @@ def cell_bits(game: Game) -> NDArray[np.int64]:
     return np.asarray(1 << column * (game.rows + 1) + game.rows - 1 - row)
 
 
+@lru_cache(maxsize=8)
+def line_symmetries(game: Game) -> Permutations:
+    """`Game.symmetries`, and on some m,n,k boards other permutations that keep the lines."""
+    is_square = game.rows == game.columns == game.k and not (game.gravity or game.listed)
+    return square_symmetries(game.k) if is_square else game.symmetries
+
+
 def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
-    """(n,): one number per board, shared by its images under `line_symmetries`."""
-    return _least_keys(boards, game.line_symmetries)
+    """(n,): one number per board, shared by its images under `line_symmetries` alone."""
+    return _least_keys(boards, line_symmetries(game))
+
+
+def split_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
+    """(n,): shared by a board's images under every symmetry of the lines, listed or not."""
+    if not game.has_unlisted_symmetries:
+        return line_class_keys(game, boards)
+    keys = np.empty(len(boards), dtype=np.int64)
+    for part in chunks(len(boards), _SUMS_AT_ONCE // (len(game.lines) + game.cells)):
+        keys[part] = refined(boards[part], game.incidence, game.owners, 4).sum(axis=1)
+    return keys
 
 
 def live_keys(game: Game, boards: Boards) -> NDArray[np.int64]:

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import Boards, lengths
+from pipeline.game.lines import BOTH, O, X, cells_of
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import note
+
+_MOST_LINES_SHOWN = 30
 
 
 class Board(NamedTuple):
@@ -62,14 +65,32 @@ def column_numbers(game: Game) -> list[str]:
 
 
 def describe_rules(game: Game) -> str:
-    falls = "Stones fall to the bottom of their column, and " if game.gravity else ""
-    sentence = f"{falls}the first with {game.k} in a line {'loses' if game.misere else 'wins'}."
+    result = "loses" if game.misere else "wins"
+    if game.family == "hex":
+        return f"X joins top and bottom, and O left and right. The first to do so {result}."
+    if game.family == "own":
+        return f"The first to hold every cell of a line {result}. {_listed_lines(game)}"
+    board = {
+        "torus": "Lines wrap around the edges, and ",
+        "3d": "Lines also run through the layers, and ",
+    }.get(game.family, "Stones fall to the bottom of their column, and " * game.gravity)
+    sentence = f"{board}the first with {game.k} in a line {result}."
     return sentence[0].upper() + sentence[1:]
+
+
+def _listed_lines(game: Game) -> str:
+    sentences = []
+    for whose, side in (("Lines", BOTH), ("Lines for X alone", X), ("Lines for O alone", O)):
+        lines = sorted(cells_of(mask << 1) for mask, owner in game.listed if owner == side)
+        shown = ", ".join("-".join(map(str, line)) for line in lines[:_MOST_LINES_SHOWN])
+        more = f" and {len(lines) - _MOST_LINES_SHOWN:,} more" * (len(lines) > _MOST_LINES_SHOWN)
+        sentences += [f"{whose}: {shown}{more}."] if lines else []
+    return " ".join(sentences)
 
 
 def next_cell(game: Game, text: str, move: int) -> int:
     """The cell, from 0, that the move of this name would fill; if it cannot, the one it filled."""
-    for cell in game.stack_lists[move - 1]:
+    for cell in _stack(game, move):
         if text[cell] == ".":
             break
     return cell
@@ -77,7 +98,7 @@ def next_cell(game: Game, text: str, move: int) -> int:
 
 def last_cell(game: Game, text: str, move: int) -> int:
     """The cell that the move of this name filled last; if it filled none, the one it would."""
-    stack = game.stack_lists[move - 1]
+    stack = _stack(game, move)
     return next((cell for cell in stack[::-1] if text[cell] != "."), stack[0])
 
 
@@ -89,7 +110,7 @@ def cells_played(game: Game, moves: Sequence[int], start: str | None = None) -> 
     """The cell, from 0, of each of a game's named moves."""
     unfilled = {
         move: [cell for cell in stack if not start or start[cell] == "."]
-        for move, stack in enumerate(game.stack_lists, 1)
+        for move, stack in enumerate(game.stacks.tolist(), 1)
     }
     try:
         return [unfilled[move].pop(0) for move in moves]
@@ -109,7 +130,7 @@ def replay(
     return frames
 
 
-def grid_rows(game: Game, text: str) -> list[str]:
-    """A board's string as one spaced line per row."""
-    starts = range(0, game.cells, game.columns)
-    return [" ".join(text[start : start + game.columns]) for start in starts]
+def _stack(game: Game, move: int) -> range:
+    """A row of `Game.stacks`, for code that takes one move at a time."""
+    moves = len(game.stacks)
+    return range(game.cells - moves + move - 1, -1, -moves)

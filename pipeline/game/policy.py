@@ -29,9 +29,7 @@ class Traits:
     """What evaluation and certification may assume about a policy."""
 
     symmetric: bool = False  # equivariant, so one position per symmetry class suffices
-    knows_lines_only: bool = (
-        False  # if symmetric, it is equivariant under `Game.line_symmetries` too
-    )
+    knows_lines_only: bool = False  # if symmetric, it is equivariant under `line_symmetries` too
     knows_live_lines_only: bool = False  # if symmetric, it is the same for equal `live_keys`
     uses_chance: bool = False  # stochastic: the same board may get other scores
     parameters: int | None = None

@@ -1,40 +1,36 @@
-"""A game's rules: its moves, its lines and their result, and its symmetries.
+"""A game's rules, which are defined here only. Kernels, nets and JavaScript get these tables."""
 
-They are defined here only. Kernels, nets and JavaScript are given these tables.
-"""
-
-import re
-from dataclasses import dataclass, fields
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.errors import InputError, require
+from pipeline.errors import require
+from pipeline.game.definition import SUFFIXES, defined_game, read_game_file
+from pipeline.game.lines import BOTH, O, OwnedLines, X, cells_of, straight_lines
+from pipeline.game.names import named_game, require_box
+from pipeline.game.symmetries import Permutations, automorphisms, grid_symmetries
 
-MAX_CELLS = 64  # one side's marks fit a machine word
 NO_CELL = -1
-NICKNAMES = {"connect4": "6x7k4-gravity"}
 
-_NAME = re.compile(r"(\d{1,6})x(\d{1,6})k(\d{1,6})(-gravity)?(-misere)?")
+Lines = Collection[Collection[int]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Game:
-    """An m,n,k game: two sides mark cells in turn, and the first with `k` in a line wins.
+    """Two sides mark cells in turn, and the first to hold a whole line wins.
 
-    Cells count from 0, row by row from the top.
+    The arguments give an m,n,k game, and `parse` and `from_lines` any other. Cells count from 0,
+    row by row from the top. Games with the same cells and lines are equal, whatever their names.
 
     Args:
-        rows, columns: The board's size, with at most 64 cells.
-        k: The length of a line.
+        rows, columns, k: The board's size, with at most 64 cells, and the length of a line.
         gravity: A mark falls to the lowest empty cell of its column.
         misere: The first with a line loses.
-
-    Raises:
-        InputError: If the board is too large, or no line fits on it.
     """
 
     rows: int = 3
@@ -42,43 +38,45 @@ class Game:
     k: int = 3
     gravity: bool = False
     misere: bool = False
+    _: KW_ONLY
+    listed: OwnedLines = ()  # the lines, in place of `k` in a row
+    has_grid: bool = True  # else rows and columns only say how a board is written
+    name: str = field(default="", compare=False)
+    family: str = field(default="mnk", compare=False)  # or torus, 3d, hex, own
+    places: tuple[tuple[float, float], ...] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        require(
-            self.rows >= 1 and self.columns >= 1 and self.k >= 2,
-            f"{self} is not a game. Give at least one row and column, and k of at least 2.",
-        )
-        require(
-            self.k <= max(self.rows, self.columns),
-            f"{self} is impossible: no line of {self.k} fits. Lower k or enlarge the board.",
-        )
-        require(
-            self.cells <= MAX_CELLS,
-            f"{self} has {self.cells:,} cells and the limit is {MAX_CELLS}. Use a smaller board.",
-        )
+        if self.listed:
+            object.__setattr__(self, "k", max(mask.bit_count() for mask, _ in self.listed))
+        else:
+            require_box(str(self), (self.rows, self.columns), self.k)
 
     @classmethod
     def parse(cls, text: str) -> "Game":
-        """Read `ROWSxCOLSkK[-gravity][-misere]`, such as `3x3k3`, or `connect4`.
+        """Read a name, such as `4x4k4`, `connect4`, `3x3k3-torus` or `hex4`, or a YAML file."""
+        is_file = text.lower().endswith(SUFFIXES)
+        return cls(**read_game_file(Path(text).expanduser()) if is_file else named_game(text))
 
-        Raises:
-            InputError: If `text` names no possible game.
-        """
-        board, dash, variant = text.strip().lower().replace("è", "e").partition("-")
-        match = _NAME.fullmatch(NICKNAMES.get(board, board) + dash + variant)
-        if match is None:
-            raise InputError(
-                f"{text!r} is not a game. Write ROWSxCOLSkK, such as 3x3k3, then -gravity and "
-                "then -misere if you want them; or connect4."
-            )
-        return cls(int(match[1]), int(match[2]), int(match[3]), bool(match[4]), bool(match[5]))
+    @classmethod
+    def from_lines(
+        cls,
+        lines: Lines,
+        *,
+        cells: int,
+        x_lines: Lines = (),
+        o_lines: Lines = (),
+        misere: bool = False,
+        name: str = "game",
+    ) -> "Game":
+        """A game from its lines' cells, from 0. `x_lines` and `o_lines` count for one side."""
+        keys = {"lines": lines, "x_lines": x_lines, "o_lines": o_lines, "misere": misere}
+        return cls(**defined_game(keys | {"cells": cells, "name": name}, first_cell=0))
 
-    def __str__(self) -> str:
-        return f"{self.rows}x{self.columns}k{self.k}{self.variant}"
+    def __repr__(self) -> str:
+        return self.name or f"{self.rows}x{self.columns}k{self.k}{self.variant}"
 
     @property
     def variant(self) -> str:
-        """The end of its name, which is empty for a plain game."""
         return "-gravity" * self.gravity + "-misere" * self.misere
 
     @property
@@ -86,49 +84,35 @@ class Game:
         return self.rows * self.columns
 
     @cached_property
-    def _grid(self) -> NDArray[np.int64]:
-        return np.arange(self.cells, dtype=np.int64).reshape(self.rows, self.columns)
-
-    @cached_property
     def stacks(self) -> NDArray[np.int64]:
         """(moves, depth): for each move that people can name, the cells that it fills in turn."""
-        return self._grid[::-1].T.copy() if self.gravity else self._grid.reshape(-1, 1)
-
-    @cached_property
-    def stack_lists(self) -> tuple[tuple[int, ...], ...]:
-        """`stacks`, for code that takes one move at a time."""
-        return tuple(map(tuple, self.stacks.tolist()))
+        grid = np.arange(self.cells, dtype=np.int64).reshape(self.rows, self.columns)
+        return grid[::-1].T.copy() if self.gravity else grid.reshape(-1, 1)
 
     @property
     def move_word(self) -> str:
-        """What a move's name is the number of."""
         return "column" if self.gravity else "cell"
 
     @cached_property
     def move_names(self) -> tuple[int, ...]:
         """Per cell: the number, from 1, by which people, bots and JSON know a move there."""
-        places = np.argsort(self.stacks.ravel())
-        return tuple((places // self.stacks.shape[1] + 1).tolist())
+        return tuple(cell % len(self.stacks) + 1 for cell in range(self.cells))
 
     @cached_property
     def below(self) -> NDArray[np.int64]:
         """(cells,): the cell that must be filled before this one, or NO_CELL."""
-        below = np.full(self.cells, NO_CELL, dtype=np.int64)
-        below[self.stacks[:, 1:]] = self.stacks[:, :-1]
-        return below
+        cells = np.arange(self.cells) + len(self.stacks)
+        return np.where(cells < self.cells, cells, NO_CELL)
 
     @cached_property
     def above(self) -> NDArray[np.int64]:
         """(cells,): the cell that a mark in this one makes playable, or NO_CELL."""
-        above = np.full(self.cells, NO_CELL, dtype=np.int64)
-        above[self.stacks[:, :-1]] = self.stacks[:, 1:]
-        return above
+        return np.maximum(np.arange(self.cells) - len(self.stacks), NO_CELL)
 
     def supported(self, boards: NDArray[Any]) -> NDArray[np.bool_]:
         """(..., cells): the cells with no empty one to fall to."""
         beneath = boards.take(self.below, axis=-1)  # indexing's layout slows later steps tenfold
-        supported: NDArray[np.bool_] = (self.below == NO_CELL) | (beneath != 0)
-        return supported
+        return np.asarray((self.below == NO_CELL) | (beneath != 0))
 
     def legal_moves(self, boards: ArrayLike) -> NDArray[np.bool_]:
         """From boards (..., cells), a mask of the playable cells. It ignores finished lines."""
@@ -137,6 +121,17 @@ class Game:
         empty: NDArray[np.bool_] = cells == 0
         return empty & self.supported(cells) if self.gravity else empty
 
+    def step(self, boards: ArrayLike, moves: ArrayLike) -> tuple[NDArray[Any], ...]:
+        """Play a cell, from 0, on each of the unfinished boards (n, cells).
+
+        Returns:
+            The next boards, with +1 for the side that moves next; `terminated` (n,); and `rewards`
+            (n,) for the side that moved: 1 for a win, -1 for a loss, else 0.
+        """
+        from pipeline.game.boards import checked_step  # which builds on this class
+
+        return checked_step(self, boards, moves)
+
     @property
     def line_result(self) -> int:
         """What completing a line gives the side that does it: 1, a win, or -1, a loss."""
@@ -144,87 +139,54 @@ class Game:
 
     def winner(self, seat: int) -> int:
         """Who has won once `seat`, 0 or 1, has completed a line."""
-        return seat if self.line_result > 0 else 1 - seat
-
-    @cached_property
-    def lines(self) -> NDArray[np.int64]:
-        """(lines, k): the cells of each line."""
-        reach = self.k - 1
-        found = [
-            [(row + i * down) * self.columns + column + i * across for i in range(self.k)]
-            for down, across in ((0, 1), (1, 0), (1, 1), (1, -1))
-            for row in range(self.rows - reach * down)
-            for column in range(self.columns)
-            if 0 <= column + reach * across < self.columns
-        ]
-        return np.array(found, dtype=np.int64)
-
-    @cached_property
-    def incidence(self) -> NDArray[np.float32]:
-        """(lines, cells): 1 where the cell lies on the line."""
-        table = np.zeros((len(self.lines), self.cells), dtype=np.float32)
-        np.put_along_axis(table, self.lines, 1, axis=1)
-        return table
+        return seat ^ self.misere
 
     @cached_property
     def line_masks(self) -> tuple[int, ...]:
         """Each line as a bit mask, in which bit i is cell i."""
-        return tuple(sum(1 << cell for cell in line) for line in self.lines.tolist())
+        listed = tuple(mask for mask, _ in self.listed)
+        return listed or tuple(straight_lines((self.rows, self.columns), self.k))
 
     @cached_property
-    def line_masks_through(self) -> tuple[tuple[int, ...], ...]:
-        """Per cell: the masks of the lines through it."""
-        return tuple(
-            tuple(mask for mask in self.line_masks if mask >> cell & 1)
-            for cell in range(self.cells)
-        )
+    def owners(self) -> NDArray[np.int64]:
+        """(lines,): 1 if a line counts for X alone, -1 if for O alone, and 0 if for both."""
+        return np.array([owner for _, owner in self.listed] or [BOTH] * len(self.line_masks))
 
     @cached_property
-    def symmetries(self) -> NDArray[np.int64]:
+    def has_sides(self) -> bool:
+        """Whether the sides have different lines. X then always begins."""
+        return bool(self.owners.any())
+
+    @cached_property
+    def masks_by_seat(self) -> tuple[tuple[int, ...], ...]:
+        """The lines that count for X, and those that count for O."""
+        pairs = list(zip(self.line_masks, self.owners.tolist(), strict=True))
+        return tuple(tuple(mask for mask, owner in pairs if owner != other) for other in (O, X))
+
+    @cached_property
+    def lines(self) -> NDArray[Any]:
+        """(lines, k): the cells of each line. If their lengths differ, an array of lists."""
+        lists = list(map(cells_of, self.line_masks))
+        return np.array(lists, dtype=np.int64 if min(map(len, lists)) == self.k else object)
+
+    @cached_property
+    def incidence(self) -> NDArray[np.float32]:
+        """(lines, cells): 1 where the cell lies on the line."""
+        masks = np.array(self.line_masks, dtype=np.uint64)[:, None]
+        return np.asarray(masks >> np.arange(self.cells, dtype=np.uint64) & 1, dtype=np.float32)
+
+    @property
+    def symmetries(self) -> Permutations:
         """(symmetries, cells): `boards[:, symmetries[s]]` applies symmetry s; 0 is the identity."""
-        images = [self._grid, self._grid[:, ::-1]]
-        if not self.gravity:
-            images += [image[::-1] for image in images]
-            images += [image.T for image in images if self.rows == self.columns]
-        return np.unique([image.ravel() for image in images], axis=0)
+        return self._group[0]
+
+    @property
+    def has_unlisted_symmetries(self) -> bool:
+        """Whether there are so many that `symmetries` is a subgroup."""
+        return not self._group[1]
 
     @cached_property
-    def line_symmetries(self) -> NDArray[np.int64]:
-        """`symmetries`, and other permutations that map lines to lines: where a line spans a
-        square, rows and columns may be reordered alike, if opposite ones stay opposite."""
-        if self.gravity or not self.rows == self.columns == self.k:
-            return self.symmetries
-        orders = [
-            order
-            for order in permutations(range(self.k))
-            if all(a + b == self.k - 1 for a, b in zip(order, order[::-1], strict=True))
-        ]
-        images = [self.symmetries[:, self._grid[np.ix_(order, order)].ravel()] for order in orders]
-        return np.unique(np.concatenate(images), axis=0)
-
-
-def standard_game(game: Game | str) -> Game:
-    """A caller's game or its name, as a plain `Game`. One with rules of its own is refused.
-
-    Solved tables, nets and data files know a game by its name alone, so a verdict on other rules
-    would be about the standard game of that name.
-    """
-    if not isinstance(game, Game):
-        return Game.parse(str(game))
-    values = {each.name: getattr(game, each.name) for each in fields(Game)}
-    standard = Game(**values)
-    for name, member in vars(Game).items():
-        if name.startswith("_") or name in values or isinstance(member, classmethod):
-            continue
-        own = getattr(game, name)
-        if callable(member):
-            is_same = getattr(own, "__func__", None) is member
-        else:
-            usual = getattr(standard, name)
-            is_same = np.array_equal(own, usual) if isinstance(usual, np.ndarray) else own == usual
-        require(
-            is_same,
-            f"{type(game).__name__} changes `{name}`, so it is not {standard}. Only the m,n,k "
-            "rules with gravity and misère can be judged. Give a plain Game, or its name.",
-        )
-    return standard
+    def _group(self) -> tuple[Permutations, bool]:
+        if self.listed:
+            return automorphisms(self.incidence, self.owners)
+        return grid_symmetries(self.rows, self.columns, self.gravity), True

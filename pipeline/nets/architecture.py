@@ -13,6 +13,8 @@ from pipeline.runtime.validation import require_group
 
 KINDS = tuple(each.name for each in pkgutil.iter_modules([str(Path(__file__).parent / "kinds")]))
 
+NEED_A_GRID = ("cnn", "resnet")
+
 
 @dataclass(frozen=True)
 class Architecture(ConfigWithInputs):

@@ -15,6 +15,7 @@ import torch
 from pipeline.errors import InputError, require, require_choice, require_range
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
+from pipeline.game.identity import game_text, stored_game, told_apart
 from pipeline.game.policy import Scores
 from pipeline.game.provenance import Provenance
 from pipeline.game.rules import Game
@@ -27,7 +28,7 @@ from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import require_dotted
 
 FORMAT = "tictactoe-policy/net"
-VERSION = 2
+VERSION = 3
 
 _REMEDY = "Give a net file that `ttt train` wrote."
 
@@ -38,7 +39,7 @@ def save_net(net: Net, path: Path, details: dict[str, str] | None = None) -> Non
         **(details or {}),
         "format": FORMAT,
         "format_version": str(VERSION),
-        "game": str(net.game),
+        "game": game_text(net.game),
         "architecture": json.dumps(net.architecture.keys(), sort_keys=True),
         "output": net.output,
         "seed": str(net.seed),
@@ -91,7 +92,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
     """Load a net for its own game, or for `game` if it fits any. `target` is a user's class."""
     metadata, weights = read_net_file(path)
     try:
-        trained_on, keys = Game.parse(metadata["game"]), json.loads(metadata["architecture"])
+        trained_on, keys = stored_game(metadata["game"]), json.loads(metadata["architecture"])
         architecture, seed = stored_architecture(path), int(metadata.get("seed", 0))
         output = metadata.get("output") or keys.get("output", "softmax")  # as version 1 has it
         require_choice("output", output, OUTPUTS)
@@ -102,23 +103,39 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
     except (KeyError, ValueError, TypeError, RecursionError):
         raise InputError(f"{path} has damaged metadata. {_REMEDY}") from None
     architecture = _with_trusted_class(architecture, target, path)
-    require(
-        game in (None, trained_on) or (meta is not None and meta.fits_any_board),
-        f"{path} plays {trained_on}, not {game}; only a line net or a live net can change boards. "
-        f"Choose the game {trained_on}.",
-    )
-    require(
-        (game or trained_on).variant == trained_on.variant,
-        f"{path} plays {trained_on}, whose rules are not those of {game}. Choose the game "
-        f"{trained_on}, or train a net for {game}.",
-    )
-    net = net_with_weights(game or trained_on, architecture, weights, path, seed)
+    if game and game != trained_on and meta:
+        require(
+            meta.fits_any_board,
+            f"{path} plays {told_apart(trained_on, game)}, not {game}; of the built-in nets, only "
+            "line and live can change games. Leave out the game, and it plays its own.",
+        )
+    net = net_with_weights(trained_on, architecture, weights, path, seed)
     require(
         not target or nearly_equal(_example_scores(net), expected),
         f"With the weights in {path}, {target} does not give the scores that it gave in training. "
         "Name the class as it was then, or train again.",
     )
-    return replace(net, output=output)
+    return moved_to(replace(net, output=output), game or trained_on, str(path))
+
+
+def moved_to(net: Net, game: Game, name: str) -> Net:
+    """The net with the same weights on another game, if they fit there."""
+    if game == net.game:
+        return replace(net, game=game)  # which may be drawn otherwise
+    other, weights = build_net(game, net.architecture, net.seed), net.module.state_dict()
+    require(
+        not net.built_in or game.variant == net.game.variant,
+        f"{name} plays {net.game}, whose rules are not those of {game}. Choose the game "
+        f"{net.game}, or train a net for {game}.",
+    )
+    require(
+        _shapes(weights) == _shapes(other.module.state_dict()),
+        f"{name} plays {told_apart(net.game, game)}, and its weights do not fit {game}. Use a net "
+        "whose weights do not depend on the board, such as model=line.",
+    )
+    other.module.load_state_dict(weights)
+    other.module.eval()
+    return replace(other, output=net.output)
 
 
 def read_net_file(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:

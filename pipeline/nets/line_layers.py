@@ -1,6 +1,6 @@
 """Message passing on the bipartite graph of cells and lines, for the line, live and graph nets.
 
-A *line* is k cells in a row, and is *live* while one side can still complete it. Hidden states are
+A line is *live* while one side can still complete it. Hidden states are
 (cells or lines, n, width), so that aggregating is one product with the incidence matrix.
 
 Net files fix some attributes' names: `rounds` are the layers, `facts` embeds input features,
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require
+from pipeline.game.lines import O, X
 from pipeline.game.rules import Game
 from pipeline.nets.parts import ChannelDropout, LegalMoves, register_tables
 
@@ -126,12 +127,27 @@ class GravityFeatures(nn.Module):
         return cells, self.line(torch.cat([missing, directions], 2))
 
 
+def sided_incidence(game: Game) -> np.ndarray:
+    """The incidence, with two more cells where the sides have different lines. The first always
+    holds an X and lies on X's lines, which O thus cannot complete; the second does that for O."""
+    owned = [game.owners == side for side in (X, O)] if game.has_sides else []
+    return np.column_stack([game.incidence, *owned]).astype(np.float32)
+
+
+def sided_boards(game: Game, boards: Tensor) -> Tensor:
+    """The boards with the stones of those two cells."""
+    if not game.has_sides:
+        return boards
+    x = 1 + 2 * boards.sum(1, keepdim=True)  # 1 if X is to move, else -1
+    return torch.cat([boards, x, -x], 1)
+
+
 def stones_held(incidence: Tensor, marks: Tensor) -> Tensor:
     """From marks (cells, n) to each side's stones in each line, (lines, n, 2)."""
     return torch.stack([incidence @ marks.relu(), incidence @ (-marks).relu()], 2)
 
 
-def missing_stones(held: Tensor, k: int, most: int = LIVE_FEATURES // 2) -> Tensor:
+def missing_stones(held: Tensor, k: int | Tensor, most: int = LIVE_FEATURES // 2) -> Tensor:
     """From each side's stones in each line, (lines, n, 2), to (lines, n, 2 * most): for a side
     that can still complete the line, whether it lacks one stone, two, and so on to `most` or more.
     """

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.boards import Boards
+from pipeline.game.identity import standard_game
 from pipeline.game.policy import Prediction, Traits
-from pipeline.game.rules import Game, standard_game
+from pipeline.game.rules import Game
 from pipeline.nets.torch_state import evaluating
 
 

@@ -13,7 +13,7 @@ from pipeline.errors import require
 from pipeline.game.batch_policy import are_probabilities
 from pipeline.game.boards import example_boards
 from pipeline.game.rules import Game
-from pipeline.nets.architecture import Architecture
+from pipeline.nets.architecture import NEED_A_GRID, Architecture
 from pipeline.nets.modules import ModulePolicy, parameter_count
 from pipeline.nets.parts import BuiltInNet
 from pipeline.nets.torch_state import evaluating, torch_defaults
@@ -72,6 +72,11 @@ def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
         if target := architecture.target:
             module, has_value_head = _users_module(game, target)
             return Net(module, game, architecture, seed, has_value_head=has_value_head)
+        require(
+            game.has_grid or architecture.kind not in NEED_A_GRID,
+            f"model={architecture.kind} needs a grid of rows and columns, which {game} lacks. Use "
+            "model=mlp or model=line, and take it out of `models`.",
+        )
         kind = import_module(f"{__package__}.kinds.{architecture.kind}").Model
         arguments = checked_arguments(kind, architecture.options, "model.", given=["game"])
         module = kind(game, **arguments)

@@ -63,7 +63,7 @@ class BuiltInNet(nn.Module):
     """
 
     symmetric = False  # equivariant under the board's symmetries, by construction
-    knows_lines_only = False  # also equivariant under `Game.line_symmetries`
+    knows_lines_only = False  # also equivariant under `line_symmetries`
     knows_live_lines_only = False  # boards with equal `live_keys` get equal scores
     fits_any_board = False  # no weight's shape depends on the board's size
     keeps_cells = True  # hidden states are per cell, and not per board; this sets the batch size

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from pipeline.game.boards import Boards
+from pipeline.game.identity import cache_key
 from pipeline.game.policy import TIE, Prediction, mask_scores, top_moves
 from pipeline.game.provenance import Provenance
 from pipeline.nets.modules import ModulePolicy, input_for
@@ -115,7 +116,7 @@ class NetPolicy(ModulePolicy):
         if not self.net.built_in or self.lent_weights:
             return None
         keys = {
-            "game": str(self.game),
+            "game": cache_key(self.game),
             "architecture": repr(sorted(self.net.architecture.keys().items())),
         }
         return checksum(storable(self.module.state_dict()), keys)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.errors import require
+from pipeline.errors import InputError, require
+from pipeline.game.identity import as_argument, told_apart
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
@@ -51,7 +52,8 @@ def load_json(given: PlayerArguments) -> Policy:
     learner = learner_from(stored, given.path)
     require(
         given.chosen_game in (None, learner.game),
-        f"{given.path} plays {learner.game}, not {given.game}. Choose that game.",
+        f"{given.path} plays {told_apart(learner.game, given.game)}, not {given.game}. "
+        "Choose that game.",
     )
     return learner.policy()
 
@@ -66,34 +68,39 @@ def _note_assumptions(policy: Policy) -> Policy:
     return policy
 
 
+def _shipped_file(game: Game, folder: Path = PRETRAINED) -> Path | None:
+    """By the game's rules, since a user's game may have any name."""
+    return next((p for p in folder.glob("*.safetensors") if Game.parse(p.stem) == game), None)
+
+
 def has_pretrained(game: Game) -> bool:
-    return (PRETRAINED / f"{game}.safetensors").exists()
+    return _shipped_file(game) is not None
 
 
 def load_pretrained(given: PlayerArguments) -> Policy:
     trained_on = build(PretrainedOptions, given.options).trained_on
     game = Game.parse(trained_on) if trained_on else given.game
+    if path := _shipped_file(game):
+        return net_policy(path, given.game)
     shipped = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
-    require(
-        has_pretrained(game),
-        f"There is a pretrained net for each of {', '.join(shipped)}, but not for {game}. "
-        f"Train one with `ttt run game={game}`, or choose another player, such as mcts.",
+    raise InputError(
+        f"There is a pretrained net for each of {', '.join(shipped)}, but not for {game}. Train "
+        f"one with `ttt run game={as_argument(game)}`, or choose another player, such as mcts."
     )
-    return net_policy(PRETRAINED / f"{game}.safetensors", given.game)
 
 
 def has_traps(game: Game) -> bool:
-    return (PRETRAINED / "traps" / f"{game}.safetensors").exists()
+    return _shipped_file(game, PRETRAINED / "traps") is not None
 
 
 def load_traps(given: PlayerArguments) -> Policy:
     given.require_no_options()
-    require(
-        has_traps(given.game),
+    if path := _shipped_file(given.game, PRETRAINED / "traps"):
+        return net_policy(path, given.game)
+    raise InputError(
         f"No net that sets traps is shipped for {given.game}. Train one with "
-        f"`ttt run experiment=traps game={given.game}`.",
+        f"`ttt run experiment=traps game={as_argument(given.game)}`."
     )
-    return net_policy(PRETRAINED / "traps" / f"{given.game}.safetensors", given.game)
 
 
 def has_winner(game: Game) -> bool:
@@ -105,6 +112,6 @@ def load_winner(given: PlayerArguments) -> Policy:
     require(
         has_winner(given.chosen_game or _CONNECT_FOUR),
         f"winner plays connect4, not {given.game}. Train one for that game with "
-        f"`ttt teach teach.goal=unbeatable game={given.game}`.",
+        f"`ttt teach teach.goal=unbeatable game={as_argument(given.game)}`.",
     )
     return net_policy(PRETRAINED / "winner" / f"{_CONNECT_FOUR}.safetensors", _CONNECT_FOUR)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards
+from pipeline.game.lines import MAX_CELLS
 from pipeline.game.notation import move_range
 from pipeline.game.policy import Policy, Scores, Traits
-from pipeline.game.rules import MAX_CELLS, Game
+from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.baselines import WinOrBlock
 from pipeline.runtime.validation import between, build, one_of

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 from pipeline.errors import InputError, require, suggestion
 from pipeline.game.board_layout import BoardLayout
+from pipeline.game.identity import standard_game, told_apart
 from pipeline.game.policy import Policy, PolicyPlayer
-from pipeline.game.rules import Game, standard_game
+from pipeline.game.rules import Game
 from pipeline.game.values import RescaledValues, ValueConvention
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.conventions import FunctionOptions
@@ -114,7 +115,8 @@ def load_player(
     """Without `game`, a file plays the game that it was made for, and the others play 3x3k3."""
     if isinstance(player, PolicyPlayer):
         own = standard_game(player.policy.game)
-        require(game in (None, own), f"This player plays {own}, not {game}. Load it for {game}.")
+        plays = told_apart(own, game or own)
+        require(game in (None, own), f"This player plays {plays}, not {game}. Load it for {game}.")
         require(not options, "A loaded player takes no options. Give them when you load it.")
         return player
     spec = Spec(getattr(player, "__name__", "A module"), {}) if callable(player) else _spec(player)

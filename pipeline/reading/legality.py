@@ -13,6 +13,7 @@ from pipeline.game.rules import NO_CELL, Game
 
 _X_BITS, _O_BITS = str.maketrans("XO.", "100"), str.maketrans("XO.", "010")
 _NO_ORDER = "no order of moves, taken in turn, drops these stones"
+_X_BEGINS = "Where the sides have different lines, X always begins."
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -31,7 +32,7 @@ def other(side: str) -> str:
 def held_lines(game: Game, text: str, side: str) -> list[int]:
     """The complete lines of one side, as bit masks of cells."""
     marks = int(text.translate(_X_BITS if side == "X" else _O_BITS)[::-1], 2)
-    return [line for line in game.line_masks if marks & line == line]
+    return [line for line in game.masks_by_seat[side == "O"] if marks & line == line]
 
 
 def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "X") -> Board:
@@ -47,6 +48,12 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
     if game.gravity:
         _require_no_floating_stone(game, text)
     lines = {side: found for side in "XO" if (found := held_lines(game, text, side))}
+    if game.has_sides:
+        o_began = lead < 0 or (
+            lead == 0 and ("X" in lines or (not lines and (to_move or when_equal) == "O"))
+        )
+        if o_began:
+            raise ImpossibleBoardError(f"{text} is impossible: O would have begun. {_X_BEGINS}")
     if len(lines) == 2:
         raise _impossible(text, "both sides have a line")
     for holder, found in lines.items():
@@ -129,6 +136,7 @@ def play_cell(game: Game, board: Board, cell: int) -> Board:
 
 
 def opening(game: Game, first: str = "X") -> Board:
+    require(first == "X" or not game.has_sides, f"O cannot begin {game}. {_X_BEGINS}")
     return Board("." * game.cells, first, None)
 
 

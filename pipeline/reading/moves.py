@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.notation import Board, last_cell, next_cell
 from pipeline.game.rules import Game
@@ -67,6 +67,9 @@ def answer_cell(
         if not 0 <= move < len(game.stacks):
             return None
         return find(game, text, move + 1) if game.gravity else layout.cells(game)[move]
+    require(
+        game.has_grid, f"{game} has no grid of rows and columns. Give a move as a cell's number."
+    )
     row, column = (number - layout.first_move for number in answer)
     inside = 0 <= row < game.rows and 0 <= column < game.columns
     row = game.rows - 1 - row if layout.first_row == "bottom" else row

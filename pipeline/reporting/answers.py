@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipeline.evaluation.analysis import Analysis
+from pipeline.game.drawing import text_rows
 from pipeline.game.notation import column_numbers, next_cell
 from pipeline.game.rules import Game
 from pipeline.reporting.glossary import MISTAKES
@@ -33,8 +34,7 @@ def _grid(game: Game, analysis: Analysis, texts: Sequence[str]) -> list[str]:
     cells = [*analysis.board, *column_numbers(game)]
     for move, text in zip(analysis.moves, texts, strict=True):
         cells[next_cell(game, analysis.board, move.cell)] = text
-    width, starts = max(map(len, cells)) + 1, range(0, len(cells), game.columns)
-    return ["".join(cell.rjust(width) for cell in cells[s : s + game.columns]) for s in starts]
+    return [f" {row}" for row in text_rows(game, cells)]
 
 
 def score_text(score: dict[str, Any]) -> str:

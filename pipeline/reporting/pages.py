@@ -4,8 +4,8 @@ from typing import Any
 
 import jinja2
 
+from pipeline.game.drawing import drawing
 from pipeline.game.notation import cells_played, is_playable, replay
-from pipeline.game.rules import Game
 from pipeline.reporting import glossary
 from pipeline.reporting.plots import chart_svg
 from pipeline.reporting.text import blame, counted, explain, format_metric
@@ -24,11 +24,11 @@ def render_page(template: str, **values: Any) -> str:
         "cells_played": cells_played,
         "chart_svg": chart_svg,
         "counted": counted,
+        "drawing": drawing,
         "explain": explain,
         "format_metric": format_metric,
         "glossary": glossary,
         "is_playable": is_playable,
-        "parse_game": Game.parse,
         "replay": replay,
     }
     return pages.get_template(template).render(values)

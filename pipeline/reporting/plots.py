@@ -7,11 +7,14 @@ from math import ceil
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import RegularPolygon
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
+from pipeline.game.drawing import placed_cells
 from pipeline.game.rules import Game
 from pipeline.runtime.files import write_bytes
 
@@ -125,21 +128,31 @@ def _escaped(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+# Of a cell of width 1: its corners, their distance from the centre, and the angle of the first.
+_SHAPES = {"square": (4, 0.5**0.5, np.pi / 4), "hexagon": (6, 3**-0.5, 0), "circle": (36, 0.5, 0)}
+
+
 def boards_figure(game: Game, boards: Sequence[str], marked: Sequence[Sequence[int]]) -> Figure:
     """The boards in a grid, with the `marked` cells (from 0) shaded."""
     across = min(len(boards), 8)
-    pitch_x, pitch_y = game.columns + 1, game.rows + 1
+    drawn = placed_cells(game)
+    pitch_x, pitch_y = drawn.width + 1, drawn.height + 1
     width, height = across * pitch_x, ceil(len(boards) / across) * pitch_y
     figure = Figure(figsize=(0.28 * width, 0.28 * height))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-1, width - 1), ylim=(height - 1, -1))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
     axes.axis("off")
     for index, (board, shaded) in enumerate(zip(boards, marked, strict=True)):
-        for cell, mark in enumerate(board):
-            x = index % across * pitch_x + cell % game.columns
-            y = index // across * pitch_y + cell // game.columns
-            fill = "#bfe6d2" if cell in shaded else "white"
-            corners = ([x - 0.5, x + 0.5, x + 0.5, x - 0.5], [y - 0.5, y - 0.5, y + 0.5, y + 0.5])
-            axes.fill(*corners, facecolor=fill, edgecolor="#999999", linewidth=0.6)
+        corner = np.array([index % across * pitch_x, index // across * pitch_y])
+        for side, points in drawn.edges:
+            axes.fill(*(corner + points).T, color=COLOURS[side == "O"], alpha=0.6, linewidth=0)
+        for cell, (mark, (x, y)) in enumerate(zip(board, corner + drawn.centres, strict=True)):
+            sides, radius, turn = _SHAPES[drawn.shape]
+            style = {"facecolor": "#bfe6d2" if cell in shaded else "white", "edgecolor": "#999999"}
+            axes.add_patch(
+                RegularPolygon(
+                    (x, y), sides, radius=radius, orientation=turn, linewidth=0.6, **style
+                )
+            )
             if mark != ".":
                 colour = COLOURS[mark == "O"]
                 axes.text(x, y + 0.06, mark, color=colour, ha="center", va="center", weight="bold")

@@ -7,7 +7,9 @@ from pipeline.evaluation.results import LOGGED, Evaluation, Results
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.provenance import describe_given, part_title, training_sentences
 from pipeline.reporting.text import (
+    CERTIFICATE_COLUMNS,
     Table,
+    certificate_row,
     counted,
     exact_chance,
     format_metric,
@@ -186,9 +188,19 @@ def length_tables(results: Results) -> dict[str, Table]:
     return tables
 
 
+def other_games_table(results: Results) -> Table:
+    rows = [
+        [name, *certificate_row(found)]
+        for name, certificates in results.other_games.items()
+        for found in certificates.values()
+    ]
+    return ["net", *CERTIFICATE_COLUMNS], rows
+
+
 def summary_text(results: Results) -> str:
     tables = [f"{heading}:\n\n{table(*each)}" for heading, each in length_tables(results).items()]
     notes = " ".join([scope(results), *training_sentences(results)])
-    return "\n\n".join(
-        [*tables, table(*summary_table(results)), wrapped(headline(results)), wrapped(notes)]
-    )
+    tables += [table(*summary_table(results))]
+    if results.other_games:
+        tables += [f"On other games:\n\n{table(*other_games_table(results), left=2)}"]
+    return "\n\n".join([*tables, wrapped(headline(results)), wrapped(notes)])

@@ -8,8 +8,8 @@ from math import floor
 from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
 from pipeline.game.boards import has_line
-from pipeline.game.notation import grid_rows, mover_view, replay
-from pipeline.game.rules import Game
+from pipeline.game.drawing import text_rows
+from pipeline.game.notation import mover_view, replay
 
 Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
@@ -92,14 +92,23 @@ def verdict(certificate: Certificate | None, line: Sequence[int] | None = None) 
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
+CERTIFICATE_COLUMNS = ("game", "optimal", "mistakes", "of positions", "certificate")
+
+
+def certificate_row(found: Certificate) -> list[str]:
+    positions = f"{found.positions:,}{' sampled' * found.sampled_positions}"
+    optimal = format_metric(found.as_json(), "optimal")
+    return [found.game, optimal, f"{found.mistakes:,}", positions, verdict(found)]
+
+
 def _frames(certificate: Certificate, moves: Sequence[int]) -> list[str]:
-    return replay(Game.parse(certificate.game), moves, certificate.start, certificate.to_move)
+    return replay(certificate.rules, moves, certificate.start, certificate.to_move)
 
 
 def ends_in_a_loss(certificate: Certificate, moves: Sequence[int]) -> bool:
     """False for a losing line that ends in a draw, in a game whose value is a win."""
-    game, last = Game.parse(certificate.game), _frames(certificate, moves)[-1]
-    return any(has_line(game, mover_view(last, side), 1)[0] for side in "XO")
+    game, last = certificate.rules, _frames(certificate, moves)[-1]
+    return any(has_line(game, mover_view(last), side)[0] for side in (1, -1))
 
 
 def _best_response_sentences(certificate: Certificate) -> list[str]:
@@ -126,7 +135,7 @@ def blame(loss: Loss) -> str:
 
 
 def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
-    game, moves = Game.parse(certificate.game), " ".join(map(str, loss.line))
+    game, moves = certificate.rules, " ".join(map(str, loss.line))
     who = f"As {'X' if loss.seat == 'first' else 'O'}, moving {loss.seat}"
     if certificate.start:
         who = f"As {certificate.to_move}, from that position"
@@ -210,17 +219,17 @@ def explain(certificate: Certificate) -> list[str]:
 
 def draw_line(certificate: Certificate, loss: Loss) -> str:
     """A game's boards side by side, one per move."""
-    game, marks = Game.parse(certificate.game), "OX" if certificate.to_move == "O" else "XO"
+    game, marks = certificate.rules, "OX" if certificate.to_move == "O" else "XO"
     frames = [
         [
             f"{marks[turn % 2]} {move}{f' {blame(loss)}' * (turn + 1 == loss.losing_move)}",
-            *grid_rows(game, board),
+            *text_rows(game, board),
         ]
         for turn, (move, board) in enumerate(
             zip(loss.line, _frames(certificate, loss.line), strict=True)
         )
     ]
-    width = max(2 * game.columns + 3, 10, *(len(frame[0]) + 2 for frame in frames))
+    width = max(max(map(len, frames[0][1:])) + 4, 10, *(len(frame[0]) + 2 for frame in frames))
     across = max(PAGE_WIDTH // width, 1)
     bands = (zip(*frames[i : i + across], strict=True) for i in range(0, len(frames), across))
     return "\n\n".join(

@@ -114,6 +114,8 @@ def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path
             defaults = packaged_file(group, part.kind)
             if yaml.safe_load(defaults.read_text()).keys() - given:
                 yield defaults
+    if settings.game_file and command == "enumerate":  # whose output holds the game whole
+        yield Path(settings.game_file)
     # Code that only these settings import, so that dvc.yaml need not list it by default.
     if command == "split" and settings.split.exclude:
         yield Path("pipeline/reading")

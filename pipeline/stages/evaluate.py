@@ -11,6 +11,7 @@ from pipeline.dataset.dataset import Dataset
 from pipeline.errors import require
 from pipeline.evaluation.position_rows import COLUMNS, position_rows
 from pipeline.evaluation.results import Results, evaluate
+from pipeline.evaluation.transfer import certify_elsewhere
 from pipeline.nets.file import load_policy, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
 from pipeline.reporting.glossary import title
@@ -31,6 +32,9 @@ def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     nets = {one.model_name: _load(one, workspace) for one in _trained(each, workspace, dataset)}
     curves = {name: rows for name in nets if (rows := _read_curves(workspace.curves(name)))}
     results = evaluate(nets, dataset, settings.evaluate)
+    if games := settings.evaluate.other_games:
+        elsewhere = {name: certify_elsewhere(name, net.net, games) for name, net in nets.items()}
+        results = replace(results, other_games=elsewhere)
     report = workspace.reports / "report.html"
     page = render_report(results, curves) if settings.evaluate.report else None
     if page and settings.sweep:

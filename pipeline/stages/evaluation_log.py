@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from pipeline.config.settings import Settings
-from pipeline.evaluation.results import Results
+from pipeline.evaluation.results import GAME_METRICS, Results
 from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
 from pipeline.reporting.text import format_metric, verdict
 from pipeline.runtime.files import file_digest, value_digest
-from pipeline.runtime.inputs import code_digest
+from pipeline.runtime.inputs import code_digest, fingerprint
 from pipeline.stages.workspace import Workspace, net_tag
 from pipeline.tracking.runs import (
     DVC_EXPERIMENT,
@@ -32,7 +32,7 @@ def log_evaluation(
     if (root := settings.tracking_root) is None:
         return
     net = workspace.net(settings.model_name)
-    identity = value_digest([settings.evaluate, code_digest(), dvc_experiment()])
+    identity = fingerprint(settings.evaluate, code_digest(), dvc_experiment())
     runs = finished_runs(root, "net", net_tag(root, net))
     old_tag = value_digest([net.absolute(), file_digest(net)])  # as release 0.1 wrote it
     runs = runs or finished_runs(root, "net", old_tag)
@@ -99,5 +99,9 @@ def _metrics(results: Results, name: str) -> Iterator[Metric]:
         ):
             if metrics.get(key) is not None:
                 yield f"{part}/{key}", metrics[key], 0
+    for game, found in results.other_games.get(name, {}).items():
+        yield from (
+            (f"games/{game}/{k}", getattr(found, k) or 0, 0) for k in (*GAME_METRICS, "mistakes")
+        )
     for row in net.by_length(lead):
         yield f"{lead}_{results.main_metric}/length_{row['length']:02}", row[results.main_metric], 0

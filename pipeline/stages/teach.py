@@ -14,6 +14,7 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.game.boards import Boards, class_keys
+from pipeline.game.identity import cache_key
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.provenance import Provenance
@@ -102,7 +103,7 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
 def _resume_path(settings: Settings, workspace: Workspace, part: str) -> Path:
     """Its hash leaves out teach.rounds, so that a run can be given more of them."""
     teach = [asdict(settings.teach) | {"rounds": None}, settings.teach.input_digest]
-    keys = [str(settings.rules), settings.labels.moves, settings.seed, teach, part]
+    keys = [cache_key(settings.rules), settings.labels.moves, settings.seed, teach, part]
     return workspace.resume_path(settings.net_name("teach"), settings.model, settings.train, *keys)
 
 

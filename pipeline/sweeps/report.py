@@ -9,6 +9,7 @@ from statistics import median
 from pipeline.config.settings import StudyConfig, choices_text
 from pipeline.dataset.positions import GIVEN
 from pipeline.evaluation.ranking import CRITERIA
+from pipeline.evaluation.results import GAME_METRICS
 from pipeline.reporting import glossary
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
@@ -70,7 +71,9 @@ def write_study(
     fixed: str,
 ) -> str:
     """Write the sweep's files, and return its text. `failed` has each missing job's reason."""
-    study = replace(study, figures=_known_metrics(study, outcomes))
+    study = replace(
+        study, figures=(*_known_metrics(study, outcomes), *_on_other_games(study, outcomes))
+    )
     held_out, summary = pool_folds(outcomes), _table(study, outcomes)
     charts = [_chart(study, outcomes, name) for name in study.figures]
     charts += [_length_chart(outcomes, name) for name in study.by_length]
@@ -138,6 +141,13 @@ def _ranking_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> list[st
         name for name in study.figures if not (exact and re.search("accuracy_|agreement", name))
     ]
     return list(dict.fromkeys([*exact, *others[:1]]))
+
+
+def _on_other_games(study: StudyConfig, outcomes: Sequence[Outcome]) -> list[str]:
+    """The metrics of `evaluate.games`, unless the study chooses among them itself."""
+    games = dict.fromkeys(game for each in outcomes for game in each.metric("games") or {})
+    is_chosen = any(name.startswith("games.") for name in study.figures)
+    return [] if is_chosen else [f"games.{game}.{key}" for game in games for key in GAME_METRICS]
 
 
 def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str, ...]:

@@ -30,6 +30,9 @@ class Outcome:
         if group == OPENINGS:
             return _over_openings(source.get("all", {}).get("by_length", []), key)
         found = source.get(group)
+        if group == "games" and key:  # games.GAME.NAME
+            game, _, key = key.rpartition(".")
+            found = (found or {}).get(game)
         return found if not key else found.get(key) if isinstance(found, dict) else None
 
     @property
@@ -108,5 +111,8 @@ def is_held_out(outcomes: Iterable[Outcome]) -> bool:
 
 
 def metric_title(name: str) -> str:
+    if name.startswith("games."):
+        game, _, key = name.removeprefix("games.").rpartition(".")
+        return f"{glossary.title(key)} on {game}"
     group, _, key = name.removeprefix("certificate.").partition(".")
     return f"{group.replace('_', ' ')} {glossary.title(key)}".strip()

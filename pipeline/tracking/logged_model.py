@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from pipeline import __version__
 from pipeline.errors import require
+from pipeline.game.identity import stored_game
 from pipeline.game.policy import display_scores
-from pipeline.game.rules import Game
 from pipeline.nets.file import load_net, read_metadata, stored_architecture
 from pipeline.nets.policy import NetPolicy
 
@@ -42,7 +42,7 @@ def log_model(client: MlflowClient, run_id: str, path: Path) -> None:
 
 def _arguments(path: Path) -> dict[str, Any]:
     metadata = read_metadata(path)
-    shape = (-1, Game.parse(metadata["game"]).cells)
+    shape = (-1, stored_game(metadata["game"]).cells)
     boards, outputs = (Schema([TensorSpec(np.dtype(kind), shape)]) for kind in ("int8", "float32"))
     return {
         "loader_module": "pipeline.stages.mlflow_model",

@@ -9,8 +9,9 @@ from pipeline.errors import require_range
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
+from pipeline.game.identity import standard_game
 from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
-from pipeline.game.rules import Game, standard_game
+from pipeline.game.rules import Game
 from pipeline.nets.modules import ModulePolicy, game_of
 from pipeline.runtime.rng import seeded
 from pipeline.search.oracle import oracle

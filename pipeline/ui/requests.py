@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pipeline.game.rules import MAX_CELLS
+from pipeline.game.lines import MAX_CELLS
 
 # The page checks its forms against the same limits.
 LIMITS = {"iterations": 5000, "playouts": 100, "exploration": 100, "score": 1000, "watched": 50}

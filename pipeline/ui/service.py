@@ -17,6 +17,7 @@ from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.certify.stored import stored_certificate
 from pipeline.game.boards import empty_board
+from pipeline.game.drawing import drawing
 from pipeline.game.notation import Board, describe_rules, next_cell
 from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
 from pipeline.game.rules import Game
@@ -82,7 +83,10 @@ class GameService:
             "rows": self.game.rows,
             "columns": self.game.columns,
             "k": self.game.k,
-            "rules": describe_rules(self.game) if self.game.variant else "",
+            "rules": describe_rules(self.game) if self.game.variant or self.game.listed else "",
+            "title": str(self.game) if self.game.listed else None,
+            "drawing": drawn._asdict() if (drawn := drawing(self.game)) else None,
+            "x_begins": self.game.has_sides,
             "gravity": self.game.gravity,
             "move_word": self.game.move_word,
             "stacks": self.game.stacks.tolist(),

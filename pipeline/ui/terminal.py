@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.errors import InputError
 from pipeline.game.board_layout import BoardLayout
+from pipeline.game.drawing import drawing, text_rows
 from pipeline.game.notation import Board, describe_rules, is_playable, move_range
 from pipeline.game.policy import PolicyPlayer, Scores, display_scores
 from pipeline.game.rules import Game
@@ -42,7 +43,7 @@ class TerminalGame:
 
     def run(self) -> None:
         people = any(seat.player is None for seat in self.seats.values())
-        if self.game.variant:
+        if self.game.variant or self.game.listed:
             print(describe_rules(self.game))
         print(f"X: {self.seats['X'].name}   O: {self.seats['O'].name}" + f"\n{self.help}" * people)
         with suppress(Quit):
@@ -128,6 +129,9 @@ class TerminalGame:
             fillers[cell] if is_playable(self.game, board.text, cell) else mark.strip(".")
             for cell, mark in enumerate(board.text)
         ]
+        if drawing(self.game):
+            print("\n" + "\n".join(text_rows(self.game, cells, "  ")) + "\n")
+            return
         width, columns = max(map(len, cells)) + 2, self.game.columns
         starts = range(0, self.game.cells, columns)
         rows = ["|".join(cell.center(width) for cell in cells[s : s + columns]) for s in starts]

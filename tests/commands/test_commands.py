@@ -105,8 +105,9 @@ def test_moves_from_zero_are_noticed_rather_than_scored_badly(header, ttt):
     cells = [NAIVE.optimal(text)[0] for text in texts]
     answers = [f"{cell // 3},{cell % 3}" if "row" in header else cell for cell in cells]
     text = "\n".join([header, *(f"{t},{a}" for t, a in zip(texts, answers, strict=True))])
-    assert "--zero-based" in score(ttt, text, status=2).err
-    assert score(ttt, text, "--zero-based").json["optimal"] == len(texts)
+    unasked = score(ttt, text)  # only that count makes every move legal
+    assert "--zero-based" in unasked.err and unasked.json["optimal"] == len(texts)
+    assert score(ttt, text, "--zero-based").json == unasked.json
     assert score(ttt, text, "--one-based").json["illegal"] > 10
 
 
@@ -114,7 +115,7 @@ def test_an_answer_key_is_not_taken_for_the_answers(ttt):
     text = "board,best_move,prediction\nXX.OO....,3,9\n"
     assert "--move-column" in score(ttt, text, status=2).err
     assert score(ttt, text, "--move-column", "prediction").json["mistakes"] == 1
-    assert "No column of moves" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
+    assert "Pass one of these" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
 
 
 def test_an_answer_with_an_unquoted_comma_is_read_whole(ttt):
@@ -131,7 +132,7 @@ def test_the_api_takes_numpy_at_any_depth():
 
 def test_two_unnamed_small_columns_need_a_choice(ttt):
     text = "....X....,1,1\nX........,2,2\n"
-    assert "--move-column 2,3" in score(ttt, text, status=2).err
+    assert "--move-column 2-3" in score(ttt, text, status=2).err
     assert score(ttt, text, "--move-column", "2,3").json["optimal"] == 2
 
 

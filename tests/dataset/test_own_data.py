@@ -96,7 +96,7 @@ def test_skipped_rows_are_counted_and_named(ttt):
     [
         ("board,move\n" + 4 * "....X....,0\n", [], "labels.base=0\n"),
         ("board,answer,guess\n.........,5,1\n", [], "labels.move_column=3"),
-        ("board,move\n....X....,5\n", ["labels.base=1"], "No row has an unfinished board"),
+        ("board,move\n....X....,5\n", ["labels.base=1"], "labels.form=after-move"),
         (LOG, ["labels.form=game"], "Did you mean games?"),
         (LOG, ["positions.store=sample"], "those of your file"),
         (LOG, ["positions.path=absent.txt"], "There is no file absent.txt"),

@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pipeline.game.identity import stored_game
+from pipeline.game.rules import Game
+
 VERSION = 1
 SEATS = ("first", "second")
 
@@ -24,6 +27,7 @@ class Certificate:
 
     Attributes:
         game, value: The game's name, and its value for the first player.
+        definition: For a game of your own, the keys of its file as JSON.
         unbeatable: Whether it gets that value in both seats; None if no loss was found, but
             that proves nothing.
         losing_line, seat, losing_move: Both sides' moves of a shortest game in which it gets less,
@@ -76,6 +80,11 @@ class Certificate:
     resumed: bool = False
     stored: str | None = None
     weights: str | None = None
+    definition: str | None = None
+
+    @property
+    def rules(self) -> Game:
+        return stored_game(self.definition or self.game)
 
     @property
     def perfect(self) -> bool:

@@ -21,6 +21,7 @@ from pipeline.evaluation.certify.stored import stored_certificate, weights_hash
 from pipeline.evaluation.certify.walk import Walk, walk_seat
 from pipeline.evaluation.exact import exact_metrics, exact_metrics_from
 from pipeline.game.boards import has_line, lengths, play
+from pipeline.game.identity import game_text
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer, SearchesWithNet
 from pipeline.players.external.trial import remarks
@@ -70,6 +71,7 @@ def certify(
     loss = _loss(plan, line, walk.seat) if line else None
     certificate = Certificate(
         game=str(plan.game),
+        definition=game_text(plan.game) if plan.game.family == "own" else None,
         value=plan.targets[walk.seat] if plan.start else oracle(plan.game).game_value,
         start=plan.start.text if plan.start else None,
         to_move=plan.start.to_move if plan.start else None,

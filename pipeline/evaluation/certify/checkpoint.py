@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.evaluation.certify.plan import Plan
 from pipeline.evaluation.certify.walk import Trail, Walk, advance
 from pipeline.game.boards import Boards, completing_moves, lengths, play, position_keys
+from pipeline.game.identity import cache_key
 from pipeline.game.policy import PolicyPlayer
 from pipeline.runtime.caches import load_arrays, store_arrays
 from pipeline.runtime.files import remove
@@ -25,7 +26,9 @@ class WalkCheckpoint:
         """A user's player takes up a stored walk only with `resume`."""
         files, reuse = files_of(spec), Reuse(resume=resume)
         player = [spec, repr(options), [str(path.resolve()) for path in files], files_digest(files)]
-        self.identity = fingerprint(*player, str(plan.game), plan.start, plan.seed, code_digest())
+        self.identity = fingerprint(
+            *player, cache_key(plan.game), plan.start, plan.seed, code_digest()
+        )
         self.reuse, self.saved_at = reuse, time.monotonic()
 
     def _path(self, seat: int) -> Path:

@@ -1,9 +1,10 @@
-function forward(planes) {
-  const graph = { lines: GAME.lines, features: GAME.lines.map(() => zeros()) };
-  let cells = planes.map((cell) => dense("embed", cell));
+function forward(_, board) {
+  const [marks, lines] = sided(board);
+  const graph = { lines, features: lines.map(() => zeros()) };
+  let cells = marks.map((mark) => dense("embed", encoded(mark)));
   for (let index = 0; index < NET.depth; index++) {
     const update = updates(`rounds.${NET.shared ? 0 : index}`, cells, graph, maxPool);
     cells = cells.map((own, cell) => add(own, relu(update[cell])));
   }
-  return cells.map((cell) => dense("head", cell)[0]);
+  return cells.slice(0, board.length).map((cell) => dense("head", cell)[0]);
 }

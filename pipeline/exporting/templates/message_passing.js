@@ -3,10 +3,17 @@ const zeros = (count = NET.width) => Array(count).fill(0);
 const sumOver = (line, states) => line.map((cell) => states[cell]).reduce(add);
 const maxPool = (states) => states.reduce((a, b) => a.map((value, i) => Math.max(value, b[i])), zeros());
 
+// Where the sides have different lines, two more cells hold an X and an O, and lie on their lines.
+function sided(marks) {
+  if (!GAME.owners.some(Boolean)) return [marks, GAME.lines];
+  const added = { 0: [], 1: [marks.length], [-1]: [marks.length + 1] };
+  return [[...marks, markOfX(marks), -markOfX(marks)], GAME.lines.map((line, i) => [...line, ...added[GAME.owners[i]]])];
+}
+
 // For each side that can still complete the line: whether it lacks one stone, two, and so on to `most` or more.
 function missingStones(line, marks, most = 4) {
   const held = [1, -1].map((side) => line.filter((cell) => marks[cell] === side).length);
-  const missing = held.map((count, side) => (held[1 - side] ? 0 : Math.min(GAME.k - count, most)));
+  const missing = held.map((count, side) => (held[1 - side] ? 0 : Math.min(line.length - count, most)));
   return zeros(most).flatMap((_, n) => missing.map((each) => +(each === n + 1)));
 }
 
@@ -25,8 +32,8 @@ function updates(layer, cells, { lines, features }, pool, scale = 1) {
 }
 
 // The lines that a side can still complete, with the input features of those lines and of the cells.
-function liveGraph(marks) {
-  const lines = GAME.lines.filter((line) => missingStones(line, marks).includes(1));
+function liveGraph(marks, allLines = GAME.lines) {
+  const lines = allLines.filter((line) => missingStones(line, marks).includes(1));
   const missing = lines.map((line) => missingStones(line, marks));
   const cellFeatures = scatter(lines, missing, marks.map(() => zeros(8)));
   return { lines, features: missing.map((each) => dense("facts", each)), cellFeatures };

@@ -9,9 +9,8 @@
 /** One score per cell. Higher is better, and cells that cannot be played get -Infinity. */
 export function scores(board, toMove = "X") {
   const cells = fromMoversSide(board, toMove);
-  const planes = cells.map((cell) => (NET.encoding === "signed" ? [cell] : [+(cell > 0), +(cell < 0)]));
   const playable = playableCells(cells);
-  return Array.from(forward(planes, cells), (score, cell) => (playable.includes(cell) ? score : -Infinity));
+  return Array.from(forward(cells.map(encoded), cells), (score, cell) => (playable.includes(cell) ? score : -Infinity));
 }
 
 /** The best cell, or under gravity the best column, counted from 1; or null if the game is over. */
@@ -30,17 +29,22 @@ export function play(board, move, mark) {
 
 /** "X" or "O" if that side has won on a board's string, else null. */
 export function winner(board) {
-  const cells = fromMoversSide(board, "X");
-  const line = GAME.lines.find((each) => each.every((cell) => cells[cell] && cells[cell] === cells[each[0]]));
+  const [line] = heldLines(board);
   return line ? ((board[line[0]].toUpperCase() === "X") === GAME.lineResult > 0 ? "X" : "O") : null;
 }
 
 /** Whether a side has a line or the board is full. */
-export function isOver(board) {
+export const isOver = (board) => !fromMoversSide(board, "X").includes(0) || heldLines(board).length > 0;
+
+/** The lines that a side holds and that count for it. */
+export function heldLines(board) {
   const cells = fromMoversSide(board, "X");
-  const sums = GAME.lines.map((line) => line.reduce((sum, cell) => sum + cells[cell], 0));
-  return !cells.includes(0) || sums.some((sum) => Math.abs(sum) === GAME.k);
+  const isHeld = (line) => cells[line[0]] && line.every((cell) => cells[cell] === cells[line[0]]);
+  return GAME.lines.filter((line, index) => isHeld(line) && GAME.owners[index] * markOfX(cells) !== -cells[line[0]]);
 }
+
+// Where a line has an owner, 1 for X or -1 for O, X has begun.
+const markOfX = (cells) => 1 + 2 * cells.reduce((sum, cell) => sum + cell, 0);
 
 // A move's stack lists the cells that it fills in turn.
 const playableCells = (cells) => GAME.stacks.map((stack) => stack.find((cell) => !cells[cell]));
@@ -50,6 +54,7 @@ function fromMoversSide(board, toMove) {
   if (typeof board === "string") {
     cells = cells.map((mark) => ({ X: 1, O: -1, ".": 0 })[mark.toUpperCase()]);
     const lead = cells.reduce((sum, cell) => sum + cell, 0);
+    if (GAME.owners.some(Boolean) && (lead < 0 || (lead === 0 && toMove.toUpperCase() === "O"))) throw new RangeError("X begins this game.");
     if (lead > 0 || (lead === 0 && toMove.toUpperCase() === "O")) cells = cells.map((cell) => 0 - cell);
   }
   if (cells.length !== GAME.rows * GAME.columns || !cells.every((cell) => [1, -1, 0].includes(cell))) {
@@ -73,5 +78,6 @@ function dense(name, input) {
   return output;
 }
 
+const encoded = (cell) => (NET.encoding === "signed" ? [cell] : [+(cell > 0), +(cell < 0)]);
 const relu = (values) => values.map((value) => Math.max(value, 0));
 const add = (a, b) => a.map((value, i) => value + b[i]);

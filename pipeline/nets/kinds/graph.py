@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.nets.line_layers import (
     LIVE_FEATURES,
@@ -69,6 +70,9 @@ class Model(BuiltInNet):
     ) -> None:
         super().__init__(game, width, depth)
         require_plain(game, "graph")
+        require(
+            not game.listed, f"model=graph is for m,n,k games, and {game} is none. Use model=live."
+        )
         register_tables(self, incidence=game.incidence, cells_of_line=game.lines)
         register_tables(self, lines_of_cell=_lines_of_cells(game))
         register_tables(self, places=places(game), adjacency=adjacency(game))

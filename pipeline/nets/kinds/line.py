@@ -9,7 +9,14 @@ from torch import Tensor, nn
 from pipeline.errors import require, require_range
 from pipeline.game.rules import Game
 from pipeline.nets.gravity_kernel import compile_layers
-from pipeline.nets.line_layers import GravityFeatures, GravityLayer, MessageLayer, rms_norm
+from pipeline.nets.line_layers import (
+    GravityFeatures,
+    GravityLayer,
+    MessageLayer,
+    rms_norm,
+    sided_boards,
+    sided_incidence,
+)
 from pipeline.nets.parts import BuiltInNet, Output, register_tables, value_head
 
 
@@ -50,7 +57,7 @@ class Model(BuiltInNet):
         self.head = nn.Linear(width, 1, bias=False)
         self.value_head = value_head(2 * width, width) if value else None
         self.outcome_head = nn.Linear(width, 3) if outcomes else None
-        register_tables(self, incidence=game.incidence)
+        register_tables(self, incidence=sided_incidence(game))
 
     def for_inference(self) -> Callable[[Tensor], Output]:
         if not self.facts or self.incidence.device.type != "cpu":
@@ -59,7 +66,8 @@ class Model(BuiltInNet):
         return partial(self.forward, compiled=compile_layers(layers, self.game))
 
     def forward(self, boards: Tensor, compiled: Callable[..., Tensor] | None = None) -> Output:
-        cells, inputs = self.embed(self.encode(boards.T, 2)), [self.incidence]
+        marks = sided_boards(self.game, boards).T
+        cells, inputs = self.embed(self.encode(marks, 2)), [self.incidence]
         if self.facts:
             cell_features, line_features = self.facts(boards, self.incidence)
             cells, inputs = cells + cell_features, [self.incidence, line_features]
@@ -68,7 +76,7 @@ class Model(BuiltInNet):
         else:
             for index in range(self.depth):
                 cells = self.rounds[index % len(self.rounds)](cells, *inputs)
-        cells = rms_norm(cells) if self.facts else cells
+        cells = rms_norm(cells) if self.facts else cells[: self.game.cells]
         scores: Tensor = self.head(cells).squeeze(2).T
         if self.value_head is None:  # pooling is not free
             return scores

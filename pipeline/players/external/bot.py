@@ -23,6 +23,7 @@ import psutil
 from pipeline.errors import InputError, require
 from pipeline.game.board_layout import Options
 from pipeline.game.boards import Boards
+from pipeline.game.identity import game_text
 from pipeline.game.policy import Policy, PolicyWrapper, Prediction, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
@@ -158,7 +159,7 @@ class BotPolicy:
     def _start(self) -> _Worker:
         worker, path = _Worker(self.environment), [os.getcwd(), *map(str, sys.path)]
         setup = {"source": self.source, "function": self.function, "name": self.name, "path": path}
-        worker.send(setup | {"game": str(self.game), "options": asdict(self.options)})
+        worker.send(setup | {"game": game_text(self.game), "options": asdict(self.options)})
         try:
             result = worker.receive(self.options.timeout + _STARTING_SECONDS)
             self.function = self._accept(worker, result)["function"]

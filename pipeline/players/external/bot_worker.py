@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
+from pipeline.game.identity import stored_game
 from pipeline.game.rules import Game
 from pipeline.players.external.conventions import FunctionOptions, PerSide
 from pipeline.players.external.function import BotError, FunctionPolicy
@@ -90,7 +91,7 @@ def main() -> None:
 
     setup = json.loads(requests.readline())
     sys.path[:], sys.argv[:] = setup["path"], [setup["source"]]
-    game, options = Game.parse(setup["game"]), FunctionOptions(**setup["options"])
+    game, options = stored_game(setup["game"]), FunctionOptions(**setup["options"])
     for stream in () if options.prints else (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:

@@ -12,7 +12,8 @@ import numpy as np
 from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
 from pipeline.game.boards import Boards, example_positions, random_positions
-from pipeline.game.notation import board_texts, grid_rows, side_to_move
+from pipeline.game.drawing import text_rows
+from pipeline.game.notation import board_texts, side_to_move
 from pipeline.game.policy import Prediction, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.external.conventions import (
@@ -252,5 +253,5 @@ def _options_advice(spec: str, options: FunctionOptions, bases: list[int]) -> st
 
 
 def fault(name: str, what: str, game: Game, text: str) -> str:
-    drawn = "\n".join(f"  {row}" for row in grid_rows(game, text))
+    drawn = "\n".join(f"  {row}" for row in text_rows(game, text))
     return f"{name} {what} on the board {text}, {side_to_move(text)} to move:\n{drawn}"

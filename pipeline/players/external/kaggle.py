@@ -117,7 +117,7 @@ def _game_to(game: Game, board: Cells) -> list[Cells]:
         if not any(board):
             return [board]
         last_mover = 2 - (len(board) - board.count(0)) % 2
-        for stack in game.stack_lists:
+        for stack in game.stacks.tolist():
             top = next((cell for cell in reversed(stack) if board[cell]), None)
             if top is None or board[top] != last_mover:
                 continue

@@ -14,6 +14,7 @@ from pipeline.errors import InputError, require, require_choice, require_extra
 from pipeline.game.batch_policy import BatchPolicy
 from pipeline.game.board_layout import ENCODINGS, BoardLayout, Options, options_of_shape
 from pipeline.game.boards import example_positions
+from pipeline.game.identity import stored_game, told_apart
 from pipeline.game.policy import Policy, Traits
 from pipeline.game.rules import Game
 from pipeline.runtime.process import NO_CALLS_HOME, environment
@@ -39,11 +40,11 @@ class OnnxPolicy(BatchPolicy):
         self.path, self.given = path, given
         self.session: Any = like.session if like else _open(path)
         metadata = self.session.get_modelmeta().custom_metadata_map
-        self.game = game or Game.parse(metadata.get("game", "3x3k3"))
-        self.is_our_export = "game" in metadata
+        own = stored_game(metadata["game"]) if "game" in metadata else game or Game()
+        self.game, self.is_our_export = game or own, "game" in metadata
         require(
-            metadata.get("game", str(self.game)) == str(self.game),
-            f"{path} plays {metadata.get('game')}, not {self.game}. Choose that game.",
+            own == self.game,
+            f"{path} plays {told_apart(own, self.game)}, not {self.game}. Choose that game.",
         )
         inputs = self.session.get_inputs()
         require(

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.identity import game_text, stored_game
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
@@ -20,7 +21,7 @@ from pipeline.runtime.files import require_version, write_text
 from pipeline.runtime.validation import build
 
 FORMAT = "tictactoe-policy/learner"
-VERSION = 1
+VERSION = 2
 
 LEARNERS: dict[str, tuple[Any, Any]] = {
     "td": (TdLearner, TdOptions),
@@ -45,7 +46,7 @@ def save_learner(learner: Learner, path: Path, training: dict[str, Any]) -> None
         "format": FORMAT,
         "format_version": VERSION,
         "kind": kind,
-        "game": str(learner.game),
+        "game": game_text(learner.game),
         "options": asdict(learner.options),
         "training": training,
         "knowledge": learner.knowledge(),
@@ -71,7 +72,7 @@ def learner_from(stored: dict[str, Any], path: Path) -> Learner:
     require(stored.get("format") == FORMAT, f"{path} is not a saved learner. {_REMEDY}")
     require_version(path, stored.get("format_version"), VERSION)
     try:
-        game = Game.parse(stored["game"])
+        game = stored_game(stored["game"])
         learner = new_learner(stored["kind"], game, stored["options"], Random(0))
         rows = stored["knowledge"]
         if not all(is_finite(value) for row in rows.values() for value in row):

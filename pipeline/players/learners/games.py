@@ -5,12 +5,14 @@ Learning from games is sequential, and at this grain plain integers beat arrays 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from random import Random
 from typing import Any, Protocol
 
 import numpy as np
 
 from pipeline.game.boards import Boards
+from pipeline.game.lines import lines_through
 from pipeline.game.policy import Policy, PolicyPlayer
 from pipeline.game.rules import NO_CELL, Game
 from pipeline.players.baselines import RandomPolicy
@@ -59,8 +61,14 @@ class Learner(Protocol):
     def options(self) -> Any: ...
 
 
+@lru_cache(maxsize=4)
+def lines_by_seat(game: Game) -> list[list[list[int]]]:
+    """Per seat and cell, the lines through it."""
+    return [lines_through(masks, game.cells) for masks in game.masks_by_seat]
+
+
 def play_episode(game: Game, choosers: Sequence[Chooser]) -> Episode:
-    lines, above = game.line_masks_through, game.above.tolist()
+    lines, above = lines_by_seat(game), game.above.tolist()
     episode = Episode(game.stacks[:, 0].tolist())
     mine = theirs = seat = 0
     while episode.free:
@@ -72,7 +80,7 @@ def play_episode(game: Game, choosers: Sequence[Chooser]) -> Episode:
             episode.free[episode.free.index(cell)] = above[cell]
         episode.moves.append(cell)
         episode.states.append((mine, theirs))
-        for line in lines[cell]:
+        for line in lines[seat][cell]:
             if theirs & line == line:
                 episode.winner = game.winner(seat)
                 return episode

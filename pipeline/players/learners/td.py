@@ -9,7 +9,14 @@ import numpy as np
 from pipeline.game.boards import Boards, completing_moves
 from pipeline.game.policy import Policy, Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.players.learners.games import Episode, State, state_text, states_of, text_state
+from pipeline.players.learners.games import (
+    Episode,
+    State,
+    lines_by_seat,
+    state_text,
+    states_of,
+    text_state,
+)
 from pipeline.players.learners.options import TdOptions
 
 
@@ -39,7 +46,7 @@ class TdLearner:
         self.game, self.options, self.rng = game, options, rng
         self.values: dict[State, float] = {}
         self.epsilon = options.epsilon
-        self.lines = game.line_masks_through
+        self.lines = lines_by_seat(game)
         self.explored: set[int] = set()
 
     def choose(self, episode: Episode) -> int:
@@ -51,7 +58,7 @@ class TdLearner:
         for cell in episode.free:
             marks = mine | 1 << cell
             value = self.values.get((theirs, marks), 0.0)
-            for line in self.lines[cell]:
+            for line in self.lines[len(episode.moves) % 2][cell]:
                 if marks & line == line:
                     if self.game.line_result > 0:
                         return cell

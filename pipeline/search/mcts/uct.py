@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards
+from pipeline.game.lines import lines_through
 from pipeline.game.rules import NO_CELL, Game
 from pipeline.search.kernels import in_parallel
 from pipeline.search.mcts import uct_kernels
@@ -82,12 +83,13 @@ def _run(
 @lru_cache(maxsize=8)
 def _rule_tables(game: Game) -> tuple[Any, ...]:
     """The rules, as the kernel's arguments from `line_table` to `above`."""
-    masks = np.array(game.line_masks, dtype=np.uint64)
     line_table = np.zeros(1 << game.cells if game.cells <= _MAX_TABLE_CELLS else 0, dtype=np.uint8)
-    uct_kernels.fill_line_table(masks.view(np.int64), line_table)
-    most = max(map(len, game.line_masks_through))
-    # Short rows repeat their own lines, so that every row has the same length.
-    through = [np.resize(np.array(lines, np.uint64), most) for lines in game.line_masks_through]
+    # Short rows are padded with a line of all 64 cells, which no side can hold.
+    through = np.full((2, game.cells, int(game.incidence.sum(axis=0).max())), ~np.uint64(0))
+    for seat, masks in enumerate(game.masks_by_seat):
+        uct_kernels.fill_line_table(np.array(masks, np.uint64).view(np.int64), seat, line_table)
+        for cell, lines in enumerate(lines_through(masks, game.cells)):
+            through[seat, cell, : len(lines)] = lines
     supports = [0 if cell == NO_CELL else 1 << cell for cell in game.below.tolist()]
     above = game.above.astype(np.int8) if game.gravity else None
-    return line_table, np.array(through), game.line_result, np.array(supports, np.uint64), above
+    return line_table, through, game.line_result, np.array(supports, np.uint64), above

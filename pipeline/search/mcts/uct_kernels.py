@@ -37,13 +37,13 @@ def _below(state: Any, bound: Any) -> Any:
 
 
 @inlined
-def _has_line(marks: Any, cell: Any, line_table: Array, lines_at: Array) -> Any:
+def _has_line(marks: Any, cell: Any, seat: Any, line_table: Array, lines_at: Array) -> Any:
     """By table where the board is small enough for one, else by the lines through `cell`."""
     if len(line_table):
-        return line_table[marks] != 0
+        return line_table[marks] & (_ONE + seat) != 0
     found = False
-    for i in range(lines_at.shape[1]):
-        found |= marks & lines_at[cell, i] == lines_at[cell, i]
+    for i in range(lines_at.shape[2]):
+        found |= marks & lines_at[seat, cell, i] == lines_at[seat, cell, i]
     return found
 
 
@@ -54,10 +54,11 @@ def _is_playable(occupied: Any, cell: Any, support: Any) -> Any:
 
 
 @kernel
-def fill_line_table(line_masks: Array, line_table: Array) -> None:
+def fill_line_table(line_masks: Array, seat: int, line_table: Array) -> None:
+    """Set the seat's bit for every set of marks that holds one of its lines."""
     for line in line_masks:
         for marks in range(len(line_table)):
-            line_table[marks] |= marks & line == line
+            line_table[marks] |= (marks & line == line) << seat
 
 
 @kernel
@@ -139,7 +140,8 @@ def search(
                     for i in range(used - first):
                         child = first + _u(i)
                         marks = mine | (_ONE << _u(move[child]))
-                        ends = _has_line(marks, move[child], line_table, lines_at)
+                        seat = (_u(cells) - empty) & _ONE
+                        ends = _has_line(marks, move[child], seat, line_table, lines_at)
                         status[child] = _LINE if ends else _FULL if empty == 1 else _OPEN
                         first_child[child], visits[child] = 0, 0
                         total[child], mean[child], uncertainty[child] = 0, np.inf, 0
@@ -174,6 +176,7 @@ def search(
                 for playout in range(playouts):
                     # A partial shuffle of `free`, which needs a reset only where stones fall.
                     mover, enemy, sign, left = mine, theirs, -line_result, count
+                    seat = (_u(cells) - empty) & _ONE
                     if above is not None:
                         for i in range(count):
                             free[i] = free_at_leaf[i]
@@ -186,16 +189,18 @@ def search(
                             safe = _u(0)
                             for i in range(left):  # a fair draw among the moves that lose nothing
                                 bit = _ONE << _u(free[i])
-                                if not _has_line(mover | bit, free[i], line_table, lines_at):
+                                if not _has_line(mover | bit, free[i], seat, line_table, lines_at):
                                     safe, state = safe + _ONE, _step(state)
                                     pick = _u(i) if _below(state, safe) == 0 else pick
                         elif semi_random:
                             for i in range(left):
                                 bit = _ONE << _u(free[i])
-                                if _has_line(mover | bit, free[i], line_table, lines_at):
+                                if _has_line(mover | bit, free[i], seat, line_table, lines_at):
                                     pick = _u(i)
                                     break
-                                if _has_line(enemy | bit, free[i], line_table, lines_at):
+                                if _has_line(
+                                    enemy | bit, free[i], seat ^ _ONE, line_table, lines_at
+                                ):
                                     pick = _u(i)
                         chosen = free[pick]
                         if above is not None:
@@ -208,10 +213,10 @@ def search(
                             free[pick] = free[left]
                             free[left] = chosen
                         mover, enemy = enemy, mover | (_ONE << _u(chosen))
-                        if _has_line(enemy, chosen, line_table, lines_at):
+                        if _has_line(enemy, chosen, seat, line_table, lines_at):
                             outcome += sign
                             break
-                        sign = -sign
+                        sign, seat = -sign, seat ^ _ONE
                 value = _f(outcome) * per_playout
 
             visits[0] += 1

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import RunError
+from pipeline.game.identity import as_argument, cache_key
 from pipeline.game.rules import Game
 from pipeline.runtime.files import atomic, value_digest, write_json
 from pipeline.search.tables.cache import cache_folder
@@ -32,12 +33,12 @@ class DamagedTableError(RunError):
         game = self.args[0]
         return (
             f"The table of {game} in {folder_of(game)} is damaged. "
-            f"`ttt solve --game {game} --on-disk` mends it."
+            f"`ttt solve --game {as_argument(game)} --on-disk` mends it."
         )
 
 
 def folder_of(game: Game) -> Path:
-    return cache_folder() / f"{game}.v{_VERSION}.layers"
+    return cache_folder() / f"{cache_key(game)}.v{_VERSION}.layers"
 
 
 def layer_path(game: Game, length: int) -> Path:
@@ -54,14 +55,14 @@ def is_on_disk(game: Game) -> bool:
 
 
 def store_counts(game: Game, counts: list[Any]) -> None:
-    checksum = value_digest([str(game), counts])
+    checksum = value_digest([cache_key(game), counts])
     write_json(counts_path(game), {"format_version": _VERSION, "counts": counts, "sum": checksum})
 
 
 def load_counts(game: Game) -> list[Any]:
     try:
         stored = json.loads(counts_path(game).read_bytes())
-        if stored["sum"] == value_digest([str(game), stored["counts"]]):
+        if stored["sum"] == value_digest([cache_key(game), stored["counts"]]):
             return list(stored["counts"])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         pass

@@ -20,7 +20,9 @@ from pipeline.search.kernels import Array, Progress, in_parallel, thread_count
 from pipeline.search.tables import gravity_kernels
 from pipeline.search.tables.gravity_kernels import LOW, Index
 
-Block = tuple[Boards, NDArray[np.int8]]  # a position per symmetry class, and each class's size
+Block = tuple[
+    Boards, NDArray[np.integer[Any]]
+]  # a position per symmetry class, and each class's size
 
 _INDEX_BYTES_PER_CODE = 64  # beside its heights
 _ENTRIES_PER_PIECE = 1 << 16

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import board_count
+from pipeline.game.identity import as_argument
 from pipeline.game.rules import Game
 from pipeline.runtime.resources import gigabytes, memory_limit
 from pipeline.search.tables.disk_table import is_on_disk
@@ -45,12 +46,12 @@ def fits_in_memory(game: Game) -> bool:
 
 def require_solvable(game: Game) -> None:
     if not (fits_in_memory(game) or is_on_disk(game)):
-        once = f"Solve it once with `ttt solve --game {game} --on-disk`, use"
+        once = f"Solve it once with `ttt solve --game {as_argument(game)} --on-disk`, use"
         raise InputError(
             f"Solving {game} needs about {gigabytes(solver_bytes(game))} of memory, and the limit "
             f"here is {gigabytes(memory_limit())} (half of this machine's). "
             f"{once if _index_fits(game) else 'Use'} a smaller board, or train on a sample: "
-            f"ttt run game={game} labels=mcts"
+            f"ttt run game={as_argument(game)} labels=mcts"
         )
 
 

@@ -20,7 +20,7 @@ def index_masks(images: Array) -> tuple[Array, Array, Array, Array]:
     for s in range(symmetries):
         _spread(images[s], low_bits, cells, 0, low[s], high[s])
     row_of = np.empty(1 << cells, np.int32)
-    symmetry_of = np.zeros(1 << cells, np.int8)
+    symmetry_of = np.zeros(1 << cells, np.int16)
     rank = np.empty(1 << cells, np.int32)
     size = np.zeros(1 << cells, np.int8)
     masks_seen = np.zeros(cells + 1, np.int32)
@@ -80,29 +80,38 @@ def _packed(line: Any, mask: Any) -> Any:
     return np.int32(packed)
 
 
+@inlined
+def _holders(wanted: Any, owner: Any) -> Any:
+    """What a pattern has of a line that its opponent holds, and of one that the mover holds; -1,
+    which no pattern has, if the line does not count for that side."""
+    return np.int32(0 if owner <= 0 else -1), np.int32(wanted if owner >= 0 else -1)
+
+
 @kernel
-def _mark_finished(mask: int, patterns: Array, line_masks: Array, score: int, row: Array) -> None:
+def _mark_finished(mask: int, patterns: Array, lines: Array, score: int, row: Array) -> None:
     """Overwrite the boards that hold a line: `score` for the mover's, else its negative."""
-    for line in line_masks:
-        if line & mask != line:
+    for i in range(len(lines)):
+        if lines[i, 0] & mask != lines[i, 0]:
             continue
-        wanted, mine, theirs = _packed(line, mask), np.int8(score), np.int8(-score)
+        wanted, won, lost = _packed(lines[i, 0], mask), np.int8(score), np.int8(-score)
+        theirs, mine = _holders(wanted, lines[i, 1])
         for column in range(len(patterns)):
             held = np.int32(patterns[column] & wanted)
-            row[column] = theirs if held == 0 else mine if held == wanted else row[column]
+            row[column] = lost if held == theirs else won if held == mine else row[column]
 
 
 @kernel
-def _find_last_moves(mask: int, patterns: Array, line_masks: Array, last: Array) -> None:
+def _find_last_moves(mask: int, patterns: Array, lines: Array, last: Array) -> None:
     """Per pattern, the marks that can have ended the game, as bits; -1 if it has no line."""
     last[:] = -1
-    for line in line_masks:
-        if line & mask != line:
+    for i in range(len(lines)):
+        if lines[i, 0] & mask != lines[i, 0]:
             continue
-        wanted, none, all_ = _packed(line, mask), np.int32(0), np.int32(-1)
+        wanted, none, all_ = _packed(lines[i, 0], mask), np.int32(0), np.int32(-1)
+        theirs, mine = _holders(wanted, lines[i, 1])
         for column in range(len(patterns)):
             held = np.int32(patterns[column] & wanted)
-            last[column] &= wanted if held == 0 else none if held == wanted else all_
+            last[column] &= wanted if held == theirs else none if held == mine else all_
 
 
 @kernel
@@ -111,7 +120,7 @@ def solve_rows(
     masks: Array,
     patterns: Array,
     images: Array,
-    line_masks: Array,
+    lines: Array,
     row_of: Array,
     symmetry_of: Array,
     rank: Array,
@@ -121,6 +130,7 @@ def solve_rows(
 ) -> None:
     """Fill `scores` (rows, columns) from `children`, the whole next layer.
 
+    `lines` has a mask in each row, and 1 if it is the mover's alone or -1 if its opponent's.
     `line_score` is the score, for its holder, of a line that was completed at this length.
     """
     cells, width = images.shape[1], len(patterns)
@@ -160,12 +170,12 @@ def solve_rows(
                     found[column] = child[_u(rank[_u(moved)])]
             for column in range(width):
                 row[column] = max(row[column], np.int8(-found[column]))
-        _mark_finished(mask, patterns, line_masks, line_score, row)
+        _mark_finished(mask, patterns, lines, line_score, row)
 
 
 @kernel
 def class_sizes(
-    length: int, masks: Array, patterns: Array, images: Array, line_masks: Array, sizes: Array
+    length: int, masks: Array, patterns: Array, images: Array, lines: Array, sizes: Array
 ) -> int:
     """Fill `sizes` (rows, columns): a class's size at its representative, else 0.
 
@@ -176,11 +186,11 @@ def class_sizes(
     low = np.empty(1 << low_bits, np.int32)
     high = np.empty(1 << (length - low_bits), np.int32)
     places = np.empty(cells + 1, np.int64)
-    fixed_by = np.empty(len(patterns), np.int8)
+    fixed_by = np.empty(len(patterns), np.int16)
     last, finished = np.empty(len(patterns), np.int32), 0
     for r in range(len(masks)):
         mask, row, ended, fixing_mask = np.int64(masks[r]), sizes[r], np.int32(0), 1
-        _find_last_moves(mask, patterns, line_masks, last)
+        _find_last_moves(mask, patterns, lines, last)
         for column in range(len(patterns)):
             row[column] = symmetries if last[column] < 0 else 0
             ended = np.int32(ended + (last[column] > 0))

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
+from pipeline.game.symmetries import Permutations
 from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import Array, Progress, in_parallel
 from pipeline.search.tables import plain_kernels
 
-_INDEX_BYTES_PER_MASK = 14
+_INDEX_BYTES_PER_MASK = 15
 _ENTRIES_PER_PIECE = 1 << 16
 _ENTRIES_PER_BLOCK = 1 << 18
 
@@ -33,10 +34,10 @@ class PlainLayout:
     def counting_bytes(game: Game) -> int:
         return 0  # it goes block by block
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, symmetries: Permutations | None = None) -> None:
         self.game, layers = game, range(game.cells + 1)
-        self.images = np.argsort(game.symmetries, axis=1)  # where each cell goes
-        self.line_masks = np.array(game.line_masks, dtype=np.int64)
+        self.symmetries = game.symmetries if symmetries is None else symmetries
+        self.images = np.argsort(self.symmetries, axis=1)  # where each cell goes
         # Per mask: its class's row, the symmetry into that row, and its column as a pattern.
         self.row_of, self.symmetry_of, self.rank, size = plain_kernels.index_masks(self.images)
         kept = np.flatnonzero(self.symmetry_of == 0).astype(np.int32)
@@ -53,7 +54,7 @@ class PlainLayout:
         """Fill `layer` from the next one. `done` is called with each finished piece's size."""
         rows, patterns = layer.reshape(-1, self.widths[length]), self.patterns[length]
         later = children.reshape(-1, self.widths[min(length + 1, self.game.cells)])
-        index = (self.images, self.line_masks, self.row_of, self.symmetry_of, self.rank)
+        index = (self.images, self._lines(length), self.row_of, self.symmetry_of, self.rank)
         line_score = self.game.line_result * (self.game.cells + 1 - length)
 
         def work(start: int, stop: int) -> None:
@@ -66,11 +67,16 @@ class PlainLayout:
     def locate(self, boards: Boards, places: NDArray[np.int64]) -> bool:
         """Write each legal move's table index to `places` (n, cells). False if a board is bad."""
         index = (self.row_of, self.symmetry_of, self.rank, self.offsets, self.widths)
-        return bool(plain_kernels.locate_moves(boards, self.game.symmetries, *index, places))
+        return bool(plain_kernels.locate_moves(boards, self.symmetries, *index, places))
 
     def count(self, threads: int | None) -> Iterator[tuple[int, int, int]]:
         """Per length from 0 to `cells`, what play reaches: positions, classes, finished boards."""
         return (self._count(length, threads) for length in range(self.game.cells + 1))
+
+    def _lines(self, length: int) -> NDArray[np.int64]:
+        """(lines, 2): each mask with its owner, as the side to move sees that."""
+        owners = self.game.owners * (-1) ** length
+        return np.array([self.game.line_masks, owners], dtype=np.int64).T.copy()
 
     def _count(self, length: int, threads: int | None) -> tuple[int, int, int]:
         counts: list[tuple[int, int, int]] = []
@@ -85,7 +91,7 @@ class PlainLayout:
         positions, classes, finished = map(sum, zip(*counts, strict=True))
         return positions, classes, finished
 
-    def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int8]]]:
+    def class_blocks(self) -> Iterator[tuple[Boards, NDArray[np.int16]]]:
         """One position per class with the class's size, in blocks, shortest games first."""
         for length in range(self.game.cells):
             for masks, sizes, _ in self._size_blocks(length, self.rows[length]):
@@ -97,14 +103,14 @@ class PlainLayout:
 
     def _size_blocks(
         self, length: int, rows: NDArray[np.int32]
-    ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int8], int]]:
+    ) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int16], int]]:
         """Some rows' masks, their classes' sizes, and the finished boards among them."""
         patterns = self.patterns[length]
         step = max(_ENTRIES_PER_BLOCK // len(patterns), 1)
         for part in chunks(len(rows), step):
             masks = rows[part]
-            sizes = np.empty((len(masks), len(patterns)), dtype=np.int8)
+            sizes = np.empty((len(masks), len(patterns)), dtype=np.int16)
             finished = plain_kernels.class_sizes(
-                length, masks, patterns, self.images, self.line_masks, sizes
+                length, masks, patterns, self.images, self._lines(length), sizes
             )
             yield masks, sizes, int(finished)

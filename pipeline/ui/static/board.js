@@ -1,5 +1,6 @@
 // Draws the cells that the server describes, and turns clicks and keys into cells, counted from 0.
 import { byId, cellColour, element } from "./dom.js";
+import { placeCells } from "./place.js";
 import { moveAt } from "./state.js";
 
 const RESULTS = { 1: "win", 0: "draw", "-1": "loss" };
@@ -29,6 +30,7 @@ export function buildBoard(config, onPick) {
     buttons.push(button);
   }
   byId("board").append(...buttons);
+  if (config.drawing) placeCells(byId("board"), buttons, config.drawing);
   addEventListener("keydown", ({ key, target, ctrlKey, altKey, metaKey }) => {
     const isTyping = target.matches("select, input:not([type=checkbox])") || ctrlKey || altKey || metaKey;
     if (/^[1-9]$/.test(key) && stacks.length <= 9 && !isTyping) buttons[stacks[key - 1]?.at(-1)]?.click();

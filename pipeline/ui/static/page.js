@@ -236,8 +236,9 @@ byId("search-form").addEventListener("submit", search);
 byId("search-form").addEventListener("input", ({ target }) => target.id === "searcher" || changeOptions());
 addEventListener("popstate", () => open(stateAt(location.hash, config)));
 
-byId("game").textContent = `${config.rows} × ${config.columns}, ${config.k} in a row${config.rules && `. ${config.rules}`}`;
-document.documentElement.style.setProperty("--columns", config.columns);
+byId("game").textContent = [config.title ?? `${config.rows} × ${config.columns}, ${config.k} in a row`, config.rules].filter(Boolean).join(". ");
+byId("first").parentElement.hidden = config.x_begins;
+document.documentElement.style.setProperty("--columns", config.drawing ? Math.min(config.columns, 6) : config.columns);
 document.body.classList.toggle("gravity", config.gravity);
 buildBoard(config, pick);
 buildSearchForm(config);
