@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.commands.flags import Parser, board_reader
 from pipeline.errors import require
 from pipeline.game.rules import Game
+from pipeline.players.files import default_net
 from pipeline.players.spec import HUMAN, load_players, moves_first
 from pipeline.reading.legality import opening
 from pipeline.ui.terminal import Seat, TerminalGame
@@ -15,7 +16,8 @@ from pipeline.ui.terminal import Seat, TerminalGame
 def main(arguments: Sequence[str]) -> int:
     parser = Parser(
         "play",
-        "Play in the terminal. With no player you meet `pretrained`, and with one you meet that "
+        "Play in the terminal. With no player you meet `pretrained`, or else `generalist`. "
+        "With one you meet that "
         "one. With two, the first is X and the second O; `human` is a person.",
         players=True,
         json=False,
@@ -29,7 +31,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_seed(default=None)
     flags = parser.read(arguments)
     require(len(flags.players) <= 2, "A game has two players. Name at most two.")
-    names = [HUMAN, *(flags.players or ["pretrained"])][-2:]
+    names = [HUMAN, *(flags.players or [default_net(flags.game or Game())])][-2:]
     rng = np.random.default_rng(flags.seed)
     machines = load_players([n for n in names if n != HUMAN], flags.game, int(rng.integers(2**31)))
     game = machines[0].policy.game if machines else flags.game or Game()

@@ -82,6 +82,12 @@ def _require_effect(settings: Settings, typed: Collection[str]) -> None:
 def require_runnable(command: str, settings: Settings) -> None:
     game = settings.rules
     require_device(settings.device)
+    if family := settings.teach.family:
+        require(
+            command == "teach" and settings.model.kind == "generalist",
+            "A family of games is for `ttt teach` with model=generalist.",
+        )
+        oracle(game).require_table()
     if command in ("run", "dataset", "label", "teach"):
         walks = command == "teach" and settings.teach.goal == "unbeatable"
         if settings.labels.kind == "traps" or (command == "teach" and not walks):
@@ -112,7 +118,7 @@ def require_runnable(command: str, settings: Settings) -> None:
             "them out, or use `ttt run`.",
         )
         require(not (settings.train.init and settings.teach.net), "Give train.init or teach.net.")
-        mines_samples = settings.teach.sample is not None
+        mines_samples = bool(settings.teach.sample or family)
         require(
             coverage not in SAMPLES or settings.teach.goal == "unbeatable" or mines_samples,
             f"Teaching evaluates every class, and {game} has too many to hold by default. "

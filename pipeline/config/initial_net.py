@@ -27,7 +27,7 @@ def load_initial_net(settings: Settings) -> InitialNet:
     spec = Spec.parse(text := settings.train.init or settings.teach.net or "")
     is_run, is_file = spec.name.startswith("runs:"), spec.name.lower().endswith(".safetensors")
     require(
-        is_run or is_file or spec.name in ("pretrained", "traps", "winner"),
+        is_run or is_file or spec.name in ("pretrained", "traps", "winner", "generalist"),
         f"train.init is {text}, which is not a net to train. {_NETS}",
     )
     options = {"root": settings.root} if is_run else {}

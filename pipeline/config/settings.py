@@ -107,7 +107,7 @@ class Settings:
 
     def job_configs(self, command: str) -> dict[str, Any]:
         """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
-        unread = ("study", "evaluate" if command == "teach" else "teach")
+        unread = ("study",) if command == "teach" else ("study", "teach")
         return {k: v for k, v in vars(self).items() if is_dataclass(v) and k not in unread}
 
     def input_files(self, command: str) -> list[Path]:

@@ -1,6 +1,6 @@
 """`evaluate.games`: a net's certificates on games that it was not trained for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.errors import InputError, require
 from pipeline.evaluation.certify.certificate import Certificate
@@ -38,3 +38,10 @@ def certify_elsewhere(name: str, net: Net, games: Sequence[Game]) -> dict[str, C
         else:
             found[str(game)] = certify(PolicyPlayer(policy)).certificate
     return found
+
+
+def game_metrics(certificates: dict[str, Certificate]) -> Iterator[tuple[str, float, int]]:
+    """For MLflow."""
+    for game, found in certificates.items():
+        for key in ("optimal", "mistakes", "unbeatable"):
+            yield f"games/{game}/{key}", getattr(found, key) or 0, 0

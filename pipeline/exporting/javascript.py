@@ -17,13 +17,14 @@ from pipeline.game.drawing import drawing
 from pipeline.game.notation import describe_rules
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
+from pipeline.nets.kinds.generalist import MESSAGE_SCALE, MOST_MISSING
 from pipeline.nets.kinds.graph import POOLED, adjacency, places
 from pipeline.nets.line_layers import gravity_tables
 from pipeline.nets.net import Net
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _FEED_FORWARD = {"logistic": "mlp", "mlp": "mlp", "cnn": "cnn"}  # each kind's template
-_MESSAGE_PASSING = ("line", "live", "graph")
+_MESSAGE_PASSING = ("line", "live", "graph", "generalist")
 
 
 def has_javascript(net: Net) -> bool:
@@ -53,6 +54,8 @@ def module_source(net: Net) -> str:
     if kind == "graph":
         keys |= {"places": places(game).tolist(), "adjacency": adjacency(game).tolist()}
         keys |= {"pooled": POOLED}
+    if kind == "generalist":
+        keys |= {"mostMissing": MOST_MISSING, "scale": MESSAGE_SCALE}
     if kind == "line" and game.gravity:
         forward = ["message_passing", "gravity_line"]
         keys |= {name: table.tolist() for name, table in gravity_tables(game).items()}

@@ -18,6 +18,7 @@ class Provenance:
     epoch: int | None = None  # whose weights it has, if something chose that
     game: str | None = None  # that it trained on
     split: str | None = None  # the settings and the seed of its split, as JSON
+    games: str | None = None  # the keys of the family that it trained on instead, as JSON
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> "Provenance":
@@ -31,6 +32,7 @@ class Provenance:
             int(epoch) if epoch.isdecimal() else None,
             metadata.get("game"),
             metadata.get("split"),
+            metadata.get("games"),
         )
 
     def as_metadata(self) -> dict[str, str]:
@@ -42,8 +44,15 @@ class Provenance:
             "monitored": ",".join(self.monitored),
             "epoch": self.epoch,
             "split": self.split,
+            "games": self.games,
         }
         return {key: str(value) for key, value in entries.items() if value}
+
+    @property
+    def unseen_positions(self) -> list[str]:
+        """The games of which no position was in its family's rows."""
+        listed = re.search(r'"unseen_positions": \[(.*?)\]', self.games or "")
+        return re.findall(r'"(.*?)"', listed[1]) if listed else []
 
     @property
     def is_chosen_by_test(self) -> bool:

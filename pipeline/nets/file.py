@@ -107,7 +107,7 @@ def load_net(path: Path, game: Game | None = None, target: str | None = None) ->
         require(
             meta.fits_any_board,
             f"{path} plays {told_apart(trained_on, game)}, not {game}; of the built-in nets, only "
-            "line and live can change games. Leave out the game, and it plays its own.",
+            "line, live and generalist can change games. Leave out the game, and it plays its own.",
         )
     net = net_with_weights(trained_on, architecture, weights, path, seed)
     require(

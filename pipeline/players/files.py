@@ -115,3 +115,16 @@ def load_winner(given: PlayerArguments) -> Policy:
         f"`ttt teach teach.goal=unbeatable game={as_argument(given.game)}`.",
     )
     return net_policy(PRETRAINED / "winner" / f"{_CONNECT_FOUR}.safetensors", _CONNECT_FOUR)
+
+
+def offers_generalist(game: Game) -> bool:
+    return not (game.variant or has_pretrained(game))
+
+
+def load_generalist(given: PlayerArguments) -> Policy:
+    given.require_no_options()
+    return net_policy(PRETRAINED / "generalist" / "generalist.safetensors", given.game)
+
+
+def default_net(game: Game) -> str:
+    return "generalist" if offers_generalist(game) else "pretrained"

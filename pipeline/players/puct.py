@@ -11,6 +11,7 @@ from pipeline.game.boards import Boards, example_positions
 from pipeline.game.policy import Policy, Scores, Traits, move_probabilities, predict
 from pipeline.game.provenance import Provenance
 from pipeline.players.arguments import PlayerArguments
+from pipeline.players.files import default_net
 from pipeline.runtime.validation import between, build
 from pipeline.search.mcts.puct import search
 from pipeline.search.oracle import oracle
@@ -73,7 +74,7 @@ class PuctPolicy:
 def load_puct(given: PlayerArguments) -> Policy:
     """Options that the search does not take are passed on to its net."""
     of_net = dict(given.options)
-    net = of_net.pop("net", DEFAULT_NET)
+    net = of_net.pop("net", default_net(given.game))
     own = {each.name: of_net.pop(each.name) for each in fields(PuctOptions) if each.name in of_net}
     options = build(PuctOptions, own)
     return PuctPolicy(given.load_inner(net, of_net), options)

@@ -32,6 +32,9 @@ PLAYERS = {
         has_own_game=True,
         moves_first=True,
     ),
+    "generalist": Entry(
+        "a net for games that it never saw", files.load_generalist, files.offers_generalist
+    ),
     "minimax": Entry(
         "perfect play; with depth=N, a shallow search",
         searchers.load_minimax,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from pipeline.config.settings import Settings
-from pipeline.evaluation.results import GAME_METRICS, Results
+from pipeline.evaluation.results import Results
+from pipeline.evaluation.transfer import game_metrics
 from pipeline.nets.file import read_metadata
 from pipeline.reporting.report import Curves
 from pipeline.reporting.text import format_metric, verdict
@@ -99,9 +100,6 @@ def _metrics(results: Results, name: str) -> Iterator[Metric]:
         ):
             if metrics.get(key) is not None:
                 yield f"{part}/{key}", metrics[key], 0
-    for game, found in results.other_games.get(name, {}).items():
-        yield from (
-            (f"games/{game}/{k}", getattr(found, k) or 0, 0) for k in (*GAME_METRICS, "mistakes")
-        )
+    yield from game_metrics(results.other_games.get(name, {}))
     for row in net.by_length(lead):
         yield f"{lead}_{results.main_metric}/length_{row['length']:02}", row[results.main_metric], 0

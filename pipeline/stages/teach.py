@@ -2,34 +2,45 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import Settings
+from pipeline.dataset.family import Family, FamilyConfig
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
+from pipeline.evaluation.transfer import certify_elsewhere, game_metrics
 from pipeline.game.boards import Boards, class_keys
-from pipeline.game.identity import cache_key
+from pipeline.game.identity import cache_key, game_text
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import PolicyPlayer
 from pipeline.game.provenance import Provenance
-from pipeline.nets.file import save_net
+from pipeline.game.rules import Game
+from pipeline.nets.file import moved_to, save_net
 from pipeline.nets.net import Net, meta_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.reading.board_files import read_positions
 from pipeline.reading.boards import BoardReader
 from pipeline.reporting.plots import boards_figure, save_figure
-from pipeline.reporting.text import certificate_text, counted
+from pipeline.reporting.text import (
+    CERTIFICATE_COLUMNS,
+    certificate_row,
+    certificate_text,
+    counted,
+    table,
+)
 from pipeline.runtime.files import remove, write_csv, write_json
 from pipeline.runtime.outputs import display_path
 from pipeline.runtime.progress import bar, note
 from pipeline.search.oracle import oracle
 from pipeline.stages.workspace import SET_FILES, Workspace
+from pipeline.teaching.family_miner import FamilyMiner
 from pipeline.teaching.mining import Miner, NetTrainer, Round, mine, require_same_weights
 from pipeline.teaching.proof_miner import ProofMiner, for_proofs
 from pipeline.teaching.sample_miner import SampleMiner
@@ -43,9 +54,10 @@ _MINED = "No metric here is held out: the net learned from its own mistakes."
 _ROUND_TEXTS = {
     "failures": "{failures:,} failed of {walked:,} positions walked",
     "sample_mistakes": "{sample_mistakes:,} wrong in the sample",
-    "watched": "{watched_mistakes:,} in {watched:,} hard examples",
-    "deck_mistakes": "{deck_mistakes:,} in the pool",
+    "hard": "{hard_mistakes:,} in {hard:,} hard examples",
+    "pool_mistakes": "{pool_mistakes:,} in the pool",
     "full_mistakes": "{full_mistakes:,} in all positions",
+    "validation": "{validation_mistakes:,} in {validation:,} positions of held-out games",
 }
 
 
@@ -58,6 +70,7 @@ class _Result:
     metrics: dict[str, int]  # for MLflow
     headline: str
     caveat: str = _MINED
+    games: str | None = None  # as in `Provenance`
     write_set: Callable[[Path], list[Path]] = lambda folder: []
 
 
@@ -71,16 +84,20 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     )
     if config.net and init:
         require_same_weights(init, meta_net(settings.rules, settings.model), config.net)
-    if not oracle(settings.rules).has_table:
+    if not (oracle(settings.rules).has_table or config.family):
         trainer = for_proofs(trainer)
     with open_run(settings.tracking_root, title, settings.parameters(), tags) as run:
-        if config.goal == "unbeatable" or config.sample:
+        if config.family_config:
+            result = _teach_family(settings, config.family_config, trainer, run, workspace)
+        elif config.goal == "unbeatable" or config.sample:
             result = _mine(settings, trainer, run, workspace)
         else:
             result = _find_teaching_set(settings, trainer, run)
         training = json.dumps({"seed": settings.seed, **trainer.config.keys()}, sort_keys=True)
         with workspace.replacing(path) as scratch:
-            origin = Provenance(init=settings.train.init, init_held_out=False).as_metadata()
+            origin = Provenance(
+                init=settings.train.init, init_held_out=False, games=result.games
+            ).as_metadata()
             save_net(result.net, scratch, {"training": training, **origin})
         remove(*(reports / file for file in SET_FILES))  # of an earlier net
         set_files, certificate = result.write_set(reports), result.certificate.as_json()
@@ -90,11 +107,23 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
             run.log_file(each)
         run.log_json("certificate.json", certificate)
         run.log_net(path)
-        outcome = {"format_version": 1, **result.counts, "rounds": len(result.rounds)}
+        outcome: dict[str, Any] = {
+            "format_version": 1,
+            **result.counts,
+            "rounds": len(result.rounds),
+        }
+        others = certify_elsewhere(name, result.net, settings.evaluate.other_games)
+        outcome |= (
+            {"games": {game: each.as_json() for game, each in others.items()}} if others else {}
+        )
+        run.log_metrics(game_metrics(others))
         write_json(reports / "teaching.json", outcome | {"certificate": certificate})  # last: done
-    if certificate[config.goal]:
+    if certificate[config.goal] and not config.family:  # which more rounds would still improve
         remove(*workspace.resume_files(name))
     lines = [result.headline, certificate_text(result.certificate), result.caveat]
+    lines += (
+        [table(CERTIFICATE_COLUMNS, list(map(certificate_row, others.values())))] if others else []
+    )
     lines += [f"Net: {display_path(path)}"]
     lines += [f"Set: {', '.join(map(display_path, set_files))}"] if set_files else []
     return "\n".join(lines)
@@ -113,6 +142,42 @@ def _log_round(run: Run, row: Round) -> dict[str, int]:
     return counts
 
 
+def _report_round(run: Run, row: Round) -> None:
+    counts = _log_round(run, row)
+    parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
+    note(f"Round {row['number']}: {', '.join(parts)}.")
+
+
+def _teach_family(
+    settings: Settings, family: FamilyConfig, trainer: NetTrainer, run: Run, workspace: Workspace
+) -> _Result:
+    """The rows bring their own lines, so the net trains on a board that only gives their width."""
+    miner = FamilyMiner(Family(family, settings.seed), settings.teach)
+    trainer = replace(trainer, game=Game.from_lines([[0]], cells=family.most_empty))
+    resume = partial(_resume_path, settings, workspace)
+    net, rounds = mine(
+        miner, trainer, settings.teach, resume, lambda row, _: _report_round(run, row)
+    )
+    net, best = moved_to(net, settings.rules, settings.model_name), miner.best_round(rounds)
+    certificate = certify(PolicyPlayer(NetPolicy(net))).certificate
+    counts = {"games_seen": best["games"], "validation_mistakes": best["validation_mistakes"]}
+    games = asdict(family) | {
+        "games": best["games"],
+        "named": list(map(game_text, family.named_games)),
+    }
+    return _Result(
+        net,
+        certificate,
+        rounds,
+        counts,
+        counts | {"mistakes": certificate.mistakes},
+        f"Taught {settings.model_name}, {net.parameter_count:,} parameters, on "
+        f"{counted(best['games'], 'game')} in {counted(len(rounds), 'round')}. On {net.game}:",
+        f"Held-out games chose round {best['number']}.",
+        json.dumps(games, sort_keys=True),
+    )
+
+
 def _miner(settings: Settings, start: Boards | None) -> Miner:
     game, config, seed = settings.rules, settings.teach, settings.seed
     if not oracle(game).has_table:
@@ -129,9 +194,7 @@ def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspac
             if row["number"] == 1:
                 remove(*workspace.snapshot_files(name))  # an earlier run's
             save_net(net, workspace.snapshots(name) / f"round{row['number']}.safetensors")
-        counts = _log_round(run, row)
-        parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
-        note(f"Round {row['number']}: {', '.join(parts)}.")
+        _report_round(run, row)
 
     config, seed = settings.teach, settings.seed
     start = BoardReader(settings.rules).read(config.position) if config.position else None
@@ -205,7 +268,7 @@ def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Re
         {"classes": size, "mistakes": certificate.mistakes},
         headline,
         "This is a teaching-set result, not a held-out one: the solver chose the set.",
-        partial(_write_set, search, best),
+        write_set=partial(_write_set, search, best),
     )
 
 

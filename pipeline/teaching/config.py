@@ -1,10 +1,13 @@
 """The goal and the limits of teaching. Importing this needs no torch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from pipeline.dataset.family import FamilyConfig
 from pipeline.errors import require
+from pipeline.game.definition import SUFFIXES
 from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.validation import Count, Fraction, between, build, one_of
 
@@ -41,10 +44,15 @@ class TeachConfig(ConfigWithInputs):
     sample: _Many | None
     net: str | None
     position: str | None
+    family: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         for number in range(len(self.schedule)):
             self.round(number + 1)
+        require(
+            not (self.family_config and (self.set or self.sample or self.goal != "perfect")),
+            "teach.family brings its own positions. Leave out teach.set, sample and goal.",
+        )
         require(
             self.set is None or self.goal == "perfect",
             "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
@@ -74,10 +82,17 @@ class TeachConfig(ConfigWithInputs):
             f"There is no file {self.set}. Give teach.set a file of boards.",
         )
 
+    @cached_property
+    def family_config(self) -> FamilyConfig | None:
+        return None if self.family is None else build(FamilyConfig, self.family, "teach.family.")
+
     def round(self, number: int) -> RoundConfig:
         """Rounds count from 1, and the schedule's last entry repeats."""
         entry = self.schedule[:number][-1] if self.schedule else {}
         return build(RoundConfig, entry, "teach.schedule.")
 
     def inputs(self) -> list[Input]:
-        return [Path(name) for name in (self.set, self.net) if name]
+        own = self.family_config
+        games = (*own.named, *own.unseen_games, *own.unseen_positions) if own else ()
+        files = [name for name in games if name.lower().endswith(SUFFIXES)]
+        return [Path(name) for name in (self.set, self.net, *files) if name]

@@ -34,6 +34,8 @@ class TrainingSet(NamedTuple):
     boards: Boards
     weights: NDArray[np.float64]  # for sampling
     labels: NDArray[Any] | None = None  # by default the solver's
+    move_values: NDArray[np.int8] | None = None  # like the next, as in `Examples`
+    live_lines: NDArray[np.int32] | None = None
 
 
 class Miner(Protocol):
@@ -67,10 +69,14 @@ class NetTrainer:
     init: Net | None = None
 
     def examples(
-        self, boards: Boards, weights: NDArray[np.float64], labels: NDArray[Any] | None = None
+        self,
+        boards: Boards,
+        weights: NDArray[np.float64],
+        labels: NDArray[Any] | None = None,
+        *others: Any,
     ) -> Examples:
         if labels is not None:
-            return Examples(boards, labels.astype(np.float32), weights)
+            return Examples(boards, labels.astype(np.float32), weights, *others)
         return Examples.of(boards, make_labels(self.game, boards, self.labels), weights)
 
     def new_net(self) -> Net:

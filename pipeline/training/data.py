@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from pipeline.dataset.labels import Labels
 from pipeline.game.boards import Boards, Mask
+from pipeline.game.live_lines import LiveLines, rows_by_size
 from pipeline.game.policy import top_moves
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
@@ -32,6 +33,7 @@ class Examples:
     labels: NDArray[np.float32]
     weights: NDArray[np.float64]  # (n,): in proportion to how often each row is drawn
     move_values: NDArray[np.int8] | None = None  # (n, cells), as in `ExactMoves.values`
+    live_lines: LiveLines | None = None  # if each row is of a game of its own
 
     @classmethod
     def of(cls, boards: Boards, labels: Labels, weights: NDArray[np.float64]) -> "Examples":
@@ -41,8 +43,10 @@ class Examples:
         return len(self.boards)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Examples":
-        move_values = None if self.move_values is None else self.move_values[rows]
-        return Examples(self.boards[rows], self.labels[rows], self.weights[rows], move_values)
+        optional = (
+            None if each is None else each[rows] for each in (self.move_values, self.live_lines)
+        )
+        return Examples(self.boards[rows], self.labels[rows], self.weights[rows], *optional)  # type: ignore[arg-type]
 
     def subsample(self, most: int) -> "Examples":
         """At most this many rows, evenly spaced."""
@@ -66,9 +70,16 @@ class Batch(NamedTuple):
     targets: Tensor  # the labels, or the moves' values for the loss of that name
     move_values: Tensor  # zeros if they are not known
     loss_weights: Tensor  # (batch,), which sum to 1
+    live_lines: Tensor | None = None  # (batch, lines), as in `Examples`
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """For the net, with a copy of the boards, since a user's net may write to them."""
+        return self.boards.clone(), *([] if self.live_lines is None else [self.live_lines])
 
     def chunk(self, count: int) -> list["Batch"]:
-        return [Batch(*part) for part in zip(*(each.chunk(count) for each in self), strict=True)]
+        parts = (each.chunk(count) for each in self if each is not None)
+        return [Batch(*part) for part in zip(*parts, strict=True)]
 
 
 @dataclass
@@ -94,6 +105,8 @@ class Batches(Dataset[Batch]):
         targets = values if self.loss == "move_values" else self.examples.labels[index]
         arrays = (boards, targets, values, self.weights[step])
         inputs, *rest = (torch.from_numpy(each.astype(np.float32)) for each in arrays)
+        if self.examples.live_lines is not None:
+            rest.append(torch.from_numpy(self.examples.live_lines[index]))
         return Batch(inputs, torch.from_numpy(~self.game.legal_moves(boards)), *rest)
 
 
@@ -155,7 +168,11 @@ class PolicyDataModule(LightningDataModule):
         # sees a fair sample.
         rows = np.resize(rng.permutation(drawn), shape)
         used = np.arange(rows.size).reshape(shape) < draws
-        return rows, used / used.sum(axis=1, keepdims=True)
+        if (lines := self.examples.live_lines) is not None:  # batches that need little padding
+            order = rows_by_size(self.examples.boards[rows.ravel()], lines[rows.ravel()])
+            order = rng.permutation(order.reshape(shape))
+            rows, used = rows.ravel()[order], used.ravel()[order]
+        return rows, used / used.sum(axis=1, keepdims=True).clip(1)
 
     def _in_order(self, examples: Examples) -> Batches:
         rows = np.array_split(np.arange(len(examples)), ceil(len(examples) / _CURVE_ROWS))

@@ -44,7 +44,7 @@ class PolicyModule(LightningModule):
         return loss
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        scores = self(batch.boards)[0]
+        scores = scores_and_values(self.net(*batch.inputs), len(batch.boards))[0]
         loss = self.policy_loss(scores, batch.illegal, batch.targets) @ batch.loss_weights
         accuracy = nan
         if scores[~batch.illegal].isfinite().all():
@@ -60,11 +60,11 @@ class PolicyModule(LightningModule):
 
     def loss(self, batch: Batch) -> Tensor:
         """The weighted mean of the rows' policy losses, plus that of any value heads."""
-        boards, illegal, targets, move_values, weights = batch
+        boards, illegal, targets, move_values, weights, _ = batch
         # Not Lightning's `precision`, which would round the losses and the metrics too.
         in_bfloat16 = self.config.precision == "bfloat16"
         with torch.autocast(boards.device.type, torch.bfloat16) if in_bfloat16 else nullcontext():
-            output = self.net(boards.clone())  # a user's net may write to its input
+            output = self.net(*batch.inputs)
         scores, values = scores_and_values(output, len(boards))
         loss = self.policy_loss(scores, illegal, targets) @ weights
         if values is not None and self.has_values:

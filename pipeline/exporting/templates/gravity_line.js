@@ -1,10 +1,3 @@
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-
-function rmsNorm(state) {
-  const scale = 1 / Math.sqrt(sum(state.map((value) => value * value)) / state.length + 1e-6);
-  return state.map((value) => value * scale);
-}
-
 function lineFeatures(line, index, marks) {
   const missing = line.some((cell) => marks[cell]) ? missingStones(line, marks, 3) : zeros(6);
   return dense("facts.line", [...missing, ...NET.directions[index]]);

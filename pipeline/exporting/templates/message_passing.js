@@ -38,3 +38,10 @@ function liveGraph(marks, allLines = GAME.lines) {
   const cellFeatures = scatter(lines, missing, marks.map(() => zeros(8)));
   return { lines, features: missing.map((each) => dense("facts", each)), cellFeatures };
 }
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+function rmsNorm(state) {
+  const scale = 1 / Math.sqrt(sum(state.map((value) => value * value)) / state.length + 1e-6);
+  return state.map((value) => value * scale);
+}

@@ -1,7 +1,8 @@
 """Exact values and distances to the end, by backward induction one game length at a time."""
 
+from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from pipeline.search.kernels import Array, in_parallel, kernel
 from pipeline.search.tables import cache as table_cache
 from pipeline.search.tables.disk_table import DiskTable, Table, is_on_disk
 from pipeline.search.tables.layout import layout_of
+from pipeline.search.tables.plain_layout import PlainLayout
 
 ILLEGAL = -128  # the score of a cell that cannot be played
 
@@ -138,6 +140,23 @@ def solve(game: Game) -> Solution:
         table = compute_table(game)
         table_cache.store(game, table)
     return Solution(game, table)
+
+
+def solve_once(game: Game, boards: Boards) -> ExactMoves:
+    """For one of very many small games, where symmetries and caches cost more than they save."""
+    layout = copy(_layout_without_symmetries(game.cells))
+    layout.game, table = game, np.empty(layout.offsets[-1], dtype=np.int8)
+    layers = np.split(table, layout.offsets[1:])
+    for length in range(game.cells, 0, -1):
+        layout.solve_layer(length, layers[length + 1], layers[length], 1, lambda done: None)
+    places = np.full(boards.shape, -1, dtype=np.int64)
+    layout.locate(boards, places)
+    return ExactMoves(np.where(places < 0, np.int8(ILLEGAL), -table[places]), boards)
+
+
+@cache
+def _layout_without_symmetries(cells: int) -> PlainLayout:
+    return PlainLayout(Game.from_lines([[0]], cells=cells), np.arange(cells)[None])
 
 
 def one_ply(game: Game, boards: Boards) -> tuple[NDArray[np.int8], tuple[Array, ...]]:
