@@ -8,8 +8,8 @@ name: generalist
 model:
   value: true
 train:
-  steps_per_epoch: 1500
-  batch_size: 768
+  steps_per_epoch: 1000
+  batch_size: 512
   loss: optimal_set
   value_weight: 0.25
   optimizer: muon

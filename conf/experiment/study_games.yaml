@@ -20,7 +20,6 @@ study:
   x: teach.family.games
   log_x: true
 hydra:
-  mode: MULTIRUN
   sweeper:
     params:
       teach.family.games: 3,30,300,3000,30000

@@ -3,9 +3,9 @@ defaults:
   - default
   - _self_
 
-rounds: 16
-steps: 1200
-decay: 0.87
+rounds: 14
+steps: 750
+decay: 0.86
 family:
   named: []                    # games by name or file; with any, no random game is trained on
   games: 1000000               # different random games, at most
@@ -17,7 +17,7 @@ family:
   symmetric: 0.5               # of games whose lines are closed under a permutation
   sided: 0.15                  # of games with lines for one side alone
   most_empty: 13               # a larger game is played at random until so many cells are left
-  games_per_round: 12000
+  games_per_round: 9000
   rows_per_game: 32            # at most
   validation_games: 1000       # held-out random games, which choose the round
   # No game is isomorphic to one of these,
