@@ -26,6 +26,7 @@ from pipeline.search.tables.solver import solve
 
 _SEEDS = range(5)
 _GAMES = 10_000
+_BATCH = 4096
 _CONNECT_FOUR_GAMES = 15
 _SETTINGS = Request(["labels=mcts"]).settings()[0]
 
@@ -135,3 +136,44 @@ def q_learning() -> Iterator[Finding]:
         f"{_GAMES:,} games against random: OpenSpiel {theirs_time:.2f} s, ours {our_time:.3f} s"
     )
     yield Finding("Q-learning, speed over OpenSpiel's QLearner", detail, theirs_time / our_time)
+
+
+def stepping() -> Iterator[Finding]:
+    """Both play the same recorded games, and give each next board, its end and its reward."""
+    for name, theirs in (
+        ("3x3k3", "tic_tac_toe"),
+        ("connect4", "connect_four"),
+        ("hex4", "hex(board_size=4)"),
+    ):
+        game, peer, rng = Game.parse(name), pyspiel.load_game(theirs), np.random.default_rng(0)
+        boards, plies = empty_board(game).repeat(_BATCH, axis=0), []
+        while len(boards):
+            plies.append((rng.random(boards.shape) * game.legal_moves(boards)).argmax(axis=1))
+            boards, terminated, _ = game.step(boards, plies[-1])
+            boards = boards[~terminated]
+        actions = [(np.array(game.move_names)[moves] - 1).tolist() for moves in plies]
+        works = partial(_step_states, peer, actions), partial(_step_boards, game, plies)
+        assert works[0]() == works[1]()
+        slow, fast = side_by_side(*works)
+        moves = sum(map(len, plies))
+        detail = f"ns per move: OpenSpiel {1e9 * slow / moves:.0f}, ours {1e9 * fast / moves:.0f}"
+        yield Finding(f"Game.step on {name}, speed over OpenSpiel from Python", detail, slow / fast)
+
+
+def _step_boards(game: Game, plies: list[NDArray[Any]]) -> float:
+    boards, wins = empty_board(game).repeat(_BATCH, axis=0), 0.0
+    for moves in plies:
+        boards, terminated, rewards = game.step(boards, moves)
+        boards, wins = boards.compress(~terminated, axis=0), wins + rewards.sum()
+    return wins
+
+
+def _step_states(peer: Any, plies: list[list[int]]) -> float:
+    states, wins = [peer.new_initial_state() for _ in range(_BATCH)], 0.0
+    for ply, actions in enumerate(plies):
+        for state, action in zip(states, actions, strict=True):
+            state.apply_action(action)
+            state.observation_tensor(0)
+            wins += state.player_return(ply % 2)
+        states = [state for state in states if not state.is_terminal()]
+    return wins

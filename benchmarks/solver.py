@@ -45,7 +45,7 @@ def against_c() -> Iterator[Finding]:
         library, source = f"{folder}/minimax.so", Path(__file__).with_name("minimax.c")
         subprocess.run(["cc", "-O3", "-shared", "-fPIC", "-o", library, source], check=True)
         minimax = ctypes.CDLL(library).solve
-    for name, rounds in (("4x4k4", 9), ("5x5k4-gravity", 3)):
+    for name, rounds in (("4x4k4", 5), ("hex4", 5), ("4x4k4-torus", 5), ("5x5k4-gravity", 3)):
         game = Game.parse(name)
         in_c = partial(_solve_in_c, minimax, game)
         assert in_c() == solve_afresh(game)
@@ -67,7 +67,7 @@ def _solve_in_c(minimax: Any, game: Game) -> tuple[int, int]:
         (2 ** (depth + 1) - 1) ** np.arange(moves), 2 ** np.arange(depth)
     )
     lowest, masks = int((1 << game.stacks[:, 0]).sum()), np.array(game.line_masks, dtype=np.uint32)
-    tables = (powers.ctypes, len(masks), masks.ctypes)
+    tables = (powers.ctypes, len(masks), masks.ctypes, game.owners.ctypes)
     return minimax(game.cells, game.columns, lowest, *tables, ctypes.byref(count)), count.value
 
 

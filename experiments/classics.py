@@ -1,4 +1,4 @@
-"""The tables on the classic players in docs/studies.md, and the plots in reports/classics/."""
+"""The tables on the classic players in docs/classroom.md, and the plots in reports/classics/."""
 
 import argparse
 from pathlib import Path

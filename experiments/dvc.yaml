@@ -176,3 +176,50 @@ stages:
       - pipeline/players/pretrained/winner/6x7k4-gravity.safetensors
     outs:
       - pipeline/players/pretrained/winner/6x7k4-gravity.certificate.json: {cache: false}
+
+  pretrained_hex3:
+    wdir: ..
+    cmd:
+      - python -m pipeline run experiment=hex3
+      - cp checkpoints/hex3/live.safetensors pipeline/players/pretrained/hex3.safetensors
+    params:
+      - conf/common.yaml: [seed]
+      - conf/experiment/hex3.yaml:
+      - conf/labels/minimax.yaml:
+      - conf/model/live.yaml:
+      - conf/split/all.yaml:
+      - conf/train/default.yaml:
+    outs:
+      - pipeline/players/pretrained/hex3.safetensors: {cache: false}
+
+  pretrained_hex4:
+    wdir: ..
+    cmd:
+      - python -m pipeline teach experiment=hex4
+      - cp checkpoints/hex4/taught-live.safetensors pipeline/players/pretrained/hex4.safetensors
+    params:
+      - conf/common.yaml: [seed]
+      - conf/experiment/hex4.yaml:
+      - conf/labels/minimax.yaml:
+      - conf/model/live.yaml:
+      - conf/teach/default.yaml:
+      - conf/train/default.yaml:
+      - conf/train/teach.yaml:
+    outs:
+      - pipeline/players/pretrained/hex4.safetensors: {cache: false}
+
+  generalist:
+    wdir: ..
+    cmd:
+      - python -m pipeline teach experiment=generalist
+      - cp checkpoints/generalist/taught-generalist.safetensors pipeline/players/pretrained/generalist/generalist.safetensors
+    params:
+      - conf/common.yaml: [game, seed]
+      - conf/experiment/generalist.yaml:
+      - conf/model/generalist.yaml:
+      - conf/teach/default.yaml:
+      - conf/teach/family.yaml:
+      - conf/train/default.yaml:
+      - conf/train/teach.yaml:
+    outs:
+      - pipeline/players/pretrained/generalist/generalist.safetensors: {cache: false}

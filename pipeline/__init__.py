@@ -1,3 +1,3 @@
 """Teach a neural net an m,n,k game and know exactly how well it learned."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

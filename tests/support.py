@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -24,7 +25,7 @@ from pipeline.tracking.store import store_uri
 
 REPO = Path(__file__).parents[1]
 FIXTURES = REPO / "tests" / "fixtures"
-INPUTS = REPO.parent / "shared" / "inputs"
+INPUTS = Path(os.environ.get("TTT_TEST_INPUTS") or REPO.parent / "shared" / "inputs")
 CASES = INPUTS / "cases"
 needs_inputs = pytest.mark.skipif(not INPUTS.exists(), reason="the shared inputs are absent")
 TTT = [sys.executable, "-m", "pipeline"]
@@ -85,7 +86,7 @@ def epoch_of(game, examples, config, seed=0, epoch=0, **rank):
     from pipeline.training.data import Batch, PolicyDataModule
 
     batches = PolicyDataModule(game, examples, None, config, seed).batches(epoch, **rank)
-    return Batch(*map(torch.stack, zip(*batches, strict=True)))
+    return Batch(*map(torch.stack, zip(*(batch[:-1] for batch in batches), strict=True)))
 
 
 def write_files(files):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,10 +19,11 @@ from pipeline.commands.flags import Parser
 from pipeline.config.checks import checked
 from pipeline.config.resolve import conf_folder
 from pipeline.sweeps.sweep import checked_jobs
-from tests.support import REPO, TOY, write_files
+from tests.naive import NAIVE
+from tests.support import REPO, TOY, read, write_files
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-GUIDES = [REPO / "docs/extending.md", REPO / "docs/walkthrough.md", REPO / "docs/training.md"]
+GUIDE, WALK_THROUGH = REPO / "docs/training.md", REPO / "docs/walkthrough.md"
 FIRST_4X5_NET = "checkpoints/4x5_teach/taught-graph.safetensors"
 PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
@@ -57,10 +59,18 @@ def check(command, arguments, monkeypatch):
         cli.dispatch([command, *arguments])
 
 
-@pytest.mark.parametrize("page", ["python.md", "notebook.md"])
-def test_the_python_examples(page):
-    result = doctest.testfile(str(REPO / "docs" / page), module_relative=False)
+def test_the_python_examples():
+    result = doctest.testfile(str(REPO / "docs/python.md"), module_relative=False)
     assert result.attempted > 30 and not result.failed
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_the_adapter_plays_a_program_that_reads_lines(ttt):
+    write_the_pages_files(REPO / "docs/players.md")
+    lines = 'require("readline").createInterface(process.stdin)'
+    write_files({"engine.js": lines + '.on("line", (b) => console.log(b.indexOf(".") + 1));'})
+    wrong = sum(text.index(".") not in NAIVE.optimal(text) for text in NAIVE.positions())
+    assert ttt("certify", "adapter.py", "--json").json["mistakes"] == wrong
 
 
 @pytest.mark.parametrize("line", ["run game=33", "run train.lr=banana", "certify random --fast"])
@@ -74,6 +84,7 @@ def test_the_check_can_fail(line, monkeypatch):
 @pytest.mark.slow
 def test_every_command_gives_checked_settings(page, monkeypatch):
     write_the_pages_files(page)
+    shutil.copytree(REPO / "games", "games")
     write_files(
         {"FILE.pkl": "", "games.csv": "", "reports/teaching_set.csv": "", FIRST_4X5_NET: ""}
     )
@@ -94,32 +105,44 @@ def test_every_config_gives_checked_settings(path, mine, monkeypatch):
     needed = {
         ("labels", "file"): ["labels.path=mine.py"],
         ("labels", "custom"): ["labels._target_=mine.lowest_cells"],
+        ("teach", "family"): ["model=generalist"],
         ("model", "custom"): ["model._target_=mine.Plain"],
     }
     write_files({FIRST_4X5_NET: ""})
-    command = "teach" if "teach" in name else "run"
+    is_taught = "teach" in name or "`ttt teach" in path.read_text()
+    command = "teach" if is_taught else "run"
     check(command, [f"{group}={name}", "seed=0", *needed.get((group, name), [])], monkeypatch)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", GUIDES[::2], ids=lambda page: page.name)
-def test_the_guide_runs_at_toy_size(page, ttt):
-    write_the_pages_files(page)
-    for line in commands(page):
+def test_each_run_of_the_guide_reports_on_a_new_net(ttt):
+    write_the_pages_files(GUIDE)
+    for line in commands(GUIDE):
         _, command, *rest = shlex.split(line, comments=True)
-        ttt(command, *rest, *(TOY if command in cli.STAGES else []))
+        before = {path: path.read_bytes() for path in Path().glob("reports/**/evaluation.json")}
+        ran = ttt(command, *rest, *(TOY if command in cli.STAGES else []))
+        if command == "run":
+            after = Path().glob("reports/**/evaluation.json")
+            new = [read(path) for path in after if path.read_bytes() != before.get(path)]
+            assert new, line
+            for net in (net for each in new for net in each["nets"].values()):
+                assert net["certificate"]["positions"] == 4520, line
+        else:
+            assert ran.out.strip(), line
 
 
 @pytest.mark.slow
 def test_the_walk_through_ends_with_a_perfect_net(ttt):
-    write_the_pages_files(GUIDES[1])
-    for line in commands(GUIDES[1]):
+    write_the_pages_files(WALK_THROUGH)
+    for line in commands(WALK_THROUGH):
         ttt(*shlex.split(line)[1:])
     assert json.loads(Path("net/certificate.json").read_text())["perfect"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if p not in GUIDES], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p not in (GUIDE, WALK_THROUGH)], ids=lambda page: page.name
+)
 def test_tool_examples_run(page, ttt):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     write_the_pages_files(page)

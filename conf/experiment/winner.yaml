@@ -1,6 +1,6 @@
 # @package _global_
 # For `ttt teach`: towards a net that wins every game of Connect Four as the first player; see
-# docs/results.md. It takes hours on two cores, and needs the extra `connect4`.
+# docs/connect4.md. It takes hours on two cores, and needs the extra `connect4`.
 name: winner
 game: connect4
 train:

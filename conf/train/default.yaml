@@ -1,4 +1,4 @@
-# loss, optimizer and schedule also take a mapping with a _target_; see docs/extending.md.
+# loss, optimizer and schedule also take a mapping with a _target_; see docs/training.md.
 epochs: 30
 steps_per_epoch: 50   # null: one pass over the training rows
 batch_size: 192       # with no more rows than this, every step sees them all

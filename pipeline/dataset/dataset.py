@@ -163,9 +163,7 @@ class Dataset:
         None if nothing is known of it, or if there is no test."""
         leaks = [leak(self.positions, self.splitting, part) for part in (TRAIN, VALIDATION)]
         if provenance.games and leaks[0] is not None and not provenance.init:
-            return (
-                str(self.game) in provenance.unseen_positions and self.game.family != "own"
-            ) or None
+            return True if cache_key(self.game) in provenance.unseen_positions else None
         if provenance.data_hash is None or leaks[0] is None:
             return None
         if provenance.game and not may_be_isomorphic(stored_game(provenance.game), self.game):

@@ -41,7 +41,7 @@ def audit_labels(
         measures = {name: Measure(row_sums(m) > 0, is_count=True) for name, m in found.items()}
         on_optimal, choices = probabilities * optimal, row_sums(optimal)
         several = (choices > 1) & (row_sums(on_optimal) > 0)
-        pile = on_optimal.max(axis=1) / np.where(several, row_sums(on_optimal), 1)
-        measures |= {"pile": Measure(pile, several), "even_pile": Measure(1 / choices, several)}
+        largest = on_optimal.max(axis=1) / np.where(several, row_sums(on_optimal), 1)
+        measures |= {"pile": Measure(largest, several), "even_pile": Measure(1 / choices, several)}
         accumulator.add(measures, positions.lengths[rows], positions.weights[rows])
     return accumulator.metrics()

@@ -96,7 +96,9 @@ class MistakeCollector:
             of_kind = batch.kinds == kind
             self.positions[kind] += round(batch.counts[of_kind].sum())
             self.classes.setdefault(kind, []).append(np.unique(keys[of_kind]))
-            for length in np.unique(board_lengths[of_kind]).tolist() if self.limit else ():
+            if not self.limit:
+                continue
+            for length in np.unique(board_lengths[of_kind]).tolist():
                 rows = np.flatnonzero(of_kind & (board_lengths == length))
                 self._keep(self.kept.setdefault((kind, length), {}), batch, keys, rows)
 

@@ -143,12 +143,12 @@ class Results:
         )
 
     @property
-    def lead_part(self) -> str:
+    def headline_part(self) -> str:
         return "test" if self.split["test"]["positions"] else "all"
 
     @property
     def ranks(self) -> dict[str, int]:
-        part, nets = self.lead_part, self.nets.values()
+        part, nets = self.headline_part, self.nets.values()
         standings = [
             Standing.of(net.certificate, net.parts[part], self.main_metric) for net in nets
         ]
@@ -159,7 +159,7 @@ class Results:
         return int(self.split[part]["classes_by_length"][length])
 
     @property
-    def lead_metric(self) -> str:
+    def headline_metric(self) -> str:
         """Most positions of a large game are trivial, so a sample leads with the decisive ones."""
         if self.dataset.labelling.are_observed:
             return "optimal" if self.exact else "agreement"
@@ -194,7 +194,7 @@ class Results:
         """The few metrics per player that `dvc metrics show` has room for."""
         summary_metrics: dict[str, Metrics] = {}
         metrics = (
-            self.lead_metric,
+            self.headline_metric,
             "agreement",
             self.main_metric,
             self.accuracy_metric,

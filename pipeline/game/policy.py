@@ -98,7 +98,7 @@ class RunsInAProcess(Protocol):
 
 @runtime_checkable
 class HasModule(Protocol):
-    def lend_module(self) -> Any:
+    def expose_module(self) -> Any:
         """Its `nn.Module`, for a caller that may change it."""
         ...
 
@@ -156,8 +156,8 @@ def margins(game: Game, boards: Boards, scores: Scores, right: Mask) -> Scores:
     """(n,): the best score of a `right` move, less the best of any other legal move."""
     legal = mask_scores(game, boards, scores)
     best_right, best_wrong = (np.where(m, legal, -np.inf).max(axis=1) for m in (right, ~right))
-    lead: Scores = best_right - best_wrong
-    return lead
+    margin: Scores = best_right - best_wrong
+    return margin
 
 
 def _best(legal: NDArray[Any]) -> NDArray[Any]:
@@ -270,7 +270,7 @@ class PolicyPlayer:
         net = unwrapped(self.policy)
         if not isinstance(net, HasModule):
             raise InputError("This player is not a torch net, so it has no module.")
-        return net.lend_module()
+        return net.expose_module()
 
     def probabilities(self, boards: ArrayLike, scores: Scores | None = None) -> NDArray[np.float64]:
         """Give the probability with which it plays each move.

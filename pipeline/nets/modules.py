@@ -37,7 +37,7 @@ class ModulePolicy(BatchPolicy):
         with evaluating(self.module):
             return super().predict(boards)
 
-    def lend_module(self) -> nn.Module:
+    def expose_module(self) -> nn.Module:
         return self.module
 
     def _forward(self, boards: Boards) -> Any:

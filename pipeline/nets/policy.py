@@ -35,7 +35,7 @@ class NetPolicy(ModulePolicy):
         super().__init__(net.module, net.game, net.architecture.class_path, net.output, "scores")
         self.net, self.device = net, chosen_device.get()
         self.copy: nn.Module | None = None  # of the module, on that device
-        self.lent_weights: str | None = None  # their checksum, once a caller has the module
+        self.exposed_checksum: str | None = None  # of its weights, once a caller has the module
         self.traits = replace(
             self.traits,
             symmetric=net.symmetric,
@@ -60,7 +60,7 @@ class NetPolicy(ModulePolicy):
         batches = list(chunks(len(boards), self.batch_size))
         # A caller that has the module may have added hooks, which a kernel would pass by.
         forward = (
-            self.module if self.lent_weights else cast(BuiltInNet, self.module).for_inference()
+            self.module if self.exposed_checksum else cast(BuiltInNet, self.module).for_inference()
         )
 
         @torch.no_grad()
@@ -95,10 +95,10 @@ class NetPolicy(ModulePolicy):
         values[is_close] = settled
         return scores, values.clip(-1, 1)
 
-    def lend_module(self) -> nn.Module:
+    def expose_module(self) -> nn.Module:
         """The caller may add hooks or replace layers, so equivariance is no longer assumed."""
-        if self.lent_weights is None:
-            self.lent_weights = checksum(storable(self.module.state_dict()), {})
+        if self.exposed_checksum is None:
+            self.exposed_checksum = checksum(storable(self.module.state_dict()), {})
         self.traits = replace(
             self.traits, symmetric=False, knows_lines_only=False, knows_live_lines_only=False
         )
@@ -107,13 +107,13 @@ class NetPolicy(ModulePolicy):
     @property
     def was_changed(self) -> bool:
         """Whether its weights are no longer those that its provenance is of."""
-        lent = self.lent_weights
-        return lent is not None and lent != checksum(storable(self.module.state_dict()), {})
+        exposed = self.exposed_checksum
+        return exposed is not None and exposed != checksum(storable(self.module.state_dict()), {})
 
     @property
     def weights_hash(self) -> str | None:
         """Of all that decides a built-in net's scores, unless a caller has the module."""
-        if not self.net.built_in or self.lent_weights:
+        if not self.net.built_in or self.exposed_checksum:
             return None
         keys = {
             "game": cache_key(self.game),

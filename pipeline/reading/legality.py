@@ -40,25 +40,22 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
 
     `to_move` must agree with the counts of marks; `when_equal` applies only to equal counts.
     """
-    lead = text.count("X") - text.count("O")
-    ahead = "X" if lead > 0 else "O"
-    if abs(lead) > 1:
-        count = _NUMBERS[abs(lead)] if abs(lead) < len(_NUMBERS) else abs(lead)
+    surplus = text.count("X") - text.count("O")
+    ahead = "X" if surplus > 0 else "O"
+    if abs(surplus) > 1:
+        count = _NUMBERS[abs(surplus)] if abs(surplus) < len(_NUMBERS) else abs(surplus)
         raise _impossible(text, f"{ahead} has {count} marks more than {other(ahead)}")
     if game.gravity:
         _require_no_floating_stone(game, text)
     lines = {side: found for side in "XO" if (found := held_lines(game, text, side))}
-    if game.has_sides:
-        o_began = lead < 0 or (
-            lead == 0 and ("X" in lines or (not lines and (to_move or when_equal) == "O"))
-        )
-        if o_began:
-            raise ImpossibleBoardError(f"{text} is impossible: O would have begun. {_X_BEGINS}")
+    last = next(iter(lines), other(to_move or when_equal))  # to have moved, if the counts are equal
+    if game.has_sides and (surplus < 0 or (surplus == 0 and last == "X")):
+        raise ImpossibleBoardError(f"{text} is impossible: O would have begun. {_X_BEGINS}")
     if len(lines) == 2:
         raise _impossible(text, "both sides have a line")
     for holder, found in lines.items():
         has_won = game.line_result > 0
-        if lead and ahead != holder:
+        if surplus and ahead != holder:
             ended = "won" if has_won else "lost"
             raise _impossible(text, f"{ahead} moved after {holder} had {ended}")
         if not (last_cells := reduce(and_, found)):
@@ -67,14 +64,14 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
             raise _impossible(text, f"{_NO_ORDER} with {holder}'s line as the last move")
         return Board(text, None, holder if has_won else other(holder))
     is_full = "." not in text
-    if lead and to_move == ahead and not is_full:
+    if surplus and to_move == ahead and not is_full:
         raise ImpossibleBoardError(
             f"{ahead} cannot be to move on {text}: it has one mark more than {other(ahead)}. "
             "Correct the side to move, or leave it out."
         )
-    mover = other(ahead) if lead else to_move or when_equal
+    mover = other(ahead) if surplus else to_move or when_equal
     if game.gravity and not _is_reachable(game, text, mover):
-        if lead or not _is_reachable(game, text, other(mover)):
+        if surplus or not _is_reachable(game, text, other(mover)):
             raise _impossible(text, _NO_ORDER)
         if not is_full:
             raise ImpossibleBoardError(

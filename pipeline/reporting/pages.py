@@ -8,7 +8,7 @@ from pipeline.game.drawing import drawing
 from pipeline.game.notation import cells_played, is_playable, replay
 from pipeline.reporting import glossary
 from pipeline.reporting.plots import chart_svg
-from pipeline.reporting.text import blame, counted, explain, format_metric
+from pipeline.reporting.text import consequence, counted, explain, format_metric
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -20,7 +20,7 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     pages.globals |= {
-        "blame": blame,
+        "consequence": consequence,
         "cells_played": cells_played,
         "chart_svg": chart_svg,
         "counted": counted,

@@ -59,7 +59,7 @@ def _metric_names(metrics: Mapping[str, Any]) -> list[str]:
 
 def _length_charts(results: Results) -> list[Chart]:
     """For each metric: the test, and then all positions."""
-    names = [results.lead_metric, results.main_metric] if results.is_sample else []
+    names = [results.headline_metric, results.main_metric] if results.is_sample else []
     rows = dict.fromkeys(names or results.shown_metrics, results.players)
     if results.value_nets:
         rows["value_accuracy"] = results.value_nets
@@ -71,7 +71,7 @@ def _length_charts(results: Results) -> list[Chart]:
             percent=True,
         )
         for name, players in rows.items()
-        for part in dict.fromkeys([results.lead_part, "all"])
+        for part in dict.fromkeys([results.headline_part, "all"])
     ]
 
 

@@ -37,7 +37,11 @@ def baselines_note(results: Results) -> str:
 def headline(results: Results) -> str:
     """The best net with its verdict, and its score beside that of the user's log."""
     best = [name for name, rank in results.ranks.items() if rank == 1]
-    net, part, metric = results.nets[best[0]], results.lead_part, _lead(results)
+    net, part, metric = (
+        results.nets[best[0]],
+        results.headline_part,
+        _known_headline_metric(results),
+    )
     who = f"The best {'nets are' if best[1:] else 'net is'} {listed(best)}"
     who = who if len(results.nets) > 1 else f"The net {best[0]}"
     proof = "no certificate, since the game is too large"
@@ -52,10 +56,12 @@ def headline(results: Results) -> str:
     return f"{who}: {proof}. By {title(metric)} on {part_title(results, part)}, {listed(scores)}."
 
 
-def _lead(results: Results) -> str:
-    """The lead metric, or the main one if the judged part has no decisive position."""
-    metrics = next(iter(results.players.values())).parts[results.lead_part]
-    return results.main_metric if metrics[results.lead_metric] is None else results.lead_metric
+def _known_headline_metric(results: Results) -> str:
+    """The headline metric, or the main one if the judged part has no decisive position."""
+    metrics = next(iter(results.players.values())).parts[results.headline_part]
+    return (
+        results.main_metric if metrics[results.headline_metric] is None else results.headline_metric
+    )
 
 
 def scope(results: Results) -> str:
@@ -108,11 +114,11 @@ def player_name(results: Results, name: str) -> str:
 def summary_metrics(results: Results) -> list[tuple[str, str]]:
     """The part and the metric of each column."""
     if results.is_sample:
-        names = [results.lead_metric, results.main_metric]
+        names = [results.headline_metric, results.main_metric]
         names += ["agreement"] if results.dataset.labelling.are_observed else []
         names += ["value_accuracy"] if results.value_nets else []
         names += ["mistakes"] if results.exact and not results.is_given else []
-        columns = [(results.lead_part, name) for name in names]
+        columns = [(results.headline_part, name) for name in names]
         columns += [("all", "optimal")] if LOGGED in results.baselines else []
         return list(dict.fromkeys(columns))
     parts = ["test", "all"] if results.split["test"]["positions"] else ["all"]
@@ -174,9 +180,9 @@ def summary_terms(results: Results) -> list[tuple[str, str]]:
 
 def length_tables(results: Results) -> dict[str, Table]:
     """What a reader should see first, by its heading: a row per length, and a column per player."""
-    part, tables = results.lead_part, {}
+    part, tables = results.headline_part, {}
     columns = [player.by_length(part) for player in results.players.values()]
-    for name in [results.lead_metric] if results.is_sample else results.shown_metrics:
+    for name in [results.headline_metric] if results.is_sample else results.shown_metrics:
         header = ["length", "classes", *(player_name(results, each) for each in results.players)]
         rows = [
             [str(n := at[0]["length"]), f"{results.classes(part, n):,}"]

@@ -129,7 +129,7 @@ def _best_response_sentences(certificate: Certificate) -> list[str]:
     return [f"Against an opponent that knows how it plays, it {result}; {exploitability}."]
 
 
-def blame(loss: Loss) -> str:
+def consequence(loss: Loss) -> str:
     """What the line's decisive move did."""
     return "lost" if loss.losing_move_value < 0 else "gave up the win"
 
@@ -144,7 +144,7 @@ def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
     likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
     return (
         f"{who}, it {outcome} the game {moves}, although best play "
-        f"{'wins' if certificate.value else 'draws'}. The move that {blame(loss)} is move "
+        f"{'wins' if certificate.value else 'draws'}. The move that {consequence(loss)} is move "
         f"{loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
     )
 
@@ -156,8 +156,8 @@ def _proof_sentence(certificate: Certificate, walked: str) -> str:
     elif certificate.value:
         claim = f"wins every game in which it moves {SEATS[certificate.value < 0]}"
     text = f"Unbeatable: it {claim}, against every reply and through every tied move"
-    lead, is_searched = certificate.smallest_lead, certificate.from_games or certificate.start
-    margin = f" The smallest lead of its move is {lead:.2g}." if lead and is_searched else ""
+    least, is_searched = certificate.smallest_lead, certificate.from_games or certificate.start
+    margin = f" The smallest margin of its move is {least:.2g}." if least and is_searched else ""
     return f"{text} ({walked} walked).{margin}"
 
 
@@ -222,7 +222,7 @@ def draw_line(certificate: Certificate, loss: Loss) -> str:
     game, marks = certificate.rules, "OX" if certificate.to_move == "O" else "XO"
     frames = [
         [
-            f"{marks[turn % 2]} {move}{f' {blame(loss)}' * (turn + 1 == loss.losing_move)}",
+            f"{marks[turn % 2]} {move}{f' {consequence(loss)}' * (turn + 1 == loss.losing_move)}",
             *text_rows(game, board),
         ]
         for turn, (move, board) in enumerate(

@@ -27,7 +27,9 @@ def require_matching_net(command: str, keys: Sequence[str], settings: Settings) 
 def require_matching_data(command: str, keys: Sequence[str], settings: Settings) -> None:
     wanted = {"labels": settings.labels.identity(settings.seed), "split": settings.split.identity()}
     named = {key.split(".")[0] for key in keys}
-    for group in wanted.keys() & named if command in ("train", "evaluate") else ():
+    if command not in ("train", "evaluate"):
+        return
+    for group in wanted.keys() & named:
         path = getattr(Workspace.single(settings), group)
         stored = open_table(path, group, settings.rules)
         made_with = stored.header.get("settings", {})

@@ -60,7 +60,9 @@ def _require_tracked_keys(train: dict[str, Any]) -> None:
     other stages follow all of it, so they get to check this after any edit."""
     listed = [each[_PRIMARY] for each in train["params"] if _PRIMARY in each]
     written = yaml.safe_load(Path(_PRIMARY).read_text()).keys()
-    for key in sorted(written - {"models", *listed[0]}) if listed and listed[0] else ():
+    if not (listed and listed[0]):
+        return
+    for key in sorted(written - {"models", *listed[0]}):
         raise InputError(
             f"DVC would not retrain after an edit to {key} in {_PRIMARY}. Move it to "
             "conf/common.yaml, or add it to that file's keys under train in dvc.yaml."

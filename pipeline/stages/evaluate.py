@@ -123,7 +123,9 @@ def _length_rows(results: Results) -> list[dict[str, Any]]:
     rows: dict[tuple[str, int], dict[str, Any]] = {}
     for part in ("test", "validation", "train", "all"):
         for name, result in results.players.items():
-            for row in result.by_length(part) if part in result.parts else ():
+            if part not in result.parts:
+                continue
+            for row in result.by_length(part):
                 length = row["length"]
                 place = {"part": part, "length": length, "classes": results.classes(part, length)}
                 point = rows.setdefault((part, length), place)
@@ -144,7 +146,7 @@ def _write_positions(path: Path, results: Results) -> None:
 
 def _write_dvc_plots(folder: Path, results: Results, curves: dict[str, Curves]) -> None:
     """A row per point, so that `dvc.yaml` need not know which models there are."""
-    part = results.lead_part
+    part = results.headline_part
     points = [
         {"player": name, "length": row["length"], "share": row[metric], "part": part}
         | {"classes": results.classes(part, row["length"])}

@@ -88,18 +88,18 @@ def _log_reports(run: Run, settings: Settings, workspace: Workspace, results: Re
 def _metrics(results: Results, name: str) -> Iterator[Metric]:
     """The few that runs are compared by. MLflow's table shows a series by its last step, so each
     game length is a metric of its own."""
-    net, lead = results.nets[name], results.lead_part
+    net, part = results.nets[name], results.headline_part
     yield "parameters", net.policy.traits.parameters or 0, 0
     if net.certificate:
         yield "unbeatable", bool(net.certificate.unbeatable), 0
         if net.certificate.exploitability is not None:
             yield "exploitability", net.certificate.exploitability, 0
-    for part, metrics in net.parts.items():
+    for name_of_part, metrics in net.parts.items():
         for key in dict.fromkeys(
-            [results.lead_metric, *results.shown_metrics, "regret", "mistakes"]
+            [results.headline_metric, *results.shown_metrics, "regret", "mistakes"]
         ):
             if metrics.get(key) is not None:
-                yield f"{part}/{key}", metrics[key], 0
+                yield f"{name_of_part}/{key}", metrics[key], 0
     yield from game_metrics(results.other_games.get(name, {}))
-    for row in net.by_length(lead):
-        yield f"{lead}_{results.main_metric}/length_{row['length']:02}", row[results.main_metric], 0
+    for row in net.by_length(part):
+        yield f"{part}_{results.main_metric}/length_{row['length']:02}", row[results.main_metric], 0

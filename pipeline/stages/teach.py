@@ -54,8 +54,8 @@ _MINED = "No metric here is held out: the net learned from its own mistakes."
 _ROUND_TEXTS = {
     "failures": "{failures:,} failed of {walked:,} positions walked",
     "sample_mistakes": "{sample_mistakes:,} wrong in the sample",
-    "hard": "{hard_mistakes:,} in {hard:,} hard examples",
-    "pool_mistakes": "{pool_mistakes:,} in the pool",
+    "watched": "{watched_mistakes:,} in {watched:,} hard examples",
+    "deck_mistakes": "{deck_mistakes:,} in the pool",
     "full_mistakes": "{full_mistakes:,} in all positions",
     "validation": "{validation_mistakes:,} in {validation:,} positions of held-out games",
 }

@@ -53,7 +53,7 @@ _PARTS = {
     "unbeatable": "how many of the nets are proved to get the game's value against any opponent",
 }
 
-_OF_THE_GAME = ("certificate.optimal", "certificate.mistakes", "certificate.unbeatable")
+_WHOLE_GAME_METRICS = ("certificate.optimal", "certificate.mistakes", "certificate.unbeatable")
 
 Point = tuple[str, SeedStats | None]
 
@@ -164,7 +164,7 @@ def _known_metrics(study: StudyConfig, outcomes: Sequence[Outcome]) -> tuple[str
         known += [f"{part}.{name}" for name in accuracies if name for part in parts]
     if is_default and outcomes[0].written.get("distribution") == GIVEN:
         own = [name for name in ("test.agreement", "all.agreement") if _spread(outcomes, name)]
-        whole = [name for name in _OF_THE_GAME if _spread(outcomes, name)]
+        whole = [name for name in _WHOLE_GAME_METRICS if _spread(outcomes, name)]
         known = [
             *own[:1],
             *(name for name in known if not name.startswith(("all.", "cert"))),

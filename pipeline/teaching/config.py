@@ -20,7 +20,7 @@ class RoundConfig:
 
     lr: Annotated[float, between(0, 10)] | None = None
     steps: Count | None = None
-    margin: Annotated[float, between(0, 100)] = 3.5  # the most that the loss asks a move to lead by
+    margin: Annotated[float, between(0, 100)] = 3.5  # the largest that the loss asks for
     delay_penalty: float = 0  # in the walk, a move's score counts this much less per move of delay
     slow_wins: bool = False  # in the walk, a top move is accepted if it wins at all
 

@@ -70,8 +70,8 @@ class FamilyMiner:
         return {
             "sample_mistakes": int((of_new <= TIE).sum()),
             "sample": len(of_new),
-            "hard": len(of_hard),
-            "hard_mistakes": int((of_hard <= TIE).sum()),
+            "watched": len(of_hard),
+            "watched_mistakes": int((of_hard <= TIE).sum()),
             "validation": len(held_out),
             "validation_mistakes": int((held_out <= TIE).sum()),
             "games": self.games_seen(number),

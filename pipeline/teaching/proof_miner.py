@@ -2,7 +2,7 @@
 
 The walk stays small only if the net wins fast, so a much slower win counts as a failure. And it
 settles only if the net stops changing its moves, since each change opens new positions. So every
-label also asks for a margin by which the move that was followed must lead all others, and
+label also asks for a margin by which the move that was followed must outscore all others, and
 `teach.schedule` makes the last rounds gentle.
 """
 
@@ -23,6 +23,7 @@ from pipeline.teaching.mining import LEAST_LR_FACTOR, NetTrainer, Round, Trainin
 
 LEAST_MARGIN = 0.002  # many times what float32's rounding changes
 
+_ROWS = ("boards", "weights", "labels")
 _STREAM = 7
 _FLOOR, _MOST_LOSS = 0.01, 2.0  # of a row's sampling weight
 _FAILURES_DRAWN = 1 / 8  # of the draws
@@ -52,7 +53,7 @@ class ProofMiner:
     def training_set(self, number: int) -> TrainingSet | None:
         if number == 1:
             return None
-        return TrainingSet(*(self.state[name] for name in TrainingSet._fields))
+        return TrainingSet(*(self.state[name] for name in _ROWS))
 
     def lr_factor(self, number: int) -> float:
         return max(self.config.decay ** (number - 2), LEAST_LR_FACTOR)
@@ -63,7 +64,7 @@ class ProofMiner:
             walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells, None, self.start)
         self.search.save()
         scored = Scored(*map(np.concatenate, zip(*corrected.scored, strict=True)))
-        self.state = self._draw(scored, number + 1)._asdict()
+        self.state = dict(zip(_ROWS, self._draw(scored, number + 1), strict=False))
         return {
             "walked": len(scored.boards),
             "failures": int((scored.margins < LEAST_MARGIN).sum()),

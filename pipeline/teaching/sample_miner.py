@@ -81,9 +81,9 @@ class SampleMiner:
         self.state = dict(zip(("boards", "margins"), recorder.hardest(), strict=True))
         return {
             "sample_mistakes": sample_mistakes,
-            "hard": len(hard),
-            "hard_mistakes": hard_mistakes,
-            "pool_mistakes": pool_mistakes,
+            "watched": len(hard),
+            "watched_mistakes": hard_mistakes,
+            "deck_mistakes": pool_mistakes,
             "full_mistakes": self.metrics and self.metrics["mistakes"],
         }
 

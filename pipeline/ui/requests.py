@@ -7,7 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from pipeline.game.lines import MAX_CELLS
 
 # The page checks its forms against the same limits.
-LIMITS = {"iterations": 5000, "playouts": 100, "exploration": 100, "score": 1000, "watched": 50}
+LIMITS = {
+    "iterations": 5000,
+    "playouts": 100,
+    "exploration": 100,
+    "score": 1000,
+    "demonstrations": 50,
+}
 
 Move = Annotated[int, Field(ge=1, le=MAX_CELLS)]  # a cell, or under gravity a column
 Moves = Annotated[list[Move], Field(max_length=MAX_CELLS)]
@@ -45,7 +51,7 @@ class ViewRequest(Strict):
     adviser: PlayerId | None = None  # the player whose move scores shade the board
     search: SearchChoices | None = None
     seats: dict[Literal["X", "O"], PlayerId] = {}  # the machines that play
-    watched: Annotated[list[Line], Field(max_length=LIMITS["watched"])] | None = None
+    demonstrations: Annotated[list[Line], Field(max_length=LIMITS["demonstrations"])] | None = None
 
 
 class PlayerRequest(Strict):

@@ -27,7 +27,7 @@ from pipeline.players.learners.options import LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.players.spec import moves_first
 from pipeline.reading.legality import held_lines, judge, play_move
-from pipeline.reporting.text import blame, ends_in_a_loss, explain, verdict
+from pipeline.reporting.text import consequence, ends_in_a_loss, explain, verdict
 from pipeline.runtime.validation import build
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
@@ -124,8 +124,8 @@ class GameService:
         adviser = None
         if request.adviser is not None:
             adviser = self._player(request.adviser, request.search).policy
-        if request.watched is not None:
-            learner, answer["won_games"] = self._train_learner(request.watched)
+        if request.demonstrations is not None:
+            learner, answer["won_games"] = self._train_learner(request.demonstrations)
             adviser = learner.policy() if learner.has_learned else None
         if adviser and board.to_move:
             try:
@@ -243,7 +243,7 @@ class GameService:
 
 def _for_review(found: Certificate, loss: Loss) -> dict[str, Any]:
     heading = "Losing line" if ends_in_a_loss(found, loss.line) else "Drawn line of a won game"
-    return asdict(loss) | {"heading": heading, "blame": f"the move that {blame(loss)}"}
+    return asdict(loss) | {"heading": heading, "consequence": f"the move that {consequence(loss)}"}
 
 
 def _choices_of(policy: Policy) -> dict[str, Any] | None:

@@ -1,9 +1,10 @@
-"""Every kind of player, with each of its options, makes a legal move under every kind of rules."""
+"""Every kind of player takes each of its options under every kind of rules, and no others."""
 
 import json
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -43,6 +44,7 @@ CASES = {
     "pretrained": ("pretrained", [files.PretrainedOptions], "trained_on={shipped}"),
     "traps": ("traps", [], ""),
     "winner": ("winner", [], ""),
+    "generalist": ("generalist", [], ""),
     "minimax": (
         "minimax",
         [searchers.MinimaxOptions],
@@ -86,7 +88,7 @@ CASES = {
     ),
     **{
         f"FILE.{end}": (f"net.{end}", [dense_file.DenseOptions], DENSE)
-        for end in ("pth", "pt", "ckpt")
+        for end in ("pth", "pt", "ckpt", "zip")
     },
 }
 
@@ -138,6 +140,10 @@ def write_player(game, board, key):
         save_net(build_net(game, built_in("mlp", 4, 1, value=True)), Path("net.safetensors"))
     elif key.startswith("FILE."):
         torch.save({"net": torch.nn.Linear(game.cells, game.cells).state_dict()}, spec)
+        if key == "FILE.zip":
+            saved = Path(spec).read_bytes()
+            with ZipFile(spec, "w") as archive:
+                archive.writestr("policy.pth", saved)
     if key == "runs:/RUN_ID":
         with open_run(Path.cwd(), "net", {}) as run:
             run.log_net(Path("net.safetensors"))
@@ -154,16 +160,19 @@ def test_the_cases_cover_the_table_and_its_options():
 
 
 @pytest.mark.parametrize("key", CASES)
-def test_each_option_gives_a_legal_move(key):
+def test_each_option_is_read_and_the_move_follows_the_scores(key):
     spec, _, options = CASES[key]
     for game in map(api.Game.parse, GAMES):
         if key in ("pretrained", "traps", "winner") and not PLAYERS[key].plays(game):
             with pytest.raises(api.InputError, match="Train one"):
                 api.load(key, game=game)
             continue
+        if key == "generalist" and game.variant:
+            continue
         board = late_board(game)
         run = write_player(game, board, key)
-        legal = {game.move_names[cell] for cell in np.flatnonzero(game.legal_moves(board))}
+        with pytest.raises(api.InputError, match="no_such"):
+            api.load(spec.format(run=run), game=game, no_such=1)
         for line in ["", *options.split(), COMMON.replace(" ", ",")]:
             if line == "style=kaggle" and not game.gravity:
                 continue
@@ -171,8 +180,13 @@ def test_each_option_gives_a_legal_move(key):
             pairs = (each.split("=") for each in line.format(shipped=game).split(",") if each)
             given = {k: v if k in ("net", "trained_on") else _plain(v) for k, v in pairs}
             loaded = api.load(player.format(run=run), game=game, **given)
-            found = api.analyze(board_texts(board)[0], player=loaded, game=game)
-            assert found.move in legal, (game, line)
+            chances = loaded.probabilities(board)[0]
+            assert (
+                chances.sum() == pytest.approx(1) and not chances[~game.legal_moves(board)[0]].any()
+            )
+            if not loaded.policy.traits.uses_chance:
+                scores = np.where(game.legal_moves(board), loaded.scores(board), -np.inf)[0]
+                assert chances[scores.argmax()] == chances.max(), (game, line)
 
 
 def _plain(word):

@@ -87,7 +87,7 @@ def test_the_certificate_outranks_mistakes_and_a_failed_job_is_in_the_headline()
         a=[(False, 0.5, s) for s in range(6)], b=[(True, 0.0, 90 + s % 2) for s in range(6)]
     )
     page = written(jobs, failed={"model=c": "The loss diverged."})
-    headline = page.partition('class="lead">')[2].partition("</p>")[0]
+    headline = page.partition('class="headline">')[2].partition("</p>")[0]
     assert "is model=b, by unbeatable" in headline and "The loss diverged." in headline
     assert "-0.50 (p" in page and "-50.00" not in page  # exploitability is no percentage
     assert "<li>model=c failed: The loss diverged." in page

@@ -295,7 +295,7 @@ def test_the_address_keeps_the_game_and_a_damaged_one_starts_anew(open_page):
     assert board(press(page, "New game")) == "........."
     page.go_back()
     expect(page.locator(".mark.O")).to_have_count(1)
-    page = open_page("moves=1-1-x&o=<b>&options=[1&watched={}")
+    page = open_page("moves=1-1-x&o=<b>&options=[1&demonstrations={}")
     expect(page.locator("#notice")).to_contain_text("no player <b>")
     assert board(page) == "........."
 
@@ -341,7 +341,7 @@ def test_on_a_phone_each_answer_is_brought_into_view(open_page):
 @pytest.mark.slow
 def test_neither_set_up_nor_a_reload_drops_anything(open_page):
     page = press(open_page("learning=true&moves=7-1-8-2-9"), "Set up")
-    expect(press(page, "New game").locator("#watched")).to_contain_text("learned from: 1.")
+    expect(press(page, "New game").locator("#demonstrations")).to_contain_text("learned from: 1.")
     page = certify(open_page(), "win-or-block")
     before = board(press(press(page, "Forward"), "Forward"))
     page.reload()

@@ -43,7 +43,7 @@ def test_a_view_has_values_opinions_and_marked_mistakes(client):
         ("view", {"line": {"moves": [10]}}),
         ("view", {"line": {"setup": "XXX......"}}),
         ("view", {"line": {"setup": "X"}}),
-        ("view", {"watched": [{}] * 51}),
+        ("view", {"demonstrations": [{}] * 51}),
         ("view", {"surprise": 1}),
         ("certificate", []),
     ],

@@ -53,9 +53,9 @@ function fromMoversSide(board, toMove) {
   let cells = Array.from(board);
   if (typeof board === "string") {
     cells = cells.map((mark) => ({ X: 1, O: -1, ".": 0 })[mark.toUpperCase()]);
-    const lead = cells.reduce((sum, cell) => sum + cell, 0);
-    if (GAME.owners.some(Boolean) && (lead < 0 || (lead === 0 && toMove.toUpperCase() === "O"))) throw new RangeError("X begins this game.");
-    if (lead > 0 || (lead === 0 && toMove.toUpperCase() === "O")) cells = cells.map((cell) => 0 - cell);
+    const surplus = cells.reduce((sum, cell) => sum + cell, 0);
+    if (GAME.owners.some(Boolean) && (surplus < 0 || (surplus === 0 && toMove.toUpperCase() === "O"))) throw new RangeError("X begins this game.");
+    if (surplus > 0 || (surplus === 0 && toMove.toUpperCase() === "O")) cells = cells.map((cell) => 0 - cell);
   }
   if (cells.length !== GAME.rows * GAME.columns || !cells.every((cell) => [1, -1, 0].includes(cell))) {
     throw new RangeError(`A board has ${GAME.rows * GAME.columns} cells: X, O and dots, or 1, -1 and 0.`);

@@ -26,7 +26,7 @@ function fields(state) {
     judged: isReviewing(state) ? state.proof.player : state.stepToRestore === null ? "" : state.judged,
     step: state.step ?? state.stepToRestore ?? "",
     options: JSON.stringify(state.options),
-    watched: JSON.stringify(state.watched),
+    demonstrations: JSON.stringify(state.demonstrations),
   };
 }
 
@@ -62,7 +62,7 @@ export function stateAt(hash, config) {
     showValues: config.exact && String(given.values) !== "false",
     ...Object.fromEntries(FLAGS.map((flag) => [flag, given[flag] === "true"])),
     options: Object.fromEntries(options.filter(([name, form]) => playerNamed(state, name)?.search && Array.isArray(form?.start))),
-    watched: [parsed(given.watched)].flat().filter(isLine).slice(-config.limits.watched),
+    demonstrations: [parsed(given.demonstrations)].flat().filter(isLine).slice(-config.limits.demonstrations),
     notice: [...notices].join(" "),
   };
 }

@@ -74,10 +74,10 @@ export function drawBoard(config, cells, { showValues = false, last = null, grap
 
 export const focusBoard = () => buttons.find((button) => button.tabIndex === 0).focus();
 
-export function drawHistory(history, showValues, { losing_move, blame }) {
+export function drawHistory(history, showValues, { losing_move, consequence }) {
   byId("history").replaceChildren(
     ...history.map(({ mark, cell, mistake }, turn) => {
-      const remark = turn + 1 === losing_move ? blame : mistake && showValues ? "mistake" : "";
+      const remark = turn + 1 === losing_move ? consequence : mistake && showValues ? "mistake" : "";
       return remark ? element("li", "mistake", `${mark} ${cell} ✗ ${remark}`) : element("li", mark, `${mark} ${cell}`);
     }),
   );

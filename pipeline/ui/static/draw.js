@@ -74,10 +74,10 @@ function drawChoices(state) {
   byId("search-card").hidden = learning;
   byId("searcher-field").hidden = byId("searcher").length < 2;
   byId("watch").checked = learning;
-  byId("watched").hidden = !learning;
+  byId("demonstrations").hidden = !learning;
   if (view) {
     const nothing = "It expects nothing yet. Win a game with either side, then start a new one.";
-    setText("watched", view.won_games ? `Won games learned from: ${view.won_games}.` : nothing);
+    setText("demonstrations", view.won_games ? `Won games learned from: ${view.won_games}.` : nothing);
   }
 }
 

@@ -37,9 +37,9 @@ function change(changes) {
 // The game that this replaces stays one step back in the browser's history, and the learner sees it.
 function replaceGame(changes) {
   const mayBeWon = state.line.moves.length > 0 && (state.view === null || state.view.result);
-  const watched = [...state.watched, ...(state.learning && mayBeWon ? [state.line] : [])].slice(-config.limits.watched);
+  const demonstrations = [...state.demonstrations, ...(state.learning && mayBeWon ? [state.line] : [])].slice(-config.limits.demonstrations);
   if (state.line.moves.length || /[XO]/.test(state.line.setup)) history.pushState(null, "", location.href);
-  change({ editing: false, paused: false, step: null, graph: null, notice: "", watched, ...changes });
+  change({ editing: false, paused: false, step: null, graph: null, notice: "", demonstrations, ...changes });
 }
 
 async function refresh() {
@@ -67,7 +67,7 @@ async function refresh() {
 
 // With invalid options the board is still shown, without shading.
 async function viewOf(state) {
-  const request = { line: shownLine(state), watched: state.learning ? state.watched : null };
+  const request = { line: shownLine(state), demonstrations: state.learning ? state.demonstrations : null };
   const seated = isReviewing(state) ? [] : [..."XO"].filter((mark) => machineAt(state, mark) !== null);
   request.seats = Object.fromEntries(seated.map((mark) => [mark, playerNamed(state, machineAt(state, mark)).id]));
   let problem = "";

@@ -15,13 +15,13 @@ export function initialState(config) {
     options: {}, // per MCTS player whose options were changed: the form's fields, as typed
     showValues: config.exact,
     learning: false,
-    watched: [], // the games that the learner has seen
+    demonstrations: [], // the games that the learner imitates
     editing: false,
     paused: false,
     // Only for this visit.
     judged: players[0].name,
     searcher: players.find((player) => player.search).name, // whose options the form shows
-    proof: null, // { player, text, gist }, and for a losing line also { line, losing_move, heading, blame }
+    proof: null, // { player, text, gist }, and for a losing line also { line, losing_move, heading, consequence }
     step: null, // how much of the proof's losing line is shown, in place of the game
     stepToRestore: null, // from the address, until the proof has come
     notice: "",
@@ -53,9 +53,9 @@ export const landing = ({ stacks }, marks, move) => stacks[move - 1]?.find((cell
 // The marks need no server, so a move shows even when a request fails. Results and values do.
 export function replay(config, { setup, first, moves }) {
   const marks = [...setup];
-  const lead = marks.filter((mark) => mark === "X").length - marks.filter((mark) => mark === "O").length;
-  let next = lead === 0 ? first : lead > 0 ? "O" : "X";
-  const began = lead === 0 ? first : other(next); // and so moves whenever the counts are equal
+  const surplus = marks.filter((mark) => mark === "X").length - marks.filter((mark) => mark === "O").length;
+  let next = surplus === 0 ? first : surplus > 0 ? "O" : "X";
+  const began = surplus === 0 ? first : other(next); // and so moves whenever the counts are equal
   const history = [];
   let last = null;
   for (const move of moves) {
