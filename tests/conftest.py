@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import sys
-from copy import deepcopy
 from dataclasses import dataclass
 
 # Before numpy and torch load: two test workers share the cores, and nothing may call home.
@@ -11,7 +10,6 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each `ttt` process compiles the package
 
 import pytest
-import yaml
 from hypothesis import settings
 
 from pipeline import cli
@@ -40,24 +38,6 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["TTT_CACHE_DIR"] = str(tmp_path_factory.mktemp("solved"))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def parsed_configs():
-    """Each command has Hydra parse some forty of conf/'s files, which no test edits."""
-    load, parsed = yaml.load, {}
-
-    def load_once(stream, Loader):
-        name = str(getattr(stream, "name", ""))
-        if not name.startswith(str(REPO / "conf")):
-            return load(stream, Loader)
-        if name not in parsed:
-            parsed[name] = load(stream, Loader)
-        return deepcopy(parsed[name])
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(yaml, "load", load_once)
-        yield
 
 
 @pytest.fixture(autouse=True)

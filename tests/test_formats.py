@@ -50,3 +50,13 @@ def test_version_2_nets_still_play_the_same(spec, optimal, ttt, mine):
 def test_a_version_2_net_for_gravity_with_values_is_still_graded_the_same(ttt):
     (found,) = ttt("grade", FIXTURES / "v2/gravity-line.safetensors", "--json").lines
     assert (found["optimal"], found["value_accuracy"]) == pytest.approx((0.899, 0.7703), abs=1e-3)
+
+
+def test_files_that_hold_a_game_of_ones_own_still_open(ttt):
+    """Nets 3, data 2 and learners 2. The game's own file was never kept."""
+    shutil.copytree(FIXTURES / "v3", "root")
+    ttt("evaluate", "root=root", "game=root/data/positions.parquet", "model=line", *QUIET)
+    found, stored = read("root/reports/metrics.json")["line"], read(FIXTURES / "v3/expected.json")
+    assert found["all_optimal"] == pytest.approx(stored["line"], abs=1e-4)
+    learner = ttt("certify", "root/td.json", "--json").json
+    assert (learner["game"], learner["optimal"]) == ("sided", pytest.approx(stored["td"]))

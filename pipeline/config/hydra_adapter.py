@@ -5,13 +5,15 @@ back, so a caller that is itself a Hydra application neither loses its state nor
 """
 
 import logging
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, cast
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
@@ -19,15 +21,35 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.basecontainer import BaseContainer
 
+from pipeline.runtime.files import file_digest
+
 _HYDRAS_OWN_CONFIGS = ("hydra", "_dummy_empty_config_.yaml")
+
+
+class _ParsingOnce(ConfigRepository):
+    """Parsing is most of composing, and a command composes many times. A file goes by its text."""
+
+    _parsed: ClassVar[dict[tuple[str, ...], bytes]] = {}
+
+    def load_config(self, config_path: str) -> ConfigResult | None:
+        source = self._find_object_source(config_path, ObjectType.CONFIG)
+        if source is None or not (source.scheme() == "file" or source.provider == "hydra"):
+            return super().load_config(config_path)
+        file = Path(source.path, config_path.removesuffix(".yaml") + ".yaml")
+        key = (str(file), config_path, "" if source.provider == "hydra" else file_digest(file))
+        if key not in self._parsed:  # pickled, since Hydra changes what it is given
+            self._parsed[key] = pickle.dumps(super().load_config(config_path))
+        return cast(ConfigResult, pickle.loads(self._parsed[key]))
 
 
 class ConfigFolders:
@@ -108,7 +130,9 @@ class ConfigFolders:
             path = create_config_search_path(f"file://{packaged}")
             for folder in users:
                 path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
-            yield Hydra("ttt", ConfigLoaderImpl(path))
+            loader = ConfigLoaderImpl(path)
+            loader.repository = _ParsingOnce(path)
+            yield Hydra("ttt", loader)
 
 
 def combinations(overrides: Sequence[Override]) -> list[list[str]]:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from copy import deepcopy
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -118,8 +120,13 @@ def packaged_file(group: str, name: str) -> Path:
 
 
 def _packaged(group: str, name: str) -> dict[str, Any]:
-    values: Any = OmegaConf.to_container(OmegaConf.load(packaged_file(group, name)))
+    values = deepcopy(_parsed(packaged_file(group, name).read_text(encoding="utf-8")))
     return {key: value for key, value in values.items() if key != "defaults"}
+
+
+@cache
+def _parsed(text: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.create(text))
 
 
 def _architecture(keys: dict[str, Any], file: str) -> Architecture:

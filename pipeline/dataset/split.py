@@ -95,6 +95,8 @@ class SplitConfig(ConfigWithInputs):
 
     def excluded_boards(self, game: Game, like: DataFile | None) -> Boards:
         """The files of `exclude`, each read as the file `like` is."""
+        if not self.exclude:
+            return np.empty((0, game.cells), dtype=np.int8)
         from pipeline.dataset.file_rows import read_boards  # the default run does without it
 
         like = like or DataFile("positions", "")

@@ -22,6 +22,7 @@ from pipeline.reading.moves import MOVE_NOTATIONS, numbers_in
 from pipeline.reading.readings import (
     Reading,
     boards_in,
+    is_words,
     moves_in,
     other_conventions,
     table_of,
@@ -102,7 +103,8 @@ def _tables(path: Path, reader: BoardReader, hints: FileHints) -> list[FileLayou
     tables = [t for each in _dialects(path, reader, hints) if (t := table_of(each, reader)).head]
     require(bool(tables), "The file is empty. Give a board on each row.")
     others = [table for table in tables if table.dialect.name != "spaces"]
-    return others if any(len(t.names) == len(t.head[0].fields) > 1 for t in others) else tables
+    headed = (t for t in others if len(t.names) == len(t.head[0].fields) > 1)
+    return others if any(not is_words(t.head[0], reader, t.head[-1]) for t in headed) else tables
 
 
 def _has_marks(trial: _Trial) -> bool:

@@ -35,7 +35,7 @@ def table_of(dialect: Dialect, reader: BoardReader) -> FileLayout:
     if dialect.names:
         return FileLayout(dialect, rows, dialect.names, reader)
     start = 0
-    while start < min(len(rows) - 1, _MOST_TITLES) and _is_words(rows[start], reader):
+    while start < min(len(rows) - 1, _MOST_TITLES) and is_words(rows[start], reader, rows[-1]):
         start += 1
     width = len(rows[start].fields) if rows else 0
     above = rows[start - 1].fields if start else []
@@ -49,7 +49,7 @@ def table_of(dialect: Dialect, reader: BoardReader) -> FileLayout:
     )
 
 
-def _is_words(row: Record, reader: BoardReader) -> bool:
+def is_words(row: Record, reader: BoardReader, last: Record) -> bool:
     """Whether a row is a title or a header, and holds neither a board nor moves, however faulty."""
     text, fields = " ".join(row.fields).strip(), [each for each in row.fields if each.strip()]
     numbers = [int(field) for field in fields if re.fullmatch(r"\s*[0-9]{1,2}\s*", field)]
@@ -61,6 +61,8 @@ def _is_words(row: Record, reader: BoardReader) -> bool:
     if re.fullmatch(r"#\s.*|\d{4}[-/.]\d\d?[-/.]\d\d?\W*", text):  # a comment, or a date
         return True
     has_board = any(len(f) > 3 and (reader.is_board(f) or _resembles_board(f)) for f in fields)
+    if len(row.fields) == len(last.fields):  # then a number may be a board that lost its zeros
+        has_board |= any(short_digits(f.strip(), reader.game) for f in fields)
     has_words = re.search(r"[^\W\d_xobery]", text.lower()) is not None
     return has_words and not has_board and 2 * cells.count(None) > len(cells)
 

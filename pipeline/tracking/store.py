@@ -8,16 +8,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
+import numpy as np
+
 from pipeline.errors import InputError, RunError, require
-from pipeline.runtime.files import atomic, locked, write_bytes, writing
+from pipeline.runtime.caches import load_arrays, store_arrays
+from pipeline.runtime.files import locked, write_bytes, writing
 from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet
 from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import describe
+from pipeline.search.tables.cache import cache_folder
 
 EXPERIMENT = "tictactoe-policy"
 
@@ -143,13 +148,19 @@ def _adopt_stray_store(file: Path) -> None:
 
 
 def _create(file: Path) -> None:
-    """Made elsewhere and moved in whole, since MLflow cannot finish a store that it began."""
-    with writing(file), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        made = Path(folder, _FILE)
-        with Store(_sqlite_uri(made)).client() as client:
-            client.search_experiments(max_results=1)
-        with atomic(file) as scratch, closing(sqlite3.connect(made)) as database:
-            database.execute("VACUUM INTO ?", [str(scratch)])
+    """Moved in whole, since MLflow cannot finish a store that it began. Its migrations take
+    seconds, so an empty store is cached."""
+    cached = cache_folder() / f"mlflow-{version('mlflow')}.npz"
+    if (empty := load_arrays(cached).get("store")) is None:
+        with writing(file), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            made, packed = Path(folder, _FILE), Path(folder, "packed.db")
+            with Store(_sqlite_uri(made)).client() as client:
+                client.search_experiments(max_results=1)
+            with closing(sqlite3.connect(made)) as database:
+                database.execute("VACUUM INTO ?", [str(packed)])
+            empty = np.fromfile(packed, np.uint8)
+        store_arrays(cached, {"store": empty})
+    write_bytes(file, empty.tobytes())
 
 
 def _follow_a_move(file: Path) -> None:

@@ -44,7 +44,7 @@ def test_names():
     assert str(Game.parse("Connect4")) == "6x7k4-gravity"
     assert Game.parse("connect4-misere") == Game(6, 7, 4, gravity=True, misere=True)
     for name in ("3x3k3-misere-gravity", "3x3k3-", "connect4-gravity", "3x3k3-wild"):
-        with pytest.raises(api.InputError, match="-gravity and then -misere"):
+        with pytest.raises(api.InputError, match="-misere at its end"):
             Game.parse(name)
 
 
@@ -139,7 +139,7 @@ def test_score_reads_columns(ttt, header, row, flags):
     }
     Path("a.csv").write_text("\n".join([header, *(row(t, n, moves[t]) for t, n in nodes.items())]))
     right = sum(moves[text] in optimal(node) for text, node in nodes.items())
-    found = ttt("score", "a.csv", *ON, "--json", *flags).json
+    found = ttt("score", "a.csv", *ON, "--one-based", "--json", *flags).json
     assert (found["optimal"], found["mistakes"]) == (right, len(nodes) - right)
     assert found["mistakes"]
 
@@ -310,11 +310,9 @@ def test_the_terminal_takes_columns(ttt, monkeypatch):
 @pytest.mark.parametrize(
     ("header", "row", "remedy"),
     [
-        ("board,move", lambda text, node, move: f"{text},{move - 1}", "--zero-based"),
-        ("board,move", lambda t, node, move: f"{t},{move - 1}" if move > 1 else "", "--zero-based"),
         ("board,move", lambda text, node, move: f"{node.children[move]},{move}", "--after-move"),
         ("board,move", lambda text, node, move: f'{text},"{optimal(node)}"', "lists of right"),
-        ("board,best_move,col", lambda text, node, move: f"{text},{move},1", "could each hold"),
+        ("board,best_move,col", lambda text, node, move: f"{text},{move},1", "Pass one of these"),
     ],
 )
 def test_a_likely_misreading_of_columns_is_refused(ttt, header, row, remedy):
@@ -322,6 +320,17 @@ def test_a_likely_misreading_of_columns_is_refused(ttt, header, row, remedy):
     rows = [row(text, node, optimal(node)[-1]) for text, node in nodes]
     Path("a.csv").write_text("\n".join([header, *rows]))
     assert remedy in ttt("score", "a.csv", *ON, status=2).err
+
+
+def test_columns_that_are_legal_only_from_zero_are_read_so(ttt):
+    nodes = [each for each in some_nodes(900).items() if len(each[1].moves) < 7]
+    rows = [f"{text},{optimal(node)[-1] - 1}" for text, node in nodes]
+    Path("a.csv").write_text("\n".join(["board,move", *rows]))
+    ran = ttt("score", "a.csv", *ON, "--json")
+    assert "--zero-based" in ran.err and ran.json["optimal"] == len(rows)
+    Path("a.csv").write_text("\n".join(["board,move", *(r for r in rows if r[-1] != "0")]))
+    ran = ttt("score", "a.csv", *ON, "--json", status=None)
+    assert "--zero-based" in ran.err and (ran.status == 2 or not ran.json["mistakes"])
 
 
 def test_a_move_shows_that_o_began(ttt):

@@ -137,7 +137,7 @@ def test_pandas_opens_the_files_as_they_are(data_folder):
     header = json.loads(
         pq.read_schema(data_folder / "labels.parquet").metadata[b"tictactoe-policy"]
     )
-    assert header["format_version"] == 1
+    assert header["format_version"] == 2
     assert header["settings"] == {
         "kind": "mcts",
         "iterations": 200,
@@ -167,7 +167,7 @@ def flip_middle(path):
         (lambda path: path.unlink(), "is missing"),
         (lambda path: path.write_bytes(path.read_bytes()[:999]), "truncated"),
         (lambda path: pandas.DataFrame({"a": [1]}).to_parquet(path), "of this pipeline"),
-        (lambda path: restamp(path, format_version=2), "Upgrade"),
+        (lambda path: restamp(path, format_version=3), "Upgrade"),
         (lambda path: restamp(path, game="4x4k4"), "is for 4x4k4"),
         (lambda path: restamp(path, positions="0"), "Run `ttt"),
         (flip_middle, "damaged"),

@@ -17,7 +17,7 @@ from pipeline.game.notation import board_texts
 from pipeline.nets.net import build_net
 from pipeline.search.tables.counts import position_counts
 from tests.naive import NaiveLines, as_boards
-from tests.support import REPO, built_in
+from tests.support import LIVE, REPO, WITH_JAVASCRIPT
 
 FANO = REPO / "games/fano.yaml"
 ROWS = Game().lines.tolist()
@@ -106,7 +106,7 @@ def test_well_known_groups_have_their_orders():
 
 def test_under_a_huge_group_counts_are_exact_and_no_symmetric_pair_is_split():
     rules = {"lines": list(combinations(range(8), 4)), "cells": 9}  # 40,320 symmetries
-    data = api.dataset("split.test=0.3", game=Game.from_lines(**rules))
+    data = api.dataset(game=Game.from_lines(**rules))
     assert data.game.has_unlisted_symmetries and len(data.boards) == len(
         NaiveLines(**rules).positions()
     )
@@ -200,7 +200,7 @@ def test_a_game_is_its_rules_and_not_its_name(ttt):
 def test_what_a_run_stored_opens_when_the_file_is_gone(ttt):
     Path("mine.yaml").write_text(FANO.read_text().replace("name: fano", "name: <b>${it's}"))
     game = Game.parse("mine.yaml")
-    ran = ttt("run", "game=mine.yaml", *QUICK)
+    ran = ttt("run", "game=mine.yaml", "evaluate.max_drawn=3", *QUICK)
     ttt("learn", "td", "--game", "mine.yaml", "--games", 20, "--out", "td.json")
     assert "Left out cnn" in ran.err and "<b>$" not in Path("reports/report.html").read_text()
     assert "needs a grid" in ttt("run", "game=mine.yaml", "model=resnet", status=2).err
@@ -208,7 +208,7 @@ def test_what_a_run_stored_opens_when_the_file_is_gone(ttt):
     assert "plays <b>" in ttt("certify", "td.json", "--game", "mine.yaml", status=2).err
     Path("mine.yaml").unlink()
     assert ttt("certify", "td.json", "--json").json["positions"] == 617
-    ttt("evaluate", "game=data/positions.parquet", "tracking=false")
+    ttt("evaluate", "game=data/positions.parquet", "tracking=false", "evaluate.report=false")
     found = api.evaluate("checkpoints/line.safetensors", temperature=1)
     assert found.policy.game == game and found.held_out and found.certificate.positions == 617
 
@@ -224,7 +224,9 @@ def test_x_begins_where_the_sides_have_different_lines():
 @pytest.mark.parametrize("kind", ["line", "live"])
 def test_a_line_net_knows_whose_line_is_whose(kind):
     game, board = Game.parse("hex3"), torch.zeros(1, 9)
-    scores = build_net(game, built_in(kind, 8, 2)).module(board)[0].detach()
+    scores = (
+        build_net(game, {"line": WITH_JAVASCRIPT[3], "live": LIVE}[kind]).module(board)[0].detach()
+    )
     assert torch.allclose(scores, scores.flip(0), atol=1e-6) and abs(scores[1] - scores[3]) > 1e-4
 
 
@@ -233,16 +235,16 @@ def test_the_learners_learn_hex():
 
 
 def test_a_sweep_pairs_the_nets_on_other_games(ttt):
-    games = f"evaluate.games=[3x4k3,{FANO}]"
+    games = f"evaluate.games=[2x4k3,{FANO}]"
     assert "do not fit" in ttt("run", "model=mlp", games, status=2).err
     ttt(
         "run", "-m", "model=line,live", "seed=0,1", games, "name=s", "evaluate.report=false", *QUICK
     )
     assert "games.fano.optimal" in Path("reports/sweeps/s/paired.csv").read_text()
     job = next(Path("reports/jobs").glob("run-line-seed0-*"))
-    found = json.loads((job / "evaluation.json").read_text())["nets"]["line"]["games"]["3x4k3"]
+    found = json.loads((job / "evaluation.json").read_text())["nets"]["line"]["games"]["2x4k3"]
     net = Path("checkpoints/jobs", job.name, "line.safetensors")
-    assert found["mistakes"] == api.certify(net, game="3x4k3").mistakes > 0
+    assert found["mistakes"] == api.certify(net, game="2x4k3").mistakes > 0
 
 
 def test_a_users_class_moves_to_another_game_if_its_weights_fit():
@@ -267,4 +269,4 @@ def test_large_games_play_and_label_without_a_table(ttt):
     )
     assert not is_finished(data.game, data.boards).any()
     ran = ttt("match", "mcts", "random", "--game", "3x3x3k3", "--games", 6, "--json")
-    assert ran.json["a"]["wins"] == 6
+    assert ran.json["a_wins"] == 6

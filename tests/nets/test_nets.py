@@ -88,14 +88,14 @@ def test_only_a_line_net_loads_on_another_board(tmp_path):
     for architecture in ARCHITECTURES[1:4]:
         save_net(build_net(Game(), architecture), tmp_path / architecture.kind)
     assert load_net(tmp_path / "line", Game(5, 4, 3)).module(torch.zeros(2, 20)).shape == (2, 20)
-    with pytest.raises(InputError, match="only a line net"):
+    with pytest.raises(InputError, match="can change games"):
         load_net(tmp_path / "cnn", Game(5, 4, 3))
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "3"}, "Upgrade"),
+        ({"format_version": "4"}, "Upgrade"),
         ({"format_version": "x"}, "damaged"),
         ({"format": "other"}, "not one of our nets"),
         ({"architecture": "[]"}, "damaged"),
@@ -130,7 +130,7 @@ def test_the_articles_state_dict_plays_as_it_did():
         }
     )
     torch.save(layers.state_dict(), "net.pth")
-    policy, boards = api.load("net.pth").policy, random_boards(Game())
+    policy, boards = api.load("net.pth:activation=relu").policy, random_boards(Game())
     expected = layers.fc3(layers.fc2(layers.fc1(torch.tensor(boards).float()).relu()).relu())
     assert np.allclose(policy.scores(boards), expected.detach(), atol=1e-6)
     assert policy.traits.parameters == 2025

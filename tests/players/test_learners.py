@@ -95,7 +95,7 @@ def test_learning_against_an_opponent_logs_its_curves(ttt, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"format": "x"}, "not a saved learner"),
         ({"knowledge": {".........": [1]}}, "damaged"),
         ({"knowledge": {"zzz": [1] * 9}}, "damaged"),

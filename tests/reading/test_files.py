@@ -89,10 +89,24 @@ def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, e
         book.save("boards.xlsx")
         assert_reads(ttt, "boards.xlsx")
         return
-    forms = list(TEXT_FORMS.values())
-    for form in forms if layout in ("text", "cells") else forms[:1]:
-        Path("boards").write_bytes(form(as_text(table, kind, header)))
-        assert_reads(ttt, "boards")
+    Path("boards").write_text(as_text(table, kind, header))
+    assert_reads(ttt, "boards")
+
+
+@pytest.mark.parametrize("form", list(TEXT_FORMS)[1:])
+@pytest.mark.parametrize("kind", [",", ";", "\t", " ", "json", "jsonl"])
+def test_each_way_of_saving_gives_the_clean_result(kind, form, ttt):
+    for layout, header, extra in (
+        ("text", True, True),
+        ("text", False, True),
+        ("cells", True, False),
+        ("cells", False, False),
+    ):
+        Path("boards").write_bytes(
+            TEXT_FORMS[form](as_text(table_of(layout, header, extra), kind, header))
+        )
+        found = ttt("score", "--json", "boards").json
+        assert found["rows"] == found["optimal"] == len(BOARDS)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_net_is_not_tested_on_a_split_that_it_did_not_train_on(ttt):
         ("labels.iterations=5", "needs labels=mcts"),
         ("labels=mcts labels.iterations=0", "from 1 to"),
         ("game=3x3k4", "impossible"),
-        ("game=33", "ROWSxCOLSkK"),
+        ("game=33", "is not a game"),
         ("game=6x6k4", "needs about .* GB"),
         ("game=4x5k4 positions.store=positions", "needs about .* GB"),
         ("split.train_fraction=1.5", "at most 1"),

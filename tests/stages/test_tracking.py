@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import urllib.request
-from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
@@ -20,7 +20,7 @@ import pytest
 import pipeline
 from pipeline.tracking import store as mlflow_store
 from pipeline.tracking.runs import open_run
-from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs, wait_for
+from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs, wait_for, write_files
 
 SMALL = ["game=2x3k3", "model=logistic", "evaluate.report=false", *TOY]
 
@@ -148,11 +148,9 @@ def test_an_interruption_while_the_store_is_made_leaves_none(ttt, monkeypatch):
     assert not Path("mlflow.db").exists()
 
 
-def test_a_store_is_made_by_a_python_whose_sqlite_cannot_serialize(monkeypatch):
-    class Older(sqlite3.Connection):
-        serialize = None
-
-    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Older))
+def test_a_damaged_copy_of_the_empty_store_is_made_again(monkeypatch):
+    monkeypatch.setenv("TTT_CACHE_DIR", "cache")
+    write_files({f"cache/mlflow-{version('mlflow')}.npz": "damaged"})
     assert mlflow_store.open_store(Path())[1] == "1"
 
 

@@ -84,7 +84,7 @@ def test_torchs_optimizer_and_schedule_train_as_in_a_plain_loop(train, parts):
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 2)
     data = PolicyDataModule(api.Game(), parts[0], None, own, 1)
     for epoch in range(4):
-        for boards, illegal, labels, _, _ in data.batches(epoch):
+        for boards, illegal, labels, *_ in data.batches(epoch):
             optimizer.zero_grad()
             LOSSES["cross_entropy"](net(boards), illegal, labels).mean().backward()
             optimizer.step()
