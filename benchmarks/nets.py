@@ -82,7 +82,7 @@ def _bare_steps(settings: Settings, examples: Examples) -> None:
     loss = make_loss(config.loss)
     torch.set_flush_denormal(True)
     for batches in map(data.batches, range(config.epochs)):
-        for boards, illegal, labels, _, weights in map(batches.__getitem__, range(data.steps)):
+        for boards, illegal, labels, _, weights, _ in map(batches.__getitem__, range(data.steps)):
             optimizer.zero_grad()
             torch.autograd.backward(loss(net(boards), illegal, labels) @ weights)
             optimizer.step()

@@ -184,6 +184,8 @@ stages:
       - cp checkpoints/hex3/live.safetensors pipeline/players/pretrained/hex3.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/config.yaml: [defaults]
+      - conf/positions/default.yaml:
       - conf/experiment/hex3.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/live.yaml:
@@ -199,6 +201,8 @@ stages:
       - cp checkpoints/hex4/taught-live.safetensors pipeline/players/pretrained/hex4.safetensors
     params:
       - conf/common.yaml: [seed]
+      - conf/teaching.yaml:
+      - conf/positions/default.yaml:
       - conf/experiment/hex4.yaml:
       - conf/labels/minimax.yaml:
       - conf/model/live.yaml:
@@ -215,6 +219,9 @@ stages:
       - cp checkpoints/generalist/taught-generalist.safetensors pipeline/players/pretrained/generalist/generalist.safetensors
     params:
       - conf/common.yaml: [game, seed]
+      - conf/teaching.yaml:
+      - conf/positions/default.yaml:
+      - conf/labels/minimax.yaml:
       - conf/experiment/generalist.yaml:
       - conf/model/generalist.yaml:
       - conf/teach/default.yaml:

@@ -17,6 +17,7 @@ teach:
   rounds: 4
   steps: 600
   decay: 0.7
+  schedule: []
   family:
     cells: [7, 12]
     most_empty: 10

@@ -139,7 +139,8 @@ class Settings:
 
     def parameters(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The config to log, with data described by its files rather than by the command line."""
-        config = self.extra | asdict(self) | {"model": self.model.keys(), "game": str(self.rules)}
+        config: dict[str, Any] = self.extra | asdict(self)
+        config |= {"model": self.model.keys(), "game": str(self.rules)}
         config |= {"game_hash": cache_key(self.rules)} if self.rules.family == "own" else {}
         train = self.train.for_labels(dataset is not None and dataset.labelling.are_observed)
         config |= {"train": train.keys(), **train.plugin_keys()}

@@ -33,11 +33,16 @@ class Rows(NamedTuple):
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
-    width = max(part.lines.shape[1] for part in parts)
-    lines, start = np.zeros((sum(len(part.lines) for part in parts), width), np.int32), 0
-    for part in parts:
-        lines[start : (start := start + len(part.lines)), : part.lines.shape[1]] = part.lines
-    return Rows(lines, np.concatenate([part.move_values for part in parts]))
+    def stacked(arrays: list[NDArray[Any]], padding: int) -> NDArray[Any]:
+        width = max(each.shape[1] for each in arrays)
+        whole, start = np.full((sum(map(len, arrays)), width), padding, arrays[0].dtype), 0
+        for each in arrays:
+            whole[start : (start := start + len(each)), : each.shape[1]] = each
+        return whole
+
+    return Rows(
+        stacked([p.lines for p in parts], 0), stacked([p.move_values for p in parts], _ILLEGAL)
+    )
 
 
 def position_keys_of(games: Sequence[str]) -> NDArray[np.int64]:

@@ -77,9 +77,8 @@ def standard_game(game: GameLike) -> Game:
             continue
         is_same = next(vars(base)[name] for base in kind.__mro__ if name in vars(base)) is member
         if name in vars(game):  # a cached table, which may have been replaced
-            is_same &= np.array_equal(
-                *(np.array(getattr(g, name), object) for g in (game, standard))
-            )
+            own, usual = (np.array(getattr(each, name), object) for each in (game, standard))
+            is_same &= np.array_equal(own, usual)
         require(
             is_same,
             f"{kind.__name__} changes `{name}`, so it is not {standard}. For other lines, use "

@@ -81,11 +81,12 @@ def automorphisms(incidence: NDArray[Any], owners: NDArray[Any]) -> tuple[Permut
     def table(order: Any) -> set[bytes]:
         return set(map(bytes, np.c_[incidence[:, order], owners].astype(np.int8)))
 
-    def singled_out(colours: Colours, cell: int | None) -> Colours:
-        colours, before = colours + (np.arange(cells) == cell), 0
-        while (now := len(set(colours.tolist()))) > before:
-            colours, before = refined(colours[None], incidence, owners, 1)[0], now
-        return colours
+    def singled_out(colours: Colours, cell: Any) -> Colours:
+        marked: Colours = colours + (np.arange(cells) == cell)
+        before = 0
+        while (now := len(set(marked.tolist()))) > before:
+            marked, before = refined(marked[None], incidence, owners, 1)[0], now
+        return marked
 
     def matches(colours: Colours, level: int) -> Iterator[Permutations]:
         """The automorphisms that take `path[level]` to these colours."""

@@ -17,7 +17,7 @@ from pipeline.game.notation import Board
 from pipeline.reading import headers
 from pipeline.reading.boards import BoardReader, short_digits
 from pipeline.reading.json_files import json_dialects
-from pipeline.reading.layout import FileHints, FileLayout, field_at
+from pipeline.reading.layout import Columns, FileHints, FileLayout, field_at
 from pipeline.reading.moves import MOVE_NOTATIONS, numbers_in
 from pipeline.reading.readings import (
     Reading,
@@ -242,12 +242,23 @@ def _move_reading(trials: list[_Trial], bad_rows: int, hints: FileHints) -> File
         _refuse_lists(stated[0], hints)
         return _stated_reading(min(stated, key=lambda each: each.misfits), fitting, bad_rows)
     if fitting:
-        return _agreed(fitting, "moves")
+        return _agreed([*fitting, *_named_rivals(trials, fitting)], "moves")
     nearest = sorted(trials, key=lambda each: (not each.is_stated, -len(each.content)))
     cause = "No reading of the moves fits the game's rules"
     if _ends_too_soon(nearest[0]):
         cause = "Most of these games stop before they are over, as if they held one side's moves"
     _ask(f"{cause}. Mend the file, or take it as it is with:", nearest)
+
+
+def _named_rivals(trials: list[_Trial], fitting: list[_Trial]) -> list[_Trial]:
+    """A column with a move's name may be the answers, illegal ones included, beside their key."""
+    rivals: dict[Columns, _Trial] = {}
+    for each in sorted(trials, key=lambda each: each.misfits):
+        names, columns = each.layout.names, each.layout.answers
+        is_one = len(columns) == 1 and all(columns[0] not in f.layout.answers for f in fitting)
+        if is_one and headers.named([field_at(names, columns[0])], headers.MOVE + headers.COLUMN):
+            rivals.setdefault(columns, each)
+    return list(rivals.values())
 
 
 def _fits(trial: _Trial, bad_rows: int, hints: FileHints) -> bool:

@@ -16,10 +16,14 @@ _Many = Annotated[int, between(1, 10_000_000)]
 
 @dataclass(frozen=True)
 class RoundConfig:
-    """An entry of `teach.schedule`. The last three keys are for a game without a table."""
+    """An entry of `teach.schedule`."""
 
     lr: Annotated[float, between(0, 10)] | None = None
     steps: Count | None = None
+    # For a family of games, in place of its own:
+    most_empty: Annotated[int, between(4, 16)] | None = None
+    rows_per_game: Annotated[int, between(1, 10_000)] | None = None
+    # For a game without a table:
     margin: Annotated[float, between(0, 100)] = 3.5  # the largest that the loss asks for
     delay_penalty: float = 0  # in the walk, a move's score counts this much less per move of delay
     slow_wins: bool = False  # in the walk, a top move is accepted if it wins at all

@@ -1,13 +1,14 @@
 """Mining in a family of games: each round brings new games, and keeps their hard positions."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pipeline.dataset.family import Family
+from pipeline.dataset.family import Family, FamilyConfig
 from pipeline.dataset.family_rows import Rows, family_rows, joined
 from pipeline.game.live_lines import rows_by_size
 from pipeline.game.policy import TIE
@@ -30,11 +31,14 @@ class FamilyMiner:
     """Only the family's validation games choose among the rounds."""
 
     def __init__(self, family: Family, config: TeachConfig) -> None:
-        self.family, self.config, games = family, config, family.validation_games
-        self.validation = family_rows(games.__getitem__, range(len(games)), family.config, 0)
-        self.state: dict[str, NDArray[Any]] = self.validation.take(slice(0))._asdict()
-        self.state["margins"] = np.empty(0, np.float32)
+        self.family, self.config = family, config
+        self._validation: dict[FamilyConfig, Rows] = {}
         self._last_sample: tuple[int, Rows] | None = None
+        self.state: dict[str, NDArray[Any]] = {
+            "lines": np.empty((0, 0), np.int32),
+            "move_values": np.empty((0, family.config.most_empty), np.int8),
+            "margins": np.empty(0, np.float32),
+        }
 
     def games_seen(self, number: int) -> int:
         """By the net of this round, at most."""
@@ -61,7 +65,7 @@ class FamilyMiner:
     def mine(self, policy: NetPolicy, number: int) -> Round:
         new, hard = self._sample(number), self._hard
         of_new, of_hard, held_out = (
-            _margins(policy, rows) for rows in (new, hard, self.validation)
+            _margins(policy, rows) for rows in (new, hard, self._validation_rows(number))
         )
         found = np.append(of_new, of_hard)
         kept = np.flatnonzero(np.append(of_new < _MARGIN, of_hard < _KEPT_MARGIN))
@@ -81,18 +85,34 @@ class FamilyMiner:
         return False
 
     def best_round(self, rounds: list[Round]) -> Round:
-        return min(reversed(rounds), key=lambda each: each["validation_mistakes"])
+        """Of those that were validated on the same rows as the last."""
+        alike = [each for each in rounds if each["validation"] == rounds[-1]["validation"]]
+        return min(reversed(alike), key=lambda each: each["validation_mistakes"])
 
     @property
     def _hard(self) -> Rows:
         return Rows(self.state["lines"], self.state["move_values"])
+
+    def _config_of(self, number: int) -> FamilyConfig:
+        own, usual = self.config.round(number), self.family.config
+        most_empty = min(own.most_empty or usual.most_empty, usual.most_empty)
+        return replace(
+            usual, most_empty=most_empty, rows_per_game=own.rows_per_game or usual.rows_per_game
+        )
+
+    def _validation_rows(self, number: int) -> Rows:
+        """As the family draws them, and as this round does."""
+        games, configs = self.family.validation_games, (self.family.config, self._config_of(number))
+        for config in set(configs) - self._validation.keys():
+            self._validation[config] = family_rows(games.__getitem__, range(len(games)), config, 0)
+        return joined([self._validation[config] for config in dict.fromkeys(configs)])
 
     def _sample(self, number: int) -> Rows:
         """It is mined in one round, and trained on in the next."""
         if self._last_sample is None or self._last_sample[0] != number:
             family, size = self.family, self.family.config.games_per_round
             draws = range(number * size, (number + 1) * size)
-            rows = family_rows(family.training_game, draws, family.config, family.seed)
+            rows = family_rows(family.training_game, draws, self._config_of(number), family.seed)
             self._last_sample = number, rows
         return self._last_sample[1]
 

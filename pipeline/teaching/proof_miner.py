@@ -64,7 +64,8 @@ class ProofMiner:
             walk_seat(PolicyPlayer(corrected), seat, target, self.game.cells, None, self.start)
         self.search.save()
         scored = Scored(*map(np.concatenate, zip(*corrected.scored, strict=True)))
-        self.state = dict(zip(_ROWS, self._draw(scored, number + 1), strict=False))
+        drawn = self._draw(scored, number + 1)
+        self.state = {name: getattr(drawn, name) for name in _ROWS}
         return {
             "walked": len(scored.boards),
             "failures": int((scored.margins < LEAST_MARGIN).sum()),

@@ -114,6 +114,8 @@ def test_moves_from_zero_are_noticed_rather_than_scored_badly(header, ttt):
 def test_an_answer_key_is_not_taken_for_the_answers(ttt):
     text = "board,best_move,prediction\nXX.OO....,3,9\n"
     assert "--move-column" in score(ttt, text, status=2).err
+    illegal = text + "XX.OO....,3,1\n"  # which leaves the key as the only legal reading
+    assert "--move-column 3" in score(ttt, illegal, status=2).err
     assert score(ttt, text, "--move-column", "prediction").json["mistakes"] == 1
     assert "Pass one of these" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
 

@@ -139,7 +139,7 @@ def test_score_reads_columns(ttt, header, row, flags):
     }
     Path("a.csv").write_text("\n".join([header, *(row(t, n, moves[t]) for t, n in nodes.items())]))
     right = sum(moves[text] in optimal(node) for text, node in nodes.items())
-    found = ttt("score", "a.csv", *ON, "--one-based", "--json", *flags).json
+    found = ttt("score", "a.csv", *ON, "--json", *flags).json
     assert (found["optimal"], found["mistakes"]) == (right, len(nodes) - right)
     assert found["mistakes"]
 
@@ -149,7 +149,7 @@ def test_score_of_whole_games_and_of_a_full_column(ttt):
     found = ttt("score", "games.txt", *ON, "--games", "--json").json
     assert found["rows"] == found["optimal"] + found["mistakes"] == 10
     Path("a.csv").write_text("board,move\nX...O...X...,1\nX...O...X...,2\nX...O...X...,cell 9\n")
-    found = ttt("score", "a.csv", *ON, "--json").json
+    found = ttt("score", "a.csv", *ON, "--one-based", "--json").json
     assert (found["illegal"], found["unreadable"]) == (1, 1)
 
 

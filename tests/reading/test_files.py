@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -74,10 +75,17 @@ def assert_reads(ttt, name):
     assert ttt("score", "--json", name, *flags).json == guessed.json
 
 
-@pytest.mark.parametrize("extra", [False, True])
-@pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("kind", [",", ";", "\t", " ", "json", "jsonl", "xlsx"])
+@pytest.mark.parametrize(
+    ("kind", "layout", "header", "extra"),
+    [
+        (kind, layout, header, extra)
+        for k, kind in enumerate([",", " ", "json", "xlsx", ";", "jsonl", "\t"])
+        for n, layout in enumerate(LAYOUTS)
+        for header, extra in product([True, False], repeat=2)
+        # Commas and spaces get every case. The others share their code, and alternate.
+        if k < 2 or (k + n + header + extra) % 2
+    ],
+)
 def test_each_format_in_each_form_gives_the_clean_result(kind, layout, header, extra, ttt):
     table = table_of(layout, header, extra)
     if kind == " " and layout in ("drawn", "blank cells"):

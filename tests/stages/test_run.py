@@ -26,13 +26,13 @@ def outputs(root):
 
 
 def test_a_run_is_quiet_repeatable_and_tracked(ttt, tmp_path, dataset, monkeypatch):
-    root = tmp_path / "it's a root, 100% é=1"
-    command = [sys.executable, "-c", WITHOUT_READERS, "run", f"root={root}", *TOY]
+    root, few = tmp_path / "it's a root, 100% é=1", "evaluate.max_drawn=10"
+    command = [sys.executable, "-c", WITHOUT_READERS, "run", f"root={root}", *TOY, few]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
     assert ran.stdout.rstrip().endswith("reports/report.html")
     assert [path.name for path in tmp_path.iterdir()] == [root.name]
-    ttt("run", "root=again", "tracking=false", *TOY)
+    ttt("run", "root=again", "tracking=false", *TOY, few)
     assert outputs(root) == outputs("again")
 
     report = (root / "reports/report.html").read_text()

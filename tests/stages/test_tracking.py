@@ -142,6 +142,7 @@ def test_an_interruption_while_the_store_is_made_leaves_none(ttt, monkeypatch):
     def interrupt(engine):
         raise KeyboardInterrupt
 
+    monkeypatch.setenv("TTT_CACHE_DIR", "empty")
     monkeypatch.setattr("mlflow.store.db.utils._upgrade_db", interrupt)
     with pytest.raises(KeyboardInterrupt):
         ttt("run", *SMALL)

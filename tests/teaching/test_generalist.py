@@ -72,7 +72,7 @@ def test_no_row_looks_like_a_position_of_tic_tac_toe():
     assert np.isin(row_keys(live_lines(Game(), as_boards(NAIVE.positions()))), keys).all()
     twice = Game.from_lines([*ROWS, *(np.array(ROWS) + 9)], cells=20)  # which a maximum hides
     assert np.isin(row_keys(live_lines(twice, np.zeros((1, 20), np.int8))), keys).all()
-    disguised = renumbered(Game(), 11)
+    disguised = renumbered(Game(), 9)
     for unseen, is_left in ((["3x3k3"], False), ([], True)):
         config = replace(FAMILY, unseen_positions=unseen)
         assert bool(len(family_rows(lambda _: disguised, range(5), config, 0).lines)) == is_left
