@@ -61,6 +61,7 @@ def text_rows(game: Game, labels: Sequence[str], gap: str = " ") -> list[str]:
     """A label for each cell, laid out like the board. Further labels make further rows."""
     width, rows = max(map(len, labels)), dict[float, str]()
     pitch = width + len(gap)
+    pitch += pitch % 2 * (game.family == "hex")  # so that half a cell is whole characters
     for label, (x, y) in zip(labels, _text_places(game, len(labels)), strict=True):
         rows[y] = rows.get(y, "").ljust(int(x * pitch)) + label.rjust(width)
     return list(rows.values())

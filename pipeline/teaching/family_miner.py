@@ -94,7 +94,7 @@ class FamilyMiner:
         return Rows(self.state["lines"], self.state["move_values"])
 
     def _config_of(self, number: int) -> FamilyConfig:
-        own, usual = self.config.round(number), self.family.config
+        own, usual = self.config.round(max(number, 1)), self.family.config
         most_empty = min(own.most_empty or usual.most_empty, usual.most_empty)
         return replace(
             usual, most_empty=most_empty, rows_per_game=own.rows_per_game or usual.rows_per_game
