@@ -1,4 +1,4 @@
 kind: generalist
-width: 64
-depth: 10     # message-passing layers between the empty cells and the lines that can still be won
+width: 48
+depth: 6      # message-passing layers between the empty cells and the lines that can still be won
 value: false  # a value head; in training it also predicts the result of each move

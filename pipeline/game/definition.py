@@ -18,6 +18,7 @@ LINE_KEYS = ("lines", "x_lines", "o_lines")
 _KEYS = ("name", "cells", "rows", "columns", *LINE_KEYS, "misere", "places")
 _MAX_BYTES = 1 << 19
 _LONGEST_NAME = 60
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class _Loader(yaml.BaseLoader):
@@ -42,7 +43,7 @@ def read_game_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "Close every bracket, and indent with spaces."
+        remedy = "Close every bracket, and use plain spaces and no other markup."
         raise InputError(f"{path}, line {line}: {error.problem}. {remedy}") from None
     except (yaml.YAMLError, RecursionError, OSError):
         raise InputError(f"{path} cannot be read as YAML. Save it as text in UTF-8.") from None
@@ -63,7 +64,7 @@ def defined_game(keys: Mapping[str, Any], first_cell: int = 1) -> dict[str, Any]
     )
     name, misere = keys["name"], keys.get("misere", False)
     require(
-        isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and name.isprintable(),
+        isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and not _CONTROL.search(name),
         f"name must be one line of at most {_LONGEST_NAME} characters.",
     )
     word = str(misere).lower() if not isinstance(misere, list | dict) else ""

@@ -120,6 +120,12 @@ def test_the_shipped_net_is_unbeatable_at_games_that_it_never_saw(game):
     assert api.certify("generalist", game=game, sample=20).unbeatable
 
 
+@pytest.mark.slow
+def test_the_shipped_net_on_four_by_four():
+    small, large = (api.certify("generalist", game=game) for game in ("4x4k3", "4x4k4"))
+    assert small.unbeatable and large.unbeatable and large.optimal >= 0.99995
+
+
 @pytest.mark.parametrize("game", ["connect4", "3x3k3-misere"])
 def test_it_refuses_gravity_and_misere(game):
     with pytest.raises(InputError, match="gravity or misère"):
