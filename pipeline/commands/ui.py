@@ -42,7 +42,8 @@ def main(arguments: Sequence[str]) -> int:
     print(f"In a few seconds the runs are at http://{LOOPBACK}:{port}{table}", flush=True)
     server = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
     server += ["--workers", "1", "--backend-store-uri", store.uri]
-    server += ["--gunicorn-opts", "--log-level warning --threads 4"]
+    if os.name == "posix":  # gunicorn leaves out the routes of its assistant, which print errors
+        server += ["--gunicorn-opts", "--log-level warning --threads 4"]
     defaults = NO_CALLS_HOME | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PYTHONWARNINGS": "ignore",
