@@ -107,7 +107,7 @@ def test_a_bots_proof_resumes_only_when_asked_and_only_with_the_same_moves(ttt, 
             "assumptions": [],
         }
         interrupt()
-        write_files({"weights.json": json.dumps(best | {"." * 12: 1})})
+        write_files({"weights.json": json.dumps(best | {"." * 12: best["." * 12] % 4 + 1})})
         changed = ttt(*command, "--resume")
         assert "no longer makes" in changed.err and not changed.json["resumed"]
 
