@@ -22,6 +22,7 @@ from pipeline.config.hydra_errors import plain_errors
 from pipeline.config.resolve import conf_folder, plain_values, settings_of
 from pipeline.config.settings import Settings
 from pipeline.errors import InputError, require, suggestion
+from pipeline.game.definition import SUFFIXES
 from pipeline.runtime.usercode import CUSTOM, PLUGINS, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "positions.path", "split.exclude", "teach.set", "train.init")
@@ -275,7 +276,8 @@ def _as_hydra_takes_it(override: str) -> str:
     name, is_quoted = key.lstrip("+"), value[:1] in ("", "'", '"', "[", "{") or value == "null"
     if re.fullmatch(r"(labels|positions)\.\w+_column|study\.baseline", name) and not is_quoted:
         override = f"{key}={_quoted(value)}"  # `11,12` is a row and a column, and no sweep
-    if name in _PATH_KEYS and not is_quoted:
+    is_path = name in _PATH_KEYS or (name == "game" and value.lower().endswith(SUFFIXES))
+    if is_path and not is_quoted:
         override = f"{key}={','.join(map(_quoted, _paths(name, value)))}"
     is_added = re.fullmatch(rf"\+(?!hydra\.)\w+\.[\w.]+|{_OPEN_MAPPINGS}", key)
     return _forced(override) if is_added else override
@@ -285,6 +287,7 @@ def _paths(key: str, value: str) -> list[str]:
     """One path, or several to sweep over."""
     whole, parts = os.path.expanduser(value), list(map(os.path.expanduser, value.split(",")))
     are_several = "=" not in value if key == "train.init" else all(map(os.path.isfile, parts))
+    are_several |= key == "game"  # whose names may stand beside files
     return parts if are_several and not os.path.exists(whole) else [whole]
 
 

@@ -114,36 +114,6 @@ def play(boards: Boards, moves: NDArray[np.integer[Any]]) -> Boards:
     return after
 
 
-def checked_step(game: Game, given: Any, cells: Any) -> tuple[Boards, Mask, NDArray[np.float32]]:
-    """`Game.step`. Its checks are by columns, since reducing short rows is many times slower."""
-    numbers, moves = as_array(given), as_array(cells)
-    require(
-        numbers.shape[1:] == (game.cells,) and moves.shape == numbers.shape[:1],
-        f"Give boards of shape (n, {game.cells}) and moves of shape (n,), not {numbers.shape} and "
-        f"{moves.shape}.",
-    )
-    boards, chosen = numbers.astype(np.int8), moves.astype(np.int64)
-    columns = np.ascontiguousarray(boards.T)
-    is_bad = ((columns + np.int8(1)).view(np.uint8) > 2).any() or (boards != numbers).any()
-    is_bad |= ((columns.sum(axis=0, dtype=np.int8) + np.int8(1)).view(np.uint8) > 1).any()
-    if is_bad or any(has_line(game, boards, side).any() for side in (1, -1)):
-        checked_positions(game, numbers)  # which says what is wrong
-    is_legal = (chosen == moves) & (chosen >= 0) & (chosen < game.cells)
-    is_legal &= game.legal_moves(boards).ravel()[
-        np.arange(len(boards)) * game.cells + chosen * is_legal
-    ]
-    if not is_legal.all():
-        row = int(is_legal.argmin())
-        raise InputError(
-            f"Move {row}, {moves[row]}, cannot be played on {boards[row].tolist()}. Give a cell "
-            "from 0 that `legal_moves` allows."
-        )
-    after = play(boards, chosen)
-    has_ended = has_line(game, after, -1)
-    is_full = (columns != 0).sum(axis=0, dtype=np.int8) == game.cells - 1
-    return after, has_ended | is_full, (has_ended * game.line_result).astype(np.float32)
-
-
 def has_line(game: Game, boards: Boards, side: int) -> Mask:
     """(n,): whether `side`, +1 or -1, holds a whole line."""
     return np.concatenate([part.any(axis=0) for part in _lines_lacking(game, boards, side, 0)])

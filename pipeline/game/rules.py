@@ -128,7 +128,7 @@ class Game:
             The next boards, with +1 for the side that moves next; `terminated` (n,); and `rewards`
             (n,) for the side that moved: 1 for a win, -1 for a loss, else 0.
         """
-        from pipeline.game.boards import checked_step  # which builds on this class
+        from pipeline.game.step import checked_step  # late, so that bots start without numba
 
         return checked_step(self, boards, moves)
 

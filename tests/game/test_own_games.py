@@ -121,6 +121,7 @@ def test_under_a_huge_group_counts_are_exact_and_no_symmetric_pair_is_split():
     [
         ("hex4", "hex(board_size=4)"),
         ("hex5", "hex(board_size=5)"),
+        ("3x3k3", "tic_tac_toe"),
         ("4x4k3-torus", "gomoku(size=4,connect=3,wrap=true)"),
         ("4x4k4-torus", "gomoku(size=4,connect=4,wrap=true)"),
         ("3x3x3k3", "gomoku(size=3,connect=3,dims=3)"),
@@ -155,6 +156,16 @@ def test_random_play_ends_as_in_openspiel(name, theirs):
 def test_step_refuses_what_no_game_allows(boards, moves, cause):
     with pytest.raises(InputError, match=cause):
         Game().step(torch.tensor(boards), moves)
+    with pytest.raises(InputError, match=cause):
+        Game().step(np.array(boards, np.int8), moves)
+
+
+def test_step_lets_no_stone_float():
+    game, empty = Game.parse("3x3k3-gravity"), np.zeros((1, 9), np.int8)
+    for board, move in ((empty, 4), (-np.eye(1, 9, 1, np.int8), 6), (-np.eye(1, 9, 4, np.int8), 7)):
+        with pytest.raises(InputError, match=r"cannot be played|floating"):
+            game.step(board, [move])
+    assert game.step(game.step(empty, [7])[0], [4])[0].tolist() == [[0, 0, 0, 0, -1, 0, 0, 1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +222,11 @@ def test_what_a_run_stored_opens_when_the_file_is_gone(ttt):
     ttt("evaluate", "game=data/positions.parquet", "tracking=false", "evaluate.report=false")
     found = api.evaluate("checkpoints/line.safetensors", temperature=1)
     assert found.policy.game == game and found.held_out and found.certificate.positions == 617
+
+
+def test_a_games_file_may_have_any_path(ttt):
+    Path("mon jeu (é).yaml").write_text(FANO.read_text())
+    assert "617 positions" in ttt("enumerate", "game=mon jeu (é).yaml").out
 
 
 def test_x_begins_where_the_sides_have_different_lines():
