@@ -41,7 +41,7 @@ class Project:
     """A copy of the checkout, whose nets train in a moment."""
 
     def __init__(self, folder):
-        for name in ("pipeline", "conf", ".dvc/plots"):
+        for name in ("pipeline", "conf", "games", ".dvc/plots"):
             shutil.copytree(REPO / name, name)  # with compiled kernels, if there are any
         files = "dvc.yaml params.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore Makefile"
         for name in files.split():
@@ -132,6 +132,15 @@ def test_dvc_can_set_every_key_that_the_pipeline_reads():
         for key in yaml.safe_load(path.read_text()).keys() - {"defaults"}:
             apply_overrides(path, [f"{key}=7"])
             assert yaml.safe_load(path.read_text())[key] == 7
+
+
+def test_a_games_file_must_be_where_dvc_follows_it(ttt, tmp_path, monkeypatch):
+    Project(tmp_path)
+    for module in ("resolve", "compose"):
+        monkeypatch.setattr(f"pipeline.config.{module}.conf_folder", lambda: tmp_path / "conf")
+    shutil.copy("games/fano.yaml", "mine.yaml")
+    assert "reads mine.yaml," in ttt("enumerate", "--dvc", "game=mine.yaml", status=2).err
+    assert "617 positions" in ttt("enumerate", "--dvc", "game=games/fano.yaml").out
 
 
 def test_a_stage_refuses_an_input_that_dvc_does_not_track(ttt, mine, tmp_path, monkeypatch):

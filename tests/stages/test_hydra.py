@@ -114,6 +114,7 @@ def test_globs_sweep_over_ours_and_the_users(ttt):
     jobs = request("model=glob(*,exclude=[l*,m*])").jobs()
     assert [job.swept["model"] for job in jobs] == [
         "cnn",
+        "generalist",
         "graph",
         "plain",
         "resnet",

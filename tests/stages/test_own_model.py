@@ -129,12 +129,12 @@ def test_a_failure_in_training_is_one_line(ttt):
 
 
 @pytest.mark.slow
-def test_a_sweep_is_redone_when_the_users_code_changes(ttt, mine):
+def test_a_sweep_of_a_users_model_is_reused_only_under_resume(ttt, mine):
     mine.write_text(f"from helper import SCALE\n{mine.read_text()}")
     sweep = ["run", "-m", *own("Plain"), "+model.width=4,8", "game=2x3k3", *TOY, *QUIET]
-    for source, done in (("SCALE = 1", 0), ("SCALE = 1", 2), ("SCALE = 22", 0)):
-        Path("helper.py").write_text(source)
-        assert f"{done} are already done" in ttt(*sweep).err
+    Path("helper.py").write_text("SCALE = 1")
+    for flags, done in (([], 0), (["--resume"], 2), ([], 0)):
+        assert f"{done} are already done" in ttt(*sweep, *flags).err
     del sys.modules["helper"]
 
 
@@ -150,7 +150,8 @@ def test_two_models_of_one_kind_run_beside_a_users(ttt):
         ttt(command, "model=line_large", "game=2x3k3", *TOY, *QUIET)
         assert read("reports/evaluation.json")["nets"]["line_large"]["parameters"] == 16736
     Path("checkpoints/line_large.safetensors").unlink()
-    assert "is line." in ttt("evaluate", "model=line_large", "game=2x3k3", *QUIET, status=2).err
+    missing = ttt("evaluate", "model=line_large", "game=2x3k3", *QUIET, status=2)
+    assert "line_large.safetensors" in missing.err
     assert "does not list them: custom" in ttt("evaluate", "game=2x3k3", *QUIET).err
 
 

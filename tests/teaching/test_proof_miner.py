@@ -70,7 +70,7 @@ def test_a_taught_net_wins_every_game_that_openspiel_can_play(ttt):
     found = read("reports/teaching.json")
     assert found["failures"] == 0 and found["certificate"]["smallest_lead"] >= 0.002
     assert "wins every game in which it moves first" in said
-    assert f"smallest lead of its move is {found['certificate']['smallest_lead']:.2g}." in said
+    assert f"smallest margin of its move is {found['certificate']['smallest_lead']:.2g}." in said
     player = api.load("checkpoints/taught-line.safetensors")
     assert wins_every_game(player, load_peer(player.policy.game).new_initial_state())
 

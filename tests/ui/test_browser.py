@@ -422,7 +422,7 @@ def test_connect_four_has_discs_and_each_columns_value_beside_the_nets_opinion(b
         page = browser.new_page()
         page.goto(served)
         values = settled(page).locator(".cell.judged .value").all_text_contents()
-        assert [value.removeprefix("✗ ")[:4] for value in values] == [
+        assert [value.removeprefix("✗\xa0")[:4] for value in values] == [
             *("loss", "loss", "draw", "win ", "draw", "loss", "loss")
         ]
         expect(page.locator(".cell.top .opinion")).to_contain_text("%")
@@ -450,15 +450,17 @@ def test_the_exported_connect_four_net_plays_as_in_python(browser, ttt):
 
 
 @pytest.mark.slow
-def test_the_winner_starts_once_it_is_seated(browser):
+def test_the_winner_starts_the_game_after_it_is_seated(browser):
     with serving("--game", "connect4") as served:
         page = browser.new_page()
         page.goto(served)
         expect(settled(page).locator(".mark.O")).to_have_count(0)
         page.locator("#player-O").select_option("winner")
+        expect(settled(page).locator("#first")).to_have_value("O")
+        expect(page.locator(".mark.O")).to_have_count(0)
+        page.get_by_role("button", name="New game").click()
         expect(page.locator(".mark.O")).to_have_count(1)
-        expect(page.locator("#first")).to_have_value("O")
-        expect(page.locator("#legend")).to_contain_text("only the games that it starts")
+        expect(page.locator("#cover")).to_contain_text("covers this game")
     with serving("winner") as served:
         page.goto(served)
         expect(page.locator(".mark.O")).to_have_count(1)
@@ -469,7 +471,6 @@ def test_the_exported_winner_wins_from_disk(browser, ttt):
     ttt("export", "winner", "--out", "net")
     page, defender = browser.new_page(), api.load("minimax", game="connect4")
     page.goto(Path("net/example.html").absolute().as_uri())
-    page.get_by_role("button", name="the net opens").click()
     buttons = page.locator("#board button")
     while "Your move" in page.locator("#status").text_content():
         board = mover_view("".join(mark or "." for mark in buttons.all_text_contents()))
