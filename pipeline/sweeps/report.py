@@ -213,7 +213,7 @@ def _legend(study: StudyConfig, outcomes: Sequence[Outcome]) -> str:
     sampled = any(o.written.get("exhaustive") is False for o in outcomes)
     kinds = {o.written.get("distribution") for o in outcomes}
     source = "".join(f", {text}" for kind, text in DISTRIBUTIONS.items() if kind in kinds)
-    scope = f"sampled{source}; each job's report has the intervals" if sampled else "exhaustive"
+    scope = f"sampled{source}, and counts are numbers of rows" if sampled else "exhaustive"
     if GIVEN in kinds:
         scope = "over your data, but for the certificate's, which are over the whole game"
     over = "the folds and seeds" if outcomes[0].folds else "the seeds"

@@ -66,7 +66,8 @@ def test_the_experiment_runs_the_ordinary_stages(ttt):
     write_files({"held.txt": "4\n44\n"})
     toy = ["positions.per_length=12", "split.train_fraction=0.8", "evaluate.training_rows=100"]
     said = ttt("run", "experiment=connect4_small", *TOY, *toy, "split.exclude=held.txt").out
-    assert "on the decisive test positions of a sample from games" in " ".join(said.split())
+    said = " ".join(said.split())
+    assert "By optimal if decisive on" in said and "from games of mixed skill" in said
     found = read("reports/connect4_small/evaluation.json")
     line = found["nets"]["line"]
     assert (found["distribution"], found["exact"], found["exhaustive"]) == ("games", True, False)

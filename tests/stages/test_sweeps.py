@@ -15,6 +15,7 @@ from pipeline.sweeps.study import Outcome
 from tests.support import QUIET, TOY, read
 
 STUDIES = sorted(path.stem for path in conf_folder().glob("experiment/study_*.yaml"))
+STUDIES.remove("study_games")  # of `ttt teach`, and run in tests/teaching/test_generalist.py
 
 
 def stamps(pattern):
@@ -56,7 +57,7 @@ def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
     assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
     assert "Error executing" not in ran.err
-    assert "Left out, since they failed: train.lr=1" in ran.out and "seeds" in ran.out
+    assert "1 job failed: train.lr=1" in " ".join(ran.out.split()) and "seeds" in ran.out
     (outcome,) = stamps("reports/jobs/*/evaluation.json")
     outcome.write_text("{")
     again = ttt(
@@ -125,7 +126,7 @@ def test_each_setting_keeps_its_own_baseline_and_tolerance(ttt):
     ttt("run", "experiment=crossval", "split.folds=2", "labels=minimax,mcts", *small)
     table = pandas.read_csv("reports/sweeps/s/held_out.csv").query("length == 'all'")
     assert table[table.player.str.startswith("win-or-block")]["accuracy_0.1"].nunique() == 2
-    text = ttt("run", "-m", "evaluate.tolerances=[0.1],[0.3]", *small).out
+    text = ttt("run", "-m", "evaluate.tolerances=[0.1],[0.3]", "labels=mcts", *small).out
     assert "within 0.1" in text and "within 0.3" in text
 
 

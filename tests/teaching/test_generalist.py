@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import torch
 
@@ -101,6 +102,13 @@ def test_teaching_resumes_to_the_same_net_and_its_file_names_the_games(ttt):
     assert json.loads(read_metadata(a)["games"])["games"] in (12, 24)
     assert read("reports/a/teaching.json")["games"]["hex3"]["positions"] == 4520
     assert api.evaluate(a).held_out and api.evaluate(a, game="hex3").held_out is None
+
+
+@pytest.mark.slow
+def test_the_study_gives_the_mistakes_for_each_number_of_games(ttt):
+    ttt("teach", "experiment=study_games", *SMALL[1:], "teach.family.games=2,6")
+    jobs = pandas.read_csv("reports/sweeps/study_games/jobs.csv")
+    assert list(jobs["teach.family.games"]) == [2, 6] and (jobs["games.hex3.mistakes"] > 0).all()
 
 
 def test_named_games_train_together(ttt):
