@@ -1,5 +1,5 @@
 # @package _global_
-# For `ttt teach`: the same from one position, in about five minutes.
+# For `ttt teach`: the same from one position, in about twelve minutes of one core.
 defaults:
   - winner
 

@@ -113,17 +113,15 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
             "rounds": len(result.rounds),
         }
         others = certify_elsewhere(name, result.net, settings.evaluate.other_games)
-        outcome |= (
-            {"games": {game: each.as_json() for game, each in others.items()}} if others else {}
-        )
+        if others:
+            outcome["games"] = {game: each.as_json() for game, each in others.items()}
         run.log_metrics(game_metrics(others))
         write_json(reports / "teaching.json", outcome | {"certificate": certificate})  # last: done
     if certificate[config.goal] and not config.family:  # which more rounds would still improve
         remove(*workspace.resume_files(name))
     lines = [result.headline, certificate_text(result.certificate), result.caveat]
-    lines += (
-        [table(CERTIFICATE_COLUMNS, list(map(certificate_row, others.values())))] if others else []
-    )
+    if others:
+        lines.append(table(CERTIFICATE_COLUMNS, list(map(certificate_row, others.values()))))
     lines += [f"Net: {display_path(path)}"]
     lines += [f"Set: {', '.join(map(display_path, set_files))}"] if set_files else []
     return "\n".join(lines)

@@ -20,8 +20,8 @@ from pipeline.teaching.config import TeachConfig
 from pipeline.teaching.mining import LEAST_LR_FACTOR, Round, TrainingSet
 
 _NEW_FRACTION = 0.4  # of the draws; the rest are hard examples
-_MARGIN = 3.5  # a position is hard if a right move leads the best wrong one by less
-_KEPT_MARGIN = 5.5  # and stays among the hard examples until it leads by this
+_MARGIN = 3.5  # a position is hard if its margin is below this
+_KEPT_MARGIN = 5.5  # and stays among the hard examples until its margin reaches this
 _TEMPERATURE = 2.5
 _MOST_HARD = 200_000
 _BATCH = {"cpu": 256, "cuda": 16_384}
