@@ -46,6 +46,7 @@ stages:
       - pipeline/dataset
       - pipeline/evaluation
       - pipeline/game
+      - pipeline/players/shipped.py
       - pipeline/reading
       - pipeline/reporting/text.py
       - pipeline/runtime

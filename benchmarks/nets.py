@@ -17,18 +17,18 @@ from pipeline.dataset.dataset import Dataset
 from pipeline.dataset.sampling import sample_positions
 from pipeline.evaluation.accuracy import measure_accuracy
 from pipeline.evaluation.certify.certifier import certify
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.nets.torch_state import torch_threads
 from pipeline.players.spec import load_player
 from pipeline.search.kernels import in_parallel, thread_count
+from pipeline.training.config import TrainConfig
 from pipeline.training.data import Examples, PolicyDataModule
-from pipeline.training.fit import fit
+from pipeline.training.fit import FitResult, Recipe, fit
 from pipeline.training.losses import make_loss
-from pipeline.training.optimizers import make_optimizer
-from pipeline.training.schedules import make_schedule
+from pipeline.training.optimizers import make_optimizer, make_schedule
 
 _SIDE, _PRODUCTS = 768, 64
 
@@ -58,7 +58,10 @@ def _article_loop(examples: Examples) -> None:
 
 def perfect_mlp() -> Iterator[Finding]:
     settings, _, examples = _prepare("experiment=quick")
-    train = partial(fit, settings.rules, settings.model, examples)
+
+    def train(config: TrainConfig, seed: int) -> FitResult:
+        return fit(Recipe(settings.rules, settings.model, config, seed), examples)
+
     train(replace(settings.train, epochs=1, steps_per_epoch=1), 0)  # torch's lazy imports
     times, mistakes = [], []
     for seed in range(5):
@@ -97,7 +100,7 @@ def lightning_step() -> Iterator[Finding]:
         ("line net on 4x4k4", ["experiment=4x4"]),
     ):
         settings, _, examples = _prepare(*overrides, *short)
-        through = partial(fit, settings.rules, settings.model, examples, settings.train, 0)
+        through = partial(fit, Recipe(settings.rules, settings.model, settings.train), examples)
         with torch_threads(1):
             bare, ours = side_by_side(partial(_bare_steps, settings, examples), through)
         detail = (

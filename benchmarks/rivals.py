@@ -13,7 +13,6 @@ from open_spiel.python.algorithms import random_agent, tabular_qlearner
 
 from benchmarks.measure import Finding, side_by_side
 from pipeline.config.compose import Request
-from pipeline.dataset.labels import label_boards
 from pipeline.dataset.positions import enumerate_positions
 from pipeline.game.boards import Boards, empty_board, play
 from pipeline.game.notation import cells_played
@@ -22,6 +21,7 @@ from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
 from pipeline.players.spec import load_player
+from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.tables.solver import solve
 
 _SEEDS = range(5)
@@ -70,9 +70,10 @@ def mcts() -> Iterator[Finding]:
             [_state(peer, board) for board in boards],
             ~solve(game).moves(boards).optimal,
         )
-        ours = partial(label_boards, game, boards, _SETTINGS.labels, threads=1)
+        ours = partial(root_visits, game, boards, UctConfig(), threads=1)
         labels = [
-            (ours(s).probabilities, _visits(_peer_search(peer, states, s), boards)) for s in _SEEDS
+            (ours(s).astype(np.float32), _visits(_peer_search(peer, states, s), boards))
+            for s in _SEEDS
         ]
         wrong = np.mean(
             [
@@ -102,7 +103,7 @@ def connect_four() -> Iterator[Finding]:
             boards.append(board)
             state = state.child(rng.choice(state.legal_actions()))
             board = play(board, np.array(cells_played(game, [a + 1 for a in state.history()])[-1:]))
-    ours = partial(label_boards, game, np.concatenate(boards), _SETTINGS.labels, threads=1)
+    ours = partial(root_visits, game, np.concatenate(boards), UctConfig(), 0, threads=1)
     ours()
     theirs_time, our_time = side_by_side(partial(_peer_search, peer, states, 0), ours)
     yield Finding(

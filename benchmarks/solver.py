@@ -15,17 +15,15 @@ import numpy as np
 
 from benchmarks.measure import Finding, side_by_side, ttt
 from pipeline import api
-from pipeline.dataset.played import sample_from_games
-from pipeline.dataset.sampling import sample_positions
+from pipeline.dataset.sampling import sample_from_games, sample_positions
 from pipeline.game.boards import lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
 from pipeline.runtime.process import environment
 from pipeline.search.kernels import thread_count
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import position_counts
-from pipeline.search.tables.layout import layout_of
-from pipeline.search.tables.solver import Solution, compute_table, solve
+from pipeline.search.tables.layout import layout_of, position_counts
+from pipeline.search.tables.solver import SolvedGame, compute_table, solve
 
 _TROMPS_COUNT = 2_818_972_642
 _MOST_EMPTY_IF_NAIVE = 9
@@ -35,7 +33,7 @@ def solve_afresh(game: Game, threads: int | None = None) -> tuple[int, int]:
     """The value and the count, with nothing cached but the compiled kernels."""
     layout_of.cache_clear()
     position_counts.cache_clear()
-    return Solution(game, compute_table(game, threads)).value, sum(
+    return SolvedGame(game, compute_table(game, threads)).value, sum(
         position_counts(game, threads).positions
     )
 

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.matches.match import play_match
 from pipeline.game.notation import mover_view
-from pipeline.game.policy import PolicyPlayer, top_moves, uniform_over
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import normalised, top_moves
 from pipeline.game.rules import Game
 from pipeline.players.learners.file import new_learner
 from pipeline.players.learners.games import train_learner
@@ -39,7 +40,7 @@ def q_pairings(seeds: int, games: int, out: Path) -> str:
         shares = 100 * np.array(totals)[:, :, -1] / games
         rows.append([title, *(f"{each.mean():.1f} ± {each.std(ddof=1):.1f}" for each in shares.T)])
         curves = zip(RESULTS, np.mean(totals, axis=0), strict=True)
-        series = [Series(name, range(1, games + 1), curve) for name, curve in curves]
+        series = [Series(name, dict(enumerate(curve, 1))) for name, curve in curves]
         charts.append(Chart(f"{title}, cumulative", "game", series))
         axes.hist(values, bins=40, range=(-1, 1), log=True, color=COLOURS[0])
         axes.set(title=title, xlabel="learned value", ylabel="moves, all seeds")
@@ -89,7 +90,7 @@ def starting_bonus(searches: int) -> str:
             policy = load_player(f"mcts:iterations={iterations}{start}").policy
             scores = np.concatenate([policy.scores(board[None]) for board in boards])
             shares.append(
-                f"{uniform_over(top_moves(Game(), boards, scores))[:, cell - 1].mean():.1%}"
+                f"{normalised(top_moves(Game(), boards, scores))[:, cell - 1].mean():.1%}"
             )
         rows.append([f"{title} (cell {cell})", str(bonus or "none"), *shares])
     return table(["played in", "starting score", "20 iterations", "200", "2,000"], rows)

@@ -2,13 +2,14 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from pipeline import api
 from pipeline.evaluation.exact import exact_metrics
-from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
+from pipeline.reporting.plots import Chart, charts_figure, save_figure
 from pipeline.reporting.text import table
-from pipeline.sweeps.study import SeedStats
+from pipeline.sweeps.study import SeedStats, stats_series
 
 # Each is an MLP that saw this share of the classes.
 NETS = {
@@ -39,7 +40,8 @@ def measure(seeds: int, budgets: list[int], epochs: int) -> dict[str, list[SeedS
             )
         searches = (api.load("mcts", iterations=n, playouts=1, seed=seed) for n in budgets)
         found[MCTS].append(list(map(mistakes, searches)))
-    return {name: list(map(SeedStats, zip(*rows, strict=True))) for name, rows in found.items()}
+    stats = partial(SeedStats, "mistakes")
+    return {name: list(map(stats, zip(*rows, strict=True))) for name, rows in found.items()}
 
 
 def main() -> None:
@@ -50,12 +52,12 @@ def main() -> None:
     budgets = [1, 4] if flags.toy else [1, 4, 16, 64, 256, 1024]
     found = measure(1, budgets, 1) if flags.toy else measure(5, budgets, 20)
     lines = [
-        Series(name, budgets, [s.mean for s in row], [s.interval for s in row], name == MCTS)
+        stats_series(name, dict(zip(budgets, row, strict=True)), name == MCTS)
         for name, row in found.items()
     ]
     chart = Chart("Mistakes in 4,520 positions", "simulations", lines, log_x=True, log_y=True)
     save_figure(charts_figure([chart]), flags.out / "search.png")
-    rows = [[n, *(f"{s.mean:,.1f} ± {s.deviation:,.1f}" for s in row)] for n, row in found.items()]
+    rows = [[n, *(s.text(with_median=False) for s in row)] for n, row in found.items()]
     print(table(["simulations", *map(str, budgets)], rows))
 
 

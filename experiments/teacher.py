@@ -14,7 +14,7 @@ from pipeline import api
 from pipeline.reporting.plots import Chart, Series, charts_figure, save_figure
 from pipeline.reporting.text import table
 from pipeline.search.kernels import thread_count
-from pipeline.sweeps.study import SeedStats
+from pipeline.sweeps.study import SeedStats, stats_series
 
 RECIPE = ["labels=file", "split=all", "model=mlp", "tracking=false", "evaluate.report=false"]
 RECIPE += ["train.steps_per_epoch=100", "train.batch_size=128"]
@@ -47,12 +47,12 @@ def learn(log: Log, seed: int, epochs: int) -> api.Certificate:
 
 
 def chart(title: str, along: str, found: dict[Log, list[api.Certificate]]) -> Chart:
-    x = [getattr(log, along) for log in found]
-    nets = [SeedStats(tuple(each.mistakes for each in seeds)) for seeds in found.values()]
-    lines = [
-        Series("net", x, [each.mean for each in nets], [each.interval for each in nets]),
-        Series("teacher", x, [log.teachers_mistakes for log in found]),
-    ]
+    nets = {
+        getattr(log, along): SeedStats("mistakes", (each.mistakes for each in seeds))
+        for log, seeds in found.items()
+    }
+    teacher = Series("teacher", {getattr(log, along): log.teachers_mistakes for log in found})
+    lines = [stats_series("net", nets), teacher]
     return Chart(title, along, lines, log_x=along == "games")
 
 

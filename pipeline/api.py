@@ -20,7 +20,7 @@ from pipeline.dataset.dataset import Dataset, exact_dataset, make_dataset
 from pipeline.dataset.labellers import LabelConfig
 from pipeline.dataset.split import split_positions, stored_split
 from pipeline.errors import InputError, RunError, require, require_range
-from pipeline.evaluation.analysis import Analysis, analyze_boards
+from pipeline.evaluation.analysis import Analysis, Solution, analyze_boards, solve_boards
 from pipeline.evaluation.certify import certifier
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
@@ -28,11 +28,11 @@ from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.config import EvalConfig, Tolerance, require_tolerances
 from pipeline.evaluation.matches.match import Match, play_match
 from pipeline.evaluation.results import Evaluation, evaluate_boards, evaluate_player
-from pipeline.evaluation.solution import Solution, solve_boards
 from pipeline.game.boards import Boards, checked_positions
 from pipeline.game.identity import GameLike, game_text, standard_game
 from pipeline.game.notation import Board, warn_if_transposed
-from pipeline.game.policy import Policy, PolicyPlayer, provenance_of
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy, provenance_of
 from pipeline.game.rules import Game
 from pipeline.players.spec import PlayerLike, load_player, load_players
 from pipeline.reading.boards import BoardReader, read_side
@@ -158,10 +158,8 @@ def dataset(
     """
     named = [] if game is None else [_game_override(standard_game(game))]
     named += [] if seed is None else [f"seed={seed}"]
-    settings = _settings("dataset", [*overrides, *named], config_dir)
-    return make_dataset(
-        settings.rules, settings.positions, settings.labels, settings.split, settings.seed
-    )
+    config = _settings("dataset", [*overrides, *named], config_dir)
+    return make_dataset(config.rules, config.positions, config.labels, config.split, config.seed)
 
 
 def train(
@@ -192,9 +190,8 @@ def train(
     from pipeline.stages.workspace import Workspace
 
     require(data is None or isinstance(data, Dataset), f"data must be a Dataset. {_MAKE_DATA}")
-    stages, game = (
-        (["run"], []) if data is None else (["train", "evaluate"], [_game_override(data.game)])
-    )
+    stages = ["run"] if data is None else ["train", "evaluate"]
+    game = [] if data is None else [_game_override(data.game)]
     settings = _settings(stages[0], [f"root={fspath(root)}", *game, *overrides], config_dir)
     data = None if data is None else _with_overrides(data, settings, overrides)
     workspace = Workspace.single(settings)
@@ -250,9 +247,7 @@ def evaluate(
         return evaluate_boards(loaded, given, settings.tolerances)
     found = evaluate_player(loaded, data, settings.tolerances)
     if found.held_out is False:
-        note(
-            "This net may have seen the test, or positions symmetric to it, so it is not held out."
-        )
+        note("This net may have seen the test, or symmetric positions, so it is not held out.")
     return found
 
 
@@ -320,15 +315,8 @@ def certify(
         RunError: If the positions that the player reaches do not fit in memory.
     """
     loaded = load(player, game=game, seed=seed, **options)
-    plan = make_plan(
-        loaded.policy.game,
-        sample=sample,
-        exhaustive=exhaustive,
-        budget=budget,
-        prove=prove,
-        start=None if start is None else _read(start, loaded.policy.game),
-        seed=seed,
-    )
+    board = None if start is None else _read(start, loaded.policy.game)
+    plan = make_plan(loaded.policy.game, sample, exhaustive, budget, prove, board, seed)
     is_named = isinstance(player, str | PathLike)
     checkpoint = WalkCheckpoint(str(player), options, plan, resume) if is_named else None
     return certifier.certify(loaded, plan, checkpoint=checkpoint).certificate
@@ -402,9 +390,8 @@ def _with_overrides(data: Dataset, settings: "Settings", overrides: Sequence[str
         "data has its own game, positions and labels. Leave out those overrides.",
     )
     if "split" in groups:
-        data = replace(
-            data, splitting=split_positions(data.positions, settings.split, settings.seed)
-        )
+        splitting = split_positions(data.positions, settings.split, settings.seed)
+        data = replace(data, splitting=splitting)
     require("train" in data.split, "No row of data is in the part `train`. Put some there.")
     return data
 

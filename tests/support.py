@@ -19,9 +19,9 @@ from pipeline.dataset import dataset
 from pipeline.game.notation import board_texts
 from pipeline.game.policy import Traits
 from pipeline.nets.architecture import Architecture
+from pipeline.search.mcts.uct import root_visits
 from pipeline.search.oracle import oracle
 from pipeline.search.tables import layout
-from pipeline.tracking.store import store_uri
 
 REPO = Path(__file__).parents[1]
 FIXTURES = REPO / "tests" / "fixtures"
@@ -103,7 +103,7 @@ def tracked_runs(root=".", uri=None):
     """A client of the root's store, and its runs, the oldest first."""
     from mlflow import MlflowClient
 
-    client = MlflowClient(uri or store_uri(Path(root)))
+    client = MlflowClient(uri or os.environ.get("MLFLOW_TRACKING_URI") or store_uri(root))
     experiment = client.get_experiment_by_name("tictactoe-policy").experiment_id
     return client, client.search_runs([experiment])[::-1]
 
@@ -138,3 +138,13 @@ class Planted:
 
     def __reduce__(self):
         return open, ("planted", "w")
+
+
+def store_uri(root):
+    return f"sqlite:///{Path(root).absolute() / 'mlflow.db'}"
+
+
+def traced_search(game, board, search, **start):
+    """The visits, and each move's value after each iteration."""
+    trace = np.full((search.iterations, game.cells), np.nan, dtype=np.float32)
+    return root_visits(game, board[None], search, 0, trace=trace, **start)[0], trace

@@ -3,20 +3,20 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pipeline.commands.flags import Parser, board_reader, file_hints
+from pipeline.commands.flags import Parser, data_file, note_bad_rows
 from pipeline.errors import InputError, require
 from pipeline.evaluation.analysis import analyze_boards
 from pipeline.game.notation import Board
-from pipeline.game.policy import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.spec import load_player
 from pipeline.reading.board_files import read_rows
+from pipeline.reading.boards import BoardReader
 from pipeline.reading.rows import Row
 from pipeline.reporting.answers import analysis_text
-from pipeline.runtime.progress import batched, note
+from pipeline.runtime.progress import batched
 from pipeline.search.oracle import oracle
 
 _LEGEND = "W, D, L: the move wins, draws or loses; the number counts the moves to the end."
@@ -25,18 +25,11 @@ _CACHE_SIZE = 1 << 15
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "analyze",
-        "Show the exact value of every move. With no board, read standard input.",
-        players=True,
-    )
-    parser.add_argument("boards", nargs="*", metavar="BOARD")
-    parser.add_argument(
-        "--file", help="CSV, TSV, text, JSON, JSON Lines or xlsx; - is standard input"
-    )
-    parser.add_argument(
-        "--player", metavar="PLAYER", help="also show this player's choice and probabilities"
-    )
+    parser = Parser("analyze", "Show the exact value of every move.", players=True)
+    add = parser.add_argument
+    add("boards", nargs="*", metavar="BOARD", help="default: standard input")
+    add("--file", help="CSV, TSV, text, JSON, JSON Lines or xlsx; - is standard input")
+    add("--player", metavar="PLAYER", help="also show this player's choice and probabilities")
     parser.add_file_flags()
     parser.add_seed()
     flags = parser.read(arguments)
@@ -50,26 +43,8 @@ def main(arguments: Sequence[str]) -> int:
     player = load_player(flags.player, flags.game, flags.seed) if flags.player else None
     game = player.policy.game if player else flags.game or Game()
     oracle(game).require_answers()
-    if flags.boards:
-        return _answer(_typed_rows(flags, game), "board", game, player, flags)
-    rows = read_rows(flags.file or "-", board_reader(flags, game), file_hints(flags))
-    return _answer(rows, "line", game, player, flags)
-
-
-def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
-    reader = board_reader(flags, game)
-    for number, text in enumerate(flags.boards, 1):
-        try:
-            yield Row(number, reader.read(text, flags.to_move))
-        except InputError as error:
-            is_file = len(text) < 200 and Path(text).is_file()
-            problem = f"{text} is a file. Pass --file {text}." if is_file else str(error)
-            yield Row(number, None, problem)
-
-
-def _answer(
-    rows: Iterable[Row], unit: str, game: Game, player: PolicyPlayer | None, flags: Namespace
-) -> int:
+    file = data_file(flags, flags.file or "-")
+    rows = _typed_rows(flags, game) if flags.boards else read_rows(file, game)
     bad, answered = 0, dict[Board, str]()
     for chunk in batched(rows):
         if len(answered) > _CACHE_SIZE:
@@ -81,10 +56,18 @@ def _answer(
             else:
                 answered[board] = analysis_text(game, analysis) + "\n\n"
         sys.stdout.write("".join(answered[row.board] for row in chunk if row.board))
-        for row in chunk:
-            if row.problem:
-                bad += 1
-                note(f"ttt: {unit} {row.line}: {row.problem}")
+        bad += note_bad_rows(chunk, "board" if flags.boards else "line")
     if not flags.json and any(board.to_move for board in answered):
         print(f"{_LEGEND}\n{_PLAYER_LEGEND}" if player else _LEGEND)
     return 2 if bad else 0
+
+
+def _typed_rows(flags: Namespace, game: Game) -> Iterator[Row]:
+    reader = BoardReader.of(game, data_file(flags))
+    for number, text in enumerate(flags.boards, 1):
+        try:
+            yield Row(number, reader.read(text, flags.to_move))
+        except InputError as error:
+            is_file = len(text) < 200 and Path(text).is_file()
+            problem = f"{text} is a file. Pass --file {text}." if is_file else str(error)
+            yield Row(number, None, problem)

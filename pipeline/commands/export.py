@@ -4,25 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands.flags import Parser
-from pipeline.exporting.export import (
-    CERTIFICATE,
-    MODULE,
-    ONNX,
-    PAGE,
-    export_player,
-)
+from pipeline.exporting.export import CERTIFICATE, MODULE, ONNX, PAGE, export_player
 from pipeline.players.spec import load_player
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "export", "Write a net as ONNX and as JavaScript, and certify both.", json=False
-    )
-    parser.add_argument("player", metavar="PLAYER", help="pretrained, logistic, or a net's file")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument(
-        "--prove", action="store_true", help="on a game without a table, walk the written files"
-    )
+    parser = Parser("export", "Write a net as ONNX and JavaScript, and certify both.", json=False)
+    add = parser.add_argument
+    add("player", metavar="PLAYER", help="pretrained, logistic, or a net's file")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--prove", action="store_true", help="on a game without a table, walk the written files")
     flags = parser.read(arguments)
     player, name = load_player(flags.player, flags.game), Path(flags.player).name
     verdicts = export_player(player, name, flags.out, flags.prove)
@@ -30,9 +21,6 @@ def main(arguments: Sequence[str]) -> int:
         print(f"{subject}: {verdict}")
     written = [ONNX, MODULE, PAGE, CERTIFICATE] if MODULE in verdicts else [ONNX, CERTIFICATE]
     if MODULE not in verdicts:
-        print(
-            "No JavaScript: only logistic, mlp, cnn, line, live and graph nets have it. "
-            f"In a browser, run {ONNX} with onnxruntime-web."
-        )
+        print(f"This kind of net has no JavaScript. In a browser, run {ONNX} with onnxruntime-web.")
     print(f"Wrote {', '.join(written)} to {flags.out}")
     return 0

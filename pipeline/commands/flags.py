@@ -4,19 +4,21 @@ import json
 import re
 import socket
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
 
 from pipeline.errors import InputError, require_range
-from pipeline.game.board_layout import FIRST_ROWS, ORDERS, BoardLayout
-from pipeline.game.names import NAMES
-from pipeline.game.notation import warn_if_transposed
+from pipeline.game.board_layout import FIRST_ROWS, ORDERS
+from pipeline.game.data_file import DataFile
+from pipeline.game.lines import NAMES
+from pipeline.game.notation import Board, warn_if_transposed
 from pipeline.game.rules import Game
 from pipeline.players.registry import players_help
 from pipeline.reading.boards import NOTATIONS, BoardReader
-from pipeline.reading.layout import FileHints
+from pipeline.reading.rows import Row
 from pipeline.runtime.device import DEVICES, chosen_device, require_device
+from pipeline.runtime.progress import note
 
 LOOPBACK = "127.0.0.1"
 
@@ -29,23 +31,20 @@ class Parser(ArgumentParser):
     def __init__(
         self,
         command: str,
-        description: str,
+        summary: str,
         players: bool = False,
         json: bool = True,
         game: bool = True,
     ) -> None:
-        super().__init__(f"ttt {command}", description=description, allow_abbrev=False)
-        self.takes_players = players
-        self.set_defaults(game=None, to_move=None, base=None, device=None)
+        super().__init__(f"ttt {command}", description=summary, allow_abbrev=False)
+        self.takes_players, add = players, self.add_argument
+        self.set_defaults(game=None, device=None)
         if game:
-            self.add_argument(
-                "--game",
-                help=f"like {NAMES}; or a .yaml file (default: 3x3k3, or a net's own)",
-            )
+            add("--game", help=f"like {NAMES}; or a .yaml file (default: 3x3k3, or a net's own)")
         if players:
-            self.add_argument("--device", choices=DEVICES, help="where nets run (default: cpu)")
+            add("--device", choices=DEVICES, help="where nets run (default: cpu)")
         if json:
-            self.add_argument("--json", action="store_true", help="print JSON alone")
+            add("--json", action="store_true", help="print JSON alone")
 
     def format_help(self) -> str:
         text = super().format_help()
@@ -72,49 +71,30 @@ class Parser(ArgumentParser):
         return flags
 
     def add_seed(self, default: int | None = 0) -> None:
-        self.add_argument(
-            "--seed", type=at_least(0), default=default, help="for all that is random"
-        )
+        self.add_argument("--seed", type=at_least(0), default=default, help="for all chance")
 
     def add_counting_flags(self) -> Any:
-        """Add --exhaustive and --sample, and return their mutually exclusive group."""
-        counting = self.add_mutually_exclusive_group()
-        counting.add_argument(
-            "--exhaustive", action="store_true", help="count mistakes in all of a large game"
-        )
-        counting.add_argument(
-            "--sample", type=at_least(1), metavar="N", help="count in only N positions per length"
-        )
-        return counting
+        """Add --exhaustive and --sample, and return the `add_argument` of their exclusive group."""
+        add = self.add_mutually_exclusive_group().add_argument
+        add("--exhaustive", action="store_true", help="count mistakes in all of a large game")
+        add("--sample", type=at_least(1), metavar="N", help="count in only N positions per length")
+        return add
 
-    def add_board_flags(self) -> None:
-        self.add_argument(
-            "--to-move",
-            type=str.upper,
-            choices=["X", "O"],
-            metavar="x|o",
-            help="who moves when the counts are equal",
-        )
-        self.add_notation_flags()
-
-    def add_notation_flags(self) -> None:
-        self.add_argument("--notation", choices=NOTATIONS, help="settles an ambiguous board")
-        self.add_argument(
-            "--marks", metavar="X,O,EMPTY", help="other symbols, as in --marks=1,0,-1"
-        )
-        self.add_argument("--first-row", choices=FIRST_ROWS, help="the row that is written first")
-        self.add_argument("--order", choices=ORDERS, help="row by row, or column by column")
+    def add_board_flags(self, side: str = "--to-move") -> None:
+        add, meaning = self.add_argument, "who moves when the counts are equal"
+        add(side, type=str.upper, choices=["X", "O"], metavar="x|o", help=meaning)
+        add("--notation", choices=NOTATIONS, help="settles an ambiguous board")
+        add("--marks", metavar="X,O,EMPTY", help="other symbols, as in --marks=1,0,-1")
+        add("--first-row", choices=FIRST_ROWS, help="the row that is written first")
+        add("--order", choices=ORDERS, help="row by row, or column by column")
 
     def add_file_flags(self) -> None:
         self.add_board_flags()
-        self.add_argument(
-            "--board-column",
-            metavar="COLUMN",
-            help="a name, a number from 1, or a range such as 2-10",
-        )
-        self.add_argument("--to-move-column", metavar="COLUMN")
-        self.add_argument("--format", help="how it is cut into fields, such as commas or json")
-        self.add_argument("--sheet", help="of an xlsx workbook")
+        add = self.add_argument
+        add("--board-column", metavar="COLUMN", help="a name, a number from 1, or a range: 2-10")
+        add("--to-move-column", metavar="COLUMN")
+        add("--format", help="how it is cut into fields, such as commas or json")
+        add("--sheet", help="of an xlsx workbook")
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -138,20 +118,22 @@ def listen(port: int) -> socket.socket:
         ) from None
 
 
-def board_reader(flags: Namespace, game: Game) -> BoardReader:
-    layout = BoardLayout(flags.first_row, flags.order, base=flags.base)
-    return BoardReader(
-        game,
-        flags.notation,
-        flags.to_move or "X",
-        layout,
-        marks=flags.marks,
-        is_stated=bool(flags.notation),
-    )
+def data_file(flags: Namespace, path: str = "") -> DataFile:
+    names = {each.name for each in fields(DataFile)}
+    return DataFile(path, **{name: v for name, v in vars(flags).items() if name in names})
 
 
-def file_hints(flags: Namespace) -> FileHints:
-    return FileHints(**{each.name: getattr(flags, each.name, None) for each in fields(FileHints)})
+def start_board(flags: Namespace, game: Game, to_move: str | None) -> Board | None:
+    reader = BoardReader.of(game, data_file(flags))
+    return None if flags.start is None else reader.read(flags.start, to_move)
+
+
+def note_bad_rows(rows: Iterable[Row], unit: str = "line") -> int:
+    """Say what is wrong with them, and count them."""
+    bad = [row for row in rows if row.problem]
+    for row in bad:
+        note(f"ttt: {unit} {row.line}: {row.problem}")
+    return len(bad)
 
 
 def print_result(flags: Namespace, result: Any, text: str) -> None:

@@ -10,38 +10,34 @@ import numpy as np
 from pipeline.commands.flags import Parser, at_least, print_result
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.players.learners.file import new_learner, save_learner
+from pipeline.players.learners.file import FORMAT, new_learner, save_learner
 from pipeline.players.learners.games import SEATS, train_learner
 from pipeline.players.spec import Spec, load_player
-from pipeline.runtime.files import require_writable
 from pipeline.runtime.inputs import files_of
-from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
-from pipeline.tracking.runs import Metric, open_run
+from pipeline.runtime.outputs import claim_folder
+from pipeline.tracking.runs import MetricPoint, open_run
 
 _CURVE_POINTS = 100
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("learn", "Train a learner by playing, and save it.", players=True)
-    parser.add_argument(
-        "learner", metavar="td|q|logistic", help="with options: q:rule=sweep,states=moves"
-    )
-    parser.add_argument("--opponent", metavar="PLAYER", default="self", help="default: itself")
-    parser.add_argument("--games", type=at_least(1), metavar="N")
-    parser.add_argument("--seat", choices=SEATS, default="both", help="the learner's")
-    parser.add_argument("--out", type=Path, help="default: ROOT/checkpoints/LEARNER.json")
-    parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
-    parser.add_argument("--no-tracking", action="store_true", help="do not log to MLflow")
+    add = parser.add_argument
+    add("learner", metavar="td|q|logistic", help="with options: q:rule=sweep,states=moves")
+    add("--opponent", metavar="PLAYER", default="self", help="default: itself")
+    add("--games", type=at_least(1), metavar="N")
+    add("--seat", choices=SEATS, default="both", help="the learner's")
+    add("--out", type=Path, help="default: ROOT/checkpoints/LEARNER.json")
+    add("--root", type=Path, default=Path(), help="holds the MLflow store")
+    add("--no-tracking", action="store_true", help="do not log to MLflow")
     parser.add_seed()
     flags = parser.read(arguments)
     spec, rng = Spec.parse(flags.learner), Random(flags.seed)
     out = flags.out or flags.root / "checkpoints" / f"{spec.name}.json"
     require(out.suffix == ".json" and not out.is_dir(), f"--out is {out}; name a .json file.")
-    require_writable(out.parent)
-    require_replaceable({out: rb'"tictactoe-policy/learner"'}, files_of(flags.opponent), OTHER_OUT)
-    opponent = (
-        None if flags.opponent == "self" else load_player(flags.opponent, flags.game, flags.seed)
-    )
+    claim_folder(out.parent, {out.name: f'"{FORMAT}"'.encode()}, files_of(flags.opponent))
+    is_alone = flags.opponent == "self"
+    opponent = None if is_alone else load_player(flags.opponent, flags.game, flags.seed)
     game = opponent.policy.game if opponent else flags.game or Game()
     options = spec.options | ({"games": flags.games} if flags.games else {})
     learner = new_learner(spec.name, game, options, rng)
@@ -69,7 +65,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _curves(results: dict[str, list[bool]]) -> Iterator[Metric]:
+def _curves(results: dict[str, list[bool]]) -> Iterator[MetricPoint]:
     for name, happened in results.items():
         played = total = 0
         for part in np.array_split(happened, min(_CURVE_POINTS, len(happened))):

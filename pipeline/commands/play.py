@@ -4,30 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.commands.flags import Parser, board_reader
+from pipeline.commands.flags import Parser, start_board
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.players.files import default_net
+from pipeline.players.shipped import default_net
 from pipeline.players.spec import HUMAN, load_players, moves_first
 from pipeline.reading.legality import opening
 from pipeline.ui.terminal import Seat, TerminalGame
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "play",
-        "Play in the terminal. With no player you meet `pretrained`, or else `generalist`. "
-        "With one you meet that "
-        "one. With two, the first is X and the second O; `human` is a person.",
-        players=True,
-        json=False,
-    )
-    parser.add_argument("players", nargs="*", metavar="PLAYER")
-    parser.add_argument(
-        "--first", type=str.upper, choices=["X", "O"], metavar="x|o", help="who begins"
-    )
+    parser = Parser("play", "Play in the terminal.", players=True, json=False)
+    players = "your opponent; or X and then O, where `human` is a person"
+    parser.add_argument("players", nargs="*", metavar="PLAYER", help=players)
     parser.add_argument("--start", metavar="BOARD", help="begin from this position")
-    parser.add_notation_flags()
+    parser.add_board_flags(side="--first")
     parser.add_seed(default=None)
     flags = parser.read(arguments)
     require(len(flags.players) <= 2, "A game has two players. Name at most two.")
@@ -37,10 +28,8 @@ def main(arguments: Sequence[str]) -> int:
     game = machines[0].policy.game if machines else flags.game or Game()
     seats = [Seat(name, None if name == HUMAN else machines.pop(0)) for name in names]
     first = "O" if moves_first(names[1]) and not moves_first(names[0]) else "X"
-    start = opening(game, flags.first or first)
-    if flags.start is not None:
-        start = board_reader(flags, game).read(flags.start, flags.first)
-        start.position()  # refuses a finished board
+    start = start_board(flags, game, flags.first) or opening(game, flags.first or first)
+    start.position()  # refuses a finished board
     try:
         TerminalGame(game, dict(zip("XO", seats, strict=True)), start, rng).run()
     except KeyboardInterrupt:

@@ -2,29 +2,24 @@
 
 from collections.abc import Sequence
 
-from pipeline.commands.flags import Parser, board_reader, file_hints, print_result
+from pipeline.commands.flags import Parser, data_file, note_bad_rows, print_result
 from pipeline.errors import require
 from pipeline.evaluation.scoring import Scorecard
+from pipeline.game.data_file import FORMS
 from pipeline.game.rules import Game
 from pipeline.reading.board_files import read_rows
-from pipeline.reading.layout import FORMS
 from pipeline.reporting.answers import score_text
-from pipeline.runtime.progress import bar, batched, note
+from pipeline.runtime.progress import batched
 
 _BASES = {"zero": "moves count from 0", "one": "from 1, even if they look otherwise"}
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("score", "Grade the moves in a file of boards and moves, or of games.")
-    parser.add_argument("file", metavar="FILE", help="- is standard input")
-    parser.add_argument(
-        "--move-column",
-        metavar="COLUMN",
-        help="one; two for row and column: 11,12; or one per cell",
-    )
-    parser.add_argument(
-        "--game-column", metavar="COLUMN", help="a game's name, or a ply that starts again"
-    )
+    add = parser.add_argument
+    add("file", metavar="FILE", help="- is standard input")
+    add("--move-column", metavar="COLUMN", help="one; a row and a column: 11,12; or one per cell")
+    add("--game-column", metavar="COLUMN", help="a game's name, or a ply that starts again")
     counting, forms = (parser.add_mutually_exclusive_group() for _ in range(2))
     for base, (name, meaning) in enumerate(_BASES.items()):
         flag = f"--{name}-based"
@@ -34,16 +29,10 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_file_flags()
     flags = parser.read(arguments)
     game = flags.game or Game()
-    with bar(None, "score", "row") as progress:
-        reader = board_reader(flags, game)
-        scorecard = Scorecard(game)
-        rows = read_rows(flags.file, reader, file_hints(flags), with_answers=True)
-        for chunk in batched(rows):
-            scorecard.add(chunk)
-            progress.update(len(chunk))
-            for row in chunk:
-                if row.problem:
-                    note(f"ttt: line {row.line}: {row.problem}")
+    scorecard = Scorecard(game)
+    for chunk in batched(read_rows(data_file(flags, flags.file), game, with_answers=True), "score"):
+        scorecard.add(chunk)
+        note_bad_rows(chunk)
     score = scorecard.as_json()
     print_result(flags, score, score_text(score))
     require(

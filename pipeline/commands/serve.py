@@ -14,9 +14,7 @@ from pipeline.players.spec import load_players
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("serve", f"Serve the play page on {LOOPBACK}.", players=True, json=False)
-    parser.add_argument(
-        "players", nargs="*", metavar="PLAYER", help="offered before the built-in ones"
-    )
+    parser.add_argument("players", nargs="*", metavar="PLAYER", help="besides the built-in ones")
     parser.add_argument("--port", type=at_least(0), default=8000, help="0 picks a free one")
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
     parser.add_seed(default=None)
@@ -35,12 +33,9 @@ def main(arguments: Sequence[str]) -> int:
         app = create_app(GameService([*flags.players, *others], players, flags.seed))
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(f"Serving {address} (Ctrl-C stops)", flush=True)
-        if not flags.no_browser and sys.stdout.isatty() and _has_desktop():
+        # Without a desktop, `webbrowser` would start a text browser and wait for it.
+        has_desktop = sys.platform != "linux" or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
+        if not flags.no_browser and sys.stdout.isatty() and has_desktop:
             webbrowser.open(address)
         uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
     return 0
-
-
-def _has_desktop() -> bool:
-    """Without one, `webbrowser` would start a text browser and wait for it."""
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))

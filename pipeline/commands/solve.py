@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from pipeline.commands.flags import Parser, print_result
 from pipeline.game.rules import Game
 from pipeline.reporting.text import table
-from pipeline.search.tables.counts import position_counts
 from pipeline.search.tables.disk_solver import solve_on_disk
+from pipeline.search.tables.layout import position_counts
 from pipeline.search.tables.solver import solve
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("solve", "Print a game's value and count its positions.")
-    parser.add_argument(
-        "--on-disk",
-        action="store_true",
-        help="keep the table on disk, for a game too large for memory; also resumes and mends it",
-    )
+    on_disk = "keep the table on disk, for a game too large for memory; also resumes and mends it"
+    parser.add_argument("--on-disk", action="store_true", help=on_disk)
     flags = parser.read(arguments)
     game = flags.game or Game()
     if flags.on_disk:

@@ -11,11 +11,7 @@ from pipeline.config.compose import Request
 from pipeline.errors import InputError, require
 from pipeline.runtime.inputs import Reuse
 from pipeline.stages import dvc
-from pipeline.stages.checks import (
-    require_matching_data,
-    require_matching_net,
-    require_matching_positions,
-)
+from pipeline.stages.checks import require_matching_files
 from pipeline.stages.run import run_stages
 from pipeline.stages.workspace import Workspace
 
@@ -33,20 +29,10 @@ class _Parser(argparse.ArgumentParser):
         add("--force", action="store_true", help="reuse no finished job, shard or resume file")
         add("--resume", action="store_true", help="also reuse work in which your code took part")
         add("-r", "--run", action="store_true", help=argparse.SUPPRESS)
-        add(
-            *("-cd", "--config-dir", "-cp", "--config-path"),
-            type=Path,
-            action="append",
-            default=[],
-            metavar="DIR",
-            help="your own configs, which are looked at before ours",
-        )
-        add(
-            *("-cn", "--config-name"),
-            default="teaching" if command == "teach" else "config",
-            metavar="NAME",
-            help="the primary config (default: %(default)s)",
-        )
+        folders, meaning = ("-cd", "--config-dir", "-cp", "--config-path"), "your own configs"
+        add(*folders, type=Path, action="append", default=[], metavar="DIR", help=meaning)
+        primary = "teaching" if command == "teach" else "config"
+        add("-cn", "--config-name", default=primary, metavar="NAME", help=f"default: {primary}")
         add("-c", "--cfg", choices=("job", "hydra", "all"), help="print the config, and stop")
         add("--resolve", action="store_true", help="with --cfg: fill in the interpolations")
         add("-p", "--package", metavar="KEY", help="with --cfg: print this part only")
@@ -59,10 +45,8 @@ class _Parser(argparse.ArgumentParser):
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
         flags, unknown = self.parse_known_intermixed_args(arguments)
-        if unknown:
-            raise InputError(
-                f"`{self.prog}` has no flag {unknown[0]}. It takes KEY=VALUE, as in game=4x4k4."
-            )
+        for flag in unknown:
+            raise InputError(f"`{self.prog}` has no flag {flag}. Give KEY=VALUE, as in game=4x4k4.")
         if flags.info and "=" in flags.info:  # `--info model=cnn` names no topic
             flags.overrides, flags.info = [*flags.overrides, flags.info], "all"
         if flags.info not in (None, *_INFO_TOPICS):
@@ -101,10 +85,7 @@ def _run_alone(command: str, request: Request, under_dvc: bool, reuse: Reuse) ->
         dvc.require_tracked_inputs(command, request, each[0])
     workspace = Workspace.single(each[0])
     with workspace.claimed(command, each, reuse):
-        require_matching_positions(command, each[0])
-        require_matching_data(command, request.keys, each[0])
-        for settings in each:
-            require_matching_net(command, request.keys, settings)
+        require_matching_files(command, request.keys, each)
         for message in run_stages(command, each, workspace):
             is_summary = under_dvc and command == "evaluate"  # which `make repro` prints itself
             print("Wrote reports/summary.txt" if is_summary else message, flush=True)
@@ -114,11 +95,8 @@ def _run_alone(command: str, request: Request, under_dvc: bool, reuse: Reuse) ->
 
 def read(command: str, arguments: Sequence[str]) -> tuple[argparse.Namespace, Request]:
     flags = _Parser(command).read(arguments)
-    request = Request(
-        [*flags.overrides, *(dvc.OVERRIDES if flags.dvc else ())],
-        flags.config_name,
-        flags.config_dir,
-    )
+    overrides = [*flags.overrides, *(dvc.OVERRIDES if flags.dvc else ())]
+    request = Request(overrides, flags.config_name, flags.config_dir)
     flags.multirun |= request.declares_sweep
     require(not (flags.dvc and flags.multirun), "A DVC stage cannot be a sweep. Use `ttt run -m`.")
     only_looks = flags.help or flags.cfg or flags.info

@@ -13,14 +13,11 @@ from pipeline.reporting.text import table, verdict
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "tournament", "Play every pair, seats alternating, and certify each player.", players=True
-    )
-    parser.add_argument(
-        "players", nargs="*", metavar="PLAYER", help="or folders; default: the built-in players"
-    )
-    parser.add_argument("--games", type=at_least(1), default=200, metavar="N", help="per pair")
-    parser.add_argument("--sample", type=at_least(1), metavar="N", help="as in `ttt certify`")
+    parser = Parser("tournament", "Play every pair, and certify each player.", players=True)
+    add = parser.add_argument
+    add("players", nargs="*", metavar="PLAYER", help="or folders; default: the built-in players")
+    add("--games", type=at_least(1), default=200, metavar="N", help="per pair, seats alternating")
+    add("--sample", type=at_least(1), metavar="N", help="as in `ttt certify`")
     parser.add_seed()
     flags = parser.read(arguments)
     listed = entrants(flags.players or built_in_players(flags.game or Game()))
@@ -67,14 +64,9 @@ def _cross_table(standings: Standings, names: Sequence[str]) -> str:
     for rank, player in enumerate(order, 1):
         certificate, failed = standings.certificates.get(player), player in standings.errors
         results = ("-".join(map(str, standings.records.get((player, b), "·"))) for b in playing)
-        rows.append(
-            [
-                f"{'-' if failed else rank} {names[player]}",
-                *results,
-                "-" if failed else f"{standings.points(player):,.1f}",
-                f"{certificate.mistakes:,} of {certificate.positions:,}" if certificate else "-",
-                "failed" if failed else verdict(certificate),
-            ]
-        )
+        count = f"{certificate.mistakes:,} of {certificate.positions:,}" if certificate else "-"
+        ends = [f"{standings.points(player):,.1f}", count, verdict(certificate)]
+        name = f"{'-' if failed else rank} {names[player]}"
+        rows.append([name, *results, *(["-", "-", "failed"] if failed else ends)])
     ranks = (str(rank + 1) for rank in range(len(playing)))
     return table(["", *ranks, "points", "mistakes", "certificate"], rows)

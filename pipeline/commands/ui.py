@@ -13,19 +13,12 @@ from pipeline.runtime.process import NO_CALLS_HOME
 from pipeline.tracking.store import open_store
 
 _VIEW = "headline"
-_COLUMNS = (
-    "attributes.`Version`",
-    "attributes.`Models`",
-    "metrics.`_headline/test_optimal`",
-    "metrics.`_headline/mistakes`",
-    "tags.`verdict`",
-)
+_COLUMNS = ["attributes.`Version`", "attributes.`Models`", "tags.`verdict`"]
+_COLUMNS += ["metrics.`_headline/test_optimal`", "metrics.`_headline/mistakes`"]
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "ui", f"Show the runs in MLflow's pages, on {LOOPBACK}.", game=False, json=False
-    )
+    parser = Parser("ui", f"Show the runs in MLflow, on {LOOPBACK}.", game=False, json=False)
     parser.add_argument("--root", type=Path, default=Path(), help="holds the MLflow store")
     parser.add_argument("--port", type=at_least(0), default=5000, help="0 picks a free one")
     flags = parser.read(arguments)
@@ -44,11 +37,8 @@ def main(arguments: Sequence[str]) -> int:
     server += ["--workers", "1", "--backend-store-uri", store.uri]
     if os.name == "posix":  # gunicorn leaves out the routes of its assistant, which print errors
         server += ["--gunicorn-opts", "--log-level warning --threads 4"]
-    defaults = NO_CALLS_HOME | {
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "PYTHONWARNINGS": "ignore",
-    }
+    quietly = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     # Not waited for on an interruption: `ttt` then ends all that it started.
-    if subprocess.Popen(server, env=defaults | os.environ, stdout=sys.stderr).wait():
+    if subprocess.Popen(server, env=NO_CALLS_HOME | quietly | os.environ, stdout=sys.stderr).wait():
         raise RunError("MLflow's server stopped. Its own message is above.")
     return 0

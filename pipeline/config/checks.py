@@ -11,7 +11,7 @@ from pipeline.runtime.device import require_device
 from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import Target
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import position_counts
 
 
 def checked(command: str, each: list[Settings], typed: Collection[str] = ()) -> list[Settings]:
@@ -21,13 +21,20 @@ def checked(command: str, each: list[Settings], typed: Collection[str] = ()) -> 
     each = [completed(command, settings, typed) for settings in each]
     # Models that all start from one net are that net.
     each = [settings for index, settings in enumerate(each) if settings not in each[:index]]
-    if command in ("run", "train"):
-        each = _suited(each)
+    if command in ("run", "train") and not each[0].rules.has_grid:
+        unsuited = [s for s in each if not s.required and s.model.kind in NEED_A_GRID]
+        for settings in unsuited:
+            note(f"Left out {settings.model_name}, which needs a grid: {settings.rules} has none.")
+        each = [settings for settings in each if settings not in unsuited] or each
     for settings in each:
         _require_effect(settings, typed)
         require_runnable(command, settings)
     if command in ("run", "evaluate", "teach"):
-        _require_transfer(each)
+        for game in dict.fromkeys(game for one in each for game in one.evaluate.other_games):
+            from pipeline.evaluation.transfer import require_transfer  # which imports torch
+
+            asking = [one for one in each if game in one.evaluate.other_games]
+            require_transfer({s.model_name: (s.rules, s.model) for s in asking}, game)
     for key in each[0].extra:
         note(f"{key} is no setting of the pipeline, so it is only logged.")
     return each
@@ -40,28 +47,6 @@ def completed(command: str, settings: Settings, typed: Collection[str] = ()) -> 
     from pipeline.config.initial_net import with_initial_net  # which imports torch
 
     return with_initial_net(command, settings, typed)
-
-
-def _suited(each: list[Settings]) -> list[Settings]:
-    """Less the default models that need a grid, on a game that has none."""
-    kept = []
-    for settings in each:
-        if settings.required or settings.rules.has_grid or settings.model.kind not in NEED_A_GRID:
-            kept.append(settings)
-        else:
-            note(f"Left out {settings.model_name}, which needs a grid: {settings.rules} has none.")
-    return kept or each
-
-
-def _require_transfer(each: list[Settings]) -> None:
-    """A job of a sweep stands alone, and the models of one run stand together."""
-    asked = [one for one in each if one.evaluate.games]
-    for group in [[one] for one in asked] if each[0].sweep else filter(None, [asked]):
-        from pipeline.evaluation.transfer import require_transfer  # which imports torch
-        from pipeline.nets.net import build_net
-
-        nets = {one.model_name: build_net(one.rules, one.model) for one in group}
-        require_transfer(nets, group[0].evaluate.other_games)
 
 
 def _require_effect(settings: Settings, typed: Collection[str]) -> None:

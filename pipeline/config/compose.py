@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -26,9 +25,7 @@ from pipeline.game.definition import SUFFIXES
 from pipeline.runtime.usercode import CUSTOM, PLUGINS, TARGET
 
 _PATH_KEYS = ("root", "labels.path", "positions.path", "split.exclude", "teach.set", "train.init")
-_OPEN_MAPPINGS = (
-    r"(train\.(loss|optimizer|schedule)|callbacks|logger|study)\.[\w.]+"  # take any key
-)
+_OPEN_MAPPINGS = r"(train\.(loss|optimizer|schedule)|callbacks|logger|study)\.[\w.]+"  # any key
 _MOST_JOBS = 10_000
 
 
@@ -61,12 +58,7 @@ class Request:
             self.choices = dict(config.hydra.runtime.choices)
             declared = config.hydra.sweeper.get("params") or {}
             self.declared = {str(key): str(values) for key, values in declared.items()}
-            self.is_multirun = str(config.hydra.mode).endswith("MULTIRUN")
-
-    @property
-    def declares_sweep(self) -> bool:
-        """Whether the chosen experiment is a sweep by itself."""
-        return bool(self.declared) or self.is_multirun
+            self.declares_sweep = bool(declared) or str(config.hydra.mode).endswith("MULTIRUN")
 
     @contextmanager
     def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
@@ -74,11 +66,23 @@ class Request:
             yield config
 
     def settings(self) -> list[Settings]:
-        """One per model that a lone run trains."""
+        """One per model that a lone run trains. `models` counts if someone set it, or if nothing
+        chooses or shapes a single model."""
         if self.swept:
             raise InputError(f"{self.swept[0]} has several values. Add -m to sweep over them.")
-        required = not self._lists_the_default_models()
-        each = map(self._settings, self._per_model(self._model_files(), self.overrides))
+        with self.composed([o for o in self.overrides if not _shapes_model(o)]) as config:
+            value = config.get("models")
+            files = list(value) if OmegaConf.is_list(value) else [value] if value else []
+        self._require_models(files)
+        chosen, groups = [self.choices.get("model") or ""], {key.split(".")[0] for key in self.keys}
+        is_overridden, setting_models = self.configs.model_choices(self.overrides)
+        is_listed = setting_models > 1  # one is the primary config
+        if "models" in self.keys:
+            files = list(dict.fromkeys(chosen + files)) if "model" in self.keys else files
+        elif "model" in groups or (is_overridden and not is_listed):
+            files = chosen
+        required = bool(groups & {"model", "models"}) or is_overridden or is_listed
+        each = map(self._settings, self._per_model(files or chosen, self.overrides))
         return [replace(one, required=required) for one in each]
 
     def sweep_overrides(self) -> list[str]:
@@ -92,14 +96,13 @@ class Request:
         parsed = self.configs.parse(self.sweep_overrides())
         latest = {each.get_key_element(): each for each in parsed}
         count = prod(len(_values(each)) for each in latest.values())
-        require(
-            count <= _MOST_JOBS, f"{count:,} jobs are past the limit of {_MOST_JOBS:,}. Split it."
-        )
-        swept = list(dict.fromkeys(e.get_key_element() for e in parsed if e.is_sweep_override()))
-        return [
-            replace(self._settings(overrides), swept=swept_choices(overrides, swept))
-            for overrides in combinations(parsed)
-        ]
+        require(count <= _MOST_JOBS, f"{count:,} jobs pass the limit of {_MOST_JOBS:,}. Split it.")
+        swept, jobs = [each.get_key_element() for each in parsed if each.is_sweep_override()], []
+        for overrides in combinations(parsed):
+            values = dict(line.split("=", 1) for line in overrides if "=" in line)
+            choices = {key.lstrip("+"): values[key] for key in swept}
+            jobs.append(replace(self._settings(overrides), swept=choices))
+        return jobs
 
     def as_yaml(self) -> str:
         with self.composed(self.first_job) as config:
@@ -124,23 +127,6 @@ class Request:
         with self.composed(overrides) as config:
             return settings_of(config)
 
-    def _model_files(self) -> list[str]:
-        """`models` counts if someone set it, or if nothing chooses or shapes a single model."""
-        plain = [line for line in self.overrides if not _key_of(line).startswith("model.")]
-        with self.composed(plain) as config:
-            value = config.get("models")
-            listed = list(value) if OmegaConf.is_list(value) else [value] if value else []
-        self._require_models(listed)
-        chosen = [self.choices.get("model") or ""]
-        if "models" in self.keys:
-            return (
-                list(dict.fromkeys(chosen + listed)) if "model" in self.keys else listed or chosen
-            )
-        if any(key.split(".")[0] == "model" for key in self.keys):
-            return chosen
-        is_alone = not listed or (self._overrides_model and not self._a_file_sets_models)
-        return chosen if is_alone else listed
-
     def _require_models(self, listed: list[Any]) -> None:
         for name in listed:
             require(
@@ -154,16 +140,14 @@ class Request:
         `custom`, else each model that has that key."""
         if len(files) == 1 and "model" in self.keys:
             return [list(lines)]
-        shaping = [line for line in lines if _key_of(line).startswith("model.")]
-        others = [line for line in lines if line not in shaping]
+        others = [line for line in lines if not _shapes_model(line)]
         each = {file: [*others, f"model={file}"] if file else others[:] for file in files}
-        for line in shaping:
+        for line in filter(_shapes_model, lines):
             if "model" in self.keys or len(files) == 1 or CUSTOM in files:
-                each[CUSTOM if CUSTOM in files and "model" not in self.keys else files[0]].append(
-                    line
-                )
+                is_custom = CUSTOM in files and "model" not in self.keys
+                each[CUSTOM if is_custom else files[0]].append(line)
                 continue
-            key = _key_of(line).split(".")[1]
+            key = re.split("[.=]", line)[1]
             owners = [file for file in files if key in self._settings(each[file]).model.options]
             for file in owners or files:
                 each[file].append(_forced(line) if owners else line)
@@ -175,21 +159,7 @@ class Request:
         users = [path for path in self.configs.files(choosing) if conf_folder() not in path.parents]
         groups = tuple(f"{path.parent.name}." for path in users if path.parent.name in self.groups)
         lines = (str(each.input_line) for each in parsed)
-        return self.configs.parse(
-            [_forced(line) if line.startswith(groups) else line for line in lines]
-        )
-
-    @cached_property
-    def _a_file_sets_models(self) -> bool:
-        return self.configs.files_that_set("models", self.overrides) > 1  # one is the primary
-
-    def _lists_the_default_models(self) -> bool:
-        asked = any(key.split(".")[0] in ("model", "models") for key in self.keys)
-        return not (asked or self._overrides_model or self._a_file_sets_models)
-
-    @cached_property
-    def _overrides_model(self) -> bool:
-        return "model" in self.configs.overridden_groups(self.overrides)
+        return self.configs.parse([_forced(o) if o.startswith(groups) else o for o in lines])
 
     def _parse(self, lines: Sequence[str]) -> list[Override]:
         """Checked, and with each glob written out."""
@@ -217,12 +187,6 @@ class Request:
                 not any(v is None or isinstance(v, int | float | list | dict) for v in values),
                 f"{key} takes one of: {', '.join(self.groups[key])}.",
             )
-
-
-def swept_choices(overrides: Sequence[str], swept: Sequence[str]) -> dict[str, str]:
-    """One job's value of each swept key."""
-    values = dict(line.split("=", 1) for line in overrides if "=" in line)
-    return {key.lstrip("+"): values[key] for key in swept}
 
 
 def _resolved(config: Any, written: dict[str, Any]) -> dict[str, Any]:
@@ -253,8 +217,8 @@ def _forced(line: str) -> str:
     return line if line.startswith("~") else f"++{line.lstrip('+')}"
 
 
-def _key_of(line: str) -> str:
-    return line.lstrip("+~").partition("=")[0]
+def _shapes_model(line: str) -> bool:
+    return line.lstrip("+~").startswith("model.")
 
 
 def _values(override: Override) -> list[Any]:

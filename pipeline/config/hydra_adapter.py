@@ -82,19 +82,15 @@ class ConfigFolders:
             for name in sorted(names - {"hydra", "__pycache__"})
         }
 
-    def overridden_groups(self, overrides: Sequence[str]) -> set[str]:
-        """Those that the command line or a defaults list chooses anew."""
+    def model_choices(self, overrides: Sequence[str]) -> tuple[bool, int]:
+        """Whether anything chooses the group `model` anew, and how many files set `models`."""
         with self._hydra() as hydra:
-            return set(self._defaults(hydra, overrides).overrides.override_choices)
-
-    def files_that_set(self, key: str, overrides: Sequence[str]) -> int:
-        """How many of the composed files give this top-level key a value."""
-        with self._hydra() as hydra:
-            defaults, loader = self._defaults(hydra, overrides).defaults, hydra.config_loader
-            assert isinstance(loader, ConfigLoaderImpl)
-            paths = [each.config_path for each in defaults if not each.package]
-            found = map(loader.repository.load_config, paths)
-            return sum(each is not None and key in each.config for each in found)
+            loader = cast(ConfigLoaderImpl, hydra.config_loader)
+            found = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
+            paths = [str(each.config_path) for each in found.defaults if not each.package]
+            files = filter(None, map(loader.repository.load_config, paths))
+            count = sum("models" in file.config for file in files)
+        return "model" in found.overrides.override_choices, count
 
     def show_info(self, topic: str, overrides: Sequence[str]) -> None:
         handlers, level = logging.root.handlers[:], logging.root.level
@@ -114,14 +110,10 @@ class ConfigFolders:
     def files(self, overrides: Sequence[str]) -> list[Path]:
         """The files in our folders that make up the config."""
         with self._hydra() as hydra:
-            names = [
-                f"{each.config_path}.yaml" for each in self._defaults(hydra, overrides).defaults
-            ]
-        found = ([f / name for f in self.folders if (f / name).is_file()] for name in names)
-        return [paths[0] for paths in found if paths]
-
-    def _defaults(self, hydra: Hydra, overrides: Sequence[str]) -> Any:
-        return hydra.config_loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
+            loader = hydra.config_loader
+            listed = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
+        found = ([f / f"{each.config_path}.yaml" for f in self.folders] for each in listed.defaults)
+        return [path for paths in found for path in list(filter(Path.is_file, paths))[:1]]
 
     @contextmanager
     def _hydra(self) -> Iterator[Hydra]:

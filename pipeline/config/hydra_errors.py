@@ -19,9 +19,7 @@ def plain_errors(configs: ConfigFolders) -> Iterator[None]:
     try:
         yield
     except OverrideParseException as error:
-        raise InputError(
-            f"Cannot read {error.override!r}. Write KEY=VALUE, such as model=cnn or train.lr=0.003."
-        ) from None
+        raise InputError(f"Cannot read {error.override!r}. Write KEY=VALUE: model=cnn.") from None
     except InputError:
         raise
     except RecursionError:

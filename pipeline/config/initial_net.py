@@ -1,28 +1,20 @@
 """`train.init`: the net that training starts from, whose architecture replaces the `model`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os.path import expanduser
 from pathlib import Path
 
 from pipeline.config.settings import SNAPSHOTS, Settings
 from pipeline.errors import InputError, require
-from pipeline.game.provenance import Provenance
 from pipeline.nets.file import read_metadata
-from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.spec import Spec, load_player
 
 _NETS = "Give a .safetensors file of the pipeline, pretrained, or runs:/RUN_ID."
 
 
-@dataclass(frozen=True)
-class InitialNet:
-    net: Net
-    provenance: Provenance
-
-
-def load_initial_net(settings: Settings) -> InitialNet:
+def load_initial_net(settings: Settings) -> NetPolicy:
     """That of `train.init`, or of `teach.net`."""
     spec = Spec.parse(text := settings.train.init or settings.teach.net or "")
     is_run, is_file = spec.name.startswith("runs:"), spec.name.lower().endswith(".safetensors")
@@ -37,7 +29,7 @@ def load_initial_net(settings: Settings) -> InitialNet:
     policy = load_player(text, settings.rules, options=unstated).policy
     if not isinstance(policy, NetPolicy):
         raise InputError(f"train.init is {text}, and those options are for play. Leave them out.")
-    return InitialNet(policy.net, policy.traits.provenance)
+    return policy
 
 
 def with_initial_net(command: str, settings: Settings, typed: Collection[str] = ()) -> Settings:

@@ -46,9 +46,7 @@ def settings_of(config: DictConfig) -> Settings:
     """Call this while Hydra knows the config: where it is composed, or in a launcher's job."""
     values = plain_values(config, complete=True)
     for key in ("root", "model", *DEFAULT_FILES):
-        require(
-            key in values, f"The config lacks {key}. Begin it with `defaults: [config, _self_]`."
-        )
+        require(key in values, f"The config lacks {key}. Add `defaults: [config, _self_]` to it.")
     for group in ("model", *DEFAULT_FILES):
         require_group(values[group], group)
     file = str(HydraConfig.get().runtime.choices.get("model") or "")
@@ -59,8 +57,12 @@ def settings_of(config: DictConfig) -> Settings:
         values[group] = packaged_defaults(group) | values[group]
     extra = {key: values.pop(key) for key in sorted(values.keys() - _OWN_KEYS)}
     _require_loggable(extra)
+    # A game's file is read once, so that an edit cannot reach a run that has begun.
+    is_data = (text := str(values.get("game"))).endswith(".parquet")
+    game = open_table(Path(text), "positions").game if is_data else standard_game(text)
     values |= {
-        **_game(str(values.get("game"))),
+        "game": game_text(game),
+        "game_file": text if is_data or text.lower().endswith(SUFFIXES) else None,
         "extra": extra,
         "root": os.path.abspath(str(values["root"] or ".")),
         "labels": labels,
@@ -75,26 +77,13 @@ def settings_of(config: DictConfig) -> Settings:
     return build(Settings, {"models": []} | values)
 
 
-def _game(text: str) -> dict[str, str | None]:
-    """Its file is read once, so that an edit cannot reach a run that has begun."""
-    if text.endswith(".parquet"):
-        return {"game": game_text(open_table(Path(text), "positions").game), "game_file": text}
-    is_file = text.lower().endswith(SUFFIXES)
-    return {"game": game_text(standard_game(text)), "game_file": text if is_file else None}
-
-
 def _as_words(value: Any) -> list[str]:
     """A value, a list of them or a mapping, as words such as `cnn` and `train.lr=0.1`."""
     if isinstance(value, dict):
         return [f"{key}={each}" for key, each in flatten(value).items()]
-    words = (
-        value
-        if isinstance(value, list)
-        else []
-        if value is None
-        else str(value).replace(",", " ").split()
-    )
-    return list(map(str, words))
+    if isinstance(value, list):
+        return list(map(str, value))
+    return [] if value is None else str(value).replace(",", " ").split()
 
 
 def plain_values(config: DictConfig, complete: bool = False) -> dict[str, Any]:
@@ -138,15 +127,10 @@ def _architecture(keys: dict[str, Any], file: str) -> Architecture:
 
 def _require_loggable(extra: dict[str, Any]) -> None:
     """Refuse a key that was meant to have an effect: a misspelt one, or another project's."""
-    typed = OmegaConf.to_container(HydraConfig.get().overrides.task)  # unresolved
-    added = {
-        re.split(r"[.=]", line.lstrip("+"))[0] for line in map(str, typed or ()) if line[0] == "+"
-    }
+    typed: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)  # unresolved
+    added = {re.split(r"[.=]", line)[0].lstrip("+") for line in typed if line[0] == "+"}
     for key, value in extra.items():
-        require(
-            key not in ("trainer", "ckpt_path")
-            and not (isinstance(value, dict) and TARGET in value),
-            f"{key} is no setting here. See the group `train` in --help.",
-        )
+        is_foreign = key in ("trainer", "ckpt_path") or (type(value) is dict and TARGET in value)
+        require(not is_foreign, f"{key} is no setting here. See the group `train` in --help.")
         for meant in get_close_matches(key, _OWN_KEYS, n=1, cutoff=0.75):
             require(key in added, f"Unknown key {key}. Did you mean {meant}?")

@@ -20,27 +20,17 @@ from pipeline.runtime.validation import Several, between
 from pipeline.teaching.config import TeachConfig
 from pipeline.training.config import TrainConfig
 
+DEFAULT_FIGURES = ("test.optimal", "all.optimal", "all.mistakes", "certificate.unbeatable")
 TAUGHT = "taught-"  # begins the name of a net from `ttt teach`
 SNAPSHOTS = "-epochs"  # ends the name of the folder of `train.save_every`
-UNCONFIGURED = (
-    "required",
-    "sweep",
-    "swept",
-    "extra",
-    "game_file",
-)  # settings that no config key sets
+UNCONFIGURED = ("required", "sweep", "swept", "extra", "game_file")  # no config key sets these
 
 
 @dataclass(frozen=True)
 class StudyConfig:
     """What a sweep's table and plot show. A metric is `GROUP.NAME` in a job's JSON."""
 
-    figures: Several[str] = (
-        "test.optimal",
-        "all.optimal",
-        "all.mistakes",
-        "certificate.unbeatable",
-    )
+    figures: Several[str] = DEFAULT_FIGURES
     x: str | None = None  # the swept key along the axis; by default the first
     log_x: bool = False
     by_length: Several[str] = ()  # metrics that are also plotted against game length
@@ -83,9 +73,7 @@ class Settings:
             self.model_name not in baselines(self.rules) and not self.model_name.startswith(TAUGHT),
             f"{self.model_name} is a name that the pipeline uses itself. Rename the model's file.",
         )
-        require(
-            not Path(self.root).is_file(), f"root is the file {self.root}; give a folder instead."
-        )
+        require(not Path(self.root).is_file(), f"root is the file {self.root}; give a folder.")
         require_tolerances(self.rules, self.evaluate.tolerances)
         self.split.require_lengths(self.rules)
 
@@ -97,13 +85,9 @@ class Settings:
         """Per data file, a hash of all that decides its contents."""
         sampled = self.positions.coverage(self.rules) in SAMPLES
         positions = fingerprint(self.game, self.positions, self.seed if sampled else None)
-        return {
-            "positions": positions,
-            "labels": fingerprint(
-                positions, self.labels.identity(self.seed), self.labels.input_digest
-            ),
-            "split": fingerprint(positions, self.split, self.seed),
-        }
+        labels = fingerprint(positions, self.labels.identity(self.seed), self.labels.input_digest)
+        split = fingerprint(positions, self.split, self.seed)
+        return {"positions": positions, "labels": labels, "split": split}
 
     def job_configs(self, command: str) -> dict[str, Any]:
         """The groups that decide what a job of `ttt run` or `ttt teach` makes."""
@@ -151,12 +135,8 @@ class Settings:
             return config | {"labels": self.labels.identity(self.seed)}
         config["positions"] = {k: v for k, v in config["positions"].items() if k != "file"}
         config["positions"] |= {"path": self.positions.file.path} if self.positions.file else {}
-        made_with = {"labels": dataset.labelling.settings, "split": dataset.splitting.settings}
-        return (
-            config
-            | made_with
-            | {"data_hash": dataset.digest, "coverage": dataset.positions.coverage}
-        )
+        config |= {"labels": dataset.labelling.settings, "split": dataset.splitting.settings}
+        return config | {"data_hash": dataset.digest, "coverage": dataset.positions.coverage}
 
 
 def choices_text(choices: dict[str, str]) -> str:

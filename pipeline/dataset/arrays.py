@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.labels import Labels, with_values
-from pipeline.dataset.pooling import Repeats, checked_labels
+from pipeline.dataset.pooling import checked_labels, pooled
 from pipeline.dataset.positions import GIVEN, Positions
-from pipeline.dataset.split import PARTS, TRAIN, Split
+from pipeline.dataset.split import PARTS, TRAIN, Split, part_numbers
 from pipeline.errors import InputError, require
-from pipeline.game.boards import as_array, checked_positions, per_cell
+from pipeline.game.boards import Boards, as_array, board_keys, checked_positions, per_cell
 from pipeline.game.rules import Game
 
 
@@ -26,13 +26,15 @@ def pool_arrays(
         weights.shape == (len(boards),) and bool((np.isfinite(weights) & (weights > 0)).all()),
         f"weights must hold a number above 0 for each of the {len(boards):,} boards.",
     )
-    repeats = Repeats.of(boards)
-    positions = Positions.of(game, GIVEN, boards[repeats.first], repeats.totals(weights))
-    pooled = Labels(repeats.mean(labels, weights), {"kind": "arrays", "observed": True})
-    parts = _parts(split, repeats)
+    first, totals, means = pooled(boards, weights, labels)
+    positions, parts = (
+        Positions.of(game, GIVEN, boards[first], totals),
+        _parts(split, boards)[first],
+    )
+    own = Labels(means, {"kind": "arrays", "observed": True})
     sampling = np.where(parts == TRAIN, positions.weights, 0)
     splitting = Split(parts, sampling / (sampling.sum() or 1), {"by": "arrays"})
-    return positions, with_values(game, positions.boards, pooled), splitting
+    return positions, with_values(game, positions.boards, own), splitting
 
 
 def _numbers(values: Any, name: str) -> NDArray[np.float64]:
@@ -57,17 +59,16 @@ def _move_weights(game: Game, labels: Any, count: int) -> NDArray[Any]:
     return per_cell(game, numbers)
 
 
-def _parts(split: Any, repeats: Repeats) -> NDArray[np.int8]:
-    names = np.full(len(repeats.inverse), "train") if split is None else np.asarray(split, str)
+def _parts(split: Any, boards: Boards) -> NDArray[np.int8]:
+    names = np.full(len(boards), "train") if split is None else np.asarray(split, str)
     require(
-        names.shape == repeats.inverse.shape and bool(np.isin(names, PARTS).all()),
+        names.shape == (len(boards),) and bool(np.isin(names, PARTS).all()),
         f"split must hold one of {', '.join(PARTS)} for each board.",
     )
-    parts = np.select([names == name for name in PARTS], range(len(PARTS))).astype(np.int8)
-    leaks = np.flatnonzero(parts != parts[repeats.first][repeats.inverse])
-    for row in leaks[:1]:
+    _, first, inverse = np.unique(board_keys(boards), return_index=True, return_inverse=True)
+    for row in np.flatnonzero(names != names[first][inverse])[:1]:
         raise InputError(
-            f"Rows {repeats.first[repeats.inverse[row]]} and {row} have the same board in two "
-            "parts of the split. Put all rows of a board in one part."
+            f"Rows {first[inverse[row]]} and {row} have the same board in two parts of the split. "
+            "Put all rows of a board in one part."
         )
-    return np.asarray(parts[repeats.first])
+    return part_numbers(names)

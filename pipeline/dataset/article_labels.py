@@ -3,16 +3,13 @@
 import pickle
 import pickletools
 import re
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.dataset.pooling import LabelTable
 from pipeline.errors import InputError, require
-from pipeline.game.boards import Boards
 from pipeline.game.rules import Game
 
 MAX_BYTES = 64 << 20
@@ -31,13 +28,7 @@ def is_pickle(path: Path) -> bool:
     return begins_as_one or path.suffix.lower() in (".pkl", ".pickle")
 
 
-@lru_cache(maxsize=1)
-def article_labels(path: Path, game: Game, digest: str) -> LabelTable:
-    """`digest`, the file's hash, is only a cache key."""
-    return LabelTable(*_read_pairs(path, game), str(path))
-
-
-def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:
+def article_labels(path: Path, game: Game) -> LabelTable:
     require(
         path.stat().st_size <= MAX_BYTES,
         f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. {_REMEDY}",
@@ -56,15 +47,14 @@ def _read_pairs(path: Path, game: Game) -> tuple[Boards, NDArray[np.float64]]:
         bool(np.isin(boards, (-1, 0, 1)).all()),
         f"{path} has a board with a cell that is not 1, -1 or 0. {_REMEDY}",
     )
-    return boards.astype(np.int8), probabilities
+    return LabelTable(boards.astype(np.int8), probabilities, str(path))
 
 
 def _require_plain_data(path: Path, content: bytes) -> None:
     for instruction, argument, _ in pickletools.genops(content):
         require(
             _PLAIN_DATA.fullmatch(instruction.name) is not None,
-            f"{path} holds more than plain numbers ({instruction.name}) and could run code, so "
-            f"it was not loaded. {_REMEDY}",
+            f"{path} could run code ({instruction.name}), so it was not loaded. {_REMEDY}",
         )
         # The unpickler allocates its memo up to the largest index that a file names.
         if instruction.name.endswith("PUT") and int(argument or 0) > len(content):

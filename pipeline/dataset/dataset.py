@@ -4,7 +4,7 @@ import hashlib
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -170,46 +170,40 @@ class Dataset:
             return None if provenance.init else True  # an ancestor may have seen this game
         is_same = provenance.data_hash == self.digest or provenance.split_hash == self.split_digest
         has_leak = leaks[0] or (leaks[1] and provenance.monitored)
-        return (
-            is_same and provenance.init_held_out and not (provenance.is_chosen_by_test or has_leak)
-        )
+        is_seen = has_leak or provenance.is_chosen_by_test or not provenance.init_held_out
+        return is_same and not is_seen
 
     @cached_property
     def split_digest(self) -> str:
         """A hash of which positions are in which part, whatever their labels."""
-        digest = hashlib.sha256(f"{cache_key(self.game)} {self.positions.digest}".encode())
-        digest.update(self.splitting.parts.data)
-        return digest.hexdigest()
+        return _digest(f"{cache_key(self.game)} {self.positions.digest}", self.splitting.parts)
 
     @property
     def test_digest(self) -> str:
-        """A hash of which positions are in the test."""
-        digest = hashlib.sha256(f"{cache_key(self.game)} {self.positions.digest}".encode())
-        digest.update((self.splitting.parts == TEST).data)
-        return digest.hexdigest()
+        is_test = self.splitting.parts == TEST
+        return _digest(f"{cache_key(self.game)} {self.positions.digest}", is_test)
 
     @cached_property
     def digest(self) -> str:
         """A hash of the contents, whichever library version wrote the files."""
-        digest = hashlib.sha256(self.positions.digest.encode())
-        for values in (self.labelling.probabilities, self.splitting.parts, self.splitting.sampling):
-            digest.update(values.data)
-        return digest.hexdigest()
+        labels, split = self.labelling.probabilities, self.splitting
+        return _digest(self.positions.digest, labels, split.parts, split.sampling)
+
+
+def _digest(text: str, *arrays: NDArray[Any]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for each in arrays:
+        digest.update(each.data)
+    return digest.hexdigest()
 
 
 def make_dataset(
-    game: Game,
-    enumeration: PositionsConfig,
-    labelling: LabelConfig,
-    splitting: SplitConfig,
-    seed: int,
+    game: Game, listing: PositionsConfig, labels: LabelConfig, split: SplitConfig, seed: int
 ) -> Dataset:
     """Run the stages enumerate, label and split in memory."""
-    positions = enumerate_positions(game, enumeration, seed)
-    labels = make_labels(game, positions.boards, labelling, seed)
-    return Dataset(
-        positions, labels, split_positions(positions, splitting, seed, labelling.moves_file)
-    )
+    positions = enumerate_positions(game, listing, seed)
+    labelling = make_labels(game, positions.boards, labels, seed)
+    return Dataset(positions, labelling, split_positions(positions, split, seed, labels.moves_file))
 
 
 def exact_dataset(game: Game, boards: Boards, labelling: LabelConfig) -> Dataset:

@@ -14,7 +14,7 @@ from pipeline.game.rules import Game
 from pipeline.runtime.forks import run_in_parallel
 from pipeline.runtime.progress import chunks
 from pipeline.search.kernels import thread_count
-from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.layout import all_classes
 from pipeline.search.tables.solver import solve_once
 
 _DRAWS_PER_ROW = 8

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,23 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.article_labels import article_labels, is_pickle
-from pipeline.dataset.data_file import DataFile
-from pipeline.dataset.pooling import checked_labels
-from pipeline.dataset.positions import coverage_by_size
+from pipeline.dataset.pooling import LabelTable, checked_labels
 from pipeline.dataset.traps import Traps
-from pipeline.errors import require, require_choice, require_range
+from pipeline.errors import require, require_range
 from pipeline.game.boards import Boards, as_array
-from pipeline.game.policy import uniform_over
+from pipeline.game.data_file import DataFile
 from pipeline.game.rules import Game
-from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import CUSTOM, TARGET, Target, calling
-from pipeline.runtime.validation import between, build, one_of
+from pipeline.runtime.validation import Count, between, build, one_of
 from pipeline.search.kernels import thread_count
 from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.solver import ExactMoves
 
 Probabilities = NDArray[np.float64]
 
@@ -39,11 +35,11 @@ _BOARDS_PER_CHUNK = 1 << 16
 class LabelConfig(ConfigWithInputs):
     """The keys of `conf/labels/`, which holds their defaults and meanings."""
 
-    kind: str
+    kind: Annotated[str, one_of("minimax", "mcts", "traps", "file", CUSTOM)]
     moves: Annotated[str, one_of("optimal", "fastest")]
-    iterations: int
-    playouts: int
-    exploration: float
+    iterations: Count
+    playouts: Count
+    exploration: Annotated[float, between(0, 1000)]
     shards: Annotated[int, between(1, 10_000)]
     shard: int | None
     opponent: str
@@ -62,7 +58,6 @@ class LabelConfig(ConfigWithInputs):
         return build(cls, others | {"file": file if others["kind"] == "file" else None}, "labels.")
 
     def __post_init__(self) -> None:
-        require_choice("labels.kind", self.kind, LABELLERS)
         require_range("labels.shard", self.shard or 0, 0, self.shards - 1)
         path = self.file.path if self.file else _NO_PATH
         require(
@@ -73,10 +68,12 @@ class LabelConfig(ConfigWithInputs):
             (self.kind == CUSTOM) == (self.target is not None),
             f"For your own labeller, write labels=custom labels.{TARGET}=MODULE.FUNCTION.",
         )
-        self.search()
 
-    def search(self) -> UctConfig:
-        return UctConfig(self.iterations, self.playouts, self.exploration)
+    @property
+    def chunk_size(self) -> int:
+        if self.kind == "mcts":
+            return _PLAYOUTS_PER_CHUNK // (self.iterations * self.playouts) + thread_count()
+        return _BOARDS_PER_CHUNK
 
     @property
     def needs_distances(self) -> bool:
@@ -86,9 +83,6 @@ class LabelConfig(ConfigWithInputs):
     def moves_file(self) -> DataFile | None:
         """The file whose boards are the positions. The article's pickle labels them all."""
         return self.file if self.file and not is_pickle(Path(self.file.path)) else None
-
-    def exact_probabilities(self, exact: ExactMoves) -> Probabilities:
-        return uniform_over(exact.fastest if self.needs_distances else exact.optimal)
 
     def gives_values(self, game: Game) -> bool:
         """Whether labels come with exact values: always for minimax, else only if cheap. A file
@@ -101,92 +95,50 @@ class LabelConfig(ConfigWithInputs):
         opponent = self.opponent if self.kind == "traps" else None
         return [Path(self.file.path) if self.file else None, opponent, self.target]
 
-    @cached_property
-    def solved_traps(self) -> dict[Game, Traps]:
-        """Kept with this config and no longer, since the opponent may change."""
-        return {}
-
     def identity(self, seed: int) -> dict[str, Any]:
         """The settings that determine the labels, for cache keys and the file's header."""
-        return {"kind": self.kind, **LABELLERS[self.kind].identity(self, seed)}
+        own: dict[str, Any] = {"moves": self.moves}
+        if self.file:
+            own = self.file.identity() | ({"observed": True} if self.moves_file else {})
+        elif self.target:
+            keys, ours = self.target.keys(), {"source": self.input_digest, "seed": seed}
+            own = keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
+        elif self.kind == "mcts":
+            own = {key: getattr(self, key) for key in ("iterations", "playouts", "exploration")}
+            own["seed"] = seed
+        elif self.kind == "traps":
+            own = {"opponent": self.opponent, "source": self.input_digest}
+        return {"kind": self.kind, **own}
 
 
-@dataclass(frozen=True)
-class Labeller:
-    # (game, boards, settings, seed, threads) -> probabilities (n, cells)
-    label: Callable[[Game, Boards, LabelConfig, int, int | None], Probabilities]
-    identity: Callable[[LabelConfig, int], dict[str, Any]]  # see `LabelConfig.identity`
-    chunk_size: Callable[[LabelConfig], int] = lambda settings: _BOARDS_PER_CHUNK
+def labeller(
+    game: Game, config: LabelConfig, seed: int
+) -> Callable[[Boards], Probabilities] | None:
+    """From boards to move probabilities. None for minimax, whose labels come with the values."""
+    if config.kind == "mcts":
+        search = UctConfig(config.iterations, config.playouts, config.exploration)
+        return lambda boards: root_visits(game, boards, search, seed) / search.iterations
+    if config.kind == "traps":
+        from pipeline.players.spec import load_player  # the default run does without it
+
+        return Traps(load_player(config.opponent, game)).labels
+    if file := config.moves_file:
+        from pipeline.dataset.file_rows import read_file  # likewise
+
+        rows = read_file(file, game)
+        return LabelTable(rows.boards, rows.labels, file.path).__getitem__
+    if config.file:
+        table = article_labels(Path(config.file.path), game)
+        return lambda boards: checked_labels(game, table[boards], boards, table.source)
+    return partial(_custom, config.target, game, seed) if config.target else None
 
 
-def _minimax(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
-    return settings.exact_probabilities(oracle(game).moves(boards, settings.needs_distances))
-
-
-def _mcts(
-    game: Game, boards: Boards, settings: LabelConfig, seed: int, threads: int | None
-) -> Probabilities:
-    return root_visits(game, boards, settings.search(), seed, threads) / settings.iterations
-
-
-def _mcts_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
-    names = ("iterations", "playouts", "exploration")
-    return {name: getattr(settings, name) for name in names} | {"seed": seed}
-
-
-def _file(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
-    assert settings.file
-    path = Path(settings.file.path)
-    if settings.moves_file:
-        from pipeline.dataset.file_rows import read_file  # the default run does without it
-
-        return read_file(settings.file, game).table[boards]
-    table = article_labels(path, game, file_digest(path))
-    return checked_labels(game, table[boards], boards, str(path))
-
-
-def _file_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
-    assert settings.file
-    return settings.file.identity() | ({"observed": True} if settings.moves_file else {})
-
-
-def _custom(game: Game, boards: Boards, settings: LabelConfig, seed: int, *_: Any) -> Probabilities:
-    assert settings.target
-    name, function = settings.target.path, settings.target.resolve()
+def _custom(target: Target, game: Game, seed: int, boards: Boards) -> Probabilities:
+    name, function = target.path, target.resolve()
     contract = f"It takes game= and boards=, and returns a weight per move: (n, {game.cells})."
     with seeded(seed), calling(name, contract):
-        answer = function(game=game, boards=boards.copy(), **settings.target.options)
-        weights = as_array(answer).astype(np.float64)
+        weights = as_array(function(game=game, boards=boards.copy(), **target.options)).astype(
+            float
+        )
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
     return checked_labels(game, weights, boards, name)
-
-
-def _custom_identity(settings: LabelConfig, seed: int) -> dict[str, Any]:
-    assert settings.target
-    keys, ours = settings.target.keys(), {"source": settings.input_digest, "seed": seed}
-    return keys | ours | {f"own_{key}": keys[key] for key in ours if key in keys}
-
-
-def _traps(game: Game, boards: Boards, settings: LabelConfig, *_: Any) -> Probabilities:
-    require(
-        coverage_by_size(game) != "sample",
-        f"labels=traps follows every position, and {game} has too many. Use a smaller board.",
-    )
-    from pipeline.players.spec import load_player  # the default run does without it
-
-    if game not in settings.solved_traps:
-        settings.solved_traps[game] = Traps(load_player(settings.opponent, game))
-    return uniform_over(settings.solved_traps[game].best_moves(boards))
-
-
-LABELLERS = {
-    "minimax": Labeller(_minimax, lambda settings, seed: {"moves": settings.moves}),
-    "mcts": Labeller(
-        _mcts,
-        _mcts_identity,
-        lambda s: _PLAYOUTS_PER_CHUNK // (s.iterations * s.playouts) + thread_count(),
-    ),
-    "traps": Labeller(_traps, lambda s, seed: {"opponent": s.opponent, "source": s.input_digest}),
-    "file": Labeller(_file, _file_identity),
-    CUSTOM: Labeller(_custom, _custom_identity),
-}

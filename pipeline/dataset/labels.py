@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.labellers import LABELLERS, LabelConfig
+from pipeline.dataset.labellers import LabelConfig, labeller
 from pipeline.dataset.parquet import per_cell_column
 from pipeline.dataset.positions import ALL, Positions
 from pipeline.game.boards import Boards
+from pipeline.game.policy import normalised
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
@@ -19,7 +20,6 @@ from pipeline.search.tables.solver import ExactMoves
 
 Rows = slice | NDArray[np.intp]
 
-_CHUNK = 1 << 16
 _ARRAYS = ("probabilities", "move_values", "move_distances")
 
 
@@ -78,47 +78,26 @@ def are_optimal_moves(settings: Mapping[str, Any]) -> bool:
     return (settings.get("kind"), settings.get("moves")) == ("minimax", "optimal")
 
 
-def make_labels(game: Game, boards: Boards, settings: LabelConfig, seed: int = 0) -> Labels:
+def make_labels(game: Game, boards: Boards, config: LabelConfig, seed: int = 0) -> Labels:
     """Label boards with move probabilities, and with exact values if those are affordable."""
-    if settings.kind != "minimax":
-        labels = label_boards(game, boards, settings, seed)
-        return _add_values(game, boards, labels) if settings.gives_values(game) else labels
+    label, identity = labeller(game, config, seed), config.identity(seed)
 
-    def solve(rows: slice) -> Labels:  # one search gives both the probabilities and the values
-        exact = oracle(game).moves(boards[rows], settings.needs_distances)
-        probabilities = settings.exact_probabilities(exact).astype(np.float32)
-        return Labels(probabilities, settings.identity(seed)).with_exact(exact)
+    def piece(boards: Boards) -> Labels:
+        if label and not config.gives_values(game):
+            return Labels(label(boards).astype(np.float32), identity)
+        exact = oracle(game).moves(boards, config.needs_distances)
+        best = exact.fastest if config.needs_distances else exact.optimal
+        probabilities = label(boards) if label else normalised(best)
+        return Labels(probabilities.astype(np.float32), identity).with_exact(exact)
 
-    return _in_chunks(len(boards), solve)
+    parts = chunks(max(len(boards), 1), config.chunk_size, "label", "position")
+    return Labels.assemble(len(boards), ((rows, piece(boards[rows])) for rows in parts))
 
 
 def with_values(game: Game, boards: Boards, labels: Labels) -> Labels:
     """Add exact values from the solver's table to labels whose file has none."""
     is_needed = labels.move_values is None and oracle(game).has_table
-    return _add_values(game, boards, labels) if is_needed else labels
-
-
-def _add_values(game: Game, boards: Boards, labels: Labels) -> Labels:
-    def solve(rows: slice) -> Labels:
-        return labels.take(rows).with_exact(oracle(game).moves(boards[rows], distances=False))
-
-    return _in_chunks(len(boards), solve)
-
-
-def _in_chunks(count: int, solve: Callable[[slice], Labels]) -> Labels:
-    parts = chunks(max(count, 1), _CHUNK, "exact values", "position")
-    return Labels.assemble(count, ((rows, solve(rows)) for rows in parts))
-
-
-def label_boards(
-    game: Game, boards: Boards, settings: LabelConfig, seed: int = 0, threads: int | None = None
-) -> Labels:
-    """Run the configured labeller, which gives move probabilities only."""
-    labeller, identity = LABELLERS[settings.kind], settings.identity(seed)
-    probabilities = np.empty(boards.shape, dtype=np.float32)
-    for rows in chunks(len(boards), labeller.chunk_size(settings), "label", "position"):
-        probabilities[rows] = labeller.label(game, boards[rows], settings, seed, threads)
-    return Labels(probabilities, identity)
+    return labels.with_exact(oracle(game).moves(boards)) if is_needed else labels
 
 
 def save_labels(labels: Labels, path: Path, positions: Positions, rows: slice = ALL) -> None:

@@ -1,6 +1,5 @@
 """Merging the rows of a user's data that have the same board."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,27 +12,17 @@ from pipeline.game.policy import normalised
 from pipeline.game.rules import Game
 
 
-@dataclass(frozen=True)
-class Repeats:
-    first: NDArray[np.intp]  # the row in which each distinct board first appears, in order
-    inverse: NDArray[np.intp]  # per row, which of those boards it has
-
-    @classmethod
-    def of(cls, boards: Boards) -> "Repeats":
-        _, first, inverse = np.unique(board_keys(boards), return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        return cls(first[order], np.argsort(order)[inverse])
-
-    def totals(self, weights: NDArray[Any]) -> NDArray[np.float64]:
-        return np.bincount(self.inverse, weights).astype(np.float64)
-
-    def mean(self, labels: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float32]:
-        """(boards, cells): the weighted mean of each board's labels."""
-        totals = self.totals(weights)
-        mean = np.empty((len(totals), labels.shape[1]), dtype=np.float32)
+def pooled(
+    boards: Boards, weights: NDArray[Any], labels: NDArray[Any] | None = None
+) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float32]]:
+    """For each distinct board in order: its first row, its total weight and its mean label."""
+    _, first, inverse = np.unique(board_keys(boards), return_index=True, return_inverse=True)
+    order, totals = np.argsort(first), np.bincount(inverse, weights).astype(np.float64)
+    means = np.zeros((len(first), boards.shape[1]), dtype=np.float32)
+    if labels is not None:
         for cell in range(labels.shape[1]):  # one at a time, to keep the peak memory low
-            mean[:, cell] = self.totals(labels[:, cell] * weights) / totals
-        return mean
+            means[:, cell] = (np.bincount(inverse, labels[:, cell] * weights) / totals)[order]
+    return first[order], totals[order], means
 
 
 def checked_labels(

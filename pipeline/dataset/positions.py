@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.data_file import DataFile
 from pipeline.dataset.parquet import (
     StoredTable,
     board_column,
@@ -18,8 +17,7 @@ from pipeline.dataset.parquet import (
     per_cell_column,
     write_table,
 )
-from pipeline.dataset.played import sample_from_games
-from pipeline.dataset.sampling import sample_positions
+from pipeline.dataset.sampling import sample_from_games, sample_positions
 from pipeline.errors import require, require_range
 from pipeline.game.boards import (
     Boards,
@@ -27,15 +25,15 @@ from pipeline.game.boards import (
     class_keys,
     expand_classes,
     lengths,
-    line_symmetries,
     split_keys,
 )
+from pipeline.game.data_file import DataFile
 from pipeline.game.rules import Game
 from pipeline.runtime.inputs import ConfigWithInputs, Input
-from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.runtime.process import require_memory
 from pipeline.runtime.validation import build, one_of
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.layout import all_classes
 
 SAMPLES = ("sample", "games")  # uniform within each length, or from games of mixed skill
 GIVEN = "given"  # by the user, in a file or an array
@@ -64,10 +62,7 @@ class PositionsConfig(ConfigWithInputs):
         return build(cls, others | {"file": file or moves_file}, "positions.")
 
     def inputs(self) -> list[Input]:
-        if self.file is None:
-            return []
-        self.file.require_present()
-        return [Path(self.file.path)]
+        return [self.file.checked_path()] if self.file else []
 
     def __post_init__(self) -> None:
         counts = self.per_length if isinstance(self.per_length, tuple) else (self.per_length,)
@@ -89,13 +84,12 @@ class PositionsConfig(ConfigWithInputs):
         """Estimate the peak memory of a run, over all stages."""
         if self.file:
             return Path(self.file.path).stat().st_size * _BYTES_PER_FILE_BYTE
-        store = self._store(game)
-        rows = {
-            "positions": open_board_bound(game),
-            "classes": open_board_bound(game) // len(game.symmetries),
-            **dict.fromkeys(SAMPLES, min(open_board_bound(game), sum(self.draws(game)))),
-        }
-        return rows[store] * game.cells * _BYTES_PER_CELL[store]
+        store, rows = self._store(game), open_board_bound(game)
+        if store in SAMPLES:
+            rows = min(rows, sum(self.draws(game)))
+        elif store == "classes":
+            rows //= len(game.symmetries)
+        return rows * game.cells * _BYTES_PER_CELL[store]
 
     def _store(self, game: Game) -> str:
         return coverage_by_size(game) if self.store == "auto" else self.store
@@ -104,13 +98,8 @@ class PositionsConfig(ConfigWithInputs):
         """What will be stored for this game. Refuses what does not fit in memory."""
         if self.file:
             return GIVEN
-        store, needed = self._store(game), self.bytes_needed(game)
-        require(
-            needed <= memory_limit(),
-            f"Storing the {store} of {game} needs about {gigabytes(needed)} of memory, and the "
-            f"limit here is {gigabytes(memory_limit())}. Use positions.store=sample with a "
-            "smaller positions.per_length.",
-        )
+        store, remedy = self._store(game), "Use positions.store=sample, and a small per_length."
+        require_memory(self.bytes_needed(game), f"Storing the {store} of {game}", remedy)
         if store not in SAMPLES:
             oracle(game).require_table()
         return store
@@ -144,16 +133,9 @@ class Positions:
     source: dict[str, Any] | None = None  # of a file: its `name`, and what `PooledRows` sums up
 
     @classmethod
-    def of(
-        cls,
-        game: Game,
-        coverage: str,
-        boards: Boards,
-        weights: NDArray[np.float64],
-        source: dict[str, Any] | None = None,
-    ) -> "Positions":
+    def of(cls, game: Game, coverage: str, boards: Boards, weights: NDArray[Any]) -> "Positions":
         classes = np.unique(class_keys(game, boards), return_inverse=True)[1]
-        return cls(game, coverage, boards, classes, weights, source)
+        return cls(game, coverage, boards, classes, weights)
 
     def __len__(self) -> int:
         return len(self.boards)
@@ -166,10 +148,10 @@ class Positions:
     def line_classes(self) -> NDArray[np.int64]:
         """(n,): as `classes`, under every symmetry of the lines. Some boards have more of those
         than rotations and reflections, and a line net cannot tell such positions apart."""
-        game = self.game
-        if len(line_symmetries(game)) == len(game.symmetries) and not game.has_unlisted_symmetries:
+        group, is_whole = self.game.line_group
+        if is_whole and len(group) == len(self.game.symmetries):
             return self.classes
-        return np.unique(split_keys(game, self.boards), return_inverse=True)[1]
+        return np.unique(split_keys(self.game, self.boards), return_inverse=True)[1]
 
     @cached_property
     def digest(self) -> str:
@@ -182,7 +164,7 @@ class Positions:
         if not self.source:
             return None
         keys = {key: value for key, value in self.source["read"].items() if key != "sha256"}
-        return build(DataFile, keys | {"group": self.source.get("group", "labels"), "path": ""})
+        return build(DataFile, keys | {"group": self.source.get("group", "labels")})
 
     @property
     def is_sample(self) -> bool:
@@ -214,16 +196,13 @@ def enumerate_positions(game: Game, settings: PositionsConfig, seed: int = 0) ->
 
         rows = read_file(file, game, anew=True)
         named = {"name": Path(file.path).name, "group": file.group, "read": file.identity()}
-        return Positions.of(game, GIVEN, rows.boards, rows.counts, named | rows.summary)
+        positions = Positions.of(game, GIVEN, rows.boards, rows.counts)
+        return replace(positions, source=named | rows.summary)
     coverage = settings.coverage(game)
-    if coverage in SAMPLES:
-        draws = settings.draws(game)
-        boards, weights = (
-            sample_from_games(game, draws, seed)
-            if coverage == "games"
-            else sample_positions(game, draws[0], seed)
-        )
-        return Positions.of(game, coverage, boards, weights)
+    if coverage == "games":
+        return Positions.of(game, coverage, *sample_from_games(game, settings.draws(game), seed))
+    if coverage == "sample":
+        return Positions.of(game, coverage, *sample_positions(game, settings.draws(game)[0], seed))
     boards, sizes = all_classes(game)
     if coverage == "classes":
         return Positions(game, coverage, boards, np.arange(len(boards)), sizes.astype(np.float64))

@@ -10,16 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.dataset.data_file import DataFile
 from pipeline.dataset.positions import Positions
 from pipeline.errors import require, require_range
-from pipeline.game.boards import (
-    Boards,
-    Mask,
-    board_keys,
-    first_of_each,
-    split_keys,
-)
+from pipeline.game.boards import Boards, Mask, board_keys, first_of_each, split_keys
+from pipeline.game.data_file import DataFile
 from pipeline.game.rules import Game
 from pipeline.runtime.files import file_digest
 from pipeline.runtime.inputs import ConfigWithInputs, Input
@@ -63,9 +57,7 @@ class SplitConfig(ConfigWithInputs):
             require(self.by == "class", "Folds are of classes. Leave out split.by.")
             require(not self.exclude, "A fold trains on all the others. Leave out split.exclude.")
         if self.test_lengths is not None:
-            require(
-                bool(self.test_lengths), "split.test_lengths is empty. Give some, as in [0,1,2]."
-            )
+            require(bool(self.test_lengths), "split.test_lengths is empty. Give some, as in [0,1].")
             require(
                 (self.folds, self.test_fraction) == (None, None),
                 "split.test_lengths is the whole test. Leave out folds and test_fraction.",
@@ -85,23 +77,19 @@ class SplitConfig(ConfigWithInputs):
         """List the files of `exclude`, searching folders recursively."""
         files: list[Input] = []
         for path in map(Path, self.exclude or ()):
-            found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
-            require(
-                any(each.is_file() for each in found),
-                f"split.exclude found no file at {path}. Give files of boards, or their folder.",
-            )
-            files += [each for each in found if each.is_file()]
+            found = list(filter(Path.is_file, [path, *sorted(path.rglob("[!.]*"))]))
+            require(bool(found), f"split.exclude found no file at {path}. Give files of boards.")
+            files += found
         return files
 
     def excluded_boards(self, game: Game, like: DataFile | None) -> Boards:
         """The files of `exclude`, each read as the file `like` is."""
-        if not self.exclude:
-            return np.empty((0, game.cells), dtype=np.int8)
-        from pipeline.dataset.file_rows import read_boards  # the default run does without it
+        boards = [np.empty((0, game.cells), dtype=np.int8)]
+        for path in self.input_files():
+            from pipeline.dataset.file_rows import read_boards  # the default run does without it
 
-        like = like or DataFile("positions", "")
-        boards = (read_boards(replace(like, path=str(path)), game) for path in self.input_files())
-        return np.concatenate([np.empty((0, game.cells), dtype=np.int8), *boards])
+            boards.append(read_boards(replace(like or DataFile(), path=str(path)), game))
+        return np.concatenate(boards)
 
     def require_lengths(self, game: Game) -> None:
         for length in self.test_lengths or ():
@@ -218,10 +206,7 @@ def _exclude(
         "files are read, or leave it out.",
     )
     parts[is_excluded] = TEST
-    require(
-        bool((parts == TRAIN).any()),
-        "split.exclude leaves nothing to train on. Exclude fewer boards.",
-    )
+    require(TRAIN in parts, "split.exclude leaves nothing to train on. Exclude fewer boards.")
     units = positions.classes if settings.by == "class" else np.arange(len(positions))
     return {
         f"excluded_{settings.unit}": len(np.unique(units[is_excluded])),
@@ -268,6 +253,11 @@ def stored_split(text: str | None, default: SplitConfig) -> tuple[SplitConfig, i
         return default, 0
 
 
+def part_numbers(names: NDArray[Any]) -> NDArray[np.int8]:
+    """Indices into PARTS, and -1 for any other name."""
+    return np.select([names == name for name in PARTS], range(len(PARTS)), -1).astype(np.int8)
+
+
 def save_split(split: Split, path: Path, positions: Positions) -> None:
     columns = {"split": pa.array(PARTS).take(split.parts), "sampling_weight": split.sampling}
     positions.write_file(path, "split", columns, settings=split.settings)
@@ -275,8 +265,8 @@ def save_split(split: Split, path: Path, positions: Positions) -> None:
 
 def load_split(path: Path, positions: Positions) -> Split:
     stored = positions.open_file(path, "split")
-    names, sampling = stored.column("split", object), stored.column("sampling_weight", np.float64)
-    parts = np.select([names == name for name in PARTS], list(range(3)), -1).astype(np.int8)
+    parts = part_numbers(stored.column("split", object))
+    sampling = stored.column("sampling_weight", np.float64)
     stored.require(
         len(parts) == len(positions)
         and bool((parts >= 0).all() and (parts == TRAIN).any())

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.dataset.positions import coverage_by_size
 from pipeline.errors import require
 from pipeline.game.boards import (
     Boards,
-    Mask,
-    board_keys,
-    class_keys,
     completing_moves,
     lengths,
     play,
+    position_keys,
     symmetric_copies,
 )
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import normalised
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.layout import all_classes
 
 Probabilities = NDArray[np.float64]
 
@@ -41,6 +41,10 @@ class Traps:
 
     def __init__(self, opponent: PolicyPlayer) -> None:
         self.opponent, self.game = opponent, opponent.policy.game
+        require(
+            coverage_by_size(self.game) != "sample",
+            f"{self.game} has too many positions for labels=traps. Use a smaller board.",
+        )
         self.is_symmetric = opponent.policy.traits.symmetric
         self.layers: dict[int, _Layer] = {}
         classes = all_classes(self.game)[0]
@@ -50,18 +54,19 @@ class Traps:
                 self.layers[length] = self._layer(boards)
                 progress.update(len(boards))
 
-    def best_moves(self, boards: Boards) -> Mask:
-        """(n, cells): the optimal moves with the highest probability of a win."""
+    def labels(self, boards: Boards) -> Probabilities:
+        """(n, cells): uniform over the optimal moves with the highest probability of a win."""
         wins = np.empty(boards.shape)
         for length in np.unique(lengths(boards)).tolist():
             rows = lengths(boards) == length
             wins[rows] = self._our_moves(boards[rows])
-        best: Mask = wins >= wins.max(axis=1, keepdims=True) - _TIE
-        return best
+        return normalised(wins >= wins.max(axis=1, keepdims=True) - _TIE)
 
     def _layer(self, classes: Boards) -> _Layer:
         boards = classes if self.is_symmetric else symmetric_copies(self.game, classes)
-        keys, first = np.unique(self._keys(boards), return_index=True)
+        keys, first = np.unique(
+            position_keys(self.game, boards, self.is_symmetric), return_index=True
+        )
         ours, opponent = np.empty(len(keys)), np.empty(len(keys))
         for rows in chunks(len(keys), _CHUNK):
             part = boards[first[rows]]
@@ -83,10 +88,7 @@ class Traps:
         wins = np.where(ends, float((self.game.line_result > 0) == is_our_turn), 0.0)
         if layer := self.layers.get(int(lengths(boards[:1])[0]) + 1):
             rows, cells = np.nonzero(self.game.legal_moves(boards) & ~ends)
-            found = np.searchsorted(layer.keys, self._keys(play(boards[rows], cells)))
+            keys = position_keys(self.game, play(boards[rows], cells), self.is_symmetric)
             later = layer.if_opponent_moves if is_our_turn else layer.if_we_move
-            wins[rows, cells] = later[found]
+            wins[rows, cells] = later[np.searchsorted(layer.keys, keys)]
         return wins
-
-    def _keys(self, boards: Boards) -> NDArray[np.int64]:
-        return class_keys(self.game, boards) if self.is_symmetric else board_keys(boards)

@@ -1,19 +1,23 @@
-"""The exact value of every move on users' boards, for `ttt analyze`."""
+"""The exact value of every move on users' boards, for `ttt analyze` and `api.solve`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.evaluation.mistakes import kinds_of
-from pipeline.game.boards import Boards
+from pipeline.game.boards import Boards, Mask
 from pipeline.game.notation import Board
-from pipeline.game.policy import PolicyPlayer, display_scores
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import display_scores
 from pipeline.game.rules import Game
 from pipeline.reading.legality import positions_of
 from pipeline.search.oracle import oracle
 from pipeline.search.tables.solver import ExactMoves
+
+_OF_A_PLAYER = ("move", "probabilities", "mistake")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +27,7 @@ class MoveValue:
     distance: int  # moves to the end with best play, this one included
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Analysis:
     """One board's exact values, as `api.analyze` gives them. Moves count from 1.
 
@@ -50,26 +54,18 @@ class Analysis:
     mistake: str | None = None
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
-        probabilities = self.probabilities and list(self.probabilities)
-        choice = {"move": self.move, "probabilities": probabilities, "mistake": self.mistake}
-        return {
-            "board": self.board,
-            "to_move": self.to_move,
-            "result": self.result,
-            "value": self.value,
-            "optimal": list(self.optimal),
-            "fastest": list(self.fastest),
-            "moves": [
-                {"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves
-            ],
-        } | (choice if with_move else {})
+        moves = [{"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves]
+        keys = {k: list(v) if type(v) is tuple else v for k, v in vars(self).items()} | {
+            "moves": moves
+        }
+        return {key: v for key, v in keys.items() if with_move or key not in _OF_A_PLAYER}
 
 
 def analyze_boards(
     game: Game, boards: Sequence[Board], player: PolicyPlayer | None = None, seed: int = 0
 ) -> list[Analysis]:
     """A greedy `player`'s ties go to the lowest move, so that the output is reproducible."""
-    found = {board: Analysis(board.text, None, board.result) for board in boards if board.result}
+    found = {board: Analysis(*board) for board in boards if board.result}
     unfinished = list(dict.fromkeys(board for board in boards if not board.result))
     if unfinished:
         positions = positions_of(game, unfinished)
@@ -78,15 +74,10 @@ def analyze_boards(
         names, by_name = game.move_names, game.stacks.ravel().tolist()
         for board, values, distances, fastest in zip(unfinished, *rows, strict=True):
             best, legal = max(values), [cell for cell in by_name if distances[cell]]
-            found[board] = Analysis(
-                board.text,
-                board.to_move,
-                None,
-                best,
-                tuple(names[cell] for cell in legal if values[cell] == best),
-                tuple(names[cell] for cell in legal if fastest[cell]),
-                tuple(MoveValue(names[cell], values[cell], distances[cell]) for cell in legal),
-            )
+            optimal = tuple(names[cell] for cell in legal if values[cell] == best)
+            quickest = tuple(names[cell] for cell in legal if fastest[cell])
+            moves = tuple(MoveValue(names[cell], values[cell], distances[cell]) for cell in legal)
+            found[board] = Analysis(*board, best, optimal, quickest, moves)
         choices = _player_choices(player, positions, exact, seed) if player else ()
         for board, choice in zip(unfinished, choices, strict=False):
             found[board] = replace(found[board], **choice)
@@ -111,3 +102,28 @@ def _player_choices(
     per_move = probabilities[:, game.stacks].sum(axis=2).round(6).tolist()
     for cell, row, kind in zip(moves.tolist(), per_move, kinds, strict=True):
         yield {"move": game.move_names[cell], "probabilities": tuple(row), "mistake": kind or None}
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The result of best play by both sides, for the side to move: 1 wins, 0 draws and -1 loses.
+
+    Attributes:
+        values: int8 (n,), of each board.
+        move_values: int8 (n, cells), after each move; -2 if it is illegal.
+        optimal: bool (n, cells), the moves that keep the board's value.
+        move_distances: int8 (n, cells), the moves to the end with best play, this one included;
+            0 if it is illegal. None unless they were asked for.
+    """
+
+    values: NDArray[np.int8]
+    move_values: NDArray[np.int8]
+    optimal: Mask
+    move_distances: NDArray[np.int8] | None = None
+
+
+def solve_boards(game: Game, boards: Boards, distances: bool) -> Solution:
+    oracle(game).require_answers()
+    exact = oracle(game).moves(boards, distances)
+    move_distances = exact.distances.astype(np.int8) if distances else None
+    return Solution(exact.value, exact.values, exact.optimal, move_distances)

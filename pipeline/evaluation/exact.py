@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.positions import coverage_by_size
-from pipeline.dataset.sampling import sample_positions
+from pipeline.dataset.sampling import sample_from_games, sample_positions
 from pipeline.errors import require
-from pipeline.evaluation.accumulator import MetricAccumulator, Metrics
-from pipeline.evaluation.metrics import Measure, optimality_measures, value_measures
+from pipeline.evaluation.metrics import (
+    Measure,
+    MetricAccumulator,
+    Metrics,
+    optimality_measures,
+    value_measures,
+)
 from pipeline.game.boards import (
     Boards,
     expand,
@@ -19,14 +23,14 @@ from pipeline.game.boards import (
     is_finished,
     lengths,
     line_class_keys,
-    line_symmetries,
     live_keys,
 )
-from pipeline.game.policy import PolicyPlayer, PredictsValues, Traits, predict
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Predictor, Traits, predict
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import class_blocks, position_counts
+from pipeline.search.tables.layout import class_blocks, position_counts
 
 Batch = tuple[Boards, NDArray[np.float64]]  # with how many positions each board stands for
 
@@ -65,10 +69,12 @@ def exact_metrics(
     return _accumulate(player, _positions(player, sample, seed), total, with_values)
 
 
-def exact_metrics_on(player: PolicyPlayer, boards: Boards) -> Metrics:
+def exact_metrics_on(
+    player: PolicyPlayer, boards: Boards, is_sample: bool = False, with_values: bool = True
+) -> Metrics:
     """The player's metrics over these boards, with repeats counted."""
-    parts = (boards[rows] for rows in chunks(len(boards), _CHUNK))
-    return _accumulate(player, ((part, np.ones(len(part))) for part in parts), len(boards), True)
+    batches = ((boards[rows], np.ones(len(boards[rows]))) for rows in chunks(len(boards), _CHUNK))
+    return _accumulate(player, batches, None if is_sample else len(boards), with_values)
 
 
 def exact_metrics_from(
@@ -84,10 +90,7 @@ def exact_metrics_from(
         boards = boards[~is_finished(game, boards)]
         plies.append(rng.permutation(boards)[:sample])
         is_sample |= len(plies[-1]) < len(boards)
-    boards = np.concatenate(plies)
-    parts = (boards[part] for part in chunks(len(boards), _CHUNK))
-    batches = ((part, np.ones(len(part))) for part in parts)
-    return _accumulate(player, batches, None if is_sample else len(boards), False)
+    return exact_metrics_on(player, np.concatenate(plies), is_sample, with_values=False)
 
 
 def _accumulate(
@@ -105,16 +108,14 @@ def _accumulate(
 def _measures(player: PolicyPlayer, boards: Boards, with_values: bool) -> dict[str, Measure]:
     exact = oracle(player.policy.game).moves(boards, distances=False)
     # Skip positions where every move is optimal, unless a value can be wrong or a bot can crash.
-    with_values = with_values and isinstance(player.policy, PredictsValues)
+    with_values = with_values and isinstance(player.policy, Predictor)
     asked = np.flatnonzero(exact.decisive | with_values | player.policy.traits.is_external)
     possible, values = exact.legal, None
     weights = possible.astype(np.float32)
     if len(asked):
         scores, values = predict(player.policy, boards := boards[asked])
         weights[asked] = chances = player.chances(boards, scores)
-        possible[asked] = (
-            player.possible_moves(boards, scores) if player.temperature else chances > 0
-        )
+        possible[asked] = player.possible_moves(boards, scores) if player.temperature else chances
     of_values = value_measures(values, exact) if with_values else {}
     return optimality_measures(exact, weights, possible) | of_values
 
@@ -140,7 +141,7 @@ def _merge_equivalent(
     game: Game, traits: Traits, classes: Boards, sizes: NDArray[Any]
 ) -> tuple[Boards, NDArray[Any]]:
     """Merge the classes that neither the net nor the rules can tell apart, and sum their sizes."""
-    has_more_symmetries = len(line_symmetries(game)) > len(game.symmetries)
+    has_more_symmetries = len(game.line_group[0]) > len(game.symmetries)
     for applies, keys_of in (
         (traits.knows_lines_only and has_more_symmetries, line_class_keys),
         (traits.knows_live_lines_only, live_keys),

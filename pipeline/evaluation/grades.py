@@ -8,26 +8,20 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError
-from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import Plan
 from pipeline.evaluation.exact import exact_metrics_on, sample_of
+from pipeline.evaluation.metrics import Metrics
+from pipeline.game.batch_policy import ValueConvention
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, PolicyPlayer, SearchesWithNet, predict
-from pipeline.game.values import ValueConvention, is_right
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy, is_right, predict
 from pipeline.players.external.trial import remarks
 from pipeline.players.roster import Entrant
 from pipeline.search.oracle import oracle
 
-_METRICS = (
-    "positions",
-    "mistakes",
-    "optimal",
-    "optimal_decisive",
-    "value_accuracy",
-    "expected_mistakes",
-)
+GRADED = ("optimal", "optimal_decisive", "mistakes", "expected_mistakes", "value_accuracy")
 _SAMPLE_PER_LENGTH = 100
 
 
@@ -43,7 +37,7 @@ class Grade:
         proof = self.certificate.as_json() if self.certificate else {}
         return {
             "player": self.entrant.name,
-            **{name: self.metrics.get(name) for name in _METRICS},
+            **{name: self.metrics.get(name) for name in ("positions", "mistakes", *GRADED)},
             **{key: proof.get(key) for key in ("unbeatable", "failure_chance", "exploitability")},
             "error": self.error,
             "remarks": list(self.remarks),
@@ -62,7 +56,7 @@ def grade(entrant: Entrant, player: PolicyPlayer, on: Plan | Boards, try_layouts
             said = remarks(player, try_layouts)
     except InputError as error:
         return Grade(entrant, error=str(error))
-    net = player.policy.net if isinstance(player.policy, SearchesWithNet) else player.policy
+    net = getattr(player.policy, "guide", player.policy)
     hint = _value_convention_hint(net, None if isinstance(on, Plan) else on)
     if certificate:
         certificate.assumptions.extend(hint)

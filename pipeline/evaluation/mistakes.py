@@ -1,6 +1,7 @@
 """Why a move is a mistake, and a player's mistakes counted and collected by class."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from pipeline.game.boards import Boards, Mask, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts
 from pipeline.game.rules import Game
-from pipeline.search.lookahead import look_ahead
+from pipeline.search.oracle import look_ahead
 from pipeline.search.tables.solver import ExactMoves
 
 _LONGEST_FORK = 4  # moves
@@ -47,8 +48,7 @@ def kinds_of(game: Game, exact: ExactMoves, wrong: Mask) -> NDArray[np.str_]:
         "deeper": wrong,
     }
     first = np.array([fits[kind].any(axis=1) for kind in kinds_in(game)]).argmax(axis=0)
-    kinds: NDArray[np.str_] = np.array(kinds_in(game))[first]
-    return kinds
+    return np.asarray(np.take(kinds_in(game), first))
 
 
 @dataclass
@@ -68,19 +68,6 @@ class Example:
         return len(self.board) - self.board.count(".")
 
 
-@dataclass(frozen=True)
-class WrongRows:
-    """The rows of a batch in which a top move is wrong."""
-
-    boards: Boards
-    kinds: NDArray[np.str_]
-    wrong: Mask
-    right: Mask
-    labels: NDArray[np.float32]
-    parts: NDArray[np.str_]
-    counts: NDArray[np.float64]  # how many positions each row counts as
-
-
 class MistakeCollector:
     """Counts every mistake, and keeps at most `limit` examples, spread over kinds and lengths."""
 
@@ -90,47 +77,38 @@ class MistakeCollector:
         self.classes: dict[str, list[NDArray[np.int64]]] = {}
         self.kept: dict[tuple[str, int], dict[int, Example]] = {}
 
-    def add(self, batch: WrongRows) -> None:
-        keys, board_lengths = class_keys(self.game, batch.boards), lengths(batch.boards)
-        for kind in np.unique(batch.kinds).tolist():
-            of_kind = batch.kinds == kind
-            self.positions[kind] += round(batch.counts[of_kind].sum())
-            self.classes.setdefault(kind, []).append(np.unique(keys[of_kind]))
-            if not self.limit:
-                continue
-            for length in np.unique(board_lengths[of_kind]).tolist():
-                rows = np.flatnonzero(of_kind & (board_lengths == length))
-                self._keep(self.kept.setdefault((kind, length), {}), batch, keys, rows)
-
-    def _keep(
-        self, kept: dict[int, Example], batch: WrongRows, keys: NDArray[Any], rows: NDArray[Any]
+    def add(
+        self,
+        boards: Boards,
+        kinds: NDArray[np.str_],
+        counts: NDArray[Any],
+        details: Sequence[NDArray[Any]],
     ) -> None:
-        if len(kept) >= self.limit:
-            rows = rows[np.isin(keys[rows], list(kept))]
-        for row, key in zip(rows.tolist(), keys[rows].tolist(), strict=True):
-            if key not in kept and len(kept) < self.limit:
-                played, right = (np.flatnonzero(m[row]) + 1 for m in (batch.wrong, batch.right))
-                kept[key] = Example(
-                    board_texts(batch.boards[row : row + 1])[0],
-                    str(batch.kinds[row]),
-                    str(batch.parts[row]),
-                    played.tolist(),
-                    right.tolist(),
-                    batch.labels[row].tolist(),
-                )
-            if key in kept:
-                kept[key].positions += round(batch.counts[row])
+        """`counts` says how many positions each row stands for. `details` are the rows' parts,
+        their wrong and their right moves, and their labels."""
+        keys, board_lengths = class_keys(self.game, boards), lengths(boards)
+        for kind in np.unique(kinds).tolist():
+            self.positions[kind] += round(counts[kinds == kind].sum())
+            self.classes.setdefault(kind, []).append(np.unique(keys[kinds == kind]))
+        for kind, length in sorted({*zip(kinds.tolist(), board_lengths.tolist(), strict=True)}):
+            kept = self.kept.setdefault((kind, length), {})
+            rows = np.flatnonzero((kinds == kind) & (board_lengths == length))
+            if len(kept) >= self.limit:
+                rows = rows[np.isin(keys[rows], list(kept))]
+            for row, key in zip(rows.tolist(), keys[rows].tolist(), strict=True):
+                if key not in kept and len(kept) < self.limit:
+                    part, *masks, label = (each[row] for each in details)
+                    wrong, right = ((np.flatnonzero(mask) + 1).tolist() for mask in masks)
+                    (text,) = board_texts(boards[[row]])
+                    kept[key] = Example(text, kind, str(part), wrong, right, label.tolist())
+                if key in kept:
+                    kept[key].positions += round(counts[row])
 
     def by_kind(self) -> dict[str, dict[str, int]]:
         """The positions and classes of each kind that occurs. A class can hold several kinds."""
-        return {
-            kind: {
-                "positions": self.positions[kind],
-                "classes": len(np.unique(np.concatenate(self.classes[kind]))),
-            }
-            for kind in (*kinds_in(self.game), DISAGREEMENT)
-            if kind in self.classes
-        }
+        kinds = [kind for kind in (*kinds_in(self.game), DISAGREEMENT) if kind in self.classes]
+        classes = {kind: len(np.unique(np.concatenate(self.classes[kind]))) for kind in kinds}
+        return {k: {"positions": self.positions[k], "classes": classes[k]} for k in kinds}
 
     def examples(self) -> list[Example]:
         """Chosen round-robin over the kinds and lengths, and sorted by game length."""

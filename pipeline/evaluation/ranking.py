@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.metrics import Metrics
 
 CRITERIA = ("unbeatable", "exploitability", "mistakes")  # of the certificate, in this order
 RULE = "the certificate, then exploitability, then mistakes"
@@ -26,18 +26,13 @@ class Standing(NamedTuple):
         if certificate is None:
             return cls(1, None, 1 - metrics[metric], metrics.get("mistakes", 0))
         verdict = [True, None, False].index(certificate.unbeatable)
-        return cls(
-            verdict, certificate.exploitability, 1 - certificate.optimal, certificate.mistakes
-        )
+        error_rate = 1 - certificate.optimal
+        return cls(verdict, certificate.exploitability, error_rate, certificate.mistakes)
 
 
 def ranks(standings: Sequence[Standing]) -> list[int]:
     """From 1, shared by equals. Exploitability counts if all with that verdict have one."""
     unknown = {each.verdict for each in standings if each.exploitability is None}
-    keys = [
-        each._replace(
-            exploitability=0 if each.verdict in unknown else round(each.exploitability or 0, 12)
-        )
-        for each in standings
-    ]
+    gains = [0 if s.verdict in unknown else round(s.exploitability or 0, 12) for s in standings]
+    keys = [s._replace(exploitability=gain) for s, gain in zip(standings, gains, strict=True)]
     return [1 + sum(other < key for other in keys) for key in keys]

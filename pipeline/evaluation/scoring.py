@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.evaluation.accumulator import MetricAccumulator
-from pipeline.evaluation.metrics import move_measures, row_sums
+from pipeline.evaluation.metrics import MetricAccumulator, move_measures, row_sums
 from pipeline.evaluation.mistakes import kinds_in, kinds_of
 from pipeline.game.boards import lengths
 from pipeline.game.policy import top_moves
@@ -47,10 +46,8 @@ class Scorecard:
         boards = positions_of(self.game, [each.board for each in legal if each.board])
         played = as_mask(self.game, legal)
         exact = self.oracle.moves(boards)
-        tops = {
-            n: top_moves(self.game, boards, p.scores(boards)) for n, p in self.baselines.items()
-        }
-        for name, top in ({"answers": played} | tops).items():
+        for name, policy in (self.baselines | {"answers": None}).items():
+            top = top_moves(self.game, boards, policy.scores(boards)) if policy else played
             measures = move_measures(self.game, boards, top, exact)
             self.accumulators[name].add(measures, lengths(boards))
         wrong = played & ~exact.optimal
@@ -71,16 +68,12 @@ class Scorecard:
             example = {"line": row.line, "kind": kind, "board": board.text, "move": row.answer[:60]}
             self.examples.append(example | details)
 
-    @property
-    def rows(self) -> int:
-        return self.counts.total() - self.counts["bad_rows"]
-
     def as_json(self) -> dict[str, Any]:
         kinds = ("optimal", "mistakes", "illegal", "unreadable")
         seen = sorted({length for length, _ in self.by_length})
         metrics = {name: accumulator.metrics() for name, accumulator in self.accumulators.items()}
         return {
-            "rows": self.rows,
+            "rows": sum(self.counts[kind] for kind in kinds),
             **{kind: self.counts[kind] for kind in (*kinds, "bad_rows")},
             "by_length": [{"length": n} | {k: self.by_length[n, k] for k in kinds} for n in seen],
             "mistake_kinds": self.mistake_kinds,

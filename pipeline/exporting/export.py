@@ -8,15 +8,14 @@ from typing import Any
 import torch
 
 from pipeline.errors import InputError, require, require_extra
-from pipeline.evaluation.certify.certificate import Certificate
+from pipeline.evaluation.certify.certificate import Certificate, stored_certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
-from pipeline.evaluation.certify.stored import stored_certificate
 from pipeline.exporting.javascript import example_page, has_javascript, module_source, under_node
 from pipeline.exporting.onnx_file import write_onnx
 from pipeline.game.batch_policy import nearly_equal
 from pipeline.game.boards import example_boards
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.policy import NetPolicy
@@ -24,15 +23,8 @@ from pipeline.players.external.dense_file import DensePolicy
 from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.logistic import LinearPolicy
 from pipeline.reporting.text import explain
-from pipeline.runtime.files import (
-    file_digest,
-    remove,
-    require_writable,
-    scratch_beside,
-    write_json,
-    write_text,
-)
-from pipeline.runtime.outputs import OTHER_OUT, require_replaceable
+from pipeline.runtime.files import file_digest, remove, scratch_beside, write_json, write_text
+from pipeline.runtime.outputs import claim_folder
 from pipeline.search.oracle import oracle
 
 ONNX, MODULE, PAGE, CERTIFICATE = "policy.onnx", "policy.mjs", "example.html", "certificate.json"
@@ -51,9 +43,7 @@ _MOST_WALKED_UNDER_NODE = 500_000  # on a game whose mistakes are counted in a s
 def export_player(player: PolicyPlayer, name: str, folder: Path, prove: bool) -> dict[str, str]:
     """Write the exports, and give the verdict on each, and on the net if one is stored."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
-    require(not folder.is_file(), f"{folder} is a file. Give a folder.")
-    require_writable(folder)
-    require_replaceable({folder / name: each for name, each in _PATTERNS.items()}, [], OTHER_OUT)
+    claim_folder(folder, _PATTERNS, [])
     net = _net_of(player)
     with scratch_beside(folder / ONNX) as scratch:
         scratch.mkdir()
@@ -129,10 +119,8 @@ def _verdict(own: Certificate | None, onnx: Certificate | None) -> str:
         return " ".join(explain(own))
     if onnx is None:
         return "This file was not walked: the game is past the solver's limit, which takes --prove."
-    why = (
-        "the walk is too long for Node" if _is_too_long_for_node(onnx) else "Node is not installed"
-    )
-    return f"Not certified: {why}."
+    why = "the walk is too long for" if _is_too_long_for_node(onnx) else "this machine has no"
+    return f"Not certified: {why} Node."
 
 
 def _page(net: Net, name: str, certificates: dict[str, Certificate | None]) -> str:
@@ -156,7 +144,4 @@ def _record(
         | (found.as_json() if found else {"format_version": 1, "unbeatable": None})
         for name, found in certificates.items()
     )
-    return onnx | {
-        "javascript": modules[0] if modules else None,
-        "net": stored and stored.as_json(),
-    }
+    return onnx | {"javascript": next(iter(modules), None), "net": stored and stored.as_json()}

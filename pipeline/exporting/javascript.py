@@ -1,22 +1,19 @@
 """A net as a JavaScript module without dependencies, and that module as a policy."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from subprocess import PIPE, Popen
+from typing import Any
 
-import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
 from pipeline.errors import RunError
 from pipeline.game.boards import Boards
 from pipeline.game.drawing import drawing
 from pipeline.game.notation import describe_rules
-from pipeline.game.policy import Scores, Traits
-from pipeline.game.rules import Game
+from pipeline.game.policy import PlainPolicy, Policy, Traits
 from pipeline.nets.kinds.generalist import MESSAGE_SCALE, MOST_MISSING
 from pipeline.nets.kinds.graph import POOLED, adjacency, places
 from pipeline.nets.line_layers import gravity_tables
@@ -40,8 +37,7 @@ def module_source(net: Net) -> str:
         for name, tensor in net.module.state_dict().items()
     }
     game_keys = {
-        name: getattr(game, name) for name in ("rows", "columns", "k", "gravity", "misere")
-    } | {
+        **{name: getattr(game, name) for name in ("rows", "columns", "k", "gravity", "misere")},
         "lines": game.lines.tolist(),
         "owners": game.owners.tolist(),
         "drawing": drawn._asdict() if (drawn := drawing(game)) else None,
@@ -73,31 +69,18 @@ def example_page(source: str, about: dict[str, str]) -> str:
     return (_TEMPLATES / "example.html").read_text().replace("// POLICY\n", script)
 
 
-@dataclass(frozen=True)
-class NodePolicy:
-    game: Game
-    traits: Traits
-    requests: IO[str]
-    answers: IO[str]
-
-    def scores(self, boards: Boards) -> Scores:
-        print(json.dumps(boards.tolist()), file=self.requests, flush=True)
-        answer = self.answers.readline()
-        if not answer:
-            raise RunError("Node stopped while running the exported module. Use Node 18 or later.")
-        return np.array(json.loads(answer), dtype=np.float32).reshape(boards.shape)
-
-
 @contextmanager
-def under_node(node: str, module: Path, net: Net) -> Iterator[NodePolicy]:
+def under_node(node: str, module: Path, net: Net) -> Iterator[Policy]:
+    def scores(boards: Boards) -> Any:
+        assert child.stdout
+        print(json.dumps(boards.tolist()), file=child.stdin, flush=True)
+        if not (answer := child.stdout.readline()):
+            raise RunError("Node stopped while running the exported module. Use Node 18 or later.")
+        return json.loads(answer)
+
     command = [node, str(_TEMPLATES / "score_boards.mjs"), module.absolute().as_uri()]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as child:
-        assert child.stdin and child.stdout
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as child:
         try:
-            yield NodePolicy(
-                net.game, Traits(parameters=net.parameter_count), child.stdin, child.stdout
-            )
+            yield PlainPolicy(net.game, scores, Traits(parameters=net.parameter_count))
         finally:
             child.kill()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pipeline.errors import InputError
 from pipeline.game.boards import example_boards
 from pipeline.game.identity import game_text
-from pipeline.nets.net import Net, net_outputs
+from pipeline.nets.net import Net, scores_and_values
 from pipeline.nets.parts import LegalMoves
 from pipeline.runtime.process import quiet
 from pipeline.runtime.usercode import describe
@@ -27,7 +27,7 @@ class _Masked(nn.Module):
         self.register_buffer("names", torch.tensor(net.game.move_names))
 
     def forward(self, board: Tensor) -> tuple[Tensor, ...]:
-        scores, values = net_outputs(self.net, board)
+        scores, values = scores_and_values(self.net(board.clone()), board.shape[0])
         scores = scores.masked_fill(~self.legal(board), _ILLEGAL)
         if values is None and self.output == "move_values":
             values = (scores.amax(1) / 2).tanh()

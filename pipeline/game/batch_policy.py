@@ -1,34 +1,47 @@
-"""Wrap a user's function from boards to scores as a policy, and validate what it returns."""
+"""A user's function from boards to scores and values as a policy, with its answers checked."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 
-from pipeline.errors import InputError, require, require_choice
+from pipeline.errors import InputError, require
 from pipeline.game.board_layout import BoardLayout
-from pipeline.game.boards import Boards, as_array, example_positions, per_cell
-from pipeline.game.policy import Prediction, Scores, Traits, Values
+from pipeline.game.boards import Boards, as_array, example_positions, lengths, per_cell
+from pipeline.game.policy import (
+    Policy,
+    PolicyWrapper,
+    Prediction,
+    Predictor,
+    Scores,
+    Traits,
+    Values,
+    predict,
+)
 from pipeline.game.rules import Game
 from pipeline.runtime.device import full_precision
 from pipeline.runtime.progress import chunks
 from pipeline.runtime.rng import rng_state, torch_rng_state
 from pipeline.runtime.usercode import calling
-
-OUTPUTS = ("scores", "probabilities")
+from pipeline.runtime.validation import between, one_of
 
 _BATCH = 1024
 _ROUNDING = 1e-3  # how far a score may move with the batch's size, relative to the largest
 
 
 class WrongShapeError(InputError):
-    def __init__(self, message: str, shape: tuple[int, ...] = ()) -> None:
-        super().__init__(message)
-        self.shape = shape
+    """A function took a batch, and gave a batch of another shape."""
 
 
-class BatchPolicy:
+@dataclass(frozen=True)
+class BatchOptions(BoardLayout):
+    # What a batch's scores are; by default, what they look like.
+    outputs: Annotated[str, one_of("scores", "probabilities")] | None = None
+
+
+class BatchPolicy(Predictor):
     """Calls a function in batches. If that changes a global RNG's state, it counts as stochastic.
 
     Probabilities become their logarithms, which a softmax turns back into them.
@@ -37,45 +50,38 @@ class BatchPolicy:
     def __init__(
         self,
         game: Game,
-        function: Callable[[Boards], Any],
+        function: Callable[..., Any],
         name: str,
-        traits: Traits = Traits(),
-        outputs: str | None = None,
-        layout: BoardLayout = BoardLayout(),
+        traits: Traits,
+        options: BatchOptions,
     ) -> None:
-        require_choice("outputs", outputs or OUTPUTS[0], OUTPUTS)
-        self.game, self.function, self.name, self.outputs = game, function, name, outputs
-        self.traits, self.layout = replace(traits, is_external=True), layout
+        self.game, self.function, self.name, self.outputs = game, function, name, options.outputs
+        self.traits, self.layout = replace(traits, is_external=True), options
 
     def settle_outputs(self) -> None:
         """Infer from example boards whether the outputs are probabilities, unless the user said."""
         if self.outputs is None:
-            boards = example_positions(self.game)
-            self.outputs = OUTPUTS[are_probabilities(self.ask(boards)[0])]
-            if self.outputs == "probabilities":
+            self.outputs = "scores"
+            if are_probabilities(self.ask(example_positions(self.game))[0]):
+                self.outputs = "probabilities"
                 sentence = "Its outputs look like probabilities, and are used as such."
                 self.traits = replace(self.traits, assumptions=(*self.traits.assumptions, sentence))
         if self.outputs == "probabilities":
             self.traits = replace(self.traits, scale="softmax")
 
-    def scores(self, boards: Boards) -> Scores:
-        return self.predict(boards)[0]
-
     def predict(self, boards: Boards) -> Prediction:
         before, torch_before = rng_state(), torch_rng_state()
         self.settle_outputs()
-        scores = np.empty(boards.shape, dtype=np.float32)
-        values: Values | None = np.empty(len(boards), dtype=np.float32)
+        scores, values = np.empty(boards.shape, np.float32), np.empty(len(boards), np.float32)
+        has_values = True
         for part in chunks(len(boards), _BATCH):
             own_scores, own_values = self.ask(boards[part])
-            scores[part] = per_cell(self.game, own_scores)
-            if own_values is None or values is None:
-                values = None
-            else:
-                values[part] = own_values
+            scores[part], values[part] = per_cell(self.game, own_scores), own_values
+            has_values &= own_values is not None
         if rng_state() != before or torch_before not in (None, torch_rng_state()):
             self.traits = replace(self.traits, uses_chance=True)
-        return self._log(boards, scores) if self.outputs == "probabilities" else scores, values
+        scores = self._log(boards, scores) if self.outputs == "probabilities" else scores
+        return scores, values if has_values else None
 
     def _log(self, boards: Boards, probabilities: Scores) -> Scores:
         legal = np.where(self.game.legal_moves(boards), probabilities, 0)
@@ -95,9 +101,12 @@ class BatchPolicy:
             full_precision(),
         ):
             answer = self.function(encoded)
-        values = None
-        if isinstance(answer, tuple | list) and len(answer) == 2 and _is_batch(answer[0]):
-            answer, values = answer[0], _as_values(answer[1], len(boards))
+        values, is_pair = None, isinstance(answer, tuple | list) and len(answer) == 2
+        if is_pair and getattr(answer[0], "ndim", 0) >= 2:
+            answer, second = answer
+            if second is not None:  # it may also be a hidden state
+                with suppress(TypeError, ValueError, RuntimeError):
+                    values = as_array(second).astype(np.float32).reshape(len(boards))
         try:
             scores = as_array(answer).astype(np.float32)
         except (TypeError, ValueError, RuntimeError):
@@ -106,25 +115,12 @@ class BatchPolicy:
             scores = scores[None]
         scores = scores[..., :-1] if self.layout.passing else scores
         if scores.shape not in (boards.shape, (len(boards), len(self.game.stacks))):
-            raise WrongShapeError(
+            raise (WrongShapeError if scores.ndim > 1 else InputError)(
                 f"{self.name} returned the shape {scores.shape} for boards of shape "
                 f"{boards.shape}. {contract} Values may follow, as in (scores, values). For a "
-                "last output that passes, add pass=last.",
-                scores.shape,
+                "last output that passes, add pass=last."
             )
         return self.layout.decode(self.game, scores), values
-
-
-def _as_values(answer: Any, count: int) -> Values | None:
-    """One number per board as (n,), or None for anything else, such as a hidden state."""
-    try:
-        return as_array(answer).astype(np.float32).reshape(count) if answer is not None else None
-    except (TypeError, ValueError, RuntimeError):
-        return None
-
-
-def _is_batch(value: Any) -> bool:
-    return getattr(value, "ndim", 0) >= 2
 
 
 def are_probabilities(scores: Scores) -> bool:
@@ -135,3 +131,28 @@ def nearly_equal(scores: Scores, others: Scores) -> bool:
     """Whether two runs of one net could differ this much by rounding alone."""
     scale = np.abs(others[np.isfinite(others)]).max(initial=1)
     return bool(np.allclose(scores, others, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
+
+
+@dataclass(frozen=True)
+class ValueConvention:
+    """Whose side an external player's values are for, and their range."""
+
+    value_for: Annotated[str, one_of("mover", "x")] = "mover"
+    value_of_loss: Annotated[int, between(-1, 0)] = -1  # a win is 1
+
+    def read(self, boards: Boards, values: Values) -> Values:
+        signed = values if self.value_of_loss else 2 * values - 1
+        is_negated = (lengths(boards) % 2 == 1) & (self.value_for == "x")
+        return np.where(is_negated, -signed, signed)
+
+
+class RescaledValues(PolicyWrapper, Predictor):
+    """Wraps a policy, and converts its values to -1 to 1 for the side to move."""
+
+    def __init__(self, policy: Policy, convention: ValueConvention) -> None:
+        super().__init__(policy)
+        self.convention = convention
+
+    def predict(self, boards: Boards) -> Prediction:
+        scores, values = predict(self.policy, boards)
+        return scores, None if values is None else self.convention.read(boards, values)

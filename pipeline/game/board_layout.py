@@ -1,10 +1,10 @@
 """How someone else's bot, net, table or file writes a board and counts its moves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import permutations, product
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pipeline.errors import require, require_choice
 from pipeline.game.boards import Boards, lengths
 from pipeline.game.rules import Game
-from pipeline.runtime.validation import build
+from pipeline.runtime.validation import between, build, one_of
 
 FIRST_ROWS = ("top", "bottom")
 ORDERS = ("rows", "columns")
@@ -46,18 +46,21 @@ _MEANINGS = {
 }
 
 Options = dict[str, Any]
+FirstRow = Annotated[str, one_of(*FIRST_ROWS)] | None
+Order = Annotated[str, one_of(*ORDERS)] | None
+Base = Annotated[int, between(0, 1)] | None
 
 
 @dataclass(frozen=True)
 class BoardLayout:
     """None stands for an option that was not given. The default is our own layout."""
 
-    first_row: str | None = None
-    order: str | None = None  # row by row, or column by column
-    marks: str | None = None
+    first_row: FirstRow = None
+    order: Order = None  # row by row, or column by column
+    marks: Annotated[str, one_of(*MARKS)] | None = None
     planes: str | None = None  # of zeros and ones, in place of marks: `mover+opponent`
-    channels: str | None = None  # whether planes come before the cells or after them
-    base: int | None = None  # the number of the first cell, row and column in a move
+    channels: Annotated[str, one_of(*CHANNELS)] | None = None  # planes before the cells, or after
+    base: Base = None  # the number of the first cell, row and column in a move
     passing: str | None = None  # the option `pass`: which output is for passing, and is dropped
 
     @classmethod
@@ -76,13 +79,6 @@ class BoardLayout:
         return build(cls, preset | own)
 
     def __post_init__(self) -> None:
-        for name, choices in (
-            ("first_row", FIRST_ROWS),
-            ("order", ORDERS),
-            ("marks", tuple(MARKS)),
-            ("channels", CHANNELS),
-        ):
-            require_choice(name, getattr(self, name) or choices[0], choices)
         for plane in self.plane_names:
             require_choice("Each part of planes", plane, _PLANES)
         require(
@@ -90,7 +86,6 @@ class BoardLayout:
             f"planes is {self.planes}; join two or more different ones, as in mover+opponent.",
         )
         require(self.passing in (None, "last"), f"pass is {self.passing}; give last.")
-        require(self.base in (None, 0, 1), f"base is {self.base}; give 0 or 1.")
 
     @property
     def plane_names(self) -> list[str]:
@@ -168,16 +163,12 @@ class BoardLayout:
         sets = [self.plane_names] if self.depth > 3 else [_PLANES[:3], ("x", "o", "empty")]
         orders = ("+".join(order) for each in sets for order in permutations(each[: self.depth]))
         planes = [{}, *({"planes": order} for order in orders if order != self.planes)]
-        return list(combined(planes, [{}, {"channels": CHANNELS[self.channels != "last"]}]))
+        return combined(planes, [{}, {"channels": CHANNELS[self.channels != "last"]}])
 
-    def net_alternatives(self, game: Game, given: Mapping[str, Any]) -> Iterator[Options]:
-        """The other plausible options of a net, by an `encoding`'s name where that would work."""
+    def net_alternatives(self, game: Game) -> list[Options]:
+        """The other plausible options of a net. They override any `encoding`."""
         marks = replace(self, marks=self.marks or "mover").other_marks()
-        for change in list(combined(self.other_orders(game), marks))[1:]:
-            for name, preset in ENCODINGS.items() if not {"marks", "planes"} & set(given) else ():
-                if preset.items() <= change.items() and "openspiel" not in (name, *given.values()):
-                    change = {"encoding": name} | {k: change[k] for k in change if k not in preset}
-            yield change
+        return combined(self.other_orders(game), marks)[1:]
 
 
 def default_encoding(depth: int) -> Options:
@@ -198,10 +189,10 @@ def options_of_shape(game: Game, shape: tuple[int, ...]) -> Options:
     return {name: value for name, value in agreed if all(each[name] == value for each in fitting)}
 
 
-def combined(*choices: list[Options]) -> Iterator[Options]:
+def combined(*choices: list[Options]) -> list[Options]:
     """One of each list, merged in every way, with the fewest changes first."""
     merged = ({k: v for each in chosen for k, v in each.items()} for chosen in product(*choices))
-    return iter(sorted(merged, key=len))
+    return sorted(merged, key=len)
 
 
 def as_spec(options: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Batches of boards: `int8` arrays (n, cells), +1 the side to move, -1 the opponent, 0 empty."""
 
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache
 from math import comb
 from numbers import Real
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require
 from pipeline.game.rules import Game
-from pipeline.game.symmetries import Permutations, refined, square_symmetries
+from pipeline.game.symmetries import refined
 from pipeline.runtime.progress import chunks
 
 Boards = NDArray[np.int8]
@@ -182,21 +182,14 @@ def cell_bits(game: Game) -> NDArray[np.int64]:
     return np.asarray(1 << column * (game.rows + 1) + game.rows - 1 - row)
 
 
-@lru_cache(maxsize=8)
-def line_symmetries(game: Game) -> Permutations:
-    """`Game.symmetries`, and on some m,n,k boards other permutations that keep the lines."""
-    is_square = game.rows == game.columns == game.k and not (game.gravity or game.listed)
-    return square_symmetries(game.k) if is_square else game.symmetries
-
-
 def line_class_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
-    """(n,): one number per board, shared by its images under `line_symmetries` alone."""
-    return _least_keys(boards, line_symmetries(game))
+    """(n,): one number per board, shared by its images under `Game.line_group` alone."""
+    return _least_keys(boards, game.line_group[0])
 
 
 def split_keys(game: Game, boards: Boards) -> NDArray[np.int64]:
     """(n,): shared by a board's images under every symmetry of the lines, listed or not."""
-    if not game.has_unlisted_symmetries:
+    if game.line_group[1]:
         return line_class_keys(game, boards)
     keys = np.empty(len(boards), dtype=np.int64)
     for part in chunks(len(boards), _SUMS_AT_ONCE // (len(game.lines) + game.cells)):
@@ -277,3 +270,15 @@ def fillings(stacks: int, depth: int, marks: int) -> int:
 def board_count(game: Game, length: int) -> int:
     """Boards with the right number of marks for each side, whether play can reach them or not."""
     return fillings(*game.stacks.shape, length) * comb(length, length // 2)
+
+
+def play_out(
+    game: Game, board: Boards, choose: Callable[[Boards, list[int]], Any]
+) -> tuple[list[int], Boards]:
+    """The cells and the last board of one game. `choose` is given the board and the cells so far,
+    and gives a cell, or None to stop."""
+    cells: list[int] = []
+    while not is_finished(game, board)[0] and (cell := choose(board, cells)) is not None:
+        cells.append(int(cell))
+        board = play(board, np.array(cells[-1:]))
+    return cells, board

@@ -34,13 +34,9 @@ def drawing(game: Game) -> Drawing | None:
 def placed_cells(game: Game) -> Drawing:
     shape, places, outline = "square", _text_places(game), list[Point]()
     if game.family == "hex" and game.places:
-        shape, places, far = "hexagon", list(game.places), game.rows - 1 + _HEX_MARGIN
-        corners = [
-            (-_HEX_MARGIN, -_HEX_MARGIN),
-            (far, -_HEX_MARGIN),
-            (far, far),
-            (-_HEX_MARGIN, far),
-        ]
+        shape, places = "hexagon", list(game.places)
+        near, far = -_HEX_MARGIN, game.rows - 1 + _HEX_MARGIN
+        corners = [(near, near), (far, near), (far, far), (near, far)]
         outline = [(x + y / 2, y * 0.75**0.5) for x, y in corners]
     elif game.family == "own" and game.places:
         gaps = [dist(*pair) for pair in combinations(game.places, 2)] or [1]

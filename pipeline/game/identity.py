@@ -10,8 +10,7 @@ import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.definition import LINE_KEYS, defined_game
-from pipeline.game.lines import BOTH, O, X, cells_of
-from pipeline.game.names import named_game
+from pipeline.game.lines import BOTH, O, X, cells_of, named_game
 from pipeline.game.rules import Game
 from pipeline.game.symmetries import isomorphism_key
 from pipeline.runtime.files import value_digest
@@ -81,7 +80,6 @@ def standard_game(game: GameLike) -> Game:
             is_same &= np.array_equal(own, usual)
         require(
             is_same,
-            f"{kind.__name__} changes `{name}`, so it is not {standard}. For other lines, use "
-            "Game.from_lines.",
+            f"{kind.__name__} changes `{name}`, so it is not {standard}. Use Game.from_lines.",
         )
     return standard

@@ -90,10 +90,8 @@ def _listed_lines(game: Game) -> str:
 
 def next_cell(game: Game, text: str, move: int) -> int:
     """The cell, from 0, that the move of this name would fill; if it cannot, the one it filled."""
-    for cell in _stack(game, move):
-        if text[cell] == ".":
-            break
-    return cell
+    stack = _stack(game, move)
+    return next((cell for cell in stack if text[cell] == "."), stack[-1])
 
 
 def last_cell(game: Game, text: str, move: int) -> int:

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 UNKNOWN_METRIC = "callback"  # stands for whatever a callback that names no `monitor` went by
 
@@ -22,37 +24,23 @@ class Provenance:
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> "Provenance":
-        epoch = metadata.get("epoch", "")
-        return cls(
-            metadata.get("data_hash"),
-            metadata.get("split_hash"),
-            metadata.get("init"),
-            metadata.get("init_held_out", "true") == "true",
-            tuple(filter(None, metadata.get("monitored", "").split(","))),
-            int(epoch) if epoch.isdecimal() else None,
-            metadata.get("game"),
-            metadata.get("split"),
-            metadata.get("games"),
-        )
+        keys: dict[str, Any] = {each.name: metadata.get(each.name, "") for each in fields(cls)}
+        keys["monitored"] = tuple(filter(None, keys["monitored"].split(",")))
+        keys["epoch"] = int(keys["epoch"]) if keys["epoch"].isdecimal() else None
+        is_held_out = keys.pop("init_held_out") in ("", "true")
+        return cls(**{key: v for key, v in keys.items() if v}, init_held_out=is_held_out)
 
     def as_metadata(self) -> dict[str, str]:
-        entries = {
-            "data_hash": self.data_hash,
-            "split_hash": self.split_hash,
-            "init": self.init,
-            "init_held_out": self.init and json.dumps(self.init_held_out),
-            "monitored": ",".join(self.monitored),
-            "epoch": self.epoch,
-            "split": self.split,
-            "games": self.games,
-        }
+        entries = asdict(self) | {"monitored": ",".join(self.monitored), "game": None}
+        entries["init_held_out"] = self.init and json.dumps(self.init_held_out)
         return {key: str(value) for key, value in entries.items() if value}
 
     @property
     def unseen_positions(self) -> list[str]:
         """The games of which no position was in its family's rows."""
-        listed = re.search(r'"unseen_positions": \[(.*?)\]', self.games or "")
-        return re.findall(r'"(.*?)"', listed[1]) if listed else []
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            return list(json.loads(self.games or "")["unseen_positions"])
+        return []
 
     @property
     def is_chosen_by_test(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.errors import require
 from pipeline.game.definition import SUFFIXES, defined_game, read_game_file
-from pipeline.game.lines import BOTH, O, OwnedLines, X, cells_of, straight_lines
-from pipeline.game.names import named_game, require_box
+from pipeline.game.lines import (
+    BOTH,
+    O,
+    OwnedLines,
+    X,
+    cells_of,
+    named_game,
+    require_box,
+    straight_lines,
+)
 from pipeline.game.symmetries import Permutations, automorphisms, grid_symmetries
 
 NO_CELL = -1
@@ -175,18 +183,22 @@ class Game:
         masks = np.array(self.line_masks, dtype=np.uint64)[:, None]
         return np.asarray(masks >> np.arange(self.cells, dtype=np.uint64) & 1, dtype=np.float32)
 
-    @property
+    @cached_property
     def symmetries(self) -> Permutations:
         """(symmetries, cells): `boards[:, symmetries[s]]` applies symmetry s; 0 is the identity."""
-        return self._group[0]
+        return (
+            self.line_group[0]
+            if self.listed
+            else grid_symmetries(self.rows, self.columns, self.gravity)
+        )
 
     @property
-    def has_unlisted_symmetries(self) -> bool:
-        """Whether there are so many that `symmetries` is a subgroup."""
-        return not self._group[1]
+    def line_group(self) -> tuple[Permutations, bool]:
+        """The permutations that keep the rules, which on 4x4k4 are more than its rotations and
+        reflections; and whether those are all, or a subgroup of too many."""
+        return (self.symmetries, True) if self.gravity else _automorphisms(self)
 
-    @cached_property
-    def _group(self) -> tuple[Permutations, bool]:
-        if self.listed:
-            return automorphisms(self.incidence, self.owners)
-        return grid_symmetries(self.rows, self.columns, self.gravity), True
+
+@lru_cache(maxsize=8)
+def _automorphisms(game: Game) -> tuple[Permutations, bool]:
+    return automorphisms(game.incidence, game.owners)

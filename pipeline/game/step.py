@@ -23,10 +23,10 @@ def checked_step(game: Game, given: Any, cells: Any) -> tuple[Boards, Mask, NDAr
         numbers if numbers.dtype == np.int8 else checked_positions(game, numbers)
     )
     chosen = np.where(moves == np.round(moves), moves, -1).astype(np.int64)
-    terminated, has_line = np.empty((2, len(boards)), dtype=bool)
-    for_x, for_o = (np.array(masks, np.uint64) for masks in game.masks_by_seat)
+    terminated, has_line = flags = np.empty((2, len(boards)), dtype=bool)
+    lines = tuple(np.array(masks, np.uint64) for masks in game.masks_by_seat)
     after, moves_per_row = -boards, np.uint64(len(game.stacks) if game.gravity else 0)
-    row = _play(boards, chosen, for_x, for_o, moves_per_row, after, terminated, has_line)
+    row = _play(boards, chosen, lines, moves_per_row, after, flags)
     if row < len(boards):
         checked_positions(game, numbers)  # which says what is wrong with a board
         raise InputError(
@@ -37,19 +37,10 @@ def checked_step(game: Game, given: Any, cells: Any) -> tuple[Boards, Mask, NDAr
 
 
 @njit(nogil=True)  # type: ignore[untyped-decorator]
-def _play(
-    boards: Any,
-    moves: Any,
-    for_x: Any,
-    for_o: Any,
-    drop: Any,
-    after: Any,
-    terminated: Any,
-    has_line: Any,
-) -> int:
+def _play(boards: Any, moves: Any, lines: Any, drop: Any, after: Any, flags: Any) -> int:
     """Gives the first row that is no position or has an illegal move, or else their number. Under
     gravity, a cell rests on the one `drop` further on."""
-    cells = boards.shape[1]
+    cells, (for_x, for_o), terminated, has_line = boards.shape[1], lines, flags[0], flags[1]
     for row in range(len(boards)):
         mine, theirs, total, is_bad = np.uint64(0), np.uint64(0), 0, False
         for cell in range(cells):
@@ -60,10 +51,8 @@ def _play(
         move = moves[row]
         if is_bad or not -1 <= total <= 0 or not 0 <= move < cells or boards[row, move]:
             return row
-        played, full = (
-            mine | np.uint64(1) << np.uint64(move),
-            ~np.uint64(0) >> np.uint64(64 - cells),
-        )
+        played = mine | np.uint64(1) << np.uint64(move)
+        full = ~np.uint64(0) >> np.uint64(64 - cells)
         floating = (played | theirs) << drop & full & ~(mine | theirs) if drop else np.uint64(0)
         was_over, ends = floating != 0, False
         own, other = (for_o, for_x) if total else (for_x, for_o)

@@ -4,7 +4,7 @@ Both rest on colour refinement, the Weisfeiler-Leman test, on the graph of cells
 """
 
 from collections.abc import Iterator
-from itertools import count, permutations
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -56,18 +56,6 @@ def grid_symmetries(rows: int, columns: int, gravity: bool) -> Permutations:
         images += [image[::-1] for image in images]
         images += [image.T for image in images if rows == columns]
     return np.unique([image.ravel() for image in images], axis=0)
-
-
-def square_symmetries(size: int) -> Permutations:
-    """Where a line spans a square, rows and columns may also be reordered alike, if opposite ones
-    stay opposite."""
-    grid, plain = np.arange(size * size).reshape(size, size), grid_symmetries(size, size, False)
-    images = [
-        plain[:, grid[np.ix_(order, order)].ravel()]
-        for order in permutations(range(size))
-        if all(a + b == size - 1 for a, b in zip(order, order[::-1], strict=True))
-    ]
-    return np.unique(np.concatenate(images), axis=0)
 
 
 def automorphisms(incidence: NDArray[Any], owners: NDArray[Any]) -> tuple[Permutations, bool]:

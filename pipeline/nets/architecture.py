@@ -32,9 +32,7 @@ class Architecture(ConfigWithInputs):
         require("kind" in keys, f"A model needs {TARGET}: MODULE.CLASS, or a built-in kind.")
         kind = str(keys["kind"])
         require_choice("model.kind", kind, KINDS)
-        return cls(
-            kind, {k: v for k, v in keys.items() if k != "kind" and not _has_no_effect(keys, k)}
-        )
+        return cls(kind, {key: v for key, v in keys.items() if not _has_no_effect(keys, key)})
 
     @property
     def target(self) -> Target | None:
@@ -63,4 +61,4 @@ def _has_no_effect(keys: Mapping[str, Any], key: str) -> bool:
     if key == "shared":
         return keys["kind"] != "line" and keys[key] is False
     unused = key == "width" or (key == "depth" and keys[key] == 0)
-    return key == "output" or (keys["kind"] == "logistic" and unused)
+    return key in ("kind", "output") or (keys["kind"] == "logistic" and unused)

@@ -22,13 +22,14 @@ from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import OUTPUTS, Net, build_net, meta_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.nets.tensors import checksum, storable
+from pipeline.nets.torch_state import checksum, storable
 from pipeline.runtime.files import require_version, write_bytes
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import require_dotted
 
 FORMAT = "tictactoe-policy/net"
 VERSION = 3
+Weights = dict[str, torch.Tensor]
 
 _REMEDY = "Give a net file that `ttt train` wrote."
 
@@ -138,7 +139,7 @@ def moved_to(net: Net, game: Game, name: str) -> Net:
     return replace(other, output=net.output)
 
 
-def read_net_file(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:
+def read_net_file(path: Path) -> tuple[dict[str, str], Weights]:
     """Read the metadata and the weights, and verify their checksum. Version 1 has none."""
     metadata = read_metadata(path)
     try:
@@ -167,11 +168,7 @@ def _with_trusted_class(architecture: Architecture, target: str | None, path: Pa
 
 
 def net_with_weights(
-    game: Game,
-    architecture: Architecture,
-    weights: dict[str, torch.Tensor],
-    source: Path,
-    seed: int = 0,
+    game: Game, architecture: Architecture, weights: Weights, source: Path, seed: int = 0
 ) -> Net:
     # Shapes first, so that a wrong header allocates nothing. A user's class needs real tensors.
     custom = build_net(game, architecture, seed) if architecture.target else None
@@ -191,5 +188,5 @@ def net_with_weights(
     return net
 
 
-def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, tuple[torch.Size, bool]]:
+def _shapes(tensors: Weights) -> dict[str, tuple[torch.Size, bool]]:
     return {name: (value.shape, value.is_floating_point()) for name, value in tensors.items()}

@@ -102,18 +102,12 @@ def _relu(typing_context: Any, row: Any) -> Any:
 def _add_product(totals: Array, rows: Array, weights: Array, width: Any) -> None:
     """`totals += rows @ weights`, for three rows at a time."""
     for top in range(0, len(rows), 3):
-        a, b, c = (
-            _load(totals, top, width),
-            _load(totals, top + 1, width),
-            _load(totals, top + 2, width),
-        )
+        a, b = _load(totals, top, width), _load(totals, top + 1, width)
+        c = _load(totals, top + 2, width)
         for i in range(len(width)):
             row = _load(weights, i, width)
-            a, b, c = (
-                _add(a, rows[top, i], row),
-                _add(b, rows[top + 1, i], row),
-                _add(c, rows[top + 2, i], row),
-            )
+            a, b = _add(a, rows[top, i], row), _add(b, rows[top + 1, i], row)
+            c = _add(c, rows[top + 2, i], row)
         _store(totals, top, a)
         _store(totals, top + 1, b)
         _store(totals, top + 2, c)
@@ -139,12 +133,8 @@ def _run(
             _store(state, cell, _load(states[position], cell, width))
         for layer in range(len(maps)):
             for cell in range(cells):
-                square = np.dot(state[cell], state[cell]) / len(width)
-                _store(
-                    normed,
-                    cell,
-                    _add(zero, 1 / np.sqrt(square + EPSILON), _load(state, cell, width)),
-                )
+                scale = 1 / np.sqrt(np.dot(state[cell], state[cell]) / len(width) + EPSILON)
+                _store(normed, cell, _add(zero, scale, _load(state, cell, width)))
                 for each in (sent, column, update, received):
                     _store(each, cell, zero)
             _add_product(sent, normed, maps[layer, 0], width)
@@ -170,9 +160,8 @@ def _run(
             _store(board, 0, _load(biases, layer, width))
             _add_product(board, pooled, maps[layer, 4], width)
             for cell in range(cells):
-                _store(
-                    update, cell, _relu(_add(_load(update, cell, width), 1, _load(board, 0, width)))
-                )
+                summed = _add(_load(update, cell, width), 1, _load(board, 0, width))
+                _store(update, cell, _relu(summed))
             _add_product(state, update, maps[layer, 5], width)
         for cell in range(cells):
             _store(states[position], cell, _load(state, cell, width))

@@ -170,10 +170,8 @@ def gravity_tables(game: Game) -> dict[str, np.ndarray]:
     places = [1 - 2 * (height % 2), 2 * height / game.rows - 1, 2 * reach / game.columns - 1]
     first, second = game.lines.T[:2]
     directions = [row[first] == row[second], column[first] == column[second]]
-    return {
-        "places": np.stack(places, 1).astype(np.float32),
-        "directions": np.stack(directions, 1).astype(np.float32),
-    }
+    tables = {"places": places, "directions": directions}
+    return {name: np.stack(table, 1).astype(np.float32) for name, table in tables.items()}
 
 
 def rms_norm(state: Tensor) -> Tensor:

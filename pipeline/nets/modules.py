@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pipeline.game.batch_policy import BatchPolicy
-from pipeline.game.board_layout import BoardLayout
+from pipeline.game.batch_policy import BatchOptions, BatchPolicy
 from pipeline.game.boards import Boards
 from pipeline.game.identity import standard_game
 from pipeline.game.policy import Prediction, Traits
@@ -19,18 +18,10 @@ class ModulePolicy(BatchPolicy):
     """Scores with the module's current weights, and leaves its mode and device unchanged."""
 
     def __init__(
-        self,
-        module: nn.Module,
-        game: Game,
-        name: str | None = None,
-        scale: str = "softmax",
-        outputs: str | None = None,
-        layout: BoardLayout = BoardLayout(),
+        self, module: nn.Module, game: Game, name: str = "", options: BatchOptions = BatchOptions()
     ) -> None:
-        traits = Traits(parameters=parameter_count(module) or None, scale=scale)
-        super().__init__(
-            game, self._forward, name or type(module).__name__, traits, outputs, layout
-        )
+        traits = Traits(parameters=parameter_count(module) or None, scale="softmax")
+        super().__init__(game, self._forward, name or type(module).__name__, traits, options)
         self.module = module
 
     def predict(self, boards: Boards) -> Prediction:
@@ -59,8 +50,4 @@ def input_for(module: nn.Module, boards: Boards) -> Tensor:
 
 
 def parameter_count(module: nn.Module) -> int:
-    return sum(
-        weights.numel()
-        for weights in module.parameters()
-        if not isinstance(weights, nn.UninitializedParameter)
-    )
+    return sum(each.numel() for each in module.parameters() if not nn.parameter.is_lazy(each))

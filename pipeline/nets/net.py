@@ -52,18 +52,12 @@ class Net:
         return parameter_count(self.module)
 
 
-def net_outputs(module: Callable[[Tensor], Any], boards: Tensor) -> tuple[Tensor, Tensor | None]:
-    """Scores (n, cells) and any values (n,), even if the module squeezes or edits its input."""
-    return scores_and_values(module(boards.clone()), boards.shape[0])
-
-
 def scores_and_values(output: Any, count: int) -> tuple[Tensor, Tensor | None]:
+    """Scores (n, cells) and any values (n,), even if the module has squeezed them."""
     scores, values = output[:2] if isinstance(output, tuple | list) else (output, None)
     has_values = isinstance(values, Tensor) and values.numel() == count
-    return (
-        scores.float() if scores.ndim == 2 else scores.float().unsqueeze(0),
-        values.float().reshape(-1) if has_values else None,
-    )
+    scores = scores if scores.ndim == 2 else scores.unsqueeze(0)
+    return scores.float(), values.float().reshape(-1) if has_values else None
 
 
 def build_net(game: Game, architecture: Architecture, seed: int = 0) -> Net:
@@ -107,7 +101,7 @@ def _users_module(game: Game, target: Target) -> tuple[nn.Module, bool]:
         f"{target.path} gives {type(module).__name__}. Name a subclass of torch.nn.Module.",
     )
     # This refuses a wrong shape, and gives lazy layers their weights.
-    policy = ModulePolicy(module, game, target.path, outputs="scores")
+    policy = ModulePolicy(module, game, target.path)
     with evaluating(module):
         scores, values = policy.ask(example_boards(game))
     if are_probabilities(scores):

@@ -63,7 +63,7 @@ class BuiltInNet(nn.Module):
     """
 
     symmetric = False  # equivariant under the board's symmetries, by construction
-    knows_lines_only = False  # also equivariant under `line_symmetries`
+    knows_lines_only = False  # also equivariant under `Game.line_group`
     knows_live_lines_only = False  # boards with equal `live_keys` get equal scores
     fits_any_board = False  # no weight's shape depends on the board's size
     keeps_cells = True  # hidden states are per cell, and not per board; this sets the batch size
@@ -80,7 +80,7 @@ class BuiltInNet(nn.Module):
         self.planes = 2 if encoding == "planes" else 1
         self.dropout, self.value_head = ChannelDropout(), None
 
-    def for_inference(self) -> Callable[[Tensor], Output]:
+    def for_inference(self) -> Callable[..., Output]:
         """The forward pass with the present weights and no gradients, where that can be faster."""
         return self
 

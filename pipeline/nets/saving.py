@@ -14,7 +14,7 @@ from pipeline.nets.file import net_with_weights, save_net
 from pipeline.nets.modules import ModulePolicy
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
-from pipeline.nets.tensors import storable
+from pipeline.nets.torch_state import storable
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import TARGET
 
@@ -26,22 +26,18 @@ def save_policy(policy: Policy, path: Path, arguments: dict[str, Any]) -> None:
         raise InputError("Only a torch net can be saved. Give a loaded net, or an nn.Module.")
     require(path.suffix == ".safetensors", f"A net's file ends in .safetensors. Rename {path}.")
     described = source.net if isinstance(source, NetPolicy) else _describe(source, arguments)
-    require(
-        not arguments or described.architecture.options == arguments, "This net needs no arguments."
-    )
-    weights, boards = storable(source.module.state_dict()), example_positions(source.game)
+    require(arguments in ({}, described.architecture.options), "This net needs no arguments.")
+    kind, weights = described.architecture, storable(source.module.state_dict())
+    boards = example_positions(source.game)
     remedy = (
         "A file holds a class's name and its weights, so the class must build the whole net from "
         "game= and the arguments that you give `save`."
     )
     try:
-        rebuilt = net_with_weights(
-            source.game, described.architecture, weights, path, described.seed
-        )
+        rebuilt = net_with_weights(source.game, kind, weights, path, described.seed)
     except InputError as error:
-        raise InputError(
-            f"This net cannot be saved: {str(error).partition('. ')[0]}. {remedy}"
-        ) from None
+        cause = str(error).partition(". ")[0]
+        raise InputError(f"This net cannot be saved: {cause}. {remedy}") from None
     rebuilt = replace(rebuilt, output=described.output)
     with seeded(0):
         expected = source.scores(boards)

@@ -1,45 +1,53 @@
-"""The two baselines that every metric is compared with."""
+"""Chance as a player: the two baselines beside every metric, and noise on top of any player."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pipeline.game.boards import Boards, completing_moves
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import PlainPolicy, Policy, PolicyWrapper, Scores, Traits, normalised
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
 
 
-@dataclass(frozen=True)
-class RandomPolicy:
-    """Every move is tied, so the player picks among them all."""
-
-    game: Game
-    traits: Traits = Traits(symmetric=True)
-
-    def scores(self, boards: Boards) -> Scores:
-        return np.zeros(boards.shape, dtype=np.float32)
-
-
-@dataclass(frozen=True)
-class WinOrBlock:
-    """Completes a line, else stops the opponent's, else has no preference.
-
-    Under misère it does the opposite: it completes no line and blocks none while it has a choice.
-    """
-
-    game: Game
-    traits: Traits = Traits(symmetric=True)
-
-    def scores(self, boards: Boards) -> Scores:
-        lines, blocks = (completing_moves(self.game, boards, side) for side in (1, -1))
-        return np.maximum(lines * np.float32(2), blocks) * np.float32(self.game.line_result)
+def win_or_block(game: Game, boards: Boards) -> Scores:
+    """Completes a line, else stops the opponent's, else has no preference. Under misère it
+    completes no line and blocks none while it has a choice."""
+    lines, blocks = (completing_moves(game, boards, side) for side in (1, -1))
+    return np.maximum(lines * np.float32(2), blocks) * np.float32(game.line_result)
 
 
 def baselines(game: Game) -> dict[str, Policy]:
-    return {"random": RandomPolicy(game), "win-or-block": WinOrBlock(game)}
+    functions: dict[str, Any] = {
+        "random": np.zeros_like,
+        "win-or-block": partial(win_or_block, game),
+    }
+    return {
+        name: PlainPolicy(game, each, Traits(symmetric=True)) for name, each in functions.items()
+    }
 
 
 def load_baseline(given: PlayerArguments) -> Policy:
     given.require_no_options()
     return baselines(given.game)[given.name]
+
+
+class Noisy(PolicyWrapper):
+    """The option `noise`: at a temperature of 1, this is epsilon-greedy play."""
+
+    def __init__(self, player: PolicyPlayer, noise: float) -> None:
+        super().__init__(player.policy)
+        self.player, self.noise = player, noise
+
+    @property
+    def traits(self) -> Traits:
+        return replace(self.policy.traits, scale="softmax")
+
+    def scores(self, boards: Boards) -> Scores:
+        at_random = normalised(self.game.legal_moves(boards))
+        mixed = (1 - self.noise) * self.player.chances(boards) + self.noise * at_random
+        with np.errstate(divide="ignore"):
+            return np.log(mixed).astype(np.float32)

@@ -1,21 +1,22 @@
-"""Players from files. torch is imported late, so that other players start without it."""
+"""Players from files and MLflow runs. torch is imported late, so that others start without it."""
 
+import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.errors import InputError, require
-from pipeline.game.identity import as_argument, told_apart
+from pipeline.game.identity import told_apart
 from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.move_table import TablePolicy
 from pipeline.players.external.onnx_model import OnnxPolicy
 from pipeline.players.learners.file import learner_from, read_json
-from pipeline.players.shipped import PRETRAINED
+from pipeline.players.shipped import require_shipped
 from pipeline.runtime.progress import note
 from pipeline.runtime.validation import build
-
-_CONNECT_FOUR = Game.parse("connect4")
+from pipeline.tracking.store import Store, TrackingError, open_store
 
 
 @dataclass(frozen=True)
@@ -68,63 +69,52 @@ def _note_assumptions(policy: Policy) -> Policy:
     return policy
 
 
-def _shipped_file(game: Game, folder: Path = PRETRAINED) -> Path | None:
-    """By the game's rules, since a user's game may have any name."""
-    return next((p for p in folder.glob("*.safetensors") if Game.parse(p.stem) == game), None)
-
-
-def has_pretrained(game: Game) -> bool:
-    return _shipped_file(game) is not None
-
-
-def load_pretrained(given: PlayerArguments) -> Policy:
+def load_shipped(given: PlayerArguments) -> Policy:
+    game = (
+        Game.parse("connect4") if given.name == "winner" and not given.chosen_game else given.game
+    )
+    if given.name != "pretrained":
+        given.require_no_options()
     trained_on = build(PretrainedOptions, given.options).trained_on
-    game = Game.parse(trained_on) if trained_on else given.game
-    if path := _shipped_file(game):
-        return net_policy(path, given.game)
-    shipped = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
-    raise InputError(
-        f"There is a pretrained net for each of {', '.join(shipped)}, but not for {game}. Train "
-        f"one with `ttt run game={as_argument(game)}`, or choose another player, such as mcts."
+    return net_policy(
+        require_shipped(given.name, Game.parse(trained_on) if trained_on else game), game
     )
 
 
-def has_traps(game: Game) -> bool:
-    return _shipped_file(game, PRETRAINED / "traps") is not None
+@dataclass(frozen=True)
+class RunOptions(NetOptions):
+    root: str = "."  # holds the store, unless MLFLOW_TRACKING_URI is set
 
 
-def load_traps(given: PlayerArguments) -> Policy:
-    given.require_no_options()
-    if path := _shipped_file(given.game, PRETRAINED / "traps"):
-        return net_policy(path, given.game)
-    raise InputError(
-        f"No net that sets traps is shipped for {given.game}. Train one with "
-        f"`ttt run experiment=traps game={as_argument(given.game)}`."
-    )
+def load_run(given: PlayerArguments) -> Policy:
+    """Its net file is read, and the logged model's loader is not run."""
+    options = build(RunOptions, given.options)
+    named = re.fullmatch(r"runs:/([0-9a-zA-Z]+)(/model)?/?", given.name)
+    if named is None:
+        raise InputError(f"Write runs:/RUN_ID, not {given.name}.")
+    store = open_store(Path(options.root).expanduser(), create=False)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        path = _download(store, named[1], Path(folder))
+        try:
+            return net_policy(path, given.chosen_game, options.target)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), given.name)) from None
 
 
-def has_winner(game: Game) -> bool:
-    return game == _CONNECT_FOUR
+def _download(store: Store, run_id: str, folder: Path) -> Path:
+    try:
+        with store.client() as client:
+            from mlflow.artifacts import download_artifacts
 
-
-def load_winner(given: PlayerArguments) -> Policy:
-    given.require_no_options()
-    require(
-        has_winner(given.chosen_game or _CONNECT_FOUR),
-        f"winner plays connect4, not {given.game}. Train one for that game with "
-        f"`ttt teach teach.goal=unbeatable game={as_argument(given.game)}`.",
-    )
-    return net_policy(PRETRAINED / "winner" / f"{_CONNECT_FOUR}.safetensors", _CONNECT_FOUR)
-
-
-def offers_generalist(game: Game) -> bool:
-    return not (game.variant or has_pretrained(game))
-
-
-def load_generalist(given: PlayerArguments) -> Policy:
-    given.require_no_options()
-    return net_policy(PRETRAINED / "generalist" / "generalist.safetensors", given.game)
-
-
-def default_net(game: Game) -> str:
-    return "generalist" if offers_generalist(game) else "pretrained"
+            outputs = client.get_run(run_id).outputs
+            for output in outputs.model_outputs[-1:] if outputs else []:
+                place = client.get_logged_model(output.model_id).artifact_location
+                download_artifacts(place, dst_path=str(folder), tracking_uri=store.uri)
+    except TrackingError as error:
+        raise InputError(
+            f"The run {run_id} cannot be read from {store}: {error.cause} Check its id, and name "
+            f"another root as in runs:/{run_id}:root=DIR."
+        ) from None
+    nets = list(folder.rglob("*.safetensors"))
+    require(len(nets) == 1, f"The run {run_id} holds no net. Give a finished run that trained one.")
+    return nets[0]

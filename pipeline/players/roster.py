@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.errors import InputError, require
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.players.external.bot_files import Candidate, candidate, only_bot
 from pipeline.players.external.conventions import OPTIONS_OF_BOTS
 from pipeline.players.registry import FILES
-from pipeline.players.spec import Spec, knows_its_game, load_player, require_present
+from pipeline.players.spec import Spec, entry_of, knows_its_game, load_player
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import note
 
@@ -33,10 +33,6 @@ class Entrant:
     series: str | None = None  # the folder of checkpoints that it is one of
     problem: str | None = None  # known before it is loaded
 
-    @property
-    def knows_its_game(self) -> bool:
-        return not self.problem and knows_its_game(self.spec)
-
 
 def entrants(words: Sequence[str], tell: Tell = note) -> list[Entrant]:
     """Each word is a player, a bot's file, or a folder of either, perhaps with options. `tell`
@@ -47,19 +43,16 @@ def entrants(words: Sequence[str], tell: Tell = note) -> list[Entrant]:
 def load_each(
     listed: Sequence[Entrant], game: Game | None, seed: int
 ) -> Iterator[tuple[int, PolicyPlayer | str]]:
-    """Yield each entrant's index, with its player or its error message.
-
-    Those that know their game come first, since the first of them sets it for all.
-    """
-    for index in sorted(range(len(listed)), key=lambda i: not listed[i].knows_its_game):
+    """Yield each entrant's index, with its player or its error message. Those that know their game
+    come first, since the first of them sets it for all."""
+    knows = [not each.problem and knows_its_game(each.spec) for each in listed]
+    for index, entrant in sorted(enumerate(listed), key=lambda each: not knows[each[0]]):
         try:
-            require(not listed[index].problem, listed[index].problem or "")
-            player = load_player(listed[index].spec, game, seed * len(listed) + index)
+            require(not entrant.problem, entrant.problem or "")
+            player = load_player(entrant.spec, game, seed * len(listed) + index)
         except InputError as error:
-            if (
-                not listed[index].problem and Spec.parse(listed[index].spec).is_ours
-            ):  # then the command is at fault
-                raise
+            if not entrant.problem and Spec.parse(entrant.spec).is_ours:
+                raise  # the command is at fault
             yield index, str(error)
         else:
             game = player.policy.game
@@ -78,13 +71,15 @@ def _expand(word: str, tell: Tell) -> list[Entrant]:
         net = str(spec.options["net"])
         place = split_at_colons(net)[0]
         if Spec.parse(net).built_in or not Path(place).is_dir():
-            require_present(net)
+            entry_of(Spec.parse(net))
             return [Entrant(word, word)]
         nets = _folder(Path(place), tell)
         specs = ((n, word.replace(f"net={place}", f"net={n.name}", 1)) for n in nets)
         return [replace(each, name=f"puct:net={each.name}", spec=text) for each, text in specs]
-    if parts[0] == "py" and len(parts) > 2 and _is_folder_of_bots(parts[1]):
-        return _folder(Path(parts[1]), tell, "".join(parts[3:]), parts[2])
+    if parts[0] == "py" and len(parts) > 2 and Path(parts[1]).is_dir():
+        is_package = parts[1].isidentifier() and Path(parts[1], "__init__.py").exists()
+        if not is_package:
+            return _folder(Path(parts[1]), tell, "".join(parts[3:]), parts[2])
     place, options = (parts[0], ":".join(parts[1:])) if spec else (word, "")
     path = Path(place).expanduser()
     if path.suffix == ".py" and path.is_file():
@@ -93,14 +88,8 @@ def _expand(word: str, tell: Tell) -> list[Entrant]:
         if not Spec.parse(word).built_in:
             return _folder(path, tell, options)
         tell(f"{place} is taken as the built-in player. For the folder, write ./{place}")
-    require_present(word)
+    entry_of(Spec.parse(word))
     return [Entrant(word, word)]
-
-
-def _is_folder_of_bots(place: str) -> bool:
-    """Whether it is a folder, other than an importable package."""
-    is_package = Path(place, "__init__.py").exists()
-    return Path(place).is_dir() and not (place.isidentifier() and is_package)
 
 
 def _style(options: str) -> str | None:
@@ -115,48 +104,35 @@ def _folder(
     nets in it are checkpoints, and its Python files their source."""
     wants_bots = bool(function or OPTIONS_OF_BOTS & set(re.findall(r"(\w+)=", options)))
     files = [path for path in _listed(folder, "**/*") if path.is_file()]
-    bots = list(_submissions(folder, files, function, _style(options), tell))
+    bots = list(_submissions(folder, files, function, _style(options)))
     weights = [file for file in files if file.suffix.lower() in _NETS - {".json"}]
     is_class = wants_bots or any(b.is_clear for b in bots) or (bool(bots) and not weights)
     if is_class:
-        homes = {_entry_of(folder, bot.file) for bot in bots if not bot.problem}
-        sources = []
-        nets = [] if wants_bots else [f for f in weights if _entry_of(folder, f) not in homes]
+        homes = {_top(folder, bot.file) for bot in bots if not bot.problem}
+        nets = [] if wants_bots else [f for f in weights if _top(folder, f) not in homes]
         bots = [b for b in bots if not (b.file.is_dir() and any(b.file in n.parents for n in nets))]
     else:  # JSON is likelier to hold settings than a player
         at_top = [f for f in weights or files if f.parent == folder and f.suffix.lower() in _NETS]
-        nets, bots, sources = at_top or weights, [], [b.file for b in bots if b.file.is_file()]
+        for source in (bot.file for bot in bots if bot.file.parent != folder):
+            tell(f"{source} is left out: beside nets and no bot, it is taken for their source.")
+        nets, bots = at_top or weights, []
     found = [_bot(bot, options, function) for bot in bots]
     for file in nets:  # one without a number, such as `best.onnx`, belongs to no series
         is_numbered = re.search("[0-9]", str(file.relative_to(folder).with_suffix("")))
         series = str(folder) if is_numbered and not is_class else None
         found.append(Entrant(str(file), f"{file}:{options}".rstrip(":"), series))
-    for file in sources:
-        tell(f"{file} is left out: beside nets and no bot, it is taken for their source.")
-    taken = {_entry_of(folder, path) for path in [*sources, *(Path(each.name) for each in found)]}
+    taken = {_top(folder, Path(each.name)) for each in found}
+    why = "is no submission of its own" if is_class else "is no net"
     for entry in _listed(folder, "*"):
         if entry not in taken:
-            tell(f"{entry} is left out, since it {_why_not(entry, files, wants_bots)}.")
+            tell(f"{entry} is left out, since it {why}.")
     require(bool(found), f"{folder} holds no player. Give a folder of {', '.join(FILES)} files.")
     return found
 
 
-def _entry_of(folder: Path, path: Path) -> Path:
+def _top(folder: Path, path: Path) -> Path:
     """The file or subfolder of `folder` itself that `path` is or lies in."""
     return folder / path.relative_to(folder).parts[0]
-
-
-def _why_not(entry: Path, files: list[Path], wants_bots: bool) -> str:
-    inside = [file for file in files if entry == file or entry in file.parents]
-    if any(file.suffix.lower() in _NETS for file in inside):
-        return "is no bot" if wants_bots else "is taken for data of the players beside it"
-    if _is_python(entry):
-        return "is graded as the .py file of its name"
-    return "is neither Python nor a net" if entry.is_file() else "holds neither Python nor a net"
-
-
-def _is_python(path: Path) -> bool:
-    return path.name.lower().endswith((".py", *_MISNAMED))
 
 
 def _listed(folder: Path, pattern: str) -> list[Path]:
@@ -171,7 +147,7 @@ def _listed(folder: Path, pattern: str) -> list[Path]:
 
 
 def _submissions(
-    folder: Path, files: list[Path], function: str | None, style: str | None, tell: Tell
+    folder: Path, files: list[Path], function: str | None, style: str | None
 ) -> Iterator[Candidate]:
     """Each Python file, and for each subfolder the one bot anywhere in it."""
 
@@ -183,19 +159,19 @@ def _submissions(
 
     # A notebook that has been exported stands beside its Python file.
     stems = {file.with_suffix("") for file in files if file.suffix == ".py"}
+    sources = [f for f in files if f.name.lower().endswith((".py", *_MISNAMED))]
     sources = [
-        f
-        for f in filter(_is_python, files)
-        if f.suffix == ".py" or f.with_name(f.name.partition(".")[0]) not in stems
+        f for f in sources if f.suffix == ".py" or f.parent / f.name.split(".")[0] not in stems
     ]
-    for entry in _listed(folder, "*") if sources else ():
-        found = [judged(file) for file in sources if _entry_of(folder, file) == entry]
+    if not sources:
+        return
+    for entry in _listed(folder, "*"):
+        found = [judged(file) for file in sources if _top(folder, file) == entry]
         clear = [each.file for each in found if each.is_clear]
         if len({f.parent for f in clear}) > 1 and all(f.parent.parent == entry for f in clear):
             inside = [file for file in files if entry in file.parents]  # a class within the class
-            yield from _submissions(entry, inside, function, style, tell)
-            continue
-        if found or entry.is_dir():
+            yield from _submissions(entry, inside, function, style)
+        elif found or entry.is_dir():
             yield only_bot(entry, found)
 
 

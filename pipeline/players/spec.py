@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pipeline.errors import InputError, require, suggestion
-from pipeline.game.board_layout import BoardLayout
+from pipeline.game.batch_policy import BatchOptions, RescaledValues, ValueConvention
 from pipeline.game.identity import standard_game, told_apart
-from pipeline.game.policy import Policy, PolicyPlayer
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy
 from pipeline.game.rules import Game
-from pipeline.game.values import RescaledValues, ValueConvention
 from pipeline.players.arguments import PlayerArguments
+from pipeline.players.baselines import Noisy
 from pipeline.players.external.conventions import FunctionOptions
 from pipeline.players.external.function import FunctionPolicy
 from pipeline.players.external.trial import better_layout
-from pipeline.players.noise import with_noise
-from pipeline.players.puct import DEFAULT_NET
 from pipeline.players.registry import FILES, NAMED, PLAYERS, PREFIXED, Entry
 from pipeline.runtime.device import on_device
 from pipeline.runtime.files import split_at_colons
@@ -28,17 +27,7 @@ from pipeline.runtime.validation import Fraction, between, build
 
 HUMAN = "human"
 _SEARCH = "puct"
-_LAYOUT_OPTIONS = {
-    "encoding",
-    "marks",
-    "planes",
-    "first_row",
-    "order",
-    "channels",
-    "style",
-    "values",
-    "to_move",
-}
+_LAYOUT_OPTIONS = "encoding marks planes first_row order channels style values to_move"
 _WAYS_IN = {
     ".keras .h5 .hdf5": 'a Keras model. Save it with model.export("net.onnx", format="onnx")',
     ".js .mjs .ts .c .cc .cpp .java .jar .cs .go .rs .rb .sh .exe": (
@@ -79,7 +68,7 @@ class Spec:
     @property
     def is_ours(self) -> bool:
         """Whether it loads no file or code of the user's."""
-        net = str(self.options.get("net", DEFAULT_NET))
+        net = str(self.options.get("net", "pretrained"))
         return self.name in NAMED and Spec.parse(net).name in NAMED
 
 
@@ -89,11 +78,6 @@ class _CommonOptions:
     seed: Annotated[int, between(0, 2**64)] = 0
     noise: Fraction = 0.0  # the probability of a move at random
     device: str | None = None  # where a net runs; by default, as the command says
-
-
-@dataclass(frozen=True)
-class _ModuleOptions(BoardLayout):
-    outputs: str | None = None
 
 
 def _options(text: str) -> dict[str, Any]:
@@ -133,15 +117,15 @@ def load_player(
 
     given = PlayerArguments(spec.name, own_options, game, common.seed, load_inner)
     with on_device(common.device):
-        policy = _of_callable(player, given) if callable(player) else _entry(spec).load(given)
-    if not _LAYOUT_OPTIONS & own_options.keys() and (better := better_layout(policy)):
+        policy = _of_callable(player, given) if callable(player) else entry_of(spec).load(given)
+    if not own_options.keys() & _LAYOUT_OPTIONS.split() and (better := better_layout(policy)):
         raise InputError(
             f"{spec.name} seems to be misread: {better}. Add those options, or state any layout, "
             "such as order=rows, to take it as it is."
         )
     policy = policy if values == ValueConvention() else RescaledValues(policy, values)
     loaded = PolicyPlayer(policy, common.temperature)
-    return with_noise(loaded, common.noise) if common.noise else loaded
+    return PolicyPlayer(Noisy(loaded, common.noise), 1.0) if common.noise else loaded
 
 
 def load_players(
@@ -170,29 +154,23 @@ def knows_its_game(player: PlayerLike) -> bool:
         return _is_module(player) and isinstance(getattr(player, "game", None), Game)
     spec = _spec(player)
     if spec.name == _SEARCH:
-        return knows_its_game(str(spec.options.get("net", DEFAULT_NET)))
+        return knows_its_game(str(spec.options.get("net", "pretrained")))
     if spec.built_in:
-        return spec.built_in.has_own_game
+        return spec.name == "winner" or spec.name.startswith("runs:")
     return not spec.name.lower().endswith(".py")
 
 
 def moves_first(text: str) -> bool:
-    entry = Spec.parse(text).built_in
-    return bool(entry and entry.moves_first)
+    """Whether the player is made for that seat, so that it starts unless the user says not."""
+    return Spec.parse(text).name == "winner"
 
 
-def require_present(text: str) -> None:
-    """Refuse a spec that names no player at all, without loading anything."""
-    _entry(Spec.parse(text))
-
-
-def _entry(spec: Spec) -> Entry:
+def entry_of(spec: Spec) -> Entry:
+    """It refuses a spec that names no player at all, without loading anything."""
     require(spec.name != HUMAN, "A person cannot be judged in bulk. Use `ttt play human OPPONENT`.")
-    return spec.built_in or _file_entry(Path(expanduser(spec.name)))
-
-
-def _file_entry(path: Path) -> Entry:
-    suffix = path.suffix.lower()
+    if spec.built_in:
+        return spec.built_in
+    suffix = (path := Path(expanduser(spec.name))).suffix.lower()
     if not path.is_file():
         require(not suffix, f"There is no file {path}. Check the path.")
         hint = suggestion(str(path).partition(":")[0], [*NAMED, HUMAN])
@@ -214,11 +192,9 @@ def _is_module(player: Any) -> bool:
 
 def _of_callable(player: Any, given: PlayerArguments) -> Policy:
     if not _is_module(player):
-        return FunctionPolicy(
-            given.game, player, FunctionOptions.from_options(given.game, given.options)
-        )
+        calling = FunctionOptions.from_options(given.game, given.options)
+        return FunctionPolicy(given.game, player, calling)
     from pipeline.nets.modules import ModulePolicy, game_of
 
     game = game_of(player, given.chosen_game)
-    options = _ModuleOptions.from_options(game, given.options)
-    return ModulePolicy(player, game, outputs=options.outputs, layout=options)
+    return ModulePolicy(player, game, options=BatchOptions.from_options(game, given.options))

@@ -2,18 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
 from pipeline.game.board_layout import BoardLayout, Options
+from pipeline.game.data_file import DataFile
 from pipeline.game.notation import Board
 from pipeline.game.rules import Game
-from pipeline.reading.legality import FloatingStoneError, ImpossibleBoardError, judge
-from pipeline.reading.moves import MOVE_NOTATIONS, Moves, looks_like_moves, move_lists, replay_moves
+from pipeline.reading.legality import (
+    FloatingStoneError,
+    ImpossibleBoardError,
+    judge,
+    opening,
+    other,
+    play_cell,
+)
+from pipeline.reading.moves import MOVE_NOTATIONS, Moves, answer_cell, looks_like_moves, move_lists
 from pipeline.reading.shapes import list_cells, nested_list, rough_count, text_cells
 from pipeline.reading.symbols import ONE_HOT, meanings, one_hot_marks, plain
 
@@ -34,8 +41,6 @@ _STRING_PREFIX = re.compile(r"""(?<![^\s,=\[({])[bu]('[^']*'|"[^"]*")""")  # b'X
 _TYPOGRAPHY = str.maketrans("−“”‘’", "-\"\"''", "\ufe0f\u20e3\ufeff\u200b")
 _BAD_COLUMN = "unreadable. Write columns from 1, with spaces between them."
 _BAD_CELL = "repeated or unreadable. Write them as 5 1 9, as (2,2) (1,1), or as X5 O1."
-
-Parse = tuple[str, Callable[[], Board]]  # a notation, and the parser that applies it
 
 
 class AmbiguousBoardError(InputError):
@@ -82,7 +87,11 @@ class BoardReader:
     layout: BoardLayout = BoardLayout()  # its `base` is that of the answers beside the boards
     dropped_zeros: bool = False  # known to be a column of digit boards, which may have lost zeros
     marks: str | None = None  # the symbols for X, O and an empty cell, with commas between
-    is_stated: bool = False  # the notation is the user's own choice
+
+    @classmethod
+    def of(cls, game: Game, file: DataFile) -> "BoardReader":
+        layout = BoardLayout(file.first_row, file.order, base=file.base)
+        return cls(game, file.notation, (file.to_move or "x").upper(), layout, marks=file.marks)
 
     def __post_init__(self) -> None:
         if self.notation:
@@ -112,21 +121,13 @@ class BoardReader:
     def read(self, text: str, to_move: str | None = None) -> Board:
         return self.read_with_notation(text, to_move)[0]
 
-    def is_board(self, text: str) -> bool:
+    def is_board(self, text: str, even_if_impossible: bool = False) -> bool:
         try:
             return bool(self._read(text, None))
+        except (ImpossibleBoardError, AmbiguousBoardError):
+            return even_if_impossible and not self.lists_moves
         except InputError:
             return False
-
-    def has_a_boards_shape(self, text: str) -> bool:
-        """Whether it reads as a board, possible or not."""
-        try:
-            return bool(self._read(text, None))
-        except InputError as error:
-            return (
-                isinstance(error, ImpossibleBoardError | AmbiguousBoardError)
-                and not self.lists_moves
-            )
 
     def tokens(self, text: str) -> list[str]:
         """Its cells as they are written; none if it has not a board's shape."""
@@ -144,7 +145,7 @@ class BoardReader:
         notation, text = self.read_with_notation(text)[1], _normalize(text)
         require(notation in MOVE_NOTATIONS, f"{_quoted(text)} is a board. Give a list of moves.")
         moves = move_lists(text, nested_list(text.strip()), self.game)[notation]
-        return replay_moves(self.game, moves, notation, None, self.when_equal, self.layout)
+        return self._replay(moves, notation)
 
     def read_with_notation(self, text: str, to_move: str | None = None) -> tuple[Board, str]:
         try:
@@ -162,11 +163,8 @@ class BoardReader:
         return judge(self.game, written, to_move, self.when_equal)
 
     def _read(self, text: str, to_move: str | None) -> tuple[Board, str]:
-        if (
-            len(text) == self.game.cells
-            and not (self.notation or self.marks)
-            and _CLEAN.fullmatch(text)
-        ):
+        is_clean = len(text) == self.game.cells and _CLEAN.fullmatch(text)
+        if is_clean and not (self.notation or self.marks):
             return self._judge(text, to_move), "marks"
         require(
             len(text) <= MAX_CHARACTERS,
@@ -186,12 +184,14 @@ class BoardReader:
                 f"{_quoted(text)} is no board in the marks {self.marks}. Check it.",
             )
             return self._judge("".join(code[token] for token in tokens), to_move), self.marks
-        boards: dict[Board, str] = {}
-        errors: list[InputError] = []
-        for notation, parse in self._parses(text, to_move, errors):
+        boards, errors = dict[Board, str](), list[InputError]()
+        for notation, written in self._parses(text, errors):
             if self.notation in (None, notation):
                 try:
-                    boards.setdefault(parse(), notation)
+                    if isinstance(written, str):
+                        boards.setdefault(self._judge(written, to_move), notation)
+                    else:
+                        boards.setdefault(self._replay(written, notation, to_move)[-1], notation)
                 except InputError as error:
                     errors.append(error)
         require(
@@ -206,7 +206,8 @@ class BoardReader:
         impossible = [error for error in errors if isinstance(error, ImpossibleBoardError)]
         raise (impossible or errors or [self._explain_failure(text)])[0]
 
-    def _parses(self, text: str, to_move: str | None, errors: list[InputError]) -> Iterator[Parse]:
+    def _parses(self, text: str, errors: list[InputError]) -> Iterator[tuple[str, str | Moves]]:
+        """Each notation that could be meant, with the marks or the moves that it gives."""
         game, items = self.game, nested_list(text.strip())
         tokenizations = list(self._tokenizations(text))
         padded = short_digits(text, game)
@@ -221,17 +222,36 @@ class BoardReader:
             tokenizations = [list(padded)]
         for tokens in tokenizations:
             try:
-                for notation, marks in meanings(tokens):
-                    yield notation, partial(self._judge, marks, to_move)
+                yield from meanings(tokens)
             except InputError as error:
                 errors.append(error)
         if self.lists_moves or not padded or (is_ambiguous and not is_digits):
             for notation, moves in games.items():
                 if notation != "moves0" or self.notation == notation:  # never assumed
-                    yield notation, partial(self._replay, moves, notation, to_move)
+                    yield notation, moves
 
-    def _replay(self, moves: Moves, notation: str, to_move: str | None) -> Board:
-        return replay_moves(self.game, moves, notation, to_move, self.when_equal, self.layout)[-1]
+    def _replay(self, moves: Moves, notation: str, to_move: str | None = None) -> list[Board]:
+        """The empty board, and the board after each move."""
+        first, base = self.when_equal if len(moves) % 2 == 0 else "X", int(notation != "moves0")
+        # Squares such as b2 have their own order.
+        layout = BoardLayout() if notation.startswith("a1") else replace(self.layout, base=base)
+        if to_move:
+            first = other(to_move) if len(moves) % 2 else to_move
+        boards = [board := opening(self.game, (moves[0][0] if moves else None) or first)]
+        for side, answer in moves:
+            cell = answer_cell(self.game, board.text, answer, layout)
+            if cell is None:
+                remedy = "If they count from 0, pass --notation moves0." * bool(
+                    base and 0 in answer
+                )
+                problem = f"As a move, {','.join(map(str, answer))} is off the board"
+                raise InputError(f"{problem}; moves count from {base}. {remedy or 'Check it.'}")
+            if side and board.to_move and side != board.to_move:
+                raise ImpossibleBoardError(f"{side} moves twice in a row. Check the list of moves.")
+            boards.append(board := play_cell(self.game, board, cell))
+        if to_move and board.to_move and to_move != board.to_move:
+            raise ImpossibleBoardError(f"After these moves {board.to_move} is to move. Correct it.")
+        return boards
 
     def _explain_failure(self, text: str) -> InputError:
         count, game = rough_count(text), self.game

@@ -4,7 +4,7 @@ Each reading is tried on the first rows. One that is stated is taken, unless it 
 where another does not. Otherwise those that fit must all give the same positions and moves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise, starmap
@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pipeline.errors import InputError, require, require_choice
+from pipeline.game.data_file import DataFile
 from pipeline.game.notation import Board
 from pipeline.reading import headers
 from pipeline.reading.boards import BoardReader, short_digits
 from pipeline.reading.json_files import json_dialects
-from pipeline.reading.layout import Columns, FileHints, FileLayout, field_at
+from pipeline.reading.layout import Columns, FileLayout, field_at
 from pipeline.reading.moves import MOVE_NOTATIONS, numbers_in
 from pipeline.reading.readings import (
     Reading,
@@ -28,9 +29,8 @@ from pipeline.reading.readings import (
     table_of,
     with_side,
 )
-from pipeline.reading.records import Dialect
 from pipeline.reading.rows import Row, RowReader
-from pipeline.reading.text_files import text_dialects
+from pipeline.reading.text_files import Dialect, text_dialects
 from pipeline.reading.xlsx_files import is_workbook, sheet_dialects
 
 _CONCLUSIVE = 5  # rows that the usual convention fails on, where another fails on none
@@ -38,7 +38,7 @@ _PROBED = 8  # rows that a column must show a board in, before the rest is read
 _MOST_LISTED = 6
 
 
-@dataclass
+@dataclass(eq=False)
 class _Trial:
     """A reading, applied to the first rows."""
 
@@ -74,33 +74,31 @@ class _Trial:
         return sum(lines) if layout.dialect.drawn else len(self.content)
 
 
-def choose_layout(
-    path: Path, reader: BoardReader, hints: FileHints, with_moves: bool
-) -> FileLayout:
-    tables = _tables(path, reader, hints)
+def choose_layout(path: Path, reader: BoardReader, file: DataFile, with_moves: bool) -> FileLayout:
+    tables = _tables(path, reader, file)
     # Each sheet, and each list of a document, has its own: none may be dropped in silence.
     parts = [[*group] for _, group in groupby(tables, lambda table: table.dialect.part)]
-    places = [p for part in parts if hints.form != "move-per-row" for p in _places(part, hints)]
+    places = [p for part in parts if file.form != "move-per-row" for p in _places(part, file)]
     places = [p for p in places if any(t.is_mostly_boards for t in p)] or places[:1]
     # The small numbers of a log with a move per row may happen to read as short games.
     if not any(place[0].is_stated or _has_marks(place[0]) for place in places):
-        logs = _move_trials([(table, []) for table in tables if _may_be_a_log(table, hints)], hints)
+        logs = _move_trials([(table, []) for table in tables if _may_be_a_log(table, file)], file)
         is_named = with_moves and not places and any(each.is_stated for each in logs)
-        if is_named or any(_fits(each, 0, hints) for each in logs):
-            return _move_reading(logs, 0, hints)
+        if is_named or any(_fits(each, 0, file) for each in logs):
+            return _move_reading(logs, 0, file)
     if not places:
-        _refuse(tables, hints)
+        _refuse(tables, file)
     found = sorted(map(_usual_or_only, places), key=lambda each: each.misfits)
     if not with_moves:
-        return _agreed([_Trial(with_side(t.layout, hints, t.boards)) for t in found], "boards")
-    trials = _move_trials([(each.layout, each.boards) for each in found], hints)
+        return _agreed([_Trial(with_side(t.layout, file, t.boards)) for t in found], "boards")
+    trials = _move_trials([(each.layout, each.boards) for each in found], file)
     require(bool(trials), "No column of moves was found. Name it `move`, or pass --move-column.")
-    return _move_reading(trials, found[0].misfits, hints)
+    return _move_reading(trials, found[0].misfits, file)
 
 
-def _tables(path: Path, reader: BoardReader, hints: FileHints) -> list[FileLayout]:
+def _tables(path: Path, reader: BoardReader, file: DataFile) -> list[FileLayout]:
     """The file in each of its dialects. Under a header of fields, spaces part nothing more."""
-    tables = [t for each in _dialects(path, reader, hints) if (t := table_of(each, reader)).head]
+    tables = [t for each in _dialects(path, reader, file) if (t := table_of(each, reader)).head]
     require(bool(tables), "The file is empty. Give a board on each row.")
     others = [table for table in tables if table.dialect.name != "spaces"]
     headed = (t for t in others if len(t.names) == len(t.head[0].fields) > 1)
@@ -114,50 +112,46 @@ def _has_marks(trial: _Trial) -> bool:
     return not reader.notations <= set(MOVE_NOTATIONS)
 
 
-def _may_be_a_log(table: FileLayout, hints: FileHints) -> bool:
-    is_allowed = hints.form in (None, "move-per-row") and not hints.board_column
+def _may_be_a_log(table: FileLayout, file: DataFile) -> bool:
+    is_allowed = file.form in (None, "move-per-row") and not file.board_column
     return is_allowed and not (table.dialect.drawn or headers.named(table.names, headers.BOARD[:1]))
 
 
-def _move_trials(
-    places: Sequence[tuple[FileLayout, list[Board | None]]], hints: FileHints
-) -> list[_Trial]:
-    trials, errors = list[_Trial](), []
-    for layout, boards in places:
-        try:
-            trials += starmap(_Trial, moves_in(with_side(layout, hints, boards), hints, boards))
-        except InputError as error:  # a stated name is in one dialect's header at most
-            errors.append(error)
-    if errors and not trials:
-        raise errors[0]
-    return list(filter(_reads_moves, trials))
-
-
-def _dialects(path: Path, reader: BoardReader, hints: FileHints) -> list[Dialect]:
-    if is_workbook(path):
-        return sheet_dialects(path, hints.sheet)
-    found, is_document = json_dialects(path)
-    found += [] if is_document else text_dialects(path, reader.grid)
-    if hints.format:
-        require_choice("--format", hints.format, [each.name for each in found])
-    return [each for each in found if hints.format in (None, each.name)]
-
-
-def _places(tables: Sequence[FileLayout], hints: FileHints) -> list[list[_Trial]]:
-    """The columns that hold the most boards, each with its conventions. Stated ones come first."""
+def _from_each(sources: Iterable[Iterable[Reading]]) -> list[Reading]:
+    """A stated name is in one dialect's header at most, so an error counts only if all fail."""
     readings, errors = list[Reading](), []
-    for table in tables:
+    for source in sources:
         try:
-            readings += boards_in(table, hints)
-        except InputError as error:  # a stated name is in one dialect's header at most
+            readings += source
+        except InputError as error:
             errors.append(error)
     if errors and not readings:
         raise errors[0]
-    tried = {}
+    return readings
+
+
+def _move_trials(places: Iterable[tuple[FileLayout, list[Any]]], file: DataFile) -> list[_Trial]:
+    """Of the ways to find moves beside these boards, those that give most rows a move."""
+    trials = list(starmap(_Trial, _from_each(moves_in(*place, file) for place in places)))
+    return [each for each in trials if each.is_stated or _reads_moves(each.layout)]
+
+
+def _dialects(path: Path, reader: BoardReader, file: DataFile) -> list[Dialect]:
+    if is_workbook(path):
+        return sheet_dialects(path, file.sheet)
+    found, is_document = json_dialects(path)
+    found += [] if is_document else text_dialects(path, reader.grid)
+    if file.format:
+        require_choice("--format", file.format, [each.name for each in found])
+    return [each for each in found if file.format in (None, each.name)]
+
+
+def _places(tables: Sequence[FileLayout], file: DataFile) -> list[list[_Trial]]:
+    """The columns that hold the most boards, each with its conventions. Stated ones come first."""
+    readings, tried = _from_each(boards_in(table, file) for table in tables), {}
     for is_stated in (True, False):
-        tried[is_stated] = [
-            found for each in readings if each[1] == is_stated and (found := _conventions(*each))
-        ]
+        found = (_conventions(*each, file) for each in readings if each[1] == is_stated)
+        tried[is_stated] = list(filter(None, found))
         if usable := [each for each in tried[is_stated] if any(t.is_mostly_boards for t in each)]:
             break
     else:  # then each row gets its own message
@@ -168,10 +162,10 @@ def _places(tables: Sequence[FileLayout], hints: FileHints) -> list[list[_Trial]
     return [each for each in best if not any(_is_part_of(each[0], other[0]) for other in best)]
 
 
-def _conventions(layout: FileLayout, is_stated: bool) -> list[_Trial]:
+def _conventions(layout: FileLayout, is_stated: bool, file: DataFile) -> list[_Trial]:
     """These columns as usual, and then under each convention that fits better; none if they hold
     no boards."""
-    others = list(other_conventions(layout)) if layout.head else []
+    others = list(other_conventions(layout, file)) if layout.head else []
     if not any(_shows_a_board(each, is_stated) for each in (layout, *others)):
         return []
     usual = _Trial(layout, is_stated)
@@ -187,13 +181,10 @@ def _shows_a_board(layout: FileLayout, is_stated: bool) -> bool:
     is_sure = (is_stated and not is_vague) or (layout.dialect.whole and not layout.dialect.part)
     for text in (layout.text(row.fields) for row in probed):
         bare = text.strip().removesuffix(".0")
-        is_number = (
-            bare.isdecimal()
-            and not short_digits(bare, game)
-            and not (game.gravity and len(bare) > 5)
-        )
+        is_game = game.gravity and len(bare) > 5
+        is_number = bare.isdecimal() and not (is_game or short_digits(bare, game))
         is_clear = is_sure or not (len(bare) <= 3 or is_number)
-        if is_clear and text != "[]" and layout.reader.has_a_boards_shape(text):
+        if is_clear and text != "[]" and layout.reader.is_board(text, even_if_impossible=True):
             return True
     return False
 
@@ -209,9 +200,8 @@ def _is_part_of(one: _Trial, other: _Trial) -> bool:
     own, theirs = one.layout, other.layout
     if own.dialect is theirs.dialect:
         return set(own.columns) < set(theirs.columns)
-    return (
-        theirs.dialect.whole > own.dialect.whole and own.reader.lists_moves and not own.dialect.part
-    )
+    is_cut = theirs.dialect.whole > own.dialect.whole and not own.dialect.part
+    return is_cut and own.reader.lists_moves
 
 
 def _usual_or_only(trials: list[_Trial]) -> _Trial:
@@ -224,22 +214,20 @@ def _usual_or_only(trials: list[_Trial]) -> _Trial:
     return _Trial(_agreed(fitting, "boards"), usual.is_stated) if better else usual
 
 
-def _reads_moves(trial: _Trial) -> bool:
-    """Whether most of its rows have a move, legal or not."""
-    probe = _Trial(replace(trial.layout, head=trial.layout.head[: 4 * _PROBED]))
-    moves = sum(bool(row.board) and row.fault != "unreadable" for row in probe.rows)
-    return trial.is_stated or 2 * moves > len(probe.rows)
+def _reads_moves(layout: FileLayout) -> bool:
+    rows = _Trial(replace(layout, head=layout.head[: 4 * _PROBED])).rows
+    return 2 * sum(bool(row.board) and row.fault != "unreadable" for row in rows) > len(rows)
 
 
-def _move_reading(trials: list[_Trial], bad_rows: int, hints: FileHints) -> FileLayout:
+def _move_reading(trials: list[_Trial], bad_rows: int, file: DataFile) -> FileLayout:
     """`bad_rows` have no board under any reading."""
-    fitting = [each for each in trials if _fits(each, bad_rows, hints)]
+    fitting = [each for each in trials if _fits(each, bad_rows, file)]
     # Successive boards show all but the last moves, so they add nothing to a column that agrees.
-    fitting = [t for t in fitting if not any(_repeats(t, other) for other in fitting)]
-    if stated := [
-        each for each in trials if each.is_stated and (hints.form or not _ends_too_soon(each))
-    ]:
-        _refuse_lists(stated[0], hints)
+    others = [{*each.content} for each in fitting if each.layout.form != "successive"]
+    repeats = [t for t in fitting if any({*t.content} <= each for each in others)]
+    fitting = [t for t in fitting if t.layout.form != "successive" or t not in repeats]
+    if stated := [t for t in trials if t.is_stated and (file.form or not _ends_too_soon(t))]:
+        _refuse_lists(stated[0], file)
         return _stated_reading(min(stated, key=lambda each: each.misfits), fitting, bad_rows)
     if fitting:
         return _agreed([*fitting, *_named_rivals(trials, fitting)], "moves")
@@ -261,9 +249,9 @@ def _named_rivals(trials: list[_Trial], fitting: list[_Trial]) -> list[_Trial]:
     return list(rivals.values())
 
 
-def _fits(trial: _Trial, bad_rows: int, hints: FileHints) -> bool:
+def _fits(trial: _Trial, bad_rows: int, file: DataFile) -> bool:
     is_legal = trial.misfits <= bad_rows and 2 * len(trial.content) > len(trial.rows) - bad_rows
-    return is_legal and bool(hints.form or not _ends_too_soon(trial))
+    return is_legal and bool(file.form or not _ends_too_soon(trial))
 
 
 def _stated_reading(stated: _Trial, fitting: list[_Trial], bad_rows: int) -> FileLayout:
@@ -278,19 +266,13 @@ def _stated_reading(stated: _Trial, fitting: list[_Trial], bad_rows: int) -> Fil
     _ask(f"{cause}, and under another reading none is. Pass one of these:", [*fitting, stated])
 
 
-def _refuse_lists(trial: _Trial, hints: FileHints) -> None:
+def _refuse_lists(trial: _Trial, file: DataFile) -> None:
     lists = [r for r in trial.rows if r.fault == "unreadable" and (numbers_in(r.answer) or [])[2:]]
     require(
-        bool(hints.form) or 10 * len(lists) <= len(trial.rows),
+        bool(file.form) or 10 * len(lists) <= len(trial.rows),
         "These answers look like lists of right moves, and a list of two would be read as a row "
         "and a column. Give one move per row or a number per cell, or pass --before-move.",
     )
-
-
-def _repeats(one: _Trial, other: _Trial) -> bool:
-    return one.layout.form == "successive" != other.layout.form and {*one.content} <= {
-        *other.content
-    }
 
 
 def _ends_too_soon(trial: _Trial) -> bool:
@@ -311,10 +293,8 @@ def _ends_too_soon(trial: _Trial) -> bool:
 def _agreed(trials: Sequence[_Trial], what: str) -> FileLayout:
     distinct = {repr(each.content): each for each in reversed(trials)}
     if len(distinct) > 1:
-        _ask(
-            f"The {what} can be read in more than one way. Pass one of these:",
-            [*reversed(distinct.values())],
-        )
+        question = f"The {what} can be read in more than one way. Pass one of these:"
+        _ask(question, [*reversed(distinct.values())])
     return trials[0].layout
 
 
@@ -324,10 +304,8 @@ def _ask(question: str, trials: Sequence[_Trial]) -> NoReturn:
     raise InputError("\n".join([question, *list(lines)[:_MOST_LISTED]]))
 
 
-def _refuse(tables: Sequence[FileLayout], hints: FileHints) -> NoReturn:
-    require(
-        not hints.board_column, f"--board-column {hints.board_column} holds no boards. Check it."
-    )
+def _refuse(tables: Sequence[FileLayout], file: DataFile) -> NoReturn:
+    require(not file.board_column, f"--board-column {file.board_column} holds no boards. Check it.")
     reader, last = tables[0].reader, min(tables, key=lambda t: len(t.head[-1].fields)).head[-1]
     reason = last.problem or ""
     try:

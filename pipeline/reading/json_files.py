@@ -3,30 +3,31 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.reading.records import (
+from pipeline.reading.text_files import (
+    FENCE,
     MAX_COLUMNS,
     MAX_DOCUMENT_BYTES,
     MAX_LINE_CHARACTERS,
     Dialect,
     Record,
+    lines_of,
+    open_text,
 )
-from pipeline.reading.text_files import FENCE, lines_of, open_text
 from pipeline.runtime.progress import note
 
 MAX_NESTING = 64
 
 Items = Callable[[], Iterator[tuple[int, Any]]]  # each with its line; an InputError if unreadable
-Splitter = Callable[[Any], list[str]]  # from an item to its fields
 
 _DECODER = json.JSONDecoder()
-_SPACE = re.compile(r"\s*")
+_GAP = re.compile(r"\s*,?\s*")
 _START = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 _TOO_DEEP = f"JSON is nested deeper than the limit of {MAX_NESTING}. Give a flat list of rows."
@@ -93,19 +94,18 @@ def _line_items(path: Path, titles: int) -> Iterator[tuple[int, Any]]:
 
 
 def _document_dialects(text: str, start: int) -> list[Dialect]:
-    line = text.count("\n", 0, start) + 1
-    if text[start] == "[":
-        count = sum(1 for _ in _array_items(text, start, whole_text=True))  # fail before answering
-        dialects = _dialects(partial(_array_items, text, start))
-        if count <= 64:  # the document may be one board, or one row
-            value = _DECODER.raw_decode(text, start)[0]
-            dialects += _dialects(lambda: iter([(line, value)]), "json-document")
-        return dialects
     document, end = _DECODER.raw_decode(text, start)
-    if text[end:].strip():  # objects one after another, each over several lines
-        return _dialects(partial(_sequence_items, text, start))
-    dialects = _dialects(lambda: iter([(line, document)]), "json-document")
-    dialects += _collections(text, document, start, "")
+    if rest := text[end:].strip():
+        if isinstance(document, list):
+            raise json.JSONDecodeError("Extra data", text, text.index(rest, end))
+        return _dialects(partial(_items, text, start))  # objects, each over several lines
+    whole = [(text.count("\n", 0, start) + 1, document)]  # it may be one board, or one row
+    if isinstance(document, list):
+        dialects = _dialects(partial(_items, text, start + 1))
+        return dialects + (
+            _dialects(whole.__iter__, "json-document") if len(document) <= 64 else []
+        )
+    dialects = _dialects(whole.__iter__, "json-document") + _collections(text, document, start, "")
     if any(each.part for each in dialects) and "to_move" in document and "board" not in document:
         note("The to_move beside the list is not read. Put it in each row, or pass --to-move.")
     return dialects
@@ -127,7 +127,7 @@ def _collections(text: str, group: dict[str, Any], start: int, path: str) -> lis
         elif isinstance(value, list) and value:
             is_there = found and _DECODER.raw_decode(text, at)[0] == value
             on_one_line = partial(zip, repeat(line), value)
-            items = partial(_array_items, text, at) if is_there else on_one_line
+            items = partial(_items, text, at + 1) if is_there else on_one_line
             dialects += _dialects(items, "json", inner)
     return dialects
 
@@ -153,29 +153,10 @@ def _columns_as_rows(document: dict[str, Any]) -> Callable[[], Iterator[Any]] | 
     return None
 
 
-def _skip(text: str, at: int) -> int:
-    """The position after any whitespace."""
-    return space.end() if (space := _SPACE.match(text, at)) else at
-
-
-def _array_items(text: str, start: int, whole_text: bool = False) -> Iterator[tuple[int, Any]]:
-    """One item at a time, which keeps memory low and tells each item's line."""
-    at, counted, line = _skip(text, start + 1), 0, 1
-    while not text.startswith("]", at):
-        line, counted = line + text.count("\n", counted, at), at
-        value, at = _DECODER.raw_decode(text, at)
-        yield line, value
-        at = _skip(text, at)
-        if not text.startswith((",", "]"), at):
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        at = _skip(text, at + (text[at] == ","))
-    if whole_text and _skip(text, at + 1) < len(text):
-        raise json.JSONDecodeError("Extra data", text, at + 1)
-
-
-def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
+def _items(text: str, at: int) -> Iterator[tuple[int, Any]]:
+    """The values from `at` to a closing bracket or the end, one at a time, each with its line."""
     counted, line = 0, 1
-    while at < len(text):
+    while (gap := _GAP.match(text, at)) and (at := gap.end()) < len(text) and text[at] != "]":
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = _DECODER.raw_decode(text, at)
@@ -183,37 +164,29 @@ def _sequence_items(text: str, at: int) -> Iterator[tuple[int, Any]]:
             yield line, InputError("Not valid JSON, and nothing after it was read. Repair it.")
             return
         yield line, value
-        at = _skip(text, at + text.startswith(",", at))
 
 
 def _dialects(items: Items, name: str = "json", part: str = "") -> list[Dialect]:
-    def dialect(kind: str, rows: Items, fields_of: Splitter, **more: Any) -> Dialect:
-        full_name = f"{kind}:{part}" if part else kind
-        return Dialect(full_name, partial(_records, rows, fields_of), part=part or None, **more)
+    def dialect(kind: str, names: list[str] | None = None, whole: bool = False) -> Dialect:
+        records = partial(_records, items, names, whole)
+        return Dialect(f"{kind}:{part}" if part else kind, records, names, whole, part=part or None)
 
-    count, keys, nested = 0, list[list[str]](), set[str]()
-    for _, value in islice(items(), _HEAD):
-        count += 1
-        if isinstance(value, dict):
-            keys.append(list(_flat(value))[:MAX_COLUMNS])
-        nested |= {key for key, each in _members(value) if _is_a_game(each)}
-    if 2 * len(keys) >= max(count - 5, 1):
-        names = list(dict.fromkeys(chain(*keys)))[:MAX_COLUMNS]
-        dialects = [dialect(name, items, partial(_by_name, names), names=names)]
+    head = [value for _, value in islice(items(), _HEAD)]
+    keys = [list(_flat(value))[:MAX_COLUMNS] for value in head if isinstance(value, dict)]
+    if 2 * len(keys) >= max(len(head) - 5, 1):
+        dialects = [dialect(name, list(dict.fromkeys(chain(*keys)))[:MAX_COLUMNS])]
     else:
-        dialects = [
-            dialect(name, items, _spread),
-            dialect(f"{name}-whole", items, _whole, whole=True),
-        ]
+        dialects = [dialect(name), dialect(f"{name}-whole", whole=True)]
     if name == "json":
+        nested = {key for each in head for key, v in _members(each).items() if _is_a_game(v)}
         for key in sorted(nested):
             inner = f"json-inner-{key}".strip("-")
             dialects += _dialects(partial(_inner_items, items, key), inner, part)
     return dialects
 
 
-def _members(value: Any) -> Iterable[tuple[str, Any]]:
-    return value.items() if isinstance(value, dict) else [("", value)]
+def _members(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {"": value}
 
 
 def _is_a_game(value: Any) -> bool:
@@ -225,7 +198,7 @@ def _is_a_game(value: Any) -> bool:
 def _inner_items(items: Items, key: str) -> Iterator[tuple[int, Any]]:
     """A row for each entry of each item's list. An object also gets the item's number."""
     for number, (line, value) in enumerate(items()):
-        moves = dict(_members(value)).get(key)
+        moves = _members(value).get(key)
         for move in moves if isinstance(moves, list) else [value]:
             yield line, {"#": number} | move if isinstance(move, dict) else move
 
@@ -237,14 +210,19 @@ def _size(value: Any) -> int:
     return len(value) if isinstance(value, str) else 1
 
 
-def _records(items: Items, fields_of: Splitter) -> Iterator[Record]:
+def _records(items: Items, names: list[str] | None, whole: bool) -> Iterator[Record]:
+    """An object's fields go by `names`, and a list is cut into fields unless it is read `whole`."""
     for line, value in items():
+        fields = value[:MAX_COLUMNS] if type(value) is list and not (names or whole) else [value]
         if isinstance(value, InputError):
             yield Record(line, [], str(value))
-        elif any(fields := fields_of(value)) or not (type(value) is dict and any(value.values())):
-            yield Record(line, fields)
-        else:
-            yield Record(line, [], "This row has other keys than the first rows. Rename them.")
+            continue
+        if names and isinstance(value, dict):
+            fields = list(map(_flat(value).get, names))
+            if any(value.values()) and not any(map(_field, fields)):
+                yield Record(line, [], "This row has other keys than the first rows. Rename them.")
+                continue
+        yield Record(line, list(map(_field, fields)))
 
 
 def _flat(item: dict[str, Any]) -> dict[str, Any]:
@@ -257,21 +235,6 @@ def _flat(item: dict[str, Any]) -> dict[str, Any]:
         return item
     counts = Counter(key for key, _ in inner)
     return {key: value for key, value in inner if counts[key] == 1} | item
-
-
-def _by_name(names: list[str], value: Any) -> list[str]:
-    if not isinstance(value, dict):
-        return _whole(value)
-    value = _flat(value)
-    return [_field(value.get(name)) for name in names]
-
-
-def _whole(value: Any) -> list[str]:
-    return [_field(value)]
-
-
-def _spread(value: Any) -> list[str]:
-    return list(map(_field, value[:MAX_COLUMNS])) if isinstance(value, list) else [_field(value)]
 
 
 def _field(value: Any) -> str:

@@ -7,33 +7,11 @@ from dataclasses import dataclass
 
 from pipeline.reading.boards import BoardReader, layout_flags
 from pipeline.reading.moves import read_answer
-from pipeline.reading.records import Dialect, Record
+from pipeline.reading.text_files import Dialect, Record
 
 Columns = tuple[int, ...]
 
-# How boards and moves belong together. Each is also a flag of `ttt score`.
-FORMS = {
-    "before-move": "each row has a board and the move to make on it",
-    "after-move": "each row's board already holds its move",
-    "successive": "the rows are a game's boards, one move apart",
-    "games": "each row is a whole game, as a list of moves",
-    "move-per-row": "the rows are the moves of games, without boards",
-}
 NO_MOVE = re.compile(r"[\s?._-]*|nan?|none|null|-1(\.0+)?", re.IGNORECASE)  # pads a short game
-
-
-@dataclass(frozen=True)
-class FileHints:
-    """What the user has said about a file. The game's rules decide whatever is None."""
-
-    format: str | None = None
-    sheet: str | None = None
-    board_column: str | None = None
-    to_move_column: str | None = None
-    move_column: str | None = None
-    game_column: str | None = None
-    form: str | None = None
-    to_move: str | None = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from pipeline.game.rules import NO_CELL, Game
 _X_BITS, _O_BITS = str.maketrans("XO.", "100"), str.maketrans("XO.", "010")
 _NO_ORDER = "no order of moves, taken in turn, drops these stones"
 _X_BEGINS = "Where the sides have different lines, X always begins."
-_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 class ImpossibleBoardError(InputError):
@@ -43,7 +42,7 @@ def judge(game: Game, text: str, to_move: str | None = None, when_equal: str = "
     surplus = text.count("X") - text.count("O")
     ahead = "X" if surplus > 0 else "O"
     if abs(surplus) > 1:
-        count = _NUMBERS[abs(surplus)] if abs(surplus) < len(_NUMBERS) else abs(surplus)
+        count = {2: "two", 3: "three", 4: "four"}.get(abs(surplus), abs(surplus))
         raise _impossible(text, f"{ahead} has {count} marks more than {other(ahead)}")
     if game.gravity:
         _require_no_floating_stone(game, text)

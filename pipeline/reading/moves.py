@@ -3,15 +3,13 @@
 import math
 import re
 import unicodedata
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from pipeline.errors import InputError, require
+from pipeline.errors import require
 from pipeline.game.board_layout import BoardLayout
-from pipeline.game.notation import Board, last_cell, next_cell
+from pipeline.game.notation import last_cell, next_cell
 from pipeline.game.rules import Game
-from pipeline.reading.legality import ImpossibleBoardError, opening, other, play_cell
 
 MOVE_NOTATIONS = ("moves", "moves0", "a1-top", "a1-bottom")
 
@@ -161,9 +159,8 @@ def _spoken_moves(text: str) -> Moves | None:
     is_spoken = all(speakers) and (take_turns or all(side for side, _ in moves))
     # Alone, `X plays 5` may be one line of a longer game.
     is_game = len(moves) > 1 or any(len(move) == 2 for _, move in moves)
-    return (
-        moves if is_game and not re.search(r"\w", text[at:]) and (is_plain or is_spoken) else None
-    )
+    is_whole = not re.search(r"\w", text[at:])
+    return moves if is_game and is_whole and (is_plain or is_spoken) else None
 
 
 def looks_like_moves(text: str) -> bool:
@@ -173,37 +170,3 @@ def looks_like_moves(text: str) -> bool:
         return True
     numbers = re.fullmatch(r"\W*(?:[xo]?\d\d?(?:[\s,;-]+|\W*$))+", text)
     return bool(numbers and re.search("[3-9]", text))
-
-
-def replay_moves(
-    game: Game,
-    moves: Moves,
-    notation: str,
-    to_move: str | None,
-    when_equal: str,
-    layout: BoardLayout,
-) -> list[Board]:
-    """The empty board, and the board after each move."""
-    first, base = when_equal if len(moves) % 2 == 0 else "X", int(notation != "moves0")
-    # Squares such as b2 have their own order.
-    layout = BoardLayout() if notation.startswith("a1") else replace(layout, base=base)
-    if to_move:
-        first = other(to_move) if len(moves) % 2 else to_move
-    boards = [board := opening(game, (moves[0][0] if moves else None) or first)]
-    for side, answer in moves:
-        cell = answer_cell(game, board.text, answer, layout)
-        if cell is None:
-            from_zero = "If they count from 0, pass --notation moves0."
-            remedy = from_zero if base and 0 in answer else "Check it."
-            written = ",".join(map(str, answer))
-            raise InputError(
-                f"As a move, {written} is off the board; moves count from {base}. {remedy}"
-            )
-        if side and board.to_move and side != board.to_move:
-            raise ImpossibleBoardError(f"{side} moves twice in a row. Check the list of moves.")
-        boards.append(board := play_cell(game, board, cell))
-    if to_move and board.to_move and to_move != board.to_move:
-        raise ImpossibleBoardError(
-            f"After these moves {board.to_move} is to move. Correct the side."
-        )
-    return boards

@@ -7,16 +7,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice, pairwise, permutations, product
+from itertools import chain, groupby, islice, pairwise, permutations, product
 
 from pipeline.errors import InputError, require
+from pipeline.game.data_file import DataFile
 from pipeline.game.notation import Board
 from pipeline.reading import headers
 from pipeline.reading.boards import BoardReader, could_be_game, read_side, short_digits
-from pipeline.reading.layout import NO_MOVE, Columns, FileHints, FileLayout, field_at
+from pipeline.reading.layout import NO_MOVE, Columns, FileLayout, field_at
 from pipeline.reading.moves import numbers_in, read_answer
-from pipeline.reading.records import Dialect, Record
 from pipeline.reading.symbols import BOOLEANS, ONE_HOT, symbol
+from pipeline.reading.text_files import Dialect, Record
 
 Reading = tuple[FileLayout, bool]
 
@@ -39,14 +40,11 @@ def table_of(dialect: Dialect, reader: BoardReader) -> FileLayout:
         start += 1
     width = len(rows[start].fields) if rows else 0
     above = rows[start - 1].fields if start else []
-    is_header = len(above) >= max(width, 2) or bool(
-        headers.named(above, headers.BOARD + headers.GAME)
-    )
-    is_header = is_header and not dialect.drawn  # under a header, a line is a row
-    data = [row for row in rows[start:] if not (is_header and row.fields == above)]
-    return FileLayout(
-        dialect, data, above if is_header else [], reader, (), rows[: start - bool(is_header)]
-    )
+    names_a_board = bool(headers.named(above, headers.BOARD + headers.GAME))
+    if dialect.drawn or not (names_a_board or len(above) >= max(width, 2)):
+        return FileLayout(dialect, rows[start:], [], reader, titles=rows[:start])
+    data = [row for row in rows[start:] if row.fields != above]
+    return FileLayout(dialect, data, above, reader, titles=rows[: start - 1])
 
 
 def is_words(row: Record, reader: BoardReader, last: Record) -> bool:
@@ -71,38 +69,33 @@ def _resembles_board(text: str) -> bool:
     return len(re.findall(r"[xo.]", text.lower())) >= max(len(text) - 2, 5)
 
 
-def boards_in(table: FileLayout, hints: FileHints) -> Iterator[Reading]:
+def boards_in(table: FileLayout, file: DataFile) -> Iterator[Reading]:
     """Every set of columns that could hold a board, or the moves that lead to one."""
     reader, names, game = table.reader, table.names, table.reader.game
-    as_moves = replace(
-        reader, notation=reader.notation or ("moves", "moves0")[reader.layout.base == 0]
-    )
-    reader = as_moves if hints.form == "games" and reader.layout.base == 0 else reader
+    from_zero = reader.layout.base == 0
+    as_moves = replace(reader, notation=reader.notation or ("moves0" if from_zero else "moves"))
+    reader = as_moves if file.form == "games" and from_zero else reader
     may_list_moves = reader.notation is None or reader.lists_moves
     in_squares = reader.with_layout(order="columns", first_row=reader.layout.first_row or "bottom")
+    in_planes = replace(reader, notation=reader.notation or "one-hot")
+    of_games = reader if file.form == "successive" else as_moves
     known: list[tuple[Columns, BoardReader]] = [
-        *(((index,), reader) for index in headers.named(names, headers.BOARD)[:1]),
+        (tuple(headers.named(names, headers.BOARD)[:1]), reader),
         (headers.square_columns(names, game), in_squares),
-        (
-            headers.plane_columns(names, game),
-            replace(reader, notation=reader.notation or "one-hot"),
-        ),
+        (headers.plane_columns(names, game), in_planes),
         *((columns, reader) for columns in headers.cell_columns(names, game)),
         *((columns, as_moves) for columns in headers.families(names) if may_list_moves),
-        *(
-            ((index,), reader if hints.form == "successive" else as_moves)
-            for index in headers.named(names, headers.GAME)
-        ),
+        *(((index,), of_games) for index in headers.named(names, headers.GAME)),
     ]
-    if hints.board_column:
-        chosen = headers.stated("--board-column", hints.board_column, names)
-        is_game = chosen[1:] and (hints.form == "games" or len(chosen) not in _sizes(reader))
+    if file.board_column:
+        chosen = headers.stated("--board-column", file.board_column, names)
+        is_game = chosen[1:] and (file.form == "games" or len(chosen) not in _sizes(reader))
         own = [each for each in known if each[0] == chosen and not is_game]
         known = own or [(chosen, as_moves if is_game else reader)]
     for columns, how in known:
         if columns:
             yield _with_zeros(replace(table, columns=columns, reader=how)), True
-    if hints.board_column:
+    if file.board_column:
         return
     width = max((len(row.fields) for row in table.head[:_PROBED]), default=0)
     others: list[tuple[Columns, BoardReader]] = [((index,), reader) for index in range(width)]
@@ -124,10 +117,8 @@ def boards_in(table: FileLayout, hints: FileHints) -> Iterator[Reading]:
 
 def _sizes(reader: BoardReader) -> tuple[int, ...]:
     """How many columns a board can take: one per cell, per row, or per cell of each plane."""
-    cells = reader.game.cells
-    return (
-        (2 * cells, 3 * cells) if reader.notation in ONE_HOT else (cells, max(reader.grid.rows, 2))
-    )
+    cells, rows = reader.game.cells, max(reader.grid.rows, 2)
+    return (2 * cells, 3 * cells) if reader.notation in ONE_HOT else (cells, rows)
 
 
 def _could_be_part(reader: BoardReader, size: int, field: str) -> bool:
@@ -167,13 +158,12 @@ def _has_decimal_comma(layout: FileLayout, columns: Columns) -> bool:
     return all(re.fullmatch(r"(\d+,0+)?", field) for field in fields)
 
 
-def other_conventions(layout: FileLayout) -> Iterator[FileLayout]:
+def other_conventions(layout: FileLayout, file: DataFile) -> Iterator[FileLayout]:
     """The same columns, counted from 0, in another order or with other symbols, unless stated."""
     reader = layout.reader
-    others = (
-        [] if reader.layout.first_row or reader.layout.order else [*reader.other_orders().values()]
-    )
-    if reader.notation in (None, "moves") and reader.layout.base is None and not reader.is_stated:
+    is_ordered = reader.layout.first_row or reader.layout.order
+    others = [] if is_ordered else list(reader.other_orders().values())
+    if reader.notation in (None, "moves") and reader.layout.base is None and not file.notation:
         others.append(replace(reader, notation="moves0", dropped_zeros=False))
     if not (reader.notation or reader.marks):
         texts = [layout.text(row.fields) for row in layout.head[: 5 * _PROBED]]
@@ -184,12 +174,11 @@ def other_conventions(layout: FileLayout) -> Iterator[FileLayout]:
     return (replace(layout, reader=each) for each in others)
 
 
-def with_side(layout: FileLayout, hints: FileHints, boards: Sequence[Board | None]) -> FileLayout:
+def with_side(layout: FileLayout, file: DataFile, boards: Sequence[Board | None]) -> FileLayout:
     """A turn may be a count, and an unnamed X the winner, so the boards must agree with those."""
-    if hints.to_move_column:
-        return replace(
-            layout, side=headers.stated("--to-move-column", hints.to_move_column, layout.names)[0]
-        )
+    if file.to_move_column:
+        side = headers.stated("--to-move-column", file.to_move_column, layout.names)[0]
+        return replace(layout, side=side)
     for index in headers.named(layout.names, headers.TO_MOVE):
         return replace(layout, side=index)
     for index in headers.named(layout.names, headers.SIDE) if layout.names else _free(layout):
@@ -216,52 +205,41 @@ def _free(layout: FileLayout) -> list[int]:
 
 
 def moves_in(
-    layout: FileLayout, hints: FileHints, boards: Sequence[Board | None]
+    layout: FileLayout, boards: Sequence[Board | None], file: DataFile
 ) -> Iterator[Reading]:
     """Every way to find moves beside these boards, or in a table without boards."""
-    answers = list(_answer_columns(layout, hints, boards))
-    is_named = any(is_stated for _, is_stated in answers)
+    layout, own = with_side(layout, file, boards), layout.reader.layout
+    answers = list(_answer_columns(layout, file, boards))
     header = headers.plain(field_at(layout.names, min(layout.columns, default=0)))
-    usual = hints.form or ("after-move" if "after" in header else "before-move")
-    forms = (
-        [hints.form]
-        if hints.form
-        else ["before-move", "after-move"]
-        if layout.columns
-        else ["move-per-row"]
-    )
-    games: list[int | None] = [None]
-    if not layout.columns:
-        games = (
-            [headers.stated("--game-column", hints.game_column, layout.names)[0]]
-            if hints.game_column
-            else [*_free(layout), None]
-        )
-    for columns, is_stated in answers if hints.form not in ("games", "successive") else ():
-        given = layout.reader.layout.base
-        found = replace(layout, answers=columns, decimal_comma=_has_decimal_comma(layout, columns))
-        for base in (1, 0) if given is None else (given,):
-            counted = replace(found, reader=layout.reader.with_layout(base=base))
-            for form in forms:
-                is_usual = is_stated and base == layout.reader.layout.first_move and form == usual
-                yield from (
-                    (replace(counted, form=form, game=g), is_usual)
-                    for g in games
-                    if g not in columns
-                )
-    if layout.columns and (hints.form in ("games", "successive") or not (hints.form or is_named)):
-        for form in [hints.form] if hints.form else ["games", "successive"]:
-            is_stated = bool(hints.form) or (form == "games" and header.startswith("move"))
-            yield replace(layout, form=form), is_stated
+    if file.form not in ("games", "successive"):
+        usual = file.form or ("after-move" if "after" in header else "before-move")
+        forms = ["before-move", "after-move"] if layout.columns else ["move-per-row"]
+        games: Sequence[int | None] = [None] if layout.columns else [*_free(layout), None]
+        if file.game_column and not layout.columns:
+            games = headers.stated("--game-column", file.game_column, layout.names)[:1]
+        bases = (1, 0) if own.base is None else (own.base,)
+        for columns, is_stated in answers:
+            comma = _has_decimal_comma(layout, columns)
+            for base, form, game in product(bases, [file.form] if file.form else forms, games):
+                if game not in columns:
+                    reader = layout.reader.with_layout(base=base)
+                    found = replace(layout, reader=reader, answers=columns, decimal_comma=comma)
+                    is_usual = is_stated and (base, form) == (own.first_move, usual)
+                    yield replace(found, form=form, game=game), is_usual
+    if layout.columns and file.form in ("games", "successive"):
+        yield replace(layout, form=file.form), True
+    elif layout.columns and not (file.form or any(is_stated for _, is_stated in answers)):
+        yield replace(layout, form="games"), header.startswith("move")
+        yield replace(layout, form="successive"), False
 
 
 def _answer_columns(
-    layout: FileLayout, hints: FileHints, boards: Sequence[Board | None]
+    layout: FileLayout, file: DataFile, boards: Sequence[Board | None]
 ) -> Iterator[tuple[Columns, bool]]:
     game, names = layout.reader.game, layout.names
     per_move = (game.cells, len(game.stacks))
-    if hints.move_column:
-        chosen = headers.stated("--move-column", hints.move_column, names)
+    if file.move_column:
+        chosen = headers.stated("--move-column", file.move_column, names)
         require(
             len(chosen) in (1, 2, *per_move),
             "--move-column takes one column, two for row and column, or one per cell or move.",
@@ -273,16 +251,14 @@ def _answer_columns(
     grouped = [each for each in headers.families(free_names) if len(each) in per_move]
     rows, across = (headers.named(free_names, each) for each in (headers.ROW, headers.COLUMN))
     # Under gravity a row adds nothing, and may count from the bottom.
-    pairs = [
-        (*(() if game.gravity else rows[:1]), index) for index in across if rows or game.gravity
-    ]
+    pairs: list[Columns] = [(index,) for index in across]
+    if not game.gravity:
+        pairs = list(product(rows[:1], across))
     singles = [(index,) for index in headers.named(free_names, headers.MOVE)]
     singles = [each for each in singles if not any(each[0] in group for group in grouped)]
     is_exact = len(singles) == 1 and headers.plain(names[singles[0][0]]) == "move"
     documented = singles if is_exact else grouped + pairs + singles
-    others: list[Columns] = [
-        (i,) for i in free if i not in rows + across and not any(i in g for g in grouped)
-    ]
+    others: list[Columns] = [(i,) for i in free if i not in [*rows, *across, *chain(*grouped)]]
     others += [(i, i + 1) for i in free if i + 1 in free and not game.gravity]
     if not names:
         runs = _runs(layout, lambda field: numbers_in(field.replace(",", ".")))

@@ -1,7 +1,7 @@
 """Read the rows of a file under one reading."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from pipeline.reading.boards import read_side
 from pipeline.reading.layout import FileLayout, field_at
 from pipeline.reading.legality import judge, opening, play_cell
 from pipeline.reading.moves import answer_cell, numbers_per_cell, read_answer
-from pipeline.reading.records import Record
+from pipeline.reading.text_files import Record
 from pipeline.runtime.progress import note
 
 Cells = tuple[int, ...]  # from 0
@@ -61,12 +61,8 @@ class RowReader:
         for line, fields, problem in records:
             text = layout.text(fields) if layout.columns else ""
             side = "" if layout.side is None else field_at(fields, layout.side)
-            if (
-                layout.names
-                and len(text) <= 2
-                and text.isdecimal()
-                and any(fields[len(layout.names) :])
-            ):
+            overflows = layout.names and any(fields[len(layout.names) :])
+            if overflows and len(text) <= 2 and text.isdecimal():
                 problem = _UNQUOTED_MOVES
             try:
                 if problem:
@@ -121,9 +117,8 @@ class RowReader:
             cells: Cells = () if cell is None else (cell,)
         elif numbers := numbers_per_cell(game, board.text, text, layout):
             # A number of 0 or less on a cell that cannot be played is only a filler.
-            counted = {
-                c: n for c, n in enumerate(numbers) if n > 0 or is_playable(game, board.text, c)
-            }
+            playable = partial(is_playable, game, board.text)
+            counted = {cell: n for cell, n in enumerate(numbers) if n > 0 or playable(cell)}
             top = max(counted.values(), default=-inf)
             cells = tuple(cell for cell, number in counted.items() if number == top > -inf)
         else:
@@ -152,9 +147,7 @@ class RowReader:
         board = opening(self.game, mover or "X") if is_new else board
         if board is None:
             raise InputError("An earlier move of this game could not be made. Mend that one.")
-        require(
-            mover in (None, board.to_move), f"{mover} is not to move on {board.text}. Check it."
-        )
+        require(mover in (None, board.to_move), f"{mover} cannot move on {board.text}. Check it.")
         if cells := self.parse(board, answer)[0]:
             self.previous = play_cell(self.game, board, cells[0])
         return board
@@ -209,15 +202,11 @@ def _data(layout: FileLayout) -> Iterator[Record]:
         if record.is_filled(layout.reader.game.cells):
             yield record
         elif blank_is_empty and len(record.fields) >= len(layout.columns):
-            note(
-                f"Line {record.line} is blank and is skipped. Write dots if it is the empty board."
-            )
+            note(f"Line {record.line} is blank and is skipped. Write dots for the empty board.")
 
 
 def as_mask(game: Game, rows: Sequence[Row]) -> Mask:
     """(n, cells): each row's move, or its best moves."""
-    mask = np.zeros((len(rows), game.cells), dtype=bool)
-    mask[
-        [i for i, row in enumerate(rows) for _ in row.cells], [c for row in rows for c in row.cells]
-    ] = True
-    return mask
+    mask = np.zeros(len(rows) * game.cells, dtype=bool)
+    mask[[index * game.cells + cell for index, row in enumerate(rows) for cell in row.cells]] = True
+    return mask.reshape(-1, game.cells)

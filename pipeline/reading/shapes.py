@@ -123,11 +123,8 @@ def _without_labels(lines: list[str], game: Game) -> list[str]:
     if not is_labelled:
         return lines
     rows = [match[2] for match in found if match]
-    return (
-        [row.rstrip()[:-1] for row in rows]
-        if all(row.rstrip().endswith("|") and row.count("|") == 1 for row in rows)
-        else rows
-    )
+    is_boxed = all(row.rstrip().endswith("|") and row.count("|") == 1 for row in rows)
+    return [row.rstrip()[:-1] for row in rows] if is_boxed else rows
 
 
 def _from_rows(rows: list[str], game: Game, maybe_trimmed: bool = False) -> Iterator[list[str]]:

@@ -1,21 +1,26 @@
-"""Decode a text file, and split its rows at each likely delimiter."""
+"""Cut a file into rows and fields, before anything is known about what they mean. This has the
+dialects of plain text; JSON and xlsx have their own files."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import chardet
 
 from pipeline.errors import require
 from pipeline.game.rules import Game
-from pipeline.reading.records import MAX_COLUMNS, MAX_LINE_CHARACTERS, Dialect, Record
 from pipeline.reading.shapes import has_labels, is_border, is_column_labels
 
+MAX_FILE_BYTES = 1 << 30
+MAX_DOCUMENT_BYTES = 48 << 20  # of JSON, which can take 30 times that once it is parsed
+MAX_LINE_CHARACTERS = 1 << 20
+MAX_COLUMNS = 2000
 FENCE = re.compile(r"^```\w*\s*?$", re.MULTILINE)  # around text copied from a chat or a README
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -23,6 +28,30 @@ _DELIMITERS = {"tabs": "\t", "commas": ",", "semicolons": ";", "bars": "|"}
 _MOST_LINES_IN_A_FIELD = 1000
 _SPACED_FIELD = re.compile(r""""([^"]*)"|(\S+)""")
 _RULE = re.compile(r"\s*\|?(?:\s*:?-{3,}:?\s*\|)+\s*")
+
+
+class Record(NamedTuple):
+    line: int
+    fields: list[str]
+    problem: str | None = None  # why this row could not be split into fields
+
+    def is_filled(self, cells: int) -> bool:
+        """Whether it holds anything. A lone field of one space per cell is the empty board."""
+        is_empty_board = len(self.fields) == 1 and len(self.fields[0]) == cells
+        return bool(self.problem or "".join(self.fields).strip() or is_empty_board)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One way to split a file into rows and fields, such as at commas or as JSON Lines."""
+
+    name: str  # as `--format` or `--sheet` takes it
+    records: Callable[[], Iterator[Record]]
+    names: list[str] | None = None  # the columns' names, where the format itself gives them
+    whole: bool = False  # each row is one field
+    drawn: bool = False  # each row is a grid over several lines
+    part: str | None = None  # the list of a JSON object, or the sheet, that it covers
+    is_sheet: bool = False
 
 
 def open_text(path: Path) -> TextIO:
@@ -82,10 +111,8 @@ def _quoted(
     """A quoted field may run over several lines, but a stray quote must not swallow them."""
     text, used = line, 0
     if line.count('"') % 2 and re.search(f'(^|{re.escape(delimiter)}) *"', line):
-        while used < _MOST_LINES_IN_A_FIELD and (used < len(ahead) or _fetch(ahead, lines)):
-            used += 1
-            if ahead[used - 1][1].count('"') % 2:
-                break
+        ahead.extend(islice(lines, _MOST_LINES_IN_A_FIELD - len(ahead)))
+        used = next((n for n, (_, more) in enumerate(ahead, 1) if more.count('"') % 2), 0)
         text = "\n".join([line, *(more for _, more in islice(ahead, used))])
     padded = delimiter != "\0" and f'{delimiter} "' in text
     try:
@@ -95,13 +122,6 @@ def _quoted(
     for _ in range(used):
         ahead.popleft()
     return fields
-
-
-def _fetch(ahead: deque[tuple[int, str]], lines: Iterator[tuple[int, str]]) -> bool:
-    entry = next(lines, None)
-    if entry:
-        ahead.append(entry)
-    return entry is not None
 
 
 def _spaced(path: Path) -> Iterator[Record]:

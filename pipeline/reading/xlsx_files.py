@@ -1,6 +1,5 @@
 """Excel workbooks, read row by row."""
 
-import warnings
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -8,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice, require_extra
-from pipeline.reading.records import (
+from pipeline.reading.text_files import (
     MAX_COLUMNS,
     MAX_DOCUMENT_BYTES,
     MAX_FILE_BYTES,
     Dialect,
     Record,
 )
+from pipeline.runtime.process import quiet
 
 _DAMAGED = "This is damaged or is not an xlsx workbook. Save it again as xlsx or CSV."
 _MOST_EXACT_DIGITS = 15
@@ -57,8 +57,7 @@ def _open(stream: Any) -> Any:
     import openpyxl
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quiet():
             return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
     except Exception:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(_DAMAGED) from None

@@ -32,6 +32,10 @@ _MEANINGS = {
     "best play allows, when the player moves first and when it moves second",
     "exploitability": "what that opponent gains per game over best play, where a win is 1, a draw "
     "0 and a loss -1. It is 0 for an unbeatable player",
+    "certificate": "a proof that it always gets the game's value, which is the result of best play "
+    "by both sides, or else a game in which it does not",
+    "logged": "the moves of your own rows, graded as a player's are",
+    "game": "over the whole game, and not over your data alone",
     "wrong_top": "positions in which a top move of the label is a mistake",
     "pile": "where several moves are optimal, the largest one's fraction of their probability",
     "even_pile": "what that fraction would be if they were treated alike",
@@ -51,29 +55,14 @@ _TITLES = {
 
 # Per kind of mistake: its name, and what it means.
 MISTAKES = {
-    "threw_away_win": (
-        "threw away a win in one",
-        "It could win at once, and now cannot force a win.",
-    ),
+    "threw_away_win": ("threw away a win in one", "It could win at once, and gave the win up."),
     "failed_to_block": ("failed to block", "The opponent can now win at once."),
-    "opened_win": (
-        "opened a winning cell",
-        "It played just below a cell in which the opponent now wins at once.",
-    ),
+    "opened_win": ("opened a winning cell", "The opponent now wins at once, in the cell above."),
     "completed_line": ("completed a line", "It lost at once, with a better move to make."),
-    "ran_out_of_moves": (
-        "ran out of safe moves",
-        "After the right reply, every move that it has left completes a line.",
-    ),
+    "ran_out_of_moves": ("ran out of safe moves", "After the right reply, every move loses."),
     "allowed_fork": ("allowed a fork", "The opponent can now make two threats with one move."),
-    "missed_fork": (
-        "missed a fork",
-        "It could make two threats with one move, and now cannot force a win.",
-    ),
-    "deeper": (
-        "deeper",
-        "The win that it gave away, or the loss that it allowed, takes more moves.",
-    ),
+    "missed_fork": ("missed a fork", "It could make two threats at once, and gave the win up."),
+    "deeper": ("deeper", "The win that it gave away, or the loss that it allowed, takes longer."),
     "disagreement": ("disagreed with the label", "Its top move is not within the tolerance."),
 }
 

@@ -1,22 +1,23 @@
 """The text, the CSV files, the plot and the page of `ttt grade`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import groupby
 from math import inf
 from pathlib import Path
 from typing import Any
 
-from pipeline.evaluation.grades import Grade
+from pipeline.evaluation.grades import GRADED, Grade
 from pipeline.evaluation.ranking import RULE, Standing, ranks
-from pipeline.players.roster import Entrant
+from pipeline.game.rules import Game
 from pipeline.reporting.glossary import terms, title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import COLOURS, Chart, Series, charts_figure, save_figure
+from pipeline.reporting.scope import DISTRIBUTIONS
 from pipeline.reporting.text import (
     Table,
     abridged,
     chance,
+    counted,
     format_metric,
     percent,
     table,
@@ -25,6 +26,7 @@ from pipeline.reporting.text import (
 from pipeline.runtime.files import remove, write_csv, write_text
 from pipeline.runtime.outputs import PNG, SVG
 from pipeline.runtime.validation import flatten
+from pipeline.search.oracle import oracle
 
 PAGE, CURVES = "report.html", {"curve.png": PNG, "curve.svg": SVG}
 FILES = {  # each with the pattern that it is known by
@@ -34,88 +36,61 @@ FILES = {  # each with the pattern that it is known by
     **CURVES,
 }
 
-_SHOWN = ("optimal", "optimal_decisive", "mistakes", "expected_mistakes", "value_accuracy")
-_BAR = 24  # characters
 
-
-@dataclass(frozen=True)
 class GradeReport:
-    grades: Sequence[Grade]
-    scope: str  # which positions the metrics are over
-    left_out: Sequence[str] = ()  # a line for each file that is no player, with the reason
-
-    @cached_property
-    def ranks(self) -> dict[Entrant, int]:
-        standings = [Standing.of(each.certificate, each.metrics) for each in self.graded]
-        return dict(zip((each.entrant for each in self.graded), ranks(standings), strict=True))
-
-    @property
-    def ranked(self) -> list[Grade]:
-        """The best first, and those that failed last. Checkpoints stay in their order."""
-        if self.series:
-            return list(self.grades)
-        return sorted(self.grades, key=lambda each: self.ranks.get(each.entrant, inf))
+    def __init__(
+        self, grades: list[Grade], game: Game | None, file: str | None, left_out: Sequence[str]
+    ) -> None:
+        """On a `file` of positions, nobody gets a certificate. `left_out` has a line for each file
+        that is no player."""
+        self.grades, self.game, self.file, self.left_out = grades, game, file, left_out
+        self.graded = graded = [each for each in grades if not each.error]
+        standings = [Standing.of(each.certificate, each.metrics) for each in graded]
+        self.ranks = dict(zip((each.entrant for each in graded), ranks(standings), strict=True))
+        runs = [(name, [*run]) for name, run in groupby(grades, lambda each: each.entrant.series)]
+        self.series = {folder: run for folder, run in runs if folder and run[1:]}
+        # The best first, and those that failed last. Checkpoints stay in their order.
+        by_rank = sorted(grades, key=lambda each: self.ranks.get(each.entrant, inf))
+        self.ranked = grades if self.series else by_rank
+        found = [each.metrics for each in graded]
+        self.metrics = [name for name in GRADED if any(name in each for each in found)]
+        if found and all(abs(m["expected_mistakes"] - m["mistakes"]) < 0.5 for m in found):
+            self.metrics.remove("expected_mistakes")
+        self.length_names = [n for n in ("optimal", "value_accuracy") if n in self.metrics]
 
     def headline(self) -> str:
+        """Who is best, and which positions the metrics are over."""
         best = [each for each in self.graded if self.ranks[each.entrant] == 1]
-        if not best:
+        if not (best and self.game):
             return "No player could be graded."
-        who = abridged([each.entrant.name for each in best])
+        who, metrics = abridged([each.entrant.name for each in best]), best[0].metrics
         who = f"The best {'are' if best[1:] else 'is'} {who}" if self.grades[1:] else who
         proof = f"{verdict(best[0].certificate)}, " if best[0].certificate else ""
-        failed = len(self.grades) - len(self.graded)
-        lacking = f" Of the {len(self.grades)} players, {failed} failed and got no grade." * bool(
-            failed
-        )
-        return f"{who}: {proof}{percent(best[0].metrics['optimal'])} optimal moves.{lacking}"
-
-    @property
-    def graded(self) -> list[Grade]:
-        return [each for each in self.grades if not each.error]
-
-    @property
-    def series(self) -> dict[str, list[Grade]]:
-        """For each folder of several checkpoints, their grades in order."""
-        folders: dict[str, list[Grade]] = {}
-        for each in self.grades:
-            if each.entrant.series:
-                folders.setdefault(each.entrant.series, []).append(each)
-        return {folder: grades for folder, grades in folders.items() if len(grades) > 1}
-
-    @property
-    def metrics(self) -> list[str]:
-        names = [name for name in _SHOWN if any(name in each.metrics for each in self.grades)]
-        if all(
-            abs(m["expected_mistakes"] - m["mistakes"]) < 0.5
-            for m in (g.metrics for g in self.graded)
-        ):
-            return [name for name in names if name != "expected_mistakes"]
-        return names
-
-    @property
-    def has_certificates(self) -> bool:
-        return any(each.certificate for each in self.grades)
+        text = f"{who}: {proof}{percent(metrics['optimal'])} optimal moves."
+        if failed := len(self.grades) - len(self.graded):
+            text += f" Of the {len(self.grades)} players, {failed} failed and got no grade."
+        scope = f"{counted(metrics['positions'], 'position')} of {self.game}"
+        if "optimal_interval" in metrics:
+            drawn = DISTRIBUTIONS["sample" if oracle(self.game).has_table else "games"]
+            return f"{text} Metrics are over a sample of {scope}, {drawn}."
+        return f"{text} Metrics are over all {scope}{f' in {self.file}' * bool(self.file)}."
 
     def terms(self) -> list[tuple[str, str]]:
-        return terms(self.metrics + ["failure_chance", "exploitability"] * self.has_certificates)
+        return terms(self.metrics + ["failure_chance", "exploitability"] * (not self.file))
 
     def summary(self) -> Table:
-        header = ["player", "rank", *map(title, self.metrics)]
-        if self.has_certificates:
-            header += ["fails first", "fails second", "exploitability", "certificate"]
-        elif len(self.graded) < len(self.grades):
-            header.append("")  # the column that says which players failed
-        rows = [
+        response = [] if self.file else ["fails first", "fails second", "exploitability"]
+        header = ["player", "rank", *map(title, self.metrics), *response]
+        return [*header, "" if self.file else "certificate"], [
             [
                 each.entrant.name,
                 str(self.ranks.get(each.entrant, "-")),
                 *(format_metric(each.metrics, name) for name in self.metrics),
-                *(_best_response_cells(each) if self.has_certificates else ()),
-                "failed" if each.error else verdict(each.certificate) if each.certificate else "-",
+                *_best_response_cells(each)[: len(response)],
+                "failed" if each.error else verdict(each.certificate) if each.certificate else "",
             ]
             for each in self.ranked
         ]
-        return header, [row[: len(header)] for row in rows]
 
     def by_length(self, name: str) -> Table:
         """A row per player, and a column per game length."""
@@ -124,17 +99,14 @@ class GradeReport:
         cells = [[player, *(percent(row.get(n)) for n in lengths)] for player, row in rows if row]
         return ["player", *map(str, lengths)], cells
 
-    def length_names(self) -> list[str]:
-        return [name for name in ("optimal", "value_accuracy") if name in self.metrics]
-
     def length_charts(self) -> list[Chart]:
         """Of as many players as there are colours, spread evenly."""
         count = min(len(self.graded), len(COLOURS))
         shown = [self.graded[(len(self.graded) - 1) * i // max(count - 1, 1)] for i in range(count)]
         charts = []
-        for name in self.length_names():
+        for name in self.length_names:
             rows = [(_short(each), _by_length(each, name)) for each in shown]
-            lines = [Series(player, list(row), list(row.values())) for player, row in rows if row]
+            lines = [Series(player, row) for player, row in rows if row]
             charts += [Chart(title(name).capitalize(), "game length", lines, percent=True)]
         return [chart for chart in charts if chart.series]
 
@@ -145,7 +117,7 @@ class GradeReport:
             for folder, grades in self.series.items():
                 found = enumerate((each.as_json()[name] for each in grades), 1)
                 if points := {place: value for place, value in found if value is not None}:
-                    lines.append(Series(folder, list(points), list(points.values())))
+                    lines.append(Series(folder, points))
             axis = {"log_y": name == "mistakes", "percent": name == "value_accuracy"}
             charts += [Chart(title(name).capitalize(), "checkpoint", lines, **axis)] * bool(lines)
         return charts
@@ -155,29 +127,21 @@ class GradeReport:
         return [_history(name, grades) for name, grades in self.series.items() if name in certified]
 
     def text(self) -> str:
-        parts = [table(*self.summary()), f"{self.headline()} {self.scope}"]
+        parts = [table(*self.summary()), self.headline()]
         parts += [
             f"{title(name).capitalize()}, by game length:\n{table(*self.by_length(name))}"
-            for name in self.length_names()
+            for name in self.length_names
         ]
-        parts += [f"Mistakes in {folder}:\n{_bars(each)}" for folder, each in self.series.items()]
         parts += self.histories()
         parts += [f"{each.entrant.name} failed: {each.error}" for each in self.grades if each.error]
-        return "\n\n".join([*parts, *self._remarks()])
-
-    def _remarks(self) -> list[str]:
-        """Each distinct warning about the metrics, with the players that it concerns."""
-        players: dict[str, list[str]] = {}
-        for each in self.graded:
-            for remark in each.remarks:
-                players.setdefault(remark, []).append(each.entrant.name)
-        return [f"{abridged(names)}: {remark}" for remark, names in players.items()]
+        for remark in dict.fromkeys(remark for each in self.graded for remark in each.remarks):
+            names = [each.entrant.name for each in self.graded if remark in each.remarks]
+            parts.append(f"{abridged(names)}: {remark}")
+        return "\n\n".join(parts)
 
     def write(self, folder: Path) -> list[str]:
         """The names of the files that were written."""
-        page = render_page(
-            "grades.html", report=self, rule=RULE if self.has_certificates else "mistakes"
-        )
+        page = render_page("grades.html", report=self, rule="mistakes" if self.file else RULE)
         by_length = [
             {"player": each.entrant.name}
             | {k: v for k, v in row.items() if not k.endswith("_interval")}
@@ -213,35 +177,20 @@ def _short(graded: Grade) -> str:
 
 def _history(folder: str, grades: list[Grade]) -> str:
     """When a run's checkpoints first became unbeatable, and whether they stayed so."""
-    certified, count = [each for each in grades if each.certificate], len(grades)
-    proved = [bool(each.certificate and each.certificate.unbeatable) for each in certified]
-    failed = count - len(certified)
-    caveat = f" Left out, since they failed: {failed}." if failed else ""
+    proved = [bool(each.certificate and each.certificate.unbeatable) for each in grades]
     if not any(proved):
-        return f"In {folder}, none of the {count} checkpoints is proved unbeatable.{caveat}"
+        return f"In {folder}, none of the {len(grades)} checkpoints is proved unbeatable."
     first = proved.index(True)
-    opening = (
-        f"In {folder}, the net first became unbeatable at {_short(certified[first])}, checkpoint "
-        f"{grades.index(certified[first]) + 1} of {count},"
+    relapses = [_short(grades[index]) for index in range(first, len(grades)) if not proved[index]]
+    since = f"but lost that at {abridged(relapses)}" if relapses else "and stayed so"
+    if relapses and proved[-1]:
+        since += f". It stayed unbeatable from {_short(grades[-proved[::-1].index(False)])} on"
+    elif relapses:
+        since += ". The last one is not"
+    return (
+        f"In {folder}, the net first became unbeatable at {_short(grades[first])}, checkpoint "
+        f"{first + 1} of {len(grades)}, {since}."
     )
-    relapses = [index for index in range(first, len(proved)) if not proved[index]]
-    if not relapses:
-        return f"{opening} and stayed so.{caveat}"
-    ending = "The last one is not."
-    if proved[-1]:
-        ending = f"It stayed unbeatable from {_short(certified[relapses[-1] + 1])} on."
-    names = abridged([_short(certified[index]) for index in relapses])
-    return f"{opening} but did not stay so: it lost that at {names}. {ending}{caveat}"
-
-
-def _bars(grades: Sequence[Grade]) -> str:
-    counts = [each.metrics.get("mistakes", 0) for each in grades]
-    most = max(counts) or 1
-    rows = [
-        [_short(each), "#" * -(-_BAR * count // most), format_metric(each.metrics, "mistakes")]
-        for each, count in zip(grades, counts, strict=True)
-    ]
-    return table(rows[0], rows[1:], left=2)
 
 
 def _csv_row(graded: Grade) -> dict[str, Any]:

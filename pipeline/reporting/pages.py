@@ -19,16 +19,6 @@ def render_page(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals |= {
-        "consequence": consequence,
-        "cells_played": cells_played,
-        "chart_svg": chart_svg,
-        "counted": counted,
-        "drawing": drawing,
-        "explain": explain,
-        "format_metric": format_metric,
-        "glossary": glossary,
-        "is_playable": is_playable,
-        "replay": replay,
-    }
-    return pages.get_template(template).render(values)
+    functions = (cells_played, chart_svg, consequence, counted, drawing, explain, format_metric)
+    pages.globals |= {each.__name__: each for each in (*functions, is_playable, replay)}
+    return pages.get_template(template).render(values, glossary=glossary)

@@ -1,10 +1,11 @@
 """Line charts and pictures of boards, as files or as inline SVG. Equal input gives equal bytes."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -24,11 +25,9 @@ _LETTERS_ACROSS = 40  # that fit under a chart without slanting
 _GREYS = ("#a0a0a0", "#555555")
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     name: str
-    x: Sequence[float | str]
-    y: Sequence[float]
+    points: Mapping[Any, float]  # by x, which is a number or a category
     interval: Sequence[tuple[float, float]] | None = None
     is_baseline: bool = False
 
@@ -46,37 +45,34 @@ class Chart:
 def charts_figure(charts: Sequence[Chart], across: int = 3) -> Figure:
     across = min(across, len(charts))
     down = ceil(len(charts) / across)
-    figure = Figure(
-        figsize=(4.3 * across, (3.3 + max(map(_legend_inches, charts))) * down),
-        layout="constrained",
-    )
+    height = (3.3 + max(map(_legend_inches, charts))) * down
+    figure = Figure(figsize=(4.3 * across, height), layout="constrained")
     for index, chart in enumerate(charts):
         _draw(figure.add_subplot(down, across, index + 1), chart)
     return figure
 
 
 def _draw(axes: Axes, chart: Chart) -> None:
-    ticks = list(dict.fromkeys(x for series in chart.series for x in series.x))
+    ticks = list(dict.fromkeys(x for series in chart.series for x in series.points))
     categorical = any(isinstance(x, str) for x in ticks)
     players = [series for series in chart.series if not series.is_baseline]
-    for index, series in enumerate(players):
+    baselines = [series for series in chart.series if series.is_baseline]
+    for index, series in enumerate(players + baselines):
         # Categories are unordered, so their points stand side by side and are not joined.
-        shift = (index - (len(players) - 1) / 2) * 0.12
-        x = [ticks.index(x) + shift if categorical else float(x) for x in series.x]
+        shift = 0 if series.is_baseline else (index - (len(players) - 1) / 2) * 0.12
+        x = [ticks.index(x) + shift if categorical else float(x) for x in series.points]
+        y, label = list(series.points.values()), _escaped(series.name)
         colour = COLOURS[index % len(COLOURS)]
         style = "o" if categorical else "o-" if len(x) <= 20 else "-"
-        label = _escaped(series.name)
-        axes.plot(x, series.y, style, color=colour, label=label, markersize=4, clip_on=False)
-        if series.interval and categorical:
+        if series.is_baseline:
+            colour, label = _GREYS[(index - len(players)) % 2], f"{label} (baseline)"
+            style = "--" if x[1:] else "_--"
+        elif series.interval and categorical:
             axes.vlines(x, *zip(*series.interval, strict=True), color=colour)
         elif series.interval:
             low, high = zip(*series.interval, strict=True)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
-    for index, series in enumerate(each for each in chart.series if each.is_baseline):
-        x = [ticks.index(x) if categorical else float(x) for x in series.x]
-        colour, label = _GREYS[index % 2], f"{_escaped(series.name)} (baseline)"
-        marker = "_" if len(x) == 1 else ""
-        axes.plot(x, series.y, "--", color=colour, label=label, marker=marker, clip_on=False)
+        axes.plot(x, y, style, color=colour, label=label, markersize=4, clip_on=False)
     if categorical:
         axes.set_xticks(range(len(ticks)), [_escaped(str(tick)) for tick in ticks])
         axes.set_xlim(-0.5, len(ticks) - 0.5)
@@ -103,15 +99,9 @@ def _draw(axes: Axes, chart: Chart) -> None:
     if len(chart.series) > 1:
         # Beneath the chart, where it hides no line.
         below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
-        axes.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.45, 0),
-            bbox_transform=below,
-            ncols=_legend_columns(chart),
-            fontsize=9,
-            columnspacing=1,
-            frameon=False,
-        )
+        looks: dict[str, Any] = {"ncols": _legend_columns(chart), "columnspacing": 1, "fontsize": 9}
+        looks |= {"bbox_to_anchor": (0.45, 0), "bbox_transform": below}
+        axes.legend(loc="upper center", frameon=False, **looks)
 
 
 def _legend_columns(chart: Chart) -> int:
@@ -147,12 +137,8 @@ def boards_figure(game: Game, boards: Sequence[str], marked: Sequence[Sequence[i
             axes.fill(*(corner + points).T, color=COLOURS[side == "O"], alpha=0.6, linewidth=0)
         for cell, (mark, (x, y)) in enumerate(zip(board, corner + drawn.centres, strict=True)):
             sides, radius, turn = _SHAPES[drawn.shape]
-            style = {"facecolor": "#bfe6d2" if cell in shaded else "white", "edgecolor": "#999999"}
-            axes.add_patch(
-                RegularPolygon(
-                    (x, y), sides, radius=radius, orientation=turn, linewidth=0.6, **style
-                )
-            )
+            style = {"fc": "#bfe6d2" if cell in shaded else "white", "ec": "#999999", "lw": 0.6}
+            axes.add_patch(RegularPolygon((x, y), sides, radius=radius, orientation=turn, **style))
             if mark != ".":
                 colour = COLOURS[mark == "O"]
                 axes.text(x, y + 0.06, mark, color=colour, ha="center", va="center", weight="bold")

@@ -16,7 +16,7 @@ from pipeline.reporting import summary
 from pipeline.reporting.glossary import title
 from pipeline.reporting.pages import render_page
 from pipeline.reporting.plots import Chart, Series
-from pipeline.reporting.provenance import part_title, training_sentences
+from pipeline.reporting.scope import part_title, scope
 
 Curves = Sequence[Mapping[str, float]]
 
@@ -35,7 +35,7 @@ def render_report(results: Results, curves: Mapping[str, Curves]) -> str:
         results=results,
         game=results.dataset.game,
         summary=summary,
-        notes=list(training_sentences(results)),
+        scope=scope(results),
         rule=RULE,
         length_charts=_length_charts(results),
         learning_charts=_learning_charts(curves),
@@ -77,18 +77,16 @@ def _length_charts(results: Results) -> list[Chart]:
 
 def _series(results: Results, player: str, part: str, name: str) -> Series:
     rows = [row for row in results.players[player].by_length(part) if row[name] is not None]
-    x, y = [row["length"] for row in rows], [row[name] for row in rows]
     interval = [row[f"{name}_interval"] for row in rows if f"{name}_interval" in row]
-    return Series(
-        player, x, y, interval, is_baseline=player in results.baselines and player != LOGGED
-    )
+    is_baseline = player in results.baselines and player != LOGGED
+    return Series(player, {row["length"]: row[name] for row in rows}, interval, is_baseline)
 
 
 def _learning_charts(curves: Mapping[str, Curves]) -> list[Chart]:
     charts = []
     for name, heading in _CURVE_TITLES.items():
         series = [
-            Series(net, [row["epoch"] for row in rows], [row[name] for row in rows])
+            Series(net, {row["epoch"]: row[name] for row in rows})
             for net, rows in curves.items()
             if all(name in row for row in rows)
         ]

@@ -1,11 +1,9 @@
 """An evaluation at a glance: one headline, and the tables that set all players side by side."""
 
-from collections.abc import Iterator
-
 from pipeline.evaluation.certify.certificate import SEATS
 from pipeline.evaluation.results import LOGGED, Evaluation, Results
 from pipeline.reporting.glossary import terms, title
-from pipeline.reporting.provenance import describe_given, part_title, training_sentences
+from pipeline.reporting.scope import part_title, scope
 from pipeline.reporting.text import (
     CERTIFICATE_COLUMNS,
     Table,
@@ -20,28 +18,13 @@ from pipeline.reporting.text import (
     wrapped,
 )
 
-DISTRIBUTIONS = {"sample": "uniform within each length", "games": "from games of mixed skill"}
-_WEIGHTS = {
-    "sample": "A mean over all lengths estimates the whole game's, which late positions dominate.",
-    "games": "In a mean, a position counts as often as it was drawn from those games.",
-}
-
-
-def baselines_note(results: Results) -> str:
-    careful = "takes a win, else blocks, else plays any"
-    if results.dataset.game.misere:
-        careful = "turns its rule round: it neither completes a line nor blocks one until it must"
-    return f"Baselines learn nothing: random plays any legal move, and win-or-block {careful}."
-
 
 def headline(results: Results) -> str:
     """The best net with its verdict, and its score beside that of the user's log."""
     best = [name for name, rank in results.ranks.items() if rank == 1]
-    net, part, metric = (
-        results.nets[best[0]],
-        results.headline_part,
-        _known_headline_metric(results),
-    )
+    net, part, metric = results.nets[best[0]], results.headline_part, results.headline_metric
+    if net.parts[part][metric] is None:  # that part has no decisive position
+        metric = results.main_metric
     who = f"The best {'nets are' if best[1:] else 'net is'} {listed(best)}"
     who = who if len(results.nets) > 1 else f"The net {best[0]}"
     proof = "no certificate, since the game is too large"
@@ -54,57 +37,6 @@ def headline(results: Results) -> str:
         if name in (*best, LOGGED)
     ]
     return f"{who}: {proof}. By {title(metric)} on {part_title(results, part)}, {listed(scores)}."
-
-
-def _known_headline_metric(results: Results) -> str:
-    """The headline metric, or the main one if the judged part has no decisive position."""
-    metrics = next(iter(results.players.values())).parts[results.headline_part]
-    return (
-        results.main_metric if metrics[results.headline_metric] is None else results.headline_metric
-    )
-
-
-def scope(results: Results) -> str:
-    """Whether the metrics are exhaustive or sampled, over what, and what the test is."""
-    positions, test = results.dataset.positions, results.split["test"]
-    count = f"{round(positions.counts.sum()):,} positions of {positions.game}"
-    sentences = [f"Exhaustive: all {count}."]
-    if results.is_given:
-        sentences = [*describe_given(results), *_limits(results)]
-    elif positions.is_sample:
-        sentences = [
-            f"Sampled: {count}, {DISTRIBUTIONS[positions.coverage]}; means have 95% intervals.",
-            _WEIGHTS[positions.coverage],
-            *_limits(results),
-        ]
-    if not test["positions"]:
-        return " ".join([*sentences, "There is no test: no position is held out of training."])
-    unseen = " that no net trained on" if results.is_held_out else ""
-    classes = counted(test["classes"], "class")
-    sentences.append(f"The test is {test['positions']:,} of them{unseen}, in {classes}.")
-    if not results.is_sample:
-        sentences.append("Columns marked (all) include the training positions.")
-    if not results.is_held_out:
-        sentences.append("It is not held out.")
-    for unit, key in (("class", "excluded_classes"), ("position", "excluded_positions")):
-        if excluded := results.dataset.splitting.settings.get(key):
-            sentences.append(f"It includes {counted(excluded, unit)} that split.exclude put there.")
-    if leak := results.split["leak"]:
-        sentences.append(f"But {percent(leak)} of those have a symmetric position in training.")
-    return " ".join(sentences)
-
-
-def _limits(results: Results) -> Iterator[str]:
-    net = next(iter(results.nets.values()))
-    if (graded := net.parts["train"]["positions"]) < results.split["train"]["positions"]:
-        yield f"Of the training positions, {graded:,} were graded."
-    if not results.exact:
-        where = " on these positions" if net.certificate else ""
-        yield f"Exact metrics are not available{where}: accuracy is agreement with the labels."
-    if net.certificate and net.certificate.budget:
-        yield "Values are exact, but certificates come from a limited search and prove no net safe."
-    elif net.certificate:
-        yield "Certificates are exhaustive."
 
 
 def player_name(results: Results, name: str) -> str:
@@ -145,12 +77,8 @@ def summary_table(results: Results) -> Table:
         whole = (format_metric(found, key) for key in _whole_game_metrics(results))
         wins = map(exact_chance, results.wins[name]) if name in results.wins else "--"
         cells = [*metrics, *whole, *(wins if results.wins else ())]
-        return [
-            player_name(results, name),
-            size,
-            *cells,
-            verdict(player.certificate) if found else "-",
-        ]
+        proof = verdict(player.certificate) if found else "-"
+        return [player_name(results, name), size, *cells, proof]
 
     header = ["player", "parameters", *(f"{title(key)} ({part})" for part, key in columns)]
     header += [key + " (game)" * results.is_given for key in _whole_game_metrics(results)]
@@ -162,20 +90,9 @@ def summary_table(results: Results) -> Table:
 
 
 def summary_terms(results: Results) -> list[tuple[str, str]]:
-    names = dict.fromkeys(name for _, name in summary_metrics(results))
-    meanings = dict(terms([*names, *_whole_game_metrics(results)]))
-    if LOGGED in results.baselines:
-        meanings[LOGGED] = "the moves of your own rows, graded as a player's are"
-    if results.is_given:
-        meanings["game"] = "over the whole game, and not over your data alone"
-    if certificate := next(iter(results.nets.values())).certificate:
-        meanings["certificate"] = (
-            "a game in which it gets less than best play would, if a limited search finds one"
-            if certificate.budget
-            else "a proof that it always gets the game's value, which is the result of best play "
-            "by both sides, or else the shortest game in which it does not"
-        )
-    return list(meanings.items())
+    names = [*(name for _, name in summary_metrics(results)), *_whole_game_metrics(results)]
+    names += [LOGGED] * (LOGGED in results.baselines) + ["game"] * results.is_given
+    return terms(dict.fromkeys([*names, "certificate"]))
 
 
 def length_tables(results: Results) -> dict[str, Table]:
@@ -205,8 +122,7 @@ def other_games_table(results: Results) -> Table:
 
 def summary_text(results: Results) -> str:
     tables = [f"{heading}:\n\n{table(*each)}" for heading, each in length_tables(results).items()]
-    notes = " ".join([scope(results), *training_sentences(results)])
     tables += [table(*summary_table(results))]
     if results.other_games:
         tables += [f"On other games:\n\n{table(*other_games_table(results), left=2)}"]
-    return "\n\n".join([*tables, wrapped(headline(results)), wrapped(notes)])
+    return "\n\n".join([*tables, wrapped(headline(results)), wrapped(scope(results))])

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import floor
 
-from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
+from pipeline.evaluation.metrics import Metrics
 from pipeline.game.boards import has_line
 from pipeline.game.drawing import text_rows
 from pipeline.game.notation import mover_view, replay
@@ -84,11 +84,8 @@ def verdict(certificate: Certificate | None, line: Sequence[int] | None = None) 
     if certificate is None:
         return "not available"
     if line := line or certificate.losing_line:
-        return (
-            f"loses in {len(line)} moves"
-            if ends_in_a_loss(certificate, line)
-            else "draws a won game"
-        )
+        is_lost = ends_in_a_loss(certificate, line)
+        return f"loses in {len(line)} moves" if is_lost else "draws a won game"
     return "unbeatable" if certificate.unbeatable else "no loss found (not a proof)"
 
 
@@ -139,11 +136,12 @@ def _loss_sentence(certificate: Certificate, loss: Loss) -> str:
     who = f"As {'X' if loss.seat == 'first' else 'O'}, moving {loss.seat}"
     if certificate.start:
         who = f"As {certificate.to_move}, from that position"
-    outcome = "loses" if ends_in_a_loss(certificate, loss.line) else "only draws"
+    is_lost = ends_in_a_loss(certificate, loss.line)
+    opening, outcome = ("Beatable", "loses") if is_lost else ("Held to a draw", "only draws")
     place = f"{'in' if game.gravity else 'on'} {game.move_word} {loss.line[loss.losing_move - 1]}"
     likely = f" It plays its side of that game with a chance of {chance(loss.chance or 0)}."
     return (
-        f"{who}, it {outcome} the game {moves}, although best play "
+        f"{opening}. {who}, it {outcome} the game {moves}, although best play "
         f"{'wins' if certificate.value else 'draws'}. The move that {consequence(loss)} is move "
         f"{loss.losing_move}, {place}.{likely if loss.chance is not None else ''}"
     )
@@ -172,17 +170,12 @@ def explain(certificate: Certificate) -> list[str]:
         made += f" (sampled; optimal in {low:.2%} to {high:.2%} of {among})."
     else:
         made += " (all that can follow)." if certificate.start else " (exhaustive)."
-    if (
-        not certificate.sampled_positions
-        and certificate.expected_mistakes < certificate.mistakes - 0.5
-    ):
-        made += f" Asked once in each, it can expect {certificate.expected_mistakes:,.1f}."
+        if certificate.expected_mistakes < certificate.mistakes - 0.5:
+            made += f" Asked once in each, it can expect {certificate.expected_mistakes:,.1f}."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
-        is_lost = ends_in_a_loss(certificate, loss.line)
-        opening = "Beatable." if is_lost else "Held to a draw."
         result = " ".join(
-            [opening, _loss_sentence(certificate, loss), *_best_response_sentences(certificate)]
+            [_loss_sentence(certificate, loss), *_best_response_sentences(certificate)]
         )
     elif certificate.unbeatable:
         result = _proof_sentence(certificate, walked)
@@ -199,9 +192,7 @@ def explain(certificate: Certificate) -> list[str]:
         result += " The walk was resumed, after a sample of its stored moves was asked again."
     sentences = [result, made]
     if certificate.budget and certificate.value and not certificate.start:
-        sentences.append(
-            "Only the seat that wins by force was searched: anyone can lose the other."
-        )
+        sentences += ["Only the seat that wins by force was searched: anyone can lose the other."]
     if certificate.unbeatable and certificate.mistakes:
         sentences.append(
             "They lie in positions that its own play never reaches, or only give up more than the "
@@ -221,14 +212,10 @@ def draw_line(certificate: Certificate, loss: Loss) -> str:
     """A game's boards side by side, one per move."""
     game, marks = certificate.rules, "OX" if certificate.to_move == "O" else "XO"
     frames = [
-        [
-            f"{marks[turn % 2]} {move}{f' {consequence(loss)}' * (turn + 1 == loss.losing_move)}",
-            *text_rows(game, board),
-        ]
-        for turn, (move, board) in enumerate(
-            zip(loss.line, _frames(certificate, loss.line), strict=True)
-        )
+        [f"{marks[turn % 2]} {loss.line[turn]}", *text_rows(game, board)]
+        for turn, board in enumerate(_frames(certificate, loss.line))
     ]
+    frames[loss.losing_move - 1][0] += f" {consequence(loss)}"
     width = max(max(map(len, frames[0][1:])) + 4, 10, *(len(frame[0]) + 2 for frame in frames))
     across = max(PAGE_WIDTH // width, 1)
     bands = (zip(*frames[i : i + across], strict=True) for i in range(0, len(frames), across))

@@ -10,14 +10,7 @@ from pipeline.errors import require, require_choice
 
 DEVICES = ("cpu", "cuda")
 
-_OPERATORS = (
-    "cuda.matmul",
-    "cudnn.conv",
-    "cudnn.rnn",
-    "mkldnn.matmul",
-    "mkldnn.conv",
-    "mkldnn.rnn",
-)
+_OPERATORS = "cuda.matmul cudnn.conv cudnn.rnn mkldnn.matmul mkldnn.conv mkldnn.rnn"
 
 chosen_device = ContextVar("device", default="cpu")
 
@@ -51,7 +44,7 @@ def full_precision() -> Iterator[None]:
                 if torch.is_autocast_enabled(device):
                     stack.enter_context(torch.autocast(device, enabled=False))
             # Per operator, since reading torch's older flags raises once one of these is set.
-            for name in _OPERATORS:
+            for name in _OPERATORS.split():
                 flags = attrgetter(name)(torch.backends)
                 if flags.fp32_precision not in ("ieee", "none"):
                     stack.callback(setattr, flags, "fp32_precision", flags.fp32_precision)

@@ -20,7 +20,7 @@ from pipeline.runtime.process import has_ended, is_on_this_host, process_name
 from pipeline.runtime.progress import note
 
 _PARTIAL = re.compile(r"\..+\.(?:(?P<process>[0-9a-f]{8}-\d{1,9})-)?[0-9a-f]{8}\.partial")
-_LONGEST_WRITE = 24 * 3600  # seconds
+_DAY = 24 * 3600  # seconds
 _COLON = re.compile(r"(?<!^[A-Za-z])(?<![:=][A-Za-z]):|:(?![\\/])")
 
 
@@ -79,19 +79,14 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def clear_partials(folder: Path) -> None:
-    """Remove the scratch files of processes that were killed."""
+    """Remove the scratch files of processes that were killed. Those of another machine, whose
+    processes cannot be asked, go by their age."""
     for path in folder.glob(".*.partial"):
-        if (named := _PARTIAL.fullmatch(path.name)) and not _is_in_use(path, named["process"]):
-            with suppress(WriteError):
-                remove(path)
-
-
-def _is_in_use(path: Path, process: str | None) -> bool:
-    if process is None or is_on_this_host(process):
-        return process is not None and not has_ended(process)
-    with suppress(OSError):  # another machine's process cannot be asked
-        return time.time() - path.stat().st_mtime < _LONGEST_WRITE
-    return False
+        with suppress(OSError, WriteError):
+            if named := _PARTIAL.fullmatch(path.name):
+                owner, age = named["process"], time.time() - path.stat().st_mtime
+                if not owner or (has_ended(owner) if is_on_this_host(owner) else age > _DAY):
+                    remove(path)
 
 
 @contextmanager

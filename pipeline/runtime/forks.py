@@ -11,7 +11,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager
 from typing import TypeVar
 
 from pipeline.errors import RunError
@@ -27,35 +26,17 @@ def allow_forks() -> None:
     _is_allowed = sys.platform == "linux"
 
 
-def can_fork() -> bool:
-    return _is_allowed
-
-
-@contextmanager
-def forked_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """An interruption does not wait for the workers; `ttt` kills them as it exits."""
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # about our idle signal thread
-        pool.submit(int)  # the first task forks them all
-    try:
-        yield pool
-    except BrokenExecutor:
-        raise RunError(
-            "A process of this command was killed, perhaps for lack of memory. With "
-            "NUMBA_NUM_THREADS=1 it does one thing at a time."
-        ) from None
-    finally:
-        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
-
-
 def run_in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> Iterator[T]:
-    """Yield or raise what running them in turn would. After a failure, none is started."""
-    if min(workers, len(tasks)) < 2 or not can_fork():
+    """Yield or raise what running them in turn would. After a failure, none is started. An
+    interruption does not wait for the workers; `ttt` kills them as it exits."""
+    if (workers := min(workers, len(tasks))) < 2 or not _is_allowed:
         yield from (task() for task in tasks)
         return
     futures: list[Future[T]] = []
-    with forked_pool(min(workers, len(tasks))) as pool:
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker)
+    with warnings.catch_warnings(action="ignore"):  # about our idle signal thread
+        pool.submit(int)  # the first task forks them all
+    try:
         for line, task in enumerate(tasks):
             if len(running := [future for future in futures if not future.done()]) == workers:
                 wait(running, return_when=FIRST_COMPLETED)
@@ -63,6 +44,13 @@ def run_in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> Iterator[
                 break
             futures.append(pool.submit(progress.run_on_line, line, task))
         yield from (future.result() for future in futures)
+    except BrokenExecutor:
+        raise RunError(
+            "A process of this command was killed, perhaps for lack of memory. With "
+            "NUMBA_NUM_THREADS=1 it does one thing at a time."
+        ) from None
+    finally:
+        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
 
 
 def _init_worker() -> None:

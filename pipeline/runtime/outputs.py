@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pipeline.errors import require
+from pipeline.runtime.files import require_writable
 
 # A pattern for each kind of file, as every release wrote it.
 DATA = rb'tictactoe-policy.{1,4}\{.*"kind": "(positions|labels|split)"'
@@ -35,6 +36,15 @@ def require_replaceable(
             not path.exists() or _is_ours(path, pattern),
             f"This command would replace or remove {shown}, which it did not write. {remedy}",
         )
+
+
+def claim_folder(
+    folder: Path, patterns: Mapping[str, bytes], inputs: Iterable[Path], remedy: str = OTHER_OUT
+) -> None:
+    """Fail before the work, unless these files can be written there."""
+    require(not folder.is_file(), f"{folder} is a file. Give a folder.")
+    require_writable(folder)
+    require_replaceable({folder / name: each for name, each in patterns.items()}, inputs, remedy)
 
 
 def _is_ours(path: Path, pattern: bytes) -> bool:

@@ -1,5 +1,5 @@
-"""Process-wide settings. Library code uses those that last for one block, and so leaves a caller's
-process as it found it."""
+"""This process: its name, its memory and its global settings. Library code changes a setting for
+one block alone, and so leaves a caller's process as it found it."""
 
 import gc
 import logging
@@ -9,6 +9,10 @@ import warnings
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+
+import psutil
+
+from pipeline.errors import InputError
 
 # These libraries call home unless they find their switches off.
 NO_CALLS_HOME = {
@@ -30,7 +34,6 @@ def is_on_this_host(name: str) -> bool:
 
 def has_ended(name: str) -> bool:
     """Whether that process is known to be gone. Another machine's cannot be asked."""
-    import psutil  # late, so that `ttt --help` starts at once
 
     pid = name.partition("-")[2]
     if not (is_on_this_host(name) and pid.isdecimal()):
@@ -66,8 +69,22 @@ def quiet(errors_too: bool = False) -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(max(before, logging.ERROR if errors_too else logging.WARNING))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logging.disable(before)
+
+
+def memory_limit() -> int:
+    """What a command may plan on: half of the machine's. Other work gets the rest."""
+    return int(psutil.virtual_memory().total) // 2
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size < 1e15 else f"{size / 1e9:.1e} GB"
+
+
+def require_memory(needed: int, work: str, remedy: str) -> None:
+    limit = f"the limit here is {gigabytes(memory_limit())}, half of this machine's"
+    if needed > memory_limit():
+        raise InputError(f"{work} needs about {gigabytes(needed)} of memory; {limit}. {remedy}")

@@ -6,11 +6,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
-
+from tqdm import tqdm
 
 T = TypeVar("T")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,19 +18,9 @@ _line: int | None = None  # of a process that shares the terminal with others
 
 def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
     """A bar that shows on a terminal only, and only once the work has taken a moment."""
-    from tqdm import tqdm  # late, so that `ttt --help` starts at once
-
-    scaled = total is not None and total > 9999
-    return tqdm(
-        total=total,
-        desc=escape_controls(description),
-        unit=unit,
-        unit_scale=scaled,
-        disable=None,
-        leave=False,
-        delay=0.5,
-        position=_line,
-    )
+    style: dict[str, Any] = {"disable": None, "leave": False, "delay": 0.5, "position": _line}
+    text, scaled = escape_controls(description), (total or 0) > 9999
+    return tqdm(total=total, desc=text, unit=unit, unit_scale=scaled, **style)
 
 
 def chunks(count: int, size: int, description: str = "", unit: str = "it") -> Iterator[slice]:
@@ -46,7 +34,6 @@ def chunks(count: int, size: int, description: str = "", unit: str = "it") -> It
 
 def run_on_line(line: int, task: Callable[[], T]) -> T:
     """Run a task in a forked process, with its bars on their own line of the terminal."""
-    from tqdm import tqdm
 
     global _line
     _line = line
@@ -60,12 +47,15 @@ def escape_controls(text: str) -> str:
 
 
 def note(message: str) -> None:
-    from tqdm import tqdm
 
     tqdm.write(escape_controls(message), file=sys.stderr)
 
 
-def batched(items: Iterable[T], size: int = 4096) -> Iterator[list[T]]:
-    stream = iter(items)
-    while chunk := list(islice(stream, size)):
-        yield chunk
+def batched(rows: Iterable[T], description: str = "") -> Iterator[list[T]]:
+    """A stream in lists of a few thousand; with a `description`, under a bar."""
+    stream = iter(rows)
+    with bar(None, description, "row") if description else nullcontext() as progress:
+        while chunk := list(islice(stream, 4096)):
+            yield chunk
+            if progress is not None:
+                progress.update(len(chunk))

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
+import psutil
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE = 1.3  # seconds; with the exit itself, a command is gone within two
 _LONGEST_CLEANUP = 3.0  # seconds more, if a clean-up hangs
@@ -82,7 +84,6 @@ def _clean_up() -> None:
 
 def _end_children() -> None:
     """Such as a launcher's workers, which would go on training."""
-    import psutil
 
     killed = []
     for child in psutil.Process().children(recursive=True):

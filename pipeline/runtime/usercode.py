@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pipeline.errors import InputError, is_out_of_memory, require
 
@@ -25,9 +25,8 @@ _PACKAGES = {
     "pyspiel": "open-spiel",
     "sklearn": "scikit-learn",
 }
-_LIBRARY_FOLDERS = [Path(__file__).parents[1]] + [
-    Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")
-]
+_LIBRARIES = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_NOT_THE_USERS = ("<", *(f"{folder}{os.sep}" for folder in _LIBRARIES))
 
 
 @dataclass(frozen=True)
@@ -57,21 +56,22 @@ class Target:
         return {TARGET: self.path, **self.options}
 
     @property
-    def module(self) -> str:
-        return self.path.rpartition(".")[0]
-
-    @property
     def is_from_a_dependency(self) -> bool:
         """Whether it is torch's, Lightning's or ours, and so no input of the user's."""
-        return self.module.partition(".")[0] in ("torch", "lightning", "pipeline")
+        return self.path.partition(".")[0] in ("torch", "lightning", "pipeline")
 
     def resolve(self) -> Callable[..., Any]:
-        return import_callable(*self.path.rsplit(".", 1))
+        module, name = self.path.rsplit(".", 1)
+        importlib.invalidate_caches()  # the file may be newer than this process
+        with calling(f"Importing {module}", "Run from its folder, or set PYTHONPATH."):
+            found: Any = getattr(importlib.import_module(module), name, None)
+        require(callable(found), f"{module} has no class or function {name}. Check the name.")
+        return cast(Callable[..., Any], found)
 
     def file(self) -> Path | None:
         """Its module's file. A notebook's cell has none."""
         self.resolve()
-        path = Path(getattr(sys.modules[self.module], "__file__", None) or "")
+        path = Path(getattr(sys.modules[self.path.rpartition(".")[0]], "__file__", None) or "")
         return path if path.is_file() else None
 
 
@@ -138,19 +138,4 @@ def source_line(error: BaseException) -> list[str]:
 
 def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
     frames = traceback.extract_tb(error.__traceback__)
-    return [
-        f for f in frames if not f.filename.startswith("<") and not is_library(Path(f.filename))
-    ]
-
-
-def import_callable(module: str, name: str) -> Callable[..., Any]:
-    importlib.invalidate_caches()  # the file may be newer than this process
-    with calling(f"Importing {module}", "Run from the folder that holds it, or set PYTHONPATH."):
-        found: Callable[..., Any] | None = getattr(importlib.import_module(module), name, None)
-    if not callable(found):
-        raise InputError(f"{module} has no class or function {name}. Check the name.")
-    return found
-
-
-def is_library(path: Path) -> bool:
-    return any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+    return [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]

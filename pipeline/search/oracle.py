@@ -1,4 +1,5 @@
-"""Exact values of positions: from the solver's table, or by search where no table fits."""
+"""Exact values of positions: from the solver's table, or by search where no table fits. And
+minimax to a fixed depth, where whatever lies beyond counts as a draw."""
 
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -7,19 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import require
-from pipeline.game.boards import Boards, empty_board
+from pipeline.game.boards import Boards, empty_board, expand
 from pipeline.game.rules import Game
+from pipeline.runtime.progress import chunks
 from pipeline.search.alphabeta import book
 from pipeline.search.alphabeta.searcher import Searcher, is_searchable, most_empty_if_quick
 from pipeline.search.tables.disk_table import is_on_disk
-from pipeline.search.tables.layout import fits_in_memory, require_solvable
-from pipeline.search.tables.solver import ExactMoves, solve
+from pipeline.search.tables.layout import fits_in_memory, require_solvable, solver_bytes
+from pipeline.search.tables.solver import ExactMoves, one_ply, solve
 
 # In empty cells, counted from `most_empty_if_quick`:
 _IN_BULK = -12  # up to here, a search labels thousands of positions a second
 _IN_HOURS = 4  # and up to here, thousands in some hours
 
 _SECONDS_FOR_A_TRY = 5
+_CHUNK = 1 << 16
+_QUICK_TABLE_BYTES = 1 << 28
 
 
 class Oracle:
@@ -108,3 +112,23 @@ class Oracle:
 def oracle(game: Game) -> Oracle:
     """One per game, so that a search keeps its transposition table."""
     return Oracle(game)
+
+
+def look_ahead(game: Game, boards: Boards, depth: int) -> ExactMoves:
+    """Score each move by a search of `depth` plies. A small game's table gives the same, faster."""
+    if not (oracle(game).has_table and solver_bytes(game) <= _QUICK_TABLE_BYTES):
+        return ExactMoves(searched_scores(game, boards, depth), boards)
+    exact = oracle(game).moves(boards)
+    return ExactMoves(np.where(exact.distances > depth, np.int8(0), exact.scores), boards)
+
+
+def searched_scores(game: Game, boards: Boards, depth: int) -> NDArray[np.int8]:
+    """(n, cells): depth-limited negamax scores, on the solver's scale."""
+    scores, (rows, cells) = one_ply(game, boards)
+    if depth > 1:
+        children, _, inverse = expand(game, boards, rows, cells, symmetric=True)
+        best = np.empty(len(children), dtype=np.int8)
+        for part in chunks(len(children), _CHUNK):
+            best[part] = searched_scores(game, children[part], depth - 1).max(axis=1)
+        scores[rows, cells] = -best[inverse]
+    return scores

@@ -34,9 +34,7 @@ _PIPELINE, _PRIMARY, _PARAMS = Path("dvc.yaml"), "conf/config.yaml", "params.yam
 
 def require_tracked_inputs(command: str, request: Request, settings: Settings) -> None:
     """DVC would call a result fresh after an edit to a file that is read and not listed."""
-    require(
-        command in _GROUPS and _PIPELINE.is_file(), "--dvc is for the stages of dvc.yaml. Drop it."
-    )
+    require(command in _GROUPS and _PIPELINE.is_file(), "--dvc is for dvc.yaml's stages. Drop it.")
     stages = yaml.safe_load(_PIPELINE.read_text())["stages"]
     _require_tracked_keys(stages["train"]["do"])
     _require_read_params(stages)
@@ -102,9 +100,7 @@ def _listed(stage: dict[str, Any]) -> Iterator[str]:
 def _inputs(command: str, request: Request, settings: Settings) -> Iterator[Path]:
     # `output` is where Hydra puts the logs of a sweep.
     unread = {"teach", "output"}.union(*_GROUPS.values()) - _GROUPS[command]
-    yield from (
-        path for path in request.configs.files(request.first_job) if path.parent.name not in unread
-    )
+    yield from (p for p in request.configs.files(request.first_job) if p.parent.name not in unread)
     for group in sorted(_GROUPS[command] - set(PLUGINS)):
         part = getattr(settings, group)
         if isinstance(part, ConfigWithInputs) and (command, group) != ("enumerate", "labels"):

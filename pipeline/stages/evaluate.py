@@ -9,14 +9,13 @@ from typing import Any
 from pipeline.config.settings import TAUGHT, Settings
 from pipeline.dataset.dataset import Dataset
 from pipeline.errors import require
-from pipeline.evaluation.position_rows import COLUMNS, position_rows
-from pipeline.evaluation.results import Results, evaluate
+from pipeline.evaluation.accuracy import position_rows
+from pipeline.evaluation.results import Results
 from pipeline.evaluation.transfer import certify_elsewhere
 from pipeline.nets.file import load_policy, read_metadata, stored_architecture
-from pipeline.nets.policy import NetPolicy
 from pipeline.reporting.glossary import title
-from pipeline.reporting.provenance import part_title
 from pipeline.reporting.report import Curves, render_report, with_sweep_link
+from pipeline.reporting.scope import part_title
 from pipeline.reporting.summary import summary_text
 from pipeline.reporting.text import certificate_text
 from pipeline.runtime.files import atomic, write_csv, write_json, write_text
@@ -29,12 +28,14 @@ from pipeline.stages.workspace import Workspace
 def evaluate_stage(each: Sequence[Settings], workspace: Workspace) -> str:
     settings = each[0]
     dataset = workspace.load_dataset(settings.rules)
-    nets = {one.model_name: _load(one, workspace) for one in _trained(each, workspace, dataset)}
+    nets = {
+        one.model_name: load_policy(workspace.net(one.model_name), one.rules, one.model.class_path)
+        for one in _trained(each, workspace, dataset)
+    }
     curves = {name: rows for name in nets if (rows := _read_curves(workspace.curves(name)))}
-    results = evaluate(nets, dataset, settings.evaluate)
+    results = Results(nets, dataset, settings.evaluate)
     if games := settings.evaluate.other_games:
-        elsewhere = {name: certify_elsewhere(name, net.net, games) for name, net in nets.items()}
-        results = replace(results, other_games=elsewhere)
+        results.other_games.update({n: certify_elsewhere(n, nets[n].net, games) for n in nets})
     report = workspace.reports / "report.html"
     page = render_report(results, curves) if settings.evaluate.report else None
     if page and settings.sweep:
@@ -69,10 +70,8 @@ def _trained(each: Sequence[Settings], workspace: Workspace, dataset: Dataset) -
         stored = sorted(path.stem for path in workspace.checkpoints.glob("*.safetensors"))
         others = [replace(each[0], model_name=n) for n in stored if not n.startswith(TAUGHT)]
         each = [one for one in each if one.model_name in stored] or others
-        require(
-            bool(each),
-            f"There is no net in {display_path(workspace.checkpoints)}. Run `ttt train`.",
-        )
+        folder = display_path(workspace.checkpoints)
+        require(bool(each), f"There is no net in {folder}. Run `ttt train`.")
         if unasked := {one.model_name for one in others} - {one.model_name for one in each}:
             note(f"Left out, since `models` does not list them: {', '.join(sorted(unasked))}.")
     problems = [_unfit(one, workspace, dataset) for one in each]
@@ -99,11 +98,6 @@ def _unfit(settings: Settings, workspace: Workspace, dataset: Dataset) -> str | 
     return None
 
 
-def _load(settings: Settings, workspace: Workspace) -> NetPolicy:
-    path = workspace.net(settings.model_name)
-    return load_policy(path, settings.rules, settings.model.class_path)
-
-
 def _read_curves(path: Path) -> Curves:
     try:
         with path.open(newline="") as stream:
@@ -112,9 +106,7 @@ def _read_curves(path: Path) -> Curves:
         rows = []
     if rows and all("epoch" in row for row in rows):
         return rows
-    note(
-        f"{display_path(path)} is missing or damaged, so the report has no learning curve from it."
-    )
+    note(f"{display_path(path)} is missing or damaged, so the report lacks its learning curve.")
     return []
 
 
@@ -138,7 +130,7 @@ def _length_rows(results: Results) -> list[dict[str, Any]]:
 def _write_positions(path: Path, results: Results) -> None:
     with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(["net", *COLUMNS])
+        writer.writerow(["net", "board", "length", "part", "top_move", "right", "weight"])
         for name, net in results.nets.items():
             rows = position_rows(net.policy, results.dataset, results.settings.tolerances)
             writer.writerows((name, *row) for row in rows)

@@ -6,8 +6,8 @@ from pipeline.config.settings import Settings
 from pipeline.dataset.labels import make_labels, save_labels
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
-from pipeline.evaluation.accumulator import Metrics
-from pipeline.evaluation.audit import audit_labels
+from pipeline.evaluation.accuracy import audit_labels
+from pipeline.evaluation.metrics import Metrics
 from pipeline.reporting.text import format_metric, table
 from pipeline.runtime.files import write_json
 from pipeline.runtime.outputs import display_path

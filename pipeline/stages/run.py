@@ -8,7 +8,7 @@ from pipeline.config.settings import Settings
 from pipeline.runtime.device import on_device
 from pipeline.runtime.files import require_writable
 from pipeline.runtime.forks import run_in_parallel
-from pipeline.runtime.resources import memory_limit
+from pipeline.runtime.process import memory_limit
 from pipeline.search.kernels import thread_count
 from pipeline.stages.workspace import DATA_STAGES, Workspace
 from pipeline.tracking.runs import close_abandoned_runs, close_runs_on_interruption
@@ -45,11 +45,8 @@ def _parallel_trainings(each: Sequence[Settings]) -> int:
     from pipeline.training.devices import may_have_touched_cuda
 
     first, config = each[0], each[0].train
-    if (
-        config.targets
-        or any(one.model.target for one in each)
-        or config.devices * config.threads > 1
-    ):
+    has_user_code = config.targets or any(one.model.target for one in each)
+    if has_user_code or config.devices * config.threads > 1:
         return 1
     room = memory_limit() // (_BYTES_PER_TRAINING + first.positions.bytes_needed(first.rules))
     return 1 if may_have_touched_cuda(config) else min(thread_count() // config.workers, room)

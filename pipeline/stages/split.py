@@ -17,9 +17,8 @@ def split_stage(settings: Settings, workspace: Workspace) -> str:
     sizes = ", ".join(f"{summary[part][unit]:,} {part}" for part in PARTS)
     text = f"Split of the {unit}: {sizes} -> {display_path(workspace.split)}"
     if settings.split.exclude:
-        text += (
-            "\nsplit.exclude: {exclude_matched:,} of its {exclude_boards:,} boards matched. "
-        ).format(**split.settings)
+        matched, given = split.settings["exclude_matched"], split.settings["exclude_boards"]
+        text += f"\nsplit.exclude: {matched:,} of its {given:,} boards matched. "
         text += f"Kept out of training: {split.settings[f'excluded_{unit}']:,} {unit}."
     if summary["leak"]:
         text += f"\nLeak: {summary['leak']:.2%} of the test is symmetric to a training position."

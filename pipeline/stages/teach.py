@@ -2,26 +2,25 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.config.initial_net import load_initial_net
 from pipeline.config.settings import Settings
-from pipeline.dataset.family import Family, FamilyConfig
 from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.transfer import certify_elsewhere, game_metrics
-from pipeline.game.boards import Boards, class_keys
+from pipeline.game.boards import class_keys
+from pipeline.game.data_file import DataFile
 from pipeline.game.identity import cache_key, game_text
 from pipeline.game.notation import board_texts
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.provenance import Provenance
-from pipeline.game.rules import Game
 from pipeline.nets.file import moved_to, save_net
 from pipeline.nets.net import Net, meta_net
 from pipeline.nets.policy import NetPolicy
@@ -41,16 +40,16 @@ from pipeline.runtime.progress import bar, note
 from pipeline.search.oracle import oracle
 from pipeline.stages.workspace import SET_FILES, Workspace
 from pipeline.teaching.family_miner import FamilyMiner
-from pipeline.teaching.mining import Miner, NetTrainer, Round, mine, require_same_weights
+from pipeline.teaching.mining import Round, mine, require_same_weights
 from pipeline.teaching.proof_miner import ProofMiner, for_proofs
 from pipeline.teaching.sample_miner import SampleMiner
 from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
 from pipeline.teaching.walk_miner import WalkMiner
 from pipeline.tracking.runs import Run, open_run
 from pipeline.training.devices import with_supported_precision
+from pipeline.training.fit import Recipe
 
 _MOST_DRAWN = 64
-_MINED = "No metric here is held out: the net learned from its own mistakes."
 _ROUND_TEXTS = {
     "failures": "{failures:,} failed of {walked:,} positions walked",
     "sample_mistakes": "{sample_mistakes:,} wrong in the sample",
@@ -61,15 +60,13 @@ _ROUND_TEXTS = {
 }
 
 
-@dataclass(frozen=True)
-class _Result:
+class _Result(NamedTuple):
     net: Net
     certificate: Certificate
     rounds: list[Round]
-    counts: dict[str, int]  # for teaching.json
-    metrics: dict[str, int]  # for MLflow
+    counts: dict[str, int]  # for teaching.json and MLflow
     headline: str
-    caveat: str = _MINED
+    caveat: str = "No metric here is held out: the net learned from its own mistakes."
     games: str | None = None  # as in `Provenance`
     write_set: Callable[[Path], list[Path]] = lambda folder: []
 
@@ -78,45 +75,37 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
     name, config, reports = settings.net_name("teach"), settings.teach, workspace.reports
     title, tags, path = settings.title(name), workspace.tags(settings), workspace.net(name)
     init = load_initial_net(settings).net if settings.train.init or config.net else None
-    train = with_supported_precision(settings.train.for_labels(are_the_users=False))
-    trainer = NetTrainer(
-        settings.rules, settings.model, train, settings.labels, settings.seed, init
-    )
+    game, train = settings.rules, with_supported_precision(settings.train.for_labels(False))
+    recipe = Recipe(game, settings.model, train, settings.seed, init)
     if config.net and init:
-        require_same_weights(init, meta_net(settings.rules, settings.model), config.net)
-    if not (oracle(settings.rules).has_table or config.family):
-        trainer = for_proofs(trainer)
+        require_same_weights(init, meta_net(game, settings.model), config.net)
+    if not (oracle(game).has_table or config.family):
+        recipe = for_proofs(recipe)
     with open_run(settings.tracking_root, title, settings.parameters(), tags) as run:
-        if config.family_config:
-            result = _teach_family(settings, config.family_config, trainer, run, workspace)
-        elif config.goal == "unbeatable" or config.sample:
-            result = _mine(settings, trainer, run, workspace)
+        if config.family or config.goal == "unbeatable" or config.sample:
+            result = _mine(settings, recipe, run, workspace)
         else:
-            result = _find_teaching_set(settings, trainer, run)
-        training = json.dumps({"seed": settings.seed, **trainer.config.keys()}, sort_keys=True)
+            result = _find_teaching_set(settings, recipe, run)
+        training = json.dumps({"seed": settings.seed, **recipe.config.keys()}, sort_keys=True)
+        origin = Provenance(init=settings.train.init, init_held_out=False, games=result.games)
         with workspace.replacing(path) as scratch:
-            origin = Provenance(
-                init=settings.train.init, init_held_out=False, games=result.games
-            ).as_metadata()
-            save_net(result.net, scratch, {"training": training, **origin})
+            save_net(result.net, scratch, {"training": training, **origin.as_metadata()})
         remove(*(reports / file for file in SET_FILES))  # of an earlier net
         set_files, certificate = result.write_set(reports), result.certificate.as_json()
         write_csv(reports / "teaching_rounds.csv", result.rounds)
-        run.log_metrics((key, value, 0) for key, value in result.metrics.items())
+        others = certify_elsewhere(name, result.net, settings.evaluate.other_games)
+        proved = {key: certificate[key] or 0 for key in ("mistakes", "unbeatable")}
+        run.log_step(0, result.counts | proved | game_metrics(others))
         for each in set_files:
             run.log_file(each)
         run.log_json("certificate.json", certificate)
         run.log_net(path)
-        outcome: dict[str, Any] = {
-            "format_version": 1,
-            **result.counts,
-            "rounds": len(result.rounds),
-        }
-        others = certify_elsewhere(name, result.net, settings.evaluate.other_games)
-        if others:
-            outcome["games"] = {game: each.as_json() for game, each in others.items()}
-        run.log_metrics(game_metrics(others))
-        write_json(reports / "teaching.json", outcome | {"certificate": certificate})  # last: done
+        outcome: dict[str, Any] = {"format_version": 1, **result.counts}
+        outcome |= {"rounds": len(result.rounds), "certificate": certificate}
+        outcome |= (
+            {"games": {game: each.as_json() for game, each in others.items()}} if others else {}
+        )
+        write_json(reports / "teaching.json", outcome)  # last, since it marks the job as done
     if certificate[config.goal] and not config.family:  # which more rounds would still improve
         remove(*workspace.resume_files(name))
     lines = [result.headline, certificate_text(result.certificate), result.caveat]
@@ -136,108 +125,61 @@ def _resume_path(settings: Settings, workspace: Workspace, part: str) -> Path:
 
 def _log_round(run: Run, row: Round) -> dict[str, int]:
     counts = {key: n for key, n in row.items() if key != "number" and isinstance(n, int)}
-    run.log_metrics((f"round/{key}", n, row["number"]) for key, n in counts.items())
+    run.log_step(row["number"], {f"round/{key}": n for key, n in counts.items()})
     return counts
 
 
-def _report_round(run: Run, row: Round) -> None:
-    counts = _log_round(run, row)
-    parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
-    note(f"Round {row['number']}: {', '.join(parts)}.")
-
-
-def _teach_family(
-    settings: Settings, family: FamilyConfig, trainer: NetTrainer, run: Run, workspace: Workspace
-) -> _Result:
-    """The rows bring their own lines, so the net trains on a board that only gives their width."""
-    miner = FamilyMiner(Family(family, settings.seed), settings.teach)
-    trainer = replace(trainer, game=Game.from_lines([[0]], cells=family.most_empty))
-    resume = partial(_resume_path, settings, workspace)
-    net, rounds = mine(
-        miner, trainer, settings.teach, resume, lambda row, _: _report_round(run, row)
-    )
-    net, best = moved_to(net, settings.rules, settings.model_name), miner.best_round(rounds)
-    certificate = certify(PolicyPlayer(NetPolicy(net))).certificate
-    counts = {"games_seen": best["games"], "validation_mistakes": best["validation_mistakes"]}
-    games = asdict(family) | {
-        "games": best["games"],
-        "named": list(map(game_text, family.named_games)),
-    }
-    return _Result(
-        net,
-        certificate,
-        rounds,
-        counts,
-        counts | {"mistakes": certificate.mistakes},
-        f"Taught {settings.model_name}, {net.parameter_count:,} parameters, on "
-        f"{counted(best['games'], 'game')} in {counted(len(rounds), 'round')}. On {net.game}:",
-        f"Held-out games chose round {best['number']}.",
-        json.dumps(games, sort_keys=True),
-    )
-
-
-def _miner(settings: Settings, start: Boards | None) -> Miner:
-    game, config, seed = settings.rules, settings.teach, settings.seed
-    if not oracle(game).has_table:
-        return ProofMiner(game, config, seed, start, settings.train.batch_size)
-    return (
-        SampleMiner(game, config, seed) if config.sample else WalkMiner(game, config, seed, start)
-    )
-
-
-def _mine(settings: Settings, trainer: NetTrainer, run: Run, workspace: Workspace) -> _Result:
+def _mine(settings: Settings, recipe: Recipe, run: Run, workspace: Workspace) -> _Result:
     def on_round(row: Round, net: Net) -> None:
         if isinstance(miner, ProofMiner):  # whose rounds are long
             name = settings.net_name("teach")
             if row["number"] == 1:
                 remove(*workspace.snapshot_files(name))  # an earlier run's
             save_net(net, workspace.snapshots(name) / f"round{row['number']}.safetensors")
-        _report_round(run, row)
+        counts = _log_round(run, row)
+        parts = [text.format(**counts) for key, text in _ROUND_TEXTS.items() if key in counts]
+        note(f"Round {row['number']}: {', '.join(parts)}.")
 
-    config, seed = settings.teach, settings.seed
-    start = BoardReader(settings.rules).read(config.position) if config.position else None
-    miner = _miner(settings, start.position() if start else None)
-    net, rounds = mine(miner, trainer, config, partial(_resume_path, settings, workspace), on_round)
-    player, best = PolicyPlayer(NetPolicy(net)), miner.best_round(rounds)
-    if isinstance(miner, SampleMiner):
-        exhaustive = best["full_mistakes"] is not None
-        plan = make_plan(net.game, exhaustive=exhaustive, seed=seed)
-        certificate = certify(player, plan, metrics=miner.metrics).certificate
-        counts, metrics = {}, {"mistakes": certificate.mistakes}
-        passes = sum(each["full_mistakes"] is not None for each in rounds)
-        detail, left = f"{passes:,} of them with a full pass", ""
-    else:
-        plan = make_plan(net.game, seed=seed, start=start, prove=miner.is_solved(best))
-        certificate = certify(player, plan).certificate
-        counts, detail = (
-            {"failures": best["failures"]},
-            f"on a walk of {best['walked']:,} positions",
-        )
-        if isinstance(miner, WalkMiner):
-            counts["classes"] = int(miner.state["class_counts"][best["number"] - 1])
-            detail = f"from {counts['classes']:,} classes"
-        metrics = {"unbeatable": int(bool(certificate.unbeatable))}
-        left = f" The best net still fails in {counted(best['failures'], 'position')} of its walk."
-    size, spent = f"{net.parameter_count:,} parameters", counted(len(rounds), "round")
-    headline = f"Taught {settings.model_name}, {size}, in {spent}, {detail}."
-    if not miner.is_solved(best):
+    game, config, family = settings.rules, settings.teach, settings.teach.family_config
+    start = BoardReader(game).read(config.position) if config.position else None
+    kind = ProofMiner if not oracle(game).has_table else SampleMiner if config.sample else WalkMiner
+    root = start.position() if start else None
+    given = (recipe, config, settings.labels)
+    miner = FamilyMiner(*given, family) if family else kind(*given, root)
+    net, rounds = mine(miner, partial(_resume_path, settings, workspace), on_round)
+    net, best = moved_to(net, game, settings.model_name), miner.best_round(rounds)
+    is_solved, is_counted = miner.is_solved(best), best.get("full_mistakes") is not None
+    plan = make_plan(game, exhaustive=is_counted, prove=is_solved, start=start, seed=settings.seed)
+    metrics = miner.metrics if isinstance(miner, SampleMiner) else None
+    certificate = certify(PolicyPlayer(NetPolicy(net)), plan, metrics=metrics).certificate
+    counts, spent = miner.counts(best), counted(len(rounds), "round")
+    headline = f"Taught {settings.model_name}, {net.parameter_count:,} parameters, in {spent}"
+    if family:
+        games = {"games": best["games"], "named": list(map(game_text, family.named_games))}
+        headline += f", on {counted(best['games'], 'game')}. On {game}:"
+        caveat = f"Held-out games chose round {best['number']}."
+        keys = json.dumps(asdict(family) | games, sort_keys=True)
+        return _Result(net, certificate, rounds, counts, headline, caveat, keys)
+    headline += f", from {counts['classes']:,} classes." if "classes" in counts else "."
+    if not is_solved:
+        left = f", with {counted(best['failures'], 'failure')} left" if counts else ""
         headline = (
-            f"The budget ran out after {spent}.{left} Raise teach.rounds, which goes on from here; "
+            f"The budget ran out after {spent}{left}. Raise teach.rounds, which goes on from here; "
             "or raise teach.steps or train.steps_per_epoch, or use a larger model."
         )
-    return _Result(net, certificate, rounds, counts, metrics, headline)
+    return _Result(net, certificate, rounds, counts, headline)
 
 
-def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Result:
+def _find_teaching_set(settings: Settings, recipe: Recipe, run: Run) -> _Result:
     game, config = settings.rules, settings.teach
-    given = read_positions(Path(config.set), game) if config.set else None
+    given = read_positions(DataFile(config.set), game) if config.set else None
     with bar(None, "teach", "round") as progress:
 
         def on_round(row: Round) -> None:
             progress.set_postfix(_log_round(run, row), refresh=False)
             progress.update()
 
-        search = TeachingSetSearch(trainer, config, on_round)
+        search = TeachingSetSearch(recipe, config, settings.labels, on_round)
         if given is None:
             best = search.search()
         else:
@@ -258,16 +200,10 @@ def _find_teaching_set(settings: Settings, trainer: NetTrainer, run: Run) -> _Re
             f"{wrong:,} classes. Raise teach.rounds, teach.max_classes or train.steps_per_epoch, "
             "or use a larger model."
         )
-    return _Result(
-        best.net,
-        certificate,
-        search.rounds,
-        {"classes": size, "game_classes": total, "wrong_classes": wrong},
-        {"classes": size, "mistakes": certificate.mistakes},
-        headline,
-        "This is a teaching-set result, not a held-out one: the solver chose the set.",
-        write_set=partial(_write_set, search, best),
-    )
+    counts = {"classes": size, "game_classes": total, "wrong_classes": wrong}
+    caveat = "This is a teaching-set result, not a held-out one: the solver chose the set."
+    write_set = partial(_write_set, search, best)
+    return _Result(best.net, certificate, search.rounds, counts, headline, caveat, None, write_set)
 
 
 def _write_set(search: TeachingSetSearch, best: Candidate, folder: Path) -> list[Path]:

@@ -17,15 +17,17 @@ from pipeline.nets.net import Net
 from pipeline.runtime.files import remove, write_csv
 from pipeline.runtime.outputs import display_path
 from pipeline.stages.workspace import Workspace, net_tag
-from pipeline.tracking.runs import Run, open_run
+from pipeline.tracking.runs import open_run
 from pipeline.training.data import Examples
-from pipeline.training.fit import Monitoring, fit_with_restarts
+from pipeline.training.fit import Monitoring, Recipe, fit_with_restarts
 
 
 def train_stage(settings: Settings, workspace: Workspace) -> str:
     dataset = workspace.load_dataset(settings.rules)
     name, config = settings.model_name, settings.train.for_labels(dataset.labelling.are_observed)
-    training, validation = _examples(dataset)
+    boards, split = dataset.positions.boards, dataset.splitting
+    rows = Examples.of(boards, with_values(dataset.game, boards, dataset.labelling), split.sampling)
+    training, validation = (rows.take(split.parts == part) for part in (TRAIN, VALIDATION))
     init, provenance = _start(settings, dataset)
     parameters, tags = settings.parameters(dataset), workspace.tags(settings)
     identity = (dataset.digest, settings.model, settings.train, settings.seed)
@@ -37,18 +39,17 @@ def train_stage(settings: Settings, workspace: Workspace) -> str:
         def monitoring(attempt: int) -> Monitoring:
             return Monitoring(
                 validation,
-                on_epoch=partial(_log_epoch, run, attempt * config.epochs),
+                on_epoch=partial(run.log_epoch, earlier=attempt * config.epochs),
                 resume=workspace.resume_path(name, *identity, attempt),
                 certify=is_small(settings.rules),
-                on_step=partial(_log_step, run),
+                on_step=run.log_step,
                 parameters=parameters,
-                folder=workspace.lightning_folder(name),
+                folder=workspace.checkpoints / "lightning" / name,
                 on_snapshot=partial(_save_snapshot, workspace.snapshots(name), provenance),
             )
 
-        result, errors = fit_with_restarts(
-            settings.rules, settings.model, training, config, settings.seed, monitoring, init
-        )
+        recipe = Recipe(settings.rules, settings.model, config, settings.seed, init)
+        result, errors = fit_with_restarts(recipe, training, monitoring)
         run.end_time = time.time()
         metadata = replace(provenance, monitored=result.monitored, epoch=result.epoch).as_metadata()
         metadata |= {
@@ -76,16 +77,8 @@ def _start(settings: Settings, dataset: Dataset) -> tuple[Net | None, Provenance
     from pipeline.config.initial_net import load_initial_net  # the default run does without it
 
     init = load_initial_net(settings)
-    held_out = bool(dataset.holds_out(init.provenance))
+    held_out = bool(dataset.holds_out(init.traits.provenance))
     return init.net, replace(provenance, init=settings.train.init, init_held_out=held_out)
-
-
-def _examples(dataset: Dataset) -> tuple[Examples, Examples]:
-    boards, split = dataset.positions.boards, dataset.splitting
-    examples = Examples.of(
-        boards, with_values(dataset.game, boards, dataset.labelling), split.sampling
-    )
-    return examples.take(split.parts == TRAIN), examples.take(split.parts == VALIDATION)
 
 
 def _save_snapshot(
@@ -93,11 +86,3 @@ def _save_snapshot(
 ) -> None:
     metadata = replace(provenance, monitored=monitored, epoch=epoch).as_metadata()
     save_net(net, folder / f"epoch-{epoch:04}.safetensors", metadata)
-
-
-def _log_epoch(run: Run, earlier_epochs: int, epoch: int, metrics: dict[str, float]) -> None:
-    run.log_epochs({earlier_epochs + epoch: metrics})
-
-
-def _log_step(run: Run, step: int, metrics: dict[str, float]) -> None:
-    run.log_metrics((name, value, step) for name, value in metrics.items())

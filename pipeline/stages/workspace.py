@@ -86,13 +86,9 @@ class Workspace:
         return cls(positions, labels, split, root / "data" / "shards", checkpoints, reports)
 
     def output_folders(self, stage: str) -> list[Path]:
-        data = self.positions.parent
-        return {
-            "enumerate": [data],
-            "label": [data, self.reports],
-            "split": [data],
-            "evaluate": [self.reports],
-        }.get(stage, [self.checkpoints, self.reports])
+        if stage in DATA_STAGES:
+            return [self.positions.parent, *([self.reports] if stage == "label" else [])]
+        return [self.reports] if stage == "evaluate" else [self.checkpoints, self.reports]
 
     def shard_folder(self, settings: Settings) -> Path:
         return self.shards / fingerprint(settings.labels.identity(settings.seed), code_digest())
@@ -111,9 +107,8 @@ class Workspace:
         if command in ("run", "label") and not reuse.allows(settings.labels):
             shard = "*" if settings.labels.shard is None else settings.labels.shard
             found += self.shard_folder(settings).glob(f"*/{shard}-of-*")
-        if command in ("run", "train", "teach") and not reuse.allows(
-            settings.model, settings.train
-        ):
+        trains = command in ("run", "train", "teach")
+        if trains and not reuse.allows(settings.model, settings.train):
             found += self.resume_files(settings.net_name(command))
         remove(*found)
         return bool(found)
@@ -127,10 +122,6 @@ class Workspace:
     def snapshot_files(self, model_name: str) -> list[Path]:
         return [p for p in self.snapshots(model_name).glob("*") if _SNAPSHOT.fullmatch(p.name)]
 
-    def lightning_folder(self, model_name: str) -> Path:
-        """Where callbacks write, unless they are told otherwise."""
-        return self.checkpoints / "lightning" / model_name
-
     def curves(self, model_name: str) -> Path:
         return self.reports / "curves" / f"{model_name}.csv"
 
@@ -140,13 +131,9 @@ class Workspace:
 
     def tags(self, settings: Settings) -> dict[str, str]:
         """What leads from an MLflow run back to these files."""
-        tags = {"model": settings.model_name}
-        if settings.sweep:
-            tags |= {
-                "sweep": settings.sweep,
-                "job": self.reports.relative_to(settings.root).as_posix(),
-            }
-        return tags
+        job = self.reports.relative_to(settings.root).as_posix()
+        of_sweep = {"sweep": settings.sweep, "job": job} if settings.sweep else {}
+        return {"model": settings.model_name} | of_sweep
 
     @contextmanager
     def claimed(self, command: str, each: Sequence[Settings], reuse: Reuse) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """One job of a sweep, which makes only what no earlier or parallel job has made."""
 
 import json
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,15 @@ from pipeline.dataset.positions import load_positions
 from pipeline.dataset.split import load_split
 from pipeline.errors import InputError, RunError, require
 from pipeline.nets.file import read_net_file
+from pipeline.reporting.report import with_sweep_link
 from pipeline.runtime.files import file_digest, locked, remove, write_text
 from pipeline.runtime.inputs import ConfigWithInputs, Reuse, files_digest, is_user_code
 from pipeline.stages.run import run_stages
 from pipeline.stages.workspace import DATA_STAGES, Workspace
+from pipeline.tracking.runs import StoredRun, copy_run, finished_runs
+
+_FAILURE, _LABELS_HASH = "failure.txt", "labels.sha256"
+_COPY_OF = "copy_of"
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,10 @@ class Job:
     workspace: Workspace
 
     def run(self) -> None:
-        with locked(self._lock):
+        with self._locked():
             if self.outcome() is not None:
                 return
-            remove(self._failure_file)
+            remove(self.workspace.reports / _FAILURE)
             stages = [self.command]
             if self.command == "run":
                 self._share_data()
@@ -60,15 +65,11 @@ class Job:
     def record_failure(self, reason: str) -> None:
         """On disk, since a job may run in another process or on another machine."""
         with suppress(RunError, InputError, OSError):
-            write_text(self._failure_file, " ".join(reason.split()))
+            write_text(self.workspace.reports / _FAILURE, " ".join(reason.split()))
 
     def failure(self) -> str:
-        path = self._failure_file
+        path = self.workspace.reports / _FAILURE
         return path.read_text() if path.exists() else "It was killed, or never started."
-
-    @property
-    def _failure_file(self) -> Path:
-        return self.workspace.reports / "failure.txt"
 
     def discard(self, reuse: Reuse) -> bool:
         """Remove what an earlier sweep left and this one must not use. Says if there was any."""
@@ -81,21 +82,23 @@ class Job:
             stored += [workspace.reports, workspace.checkpoints]
         has_discarded = workspace.discard_unfinished(self.command, settings, reuse)
         if stored := [path for path in stored if path.exists()]:
-            with locked(self._lock):  # another sweep may be at work on it
+            with self._locked():  # another sweep may be at work on it
                 remove(*stored)
         return has_discarded or bool(stored)
 
-    @property
-    def _lock(self) -> Path:
-        return self.workspace.reports.with_name(f".{self.workspace.reports.name}.lock")
+    def link_report(self) -> None:
+        path, settings = self.workspace.reports / "report.html", self.settings
+        if path.exists():
+            page = path.read_text(encoding="utf-8")
+            if (linked := with_sweep_link(page, settings.job_title, settings.sweep or "")) != page:
+                write_text(path, linked)
 
-    @property
-    def _labels_hash_file(self) -> Path:
-        return self.workspace.reports / "labels.sha256"
+    def _locked(self) -> AbstractContextManager[None]:
+        return locked(self.workspace.reports.with_name(f".{self.workspace.reports.name}.lock"))
 
     def _labels_were_replaced(self) -> bool:
         """By another sweep, after this job had trained on them."""
-        labels, record = self.workspace.labels, self._labels_hash_file
+        labels, record = self.workspace.labels, self.workspace.reports / _LABELS_HASH
         return labels.exists() and record.exists() and record.read_text() != file_digest(labels)
 
     @property
@@ -121,4 +124,26 @@ class Job:
                     self._run_stage(stage)
         if self._labels_were_replaced():
             remove(workspace.checkpoints)
-        write_text(self._labels_hash_file, file_digest(workspace.labels))
+        write_text(self.workspace.reports / _LABELS_HASH, file_digest(workspace.labels))
+
+
+def tag_runs(jobs: list[Job]) -> None:
+    """Leave one run per job under the sweep's tag. A run has one such tag, so a job of two sweeps
+    needs two runs."""
+    first = jobs[0].settings
+    if (root := first.tracking_root) is None:
+        return
+
+    def origin_of(run: StoredRun) -> str:
+        return run.tags.get(_COPY_OF, run.run.id)
+
+    tagged, current = finished_runs(root, "sweep", first.sweep or ""), set()
+    for job in jobs:
+        tags = job.workspace.tags(job.settings)
+        for latest in finished_runs(root, "job", tags["job"])[:1]:  # none in another store
+            current.add(origin := origin_of(latest))
+            if origin not in map(origin_of, tagged):
+                title = job.settings.title(job.net.stem)
+                copy_run(root, latest, title, tags | {_COPY_OF: origin}, job.net)
+    for earlier in (run for run in tagged if origin_of(run) not in current):
+        earlier.run.set_tags({"sweep": f"{first.sweep}-superseded"})

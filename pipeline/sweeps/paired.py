@@ -1,7 +1,7 @@
 """Compare a sweep's settings in pairs of jobs with the same seed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
@@ -9,65 +9,30 @@ from pipeline.config.settings import choices_text
 from pipeline.errors import require
 from pipeline.evaluation.intervals import interval_of_mean
 from pipeline.reporting.text import NO_FRACTIONS, Table, counted, listed
-from pipeline.sweeps.study import (
-    FOLD,
-    Outcome,
-    SeedStats,
-    by_setting,
-    metric_title,
-)
+from pipeline.sweeps.study import FOLD, Outcome, SeedStats, by_setting, metric_title, stats_of
 
 Choices = dict[str, str]
 
-_LOWER_IS_BETTER = (
-    "mistakes",
-    "classes",
-    "wrong_top",
-    "wrong_values",
-    "missed_wins",
-    *NO_FRACTIONS,
-)
+_LOWER_IS_BETTER = ("mistakes", "classes", "wrong_top", "_values", "missed_wins", *NO_FRACTIONS)
 _LEVEL = 0.05
 
 
-@dataclass(frozen=True)
 class Difference:
     """A setting's metric less a baseline's, for each seed that both have."""
 
-    setting: Choices
-    baseline: Choices
-    metric: str
-    values: tuple[float, ...]
-    stats: SeedStats  # the setting's own, which know the kind of metric
-
-    @property
-    def mean(self) -> float:
-        return fmean(self.values)
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        """Student's t, which suits neither a yes or no nor differences without a spread."""
-        if self.stats.is_boolean or len(set(self.values)) == 1:
-            return None
-        return interval_of_mean(self.values)
-
-    @property
-    def p(self) -> float:
-        """Of the paired t-test; else of the exact sign test, which for a yes or no is McNemar's."""
+    def __init__(
+        self, setting: Choices, baseline: Choices, own: SeedStats, values: list[float]
+    ) -> None:
         from scipy import stats  # slow to import
 
-        if self.interval:
-            return float(stats.ttest_1samp(self.values, 0).pvalue)
-        wins = [value > 0 for value in self.values if value]
-        return float(stats.binomtest(sum(wins), len(wins)).pvalue) if wins else 1.0
-
-    @property
-    def is_beyond_chance(self) -> bool:
-        return self.p < _LEVEL
-
-    @property
-    def is_better(self) -> bool:
-        return self.is_beyond_chance and (self.mean < 0) == self.metric.endswith(_LOWER_IS_BETTER)
+        self.setting, self.baseline, self.stats, self.values = setting, baseline, own, values
+        self.metric, self.mean, self.interval = own.name, fmean(values), None
+        if own.is_boolean or len(set(values)) == 1:  # the sign test, which is then McNemar's
+            wins = [value > 0 for value in values if value]
+            self.p = float(stats.binomtest(sum(wins), len(wins)).pvalue) if wins else 1.0
+        else:
+            self.interval = interval_of_mean(values)
+            self.p = float(stats.ttest_1samp(values, 0).pvalue)
 
     def as_row(self) -> dict[str, Any]:
         low, high = (round(end, 10) for end in self.interval) if self.interval else (None, None)
@@ -109,7 +74,7 @@ class Comparison:
         rows: dict[tuple[str, str], dict[str, str]] = {}
         for each in self.differences(metrics):
             row = rows.setdefault((choices_text(each.setting), choices_text(each.baseline)), {})
-            row[each.metric] = each.text() + " *" * each.is_beyond_chance
+            row[each.metric] = each.text() + " *" * (each.p < _LEVEL)
         cells = [[*pair, *(row.get(name, "-") for name in metrics)] for pair, row in rows.items()]
         return ["setting", "baseline", *map(metric_title, metrics)], cells
 
@@ -121,54 +86,44 @@ class Comparison:
         beaten: list[Choices] = []
         for metric in metrics:
             for setting in self.settings:
-                pairs = [
-                    self._difference(setting, other, metric)
-                    for other in self.settings
-                    if other != setting
-                ]
-                wins = [each for each in pairs if each and each.is_better]
-                if len(wins) == len(pairs) and setting not in beaten:
+                others = [each for each in self.settings if each != setting]
+                pairs = (self._difference(setting, other, metric) for other in others)
+                is_lower = metric.endswith(_LOWER_IS_BETTER)
+                wins = [d for d in pairs if d and d.p < _LEVEL and (d.mean < 0) == is_lower]
+                if len(wins) == len(others) and setting not in beaten:
                     return self._winner(min(wins, key=lambda each: abs(each.mean)))
                 beaten += [each.baseline for each in wins]
         names = listed(list(map(metric_title, metrics)))
         if beaten:
-            return (
-                f"By {names}, the leading settings were not told apart. The table marks what was."
-            )
+            return f"By {names}, the leading settings were not told apart. Stars mark what was."
         return f"Nothing was told apart: by {names}, no setting differs from another beyond chance."
 
     def _winner(self, margin: Difference) -> str:
-        is_unfair = margin.metric.startswith("test.") and not self._share_tests()
+        jobs = [job for _, group in self.groups for job in group]
+        tests = {(_pair_key(job), job.metric("test_hash")) for job in jobs}
+        is_unfair = margin.metric.startswith("test.") and len(tests) > len({*map(_pair_key, jobs)})
+        seeds = counted(len(margin.values), "seed")
+        caveat = " The settings have different test sets, which may explain that." * is_unfair
         return (
             f"The best setting is {choices_text(margin.setting)}, by "
-            f"{metric_title(margin.metric)}: {margin.text()} "
-            f"against the next, {choices_text(margin.baseline)}, over the "
-            f"{counted(len(margin.values), 'seed')} that both have."
-            + " The settings have different test sets, which may explain that."
-            * is_unfair
+            f"{metric_title(margin.metric)}: {margin.text()} against the next, "
+            f"{choices_text(margin.baseline)}, over the {seeds} that both have.{caveat}"
         )
-
-    def _jobs(self, setting: Choices) -> list[Outcome]:
-        return next((group for choices, group in self.groups if choices == setting), [])
 
     def _difference(self, setting: Choices, baseline: Choices, metric: str) -> Difference | None:
         """A seed's folds train on overlapping data, so they count as one, by their mean."""
-        stats = SeedStats.of((job.metric(metric) for job in self._jobs(setting)), metric)
-        theirs = {_pair_key(job): job.metric(metric) for job in self._jobs(baseline)}
-        by_seed: dict[int, list[float]] = {}
-        for job in self._jobs(setting) if setting != baseline else ():
+        ours, others = (
+            [j for c, g in self.groups if c == s for j in g] for s in (setting, baseline)
+        )
+        theirs, by_seed = {_pair_key(job): job.metric(metric) for job in others}, defaultdict(list)
+        for job in ours:
             own, other = job.metric(metric), theirs.get(_pair_key(job))
             if isinstance(own, int | float) and isinstance(other, int | float):
-                by_seed.setdefault(job.seed, []).append(own - other)
-        values = tuple(
-            round(fmean(each), 9) for each in by_seed.values()
-        )  # else rounding parts equals
-        return Difference(setting, baseline, metric, values, stats) if stats and values else None
-
-    def _share_tests(self) -> bool:
-        tests: dict[tuple[int, str | None], Any] = {}
-        jobs = (job for _, group in self.groups for job in group)
-        return all(tests.setdefault(_pair_key(j), j.test_hash) == j.test_hash for j in jobs)
+                by_seed[job.seed].append(own - other)
+        if setting == baseline or not by_seed:
+            return None
+        values = [round(fmean(each), 9) for each in by_seed.values()]  # or noise parts equals
+        return Difference(setting, baseline, stats_of(ours, metric), values)
 
 
 def _pair_key(job: Outcome) -> tuple[int, str | None]:

@@ -15,23 +15,20 @@ from pipeline.config.settings import Settings, StudyConfig, choices_text
 from pipeline.dataset.positions import load_positions
 from pipeline.dataset.shards import Shards
 from pipeline.errors import InputError, RunError, require
-from pipeline.runtime.files import locked, require_writable, value_digest
+from pipeline.runtime.files import locked, remove, value_digest
 from pipeline.runtime.inputs import Reuse
-from pipeline.runtime.outputs import display_path, require_replaceable
+from pipeline.runtime.outputs import ELSEWHERE, claim_folder, display_path
 from pipeline.runtime.progress import note
-from pipeline.stages.checks import require_matching_positions
+from pipeline.stages.checks import require_matching_files
 from pipeline.stages.label import write_labels
 from pipeline.stages.run import require_store
 from pipeline.stages.workspace import Workspace
-from pipeline.sweeps.job import Job
+from pipeline.sweeps.job import Job, tag_runs
 from pipeline.sweeps.paired import chosen_baseline
-from pipeline.sweeps.report import FILES, PAGE, clear_study, write_study
-from pipeline.sweeps.reuse import link_report, tag_runs
+from pipeline.sweeps.report import FILES, PAGE, write_study
 from pipeline.sweeps.study import Outcome
 
-_TEACHING = StudyConfig(
-    figures=("classes", "certificate.mistakes", "certificate.unbeatable", "rounds")
-)
+_OF_TEACHING = ("classes", "certificate.mistakes", "certificate.unbeatable", "rounds")
 _LAUNCHES = 3
 
 
@@ -51,9 +48,8 @@ def sweep(command: str, request: Request, reuse: Reuse) -> Iterator[str]:
         yield _label_in_shards(request, each, reuse)
         return
     folder = _folder(command, each)
-    require_writable(folder)
     inputs = (path for settings in each for path in settings.input_files(command))
-    require_replaceable({folder / name: pattern for name, pattern in FILES.items()}, inputs)
+    claim_folder(folder, FILES, inputs, ELSEWHERE)
     jobs = [Job(command, replace(s, sweep=folder.name), Workspace.job(s, command)) for s in each]
     discarded = [job.discard(reuse) for job in jobs]
     reuse.explain(any(discarded))
@@ -64,7 +60,7 @@ def sweep(command: str, request: Request, reuse: Reuse) -> Iterator[str]:
     note(f"Jobs: {len(jobs)}, of which {len(jobs) - len(missing())} are already done.")
     if missing():
         require_store(command, each[0])
-        clear_study(folder)  # it is of other jobs
+        remove(*(folder / name for name in FILES))  # it is of other jobs
     try:
         work = partial(_run_job, command, {_key(job.settings): job for job in jobs})
         _launch_until_done(request, lambda: [], work, missing)
@@ -104,7 +100,7 @@ def _label_in_shards(request: Request, each: Sequence[Settings], reuse: Reuse) -
         "`ttt label -m` sweeps over the shards by itself, as in `ttt label -m labels=mcts "
         "labels.shards=8`. To sweep over other keys, use `ttt run -m`.",
     )
-    require_matching_positions("label", settings)
+    require_matching_files("label", [], each)
     workspace = Workspace.single(settings)
     folder = workspace.shard_folder(settings)
     with workspace.claimed("label", each, reuse):
@@ -177,32 +173,31 @@ def _fixed_settings(request: Request, settings: Settings) -> str:
         key, _, value = line.lstrip("+").partition("=")
         if key not in ("model", "name", "root") and not key.startswith(("hydra", "study.")):
             fixed[key] = value
-    unswept = {key: value for key, value in fixed.items() if key not in settings.swept}
-    return choices_text(unswept)
+    return choices_text({key: value for key, value in fixed.items() if key not in settings.swept})
 
 
 def _summarise(jobs: Sequence[Job], folder: Path, request: Request) -> Iterator[str]:
-    outcomes, failed, command = [], {}, jobs[0].command
-    finished = []
+    outcomes, finished, failed, command = [], [], {}, jobs[0].command
     for job in jobs:
         settings = job.settings
         if (written := job.outcome()) is not None:
             for net in written.get("nets", {}).values():
                 written |= net
-            place = job.workspace.reports.name
             folds = settings.split.folds if command == "run" else None
-            outcomes.append(Outcome(settings.swept, settings.seed, written, place, folds))
+            outcomes.append(
+                Outcome(settings.swept, settings.seed, written, job.workspace.reports, folds)
+            )
             finished.append(job)
         else:
             failed[settings.job_title] = job.failure()
     study = jobs[0].settings.study
     baseline = chosen_baseline(study.baseline, [job.settings.swept for job in jobs])
     if command == "teach" and replace(study, baseline=()) == StudyConfig():
-        study = replace(_TEACHING, median=True)
+        study = StudyConfig(_OF_TEACHING, median=True)
     with locked(folder / ".lock"):
         fixed = _fixed_settings(request, jobs[0].settings)
-        summary = write_study(study, outcomes, folder, failed, baseline, fixed)
+        summary = write_study(study, outcomes, folder, failed, fixed, baseline)
         for job in finished:
-            link_report(job)
+            job.link_report()
     yield f"{summary}\n\nSummary: {display_path(folder / PAGE)}"
     tag_runs(finished)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pipeline.dataset.family import FamilyConfig
-from pipeline.errors import require
+from pipeline.errors import require, require_range
 from pipeline.game.definition import SUFFIXES
 from pipeline.runtime.inputs import ConfigWithInputs, Input
 from pipeline.runtime.validation import Count, Fraction, between, build, one_of
@@ -41,7 +41,7 @@ class TeachConfig(ConfigWithInputs):
     start: _Many
     add: _Many
     growth: Annotated[float, between(0, 10)]
-    max_classes: int | None
+    max_classes: _Many | None
     rounds: _Many
     prune_rounds: Annotated[int, between(0, 10_000_000)]
     set: str | None
@@ -53,38 +53,24 @@ class TeachConfig(ConfigWithInputs):
     def __post_init__(self) -> None:
         for number in range(len(self.schedule)):
             self.round(number + 1)
-        require(
-            not (self.family_config and (self.set or self.sample or self.goal != "perfect")),
-            "teach.family brings its own positions. Leave out teach.set, sample and goal.",
-        )
-        require(
-            self.set is None or self.goal == "perfect",
-            "teach.goal=unbeatable learns from its own walks. Leave out teach.set.",
-        )
+        ways: dict[str, Any] = {
+            "family": self.family_config,
+            "set": self.set,
+            "sample": self.sample,
+        }
+        ways["goal=unbeatable"] = self.goal == "unbeatable"
+        chosen = [f"teach.{name}" for name, value in ways.items() if value]
+        require(not chosen[1:], f"{' and '.join(chosen)} each choose the positions. Keep one.")
         require(
             self.position is None or self.goal == "unbeatable",
             "teach.position is where the walk starts. Add teach.goal=unbeatable.",
         )
-        require(
-            self.sample is None or (self.set is None and self.goal == "perfect"),
-            "teach.sample goes with neither teach.set nor teach.goal=unbeatable. Drop one.",
-        )
-        require(
-            self.net is None or self.sample is not None,
-            "teach.net is a net to go on mining with. Add teach.sample.",
-        )
-        require(
-            self.net is None or Path(self.net).is_file(),
-            f"There is no file {self.net}. Give teach.net the file of a net.",
-        )
-        require(
-            self.max_classes is None or self.max_classes >= self.start,
-            f"teach.max_classes is below teach.start ({self.start}). Raise it.",
-        )
-        require(
-            self.set is None or Path(self.set).is_file(),
-            f"There is no file {self.set}. Give teach.set a file of boards.",
-        )
+        require(bool(self.sample) or not self.net, "teach.net is for mining. Add teach.sample.")
+        require_range("teach.max_classes", self.max_classes or self.start, self.start, 10_000_000)
+        for key, path in (("net", self.net), ("set", self.set)):
+            require(
+                not path or Path(path).is_file(), f"There is no file {path}. Check teach.{key}."
+            )
 
     @cached_property
     def family_config(self) -> FamilyConfig | None:

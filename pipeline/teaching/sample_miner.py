@@ -1,28 +1,26 @@
 """Mining in samples, for a game that is too large to evaluate in full after every round."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.exact import exact_metrics
+from pipeline.evaluation.metrics import Metrics
 from pipeline.game.boards import Boards, board_keys, first_of_each, has_threat
-from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, margins, top_moves
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy, PolicyWrapper, Scores, margins, top_moves
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import class_blocks, position_counts, require_room_for_classes
-from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import LEAST_LR_FACTOR, Round, TrainingSet
+from pipeline.search.tables.layout import class_blocks, position_counts, require_room_for_classes
+from pipeline.teaching.mining import Miner, Round, sampling_weights
+from pipeline.training.data import Examples
 
 _STREAM = 7  # keeps these draws apart from others that use the same seed
 _SAMPLE_FRACTION = 0.15  # of the draws; the rest are hard examples
 _EASY_FRACTION, _LEAST_EASY = 0.06, 1000  # of a block's classes with a threat, the pool keeps these
 _MARGIN = 12.0  # a position is hard if a right move leads the best wrong one by less
 _MOST_HARD = 1_000_000
-_TEMPERATURE = 2.5  # at 1, the same few mistakes are memorised and others take their place
 _CHUNK = 1 << 16
 
 
@@ -41,34 +39,23 @@ def shuffled_pool(game: Game, seed: int) -> Boards:
     return pool[rng.permutation(len(pool))]
 
 
-class SampleMiner:
+class SampleMiner(Miner):
     """Checks the hard examples and a new sample in each round. Once those show no mistake it
     checks the whole pool, and once that shows none, every position of the game."""
 
-    def __init__(self, game: Game, config: TeachConfig, seed: int) -> None:
-        self.game, self.config, self.seed = game, config, seed
-        self.state: dict[str, NDArray[Any]] = {
-            "boards": np.empty((0, game.cells), np.int8),
-            "margins": np.empty(0, np.float32),
-        }
-        self.metrics: Metrics | None = None  # in all positions, if the last round counted them
+    metrics: Metrics | None = None  # in all positions, if the last round counted them
 
-    def training_set(self, number: int) -> TrainingSet:
-        """A hard example weighs about the chance that the net errs there at a temperature."""
+    def training_set(self, number: int) -> Examples:
         sample = self._sample(number - 1)
-        clipped = np.clip(self.state["margins"], 0, 5 * _MARGIN).astype(np.float64)
-        hardness = 1 / (1 + np.exp(clipped / _TEMPERATURE))
-        weights = np.append(
-            np.full(len(sample), _SAMPLE_FRACTION / len(sample)),
-            hardness * (1 - _SAMPLE_FRACTION) / (hardness.sum() or 1),
+        weights = sampling_weights(
+            len(sample), _SAMPLE_FRACTION, self.state.get("margins", np.empty(0))
         )
-        return TrainingSet(np.concatenate([sample, self.state["boards"]]), weights)
-
-    def lr_factor(self, number: int) -> float:
-        return max(self.config.decay ** (number - 1), LEAST_LR_FACTOR)
+        boards = np.concatenate([sample, self.state.get("boards", sample[:0])])
+        return self.examples(boards, weights)
 
     def mine(self, policy: Policy, number: int) -> Round:
-        hard, sample = self.state["boards"], self._sample(number)
+        sample = self._sample(number)
+        hard = self.state.get("boards", sample[:0])
         recorder, self.metrics = _RecordingPolicy(policy, hard), None
         hard_mistakes = recorder.mistakes
         sample_mistakes, pool_mistakes = recorder.mistakes_in(sample), None
@@ -86,9 +73,6 @@ class SampleMiner:
             "deck_mistakes": pool_mistakes,
             "full_mistakes": self.metrics and self.metrics["mistakes"],
         }
-
-    def is_solved(self, last: Round) -> bool:
-        return bool(last["full_mistakes"] == 0)
 
     def best_round(self, rounds: list[Round]) -> Round:
         return rounds[-1]

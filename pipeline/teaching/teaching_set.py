@@ -4,22 +4,24 @@ The set grows by the net's counterexamples, and is then shrunk by local search.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import ceil, exp
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.game.boards import Mask, symmetric_copies
+from pipeline.dataset.labellers import LabelConfig
+from pipeline.dataset.labels import make_labels
+from pipeline.game.boards import symmetric_copies
 from pipeline.game.policy import margins, top_moves
 from pipeline.nets.net import Net
 from pipeline.nets.policy import NetPolicy
 from pipeline.runtime.progress import chunks
-from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import all_classes
+from pipeline.search.tables.layout import all_classes
 from pipeline.teaching.config import TeachConfig
-from pipeline.teaching.mining import NetTrainer, Round
-from pipeline.training.fit import fit_with_restarts
+from pipeline.teaching.mining import Round
+from pipeline.training.data import Examples
+from pipeline.training.fit import Recipe, fit_with_restarts
 
 Classes = NDArray[np.int64]  # indices into `TeachingSetSearch.boards`
 
@@ -30,8 +32,7 @@ _SWAPS = 14  # at one size, before the set may grow
 _CHUNK = 1 << 14
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A set, and how the net that was trained on it alone does in the whole game."""
 
     classes: Classes  # sorted
@@ -44,14 +45,14 @@ class TeachingSetSearch:
     """Every round trains from fresh weights, so a set alone gives its net again."""
 
     def __init__(
-        self, trainer: NetTrainer, config: TeachConfig, on_round: Callable[[Round], None]
+        self, recipe: Recipe, config: TeachConfig, labels: LabelConfig, on_round: Callable[..., Any]
     ) -> None:
-        self.trainer, self.game, self.config = trainer, trainer.game, config
+        self.recipe, self.game, self.config = recipe, recipe.game, config
         self.boards = all_classes(self.game)[0]
-        exact = oracle(self.game).moves(self.boards)
-        self.right: Mask = exact.fastest if trainer.labels.moves == "fastest" else exact.optimal
-        self.decisive = np.flatnonzero((self.right != exact.legal).any(axis=1))
-        self.rng = np.random.default_rng([trainer.seed, _STREAM])
+        self.labels = make_labels(self.game, self.boards, labels)
+        self.right, legal = self.labels.probabilities > 0, self.game.legal_moves(self.boards)
+        self.decisive = np.flatnonzero((self.right != legal).any(axis=1))
+        self.rng = np.random.default_rng([recipe.seed, _STREAM])
         self.rounds: list[Round] = []
         self.on_round, self.last_round = on_round, config.rounds
 
@@ -68,10 +69,9 @@ class TeachingSetSearch:
 
     def train_on(self, classes: Classes, phase: str) -> Candidate:
         """One round. The order of the classes does not matter."""
-        classes, trainer = np.unique(classes), self.trainer
-        examples = trainer.examples(self.boards[classes], np.ones(len(classes)))
-        arguments = (self.game, trainer.architecture, examples, trainer.config, trainer.seed)
-        net = fit_with_restarts(*arguments, init=trainer.init)[0].net
+        classes = np.unique(classes)
+        rows = Examples.of(self.boards[classes], self.labels.take(classes), np.ones(len(classes)))
+        net = fit_with_restarts(self.recipe, rows)[0].net
         found = Candidate(classes, net, *self._evaluate(NetPolicy(net)))
         counts = {"classes": len(classes), "wrong_classes": len(found.wrong)}
         self.rounds.append({"number": len(self.rounds) + 1, "phase": phase} | counts)
@@ -106,9 +106,8 @@ class TeachingSetSearch:
             count = min(max(config.add, ceil(config.growth * size)), len(pool) - size, room)
             # A full set makes room by dropping the classes with the largest margins.
             kept = last.classes[np.argsort(last.margins[last.classes], kind="stable")]
-            last = self.train_on(
-                np.append(kept[: room - count], self._hardest(last, count)), "grow"
-            )
+            grown = np.append(kept[: room - count], self._hardest(last, count))
+            last = self.train_on(grown, "grow")
             best = min(best, last, key=lambda each: len(each.wrong))
         return best
 

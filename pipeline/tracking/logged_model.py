@@ -24,12 +24,8 @@ from pipeline.nets.policy import NetPolicy
 def log_model(client: MlflowClient, run_id: str, path: Path) -> None:
     """Through the client, since `mlflow.pyfunc.log_model` uses the caller's store and run."""
     run = client.get_run(run_id)
-    logged = client.create_logged_model(
-        run.info.experiment_id,
-        path.stem.replace(".", "_"),
-        source_run_id=run_id,
-        params=run.data.params,
-    )
+    experiment, name = run.info.experiment_id, path.stem.replace(".", "_")
+    logged = client.create_logged_model(experiment, name, run_id, params=run.data.params)
     identity = logged.model_id
     described = Model(logged.artifact_location, run_id, model_uuid=identity, model_id=identity)
     with tempfile.TemporaryDirectory() as folder:

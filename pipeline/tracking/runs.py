@@ -9,15 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.runtime.process import has_ended, process_name
 from pipeline.runtime.signals import on_interruption
 from pipeline.runtime.validation import flatten
 from pipeline.tracking.store import ONE_SHORT_TRY, Store, TrackingError, open_store
 
-Metric = tuple[str, float, int]  # name, value, step
+MetricPoint = tuple[str, float, int]  # name, value, step
 
 DVC_EXPERIMENT = "dvc.experiment"
 
@@ -32,35 +33,32 @@ class Run:
     id: str = ""
     end_time: float | None = None  # if set, what is logged later adds nothing to its duration
 
+    def log_batch(self, **entries: Iterable[tuple[Any, ...]]) -> None:
+        """`metrics`, `params` or `tags`, each as the arguments of MLflow's class for them."""
+        if self.store:
+            with self.store.client() as client:
+                from mlflow.entities import Metric, Param, RunTag
+
+                kinds: Any = {"metrics": Metric, "params": Param, "tags": RunTag}
+                client.log_batch(
+                    self.id, **{k: [*starmap(kinds[k], v)] for k, v in entries.items()}
+                )
+
     def log_parameters(self, parameters: Mapping[str, Any]) -> None:
-        if self.store:
-            with self.store.client() as client:
-                from mlflow.entities import Param
+        self.log_batch(params=((key, str(value)) for key, value in flatten(parameters).items()))
 
-                entries = [Param(key, str(value)) for key, value in flatten(parameters).items()]
-                client.log_batch(self.id, params=entries)
+    def log_metrics(self, points: Iterable[MetricPoint]) -> None:
+        now = int(time.time() * 1000)
+        self.log_batch(metrics=((_metric_name(k), float(v), now, step) for k, v, step in points))
 
-    def log_metrics(self, metrics: Iterable[Metric]) -> None:
-        if self.store:
-            with self.store.client() as client:
-                from mlflow.entities import Metric as Entry
+    def log_step(self, step: int, metrics: Mapping[str, float]) -> None:
+        self.log_metrics((name, value, step) for name, value in metrics.items())
 
-                now = int(time.time() * 1000)
-                entries = [
-                    Entry(_metric_name(name), float(value), now, step)
-                    for name, value, step in metrics
-                ]
-                client.log_batch(self.id, entries)
-
-    def log_epochs(self, rows: Mapping[int, Mapping[str, float]]) -> None:
-        # The finished net's verdict keeps the plain names, whichever attempt it came from.
+    def log_epoch(self, epoch: int, metrics: Mapping[str, float], earlier: int = 0) -> None:
+        """The finished net's verdict keeps the plain names, whichever attempt it came from."""
         names = {name: f"epoch/{name}" for name in ("mistakes", "unbeatable", "exploitability")}
-        self.log_metrics(
-            (names.get(name, name), value, epoch)
-            for epoch, metrics in rows.items()
-            for name, value in metrics.items()
-            if name != "epoch"
-        )
+        renamed = {names.get(name, name): v for name, v in metrics.items() if name != "epoch"}
+        self.log_step(earlier + epoch, renamed)
 
     def log_json(self, name: str, value: dict[str, Any]) -> None:
         if self.store:
@@ -80,14 +78,10 @@ class Run:
                 log_model(client, self.id, path)
 
     def set_tags(self, tags: Mapping[str, str]) -> None:
-        if self.store:
-            with self.store.client() as client:
-                for name, value in tags.items():
-                    client.set_tag(self.id, name, value)
+        self.log_batch(tags=tags.items())
 
 
-@dataclass(frozen=True)
-class StoredRun:
+class StoredRun(NamedTuple):
     run: Run
     tags: dict[str, str]
     parameters: dict[str, str]

@@ -17,12 +17,11 @@ from urllib.request import url2pathname
 import numpy as np
 
 from pipeline.errors import InputError, RunError, require
-from pipeline.runtime.caches import load_arrays, store_arrays
+from pipeline.runtime.caches import cache_folder, load_arrays, store_arrays
 from pipeline.runtime.files import locked, write_bytes, writing
 from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet
 from pipeline.runtime.progress import note
 from pipeline.runtime.usercode import describe
-from pipeline.search.tables.cache import cache_folder
 
 EXPERIMENT = "tictactoe-policy"
 
@@ -42,6 +41,7 @@ ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "10", "MLFLOW_HTTP_REQUEST_MAX_R
 _OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _SILENT_SECONDS = 4
 # Tables with a column that holds an absolute artifact location.
+_EXPERIMENTS = ("experiments", "artifact_location")
 _LOCATIONS = {
     "runs": "artifact_uri",
     "logged_models": "artifact_location",
@@ -97,17 +97,18 @@ class Store:
                 waiting.cancel()
 
 
-def store_uri(root: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_lasting(root.absolute()) / _FILE)
-
-
 def open_store(root: Path, create: bool = True) -> tuple[Store, str | None]:
     """The store and our experiment's id. With `create`, either is made if need be."""
-    store = Store(store_uri(root))
+    root, project = root.absolute(), Path(os.environ.get("DVC_ROOT") or root)
+    if root.resolve().is_relative_to(project.resolve() / ".dvc" / "tmp"):
+        root = project  # `dvc exp run --temp` and `--queue` work in a copy that is then deleted
+    store = Store(os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(root / _FILE))
     try:
         if (file := store.file) is None:
             return store, _experiment_id(store, None, create)
-        _adopt_stray_store(file)
+        # Under SQLAlchemy 2.0, release 0.1 put the store of `my project` in `my%20project`.
+        if (stray := Path(quote(str(file), safe="/:"))).is_file() and not file.exists():
+            write_bytes(file, stray.read_bytes())
         require(
             create or file.is_file(),
             f"There is no MLflow store at {file}. Name its root, or set MLFLOW_TRACKING_URI.",
@@ -125,12 +126,6 @@ def open_store(root: Path, create: bool = True) -> tuple[Store, str | None]:
         ) from None
 
 
-def _lasting(root: Path) -> Path:
-    """`dvc exp run --temp` and `--queue` work in a copy of the project that is then deleted."""
-    project = Path(os.environ.get("DVC_ROOT") or root)
-    return project if root.resolve().is_relative_to(project.resolve() / ".dvc" / "tmp") else root
-
-
 def _sqlite_uri(file: Path) -> str:
     """SQLAlchemy decodes escapes only from version 2.1 on, so a path is escaped only if need be."""
     escaped = file.as_posix().replace("%", "%25").replace("?", "%3F")
@@ -138,13 +133,6 @@ def _sqlite_uri(file: Path) -> str:
         if Store(uri).file == file:
             return uri
     raise InputError(f"SQLAlchemy cannot open {file}. Upgrade it, or use a root without `?`.")
-
-
-def _adopt_stray_store(file: Path) -> None:
-    """Under SQLAlchemy 2.0, release 0.1 put the store of `my project` in `my%20project`."""
-    stray = Path(quote(str(file), safe="/:"))
-    if stray != file and stray.is_file() and not file.exists():
-        write_bytes(file, stray.read_bytes())
 
 
 def _create(file: Path) -> None:
@@ -166,22 +154,18 @@ def _create(file: Path) -> None:
 def _follow_a_move(file: Path) -> None:
     """MLflow stores absolute locations, which a moved or copied root leaves pointing elsewhere."""
     here = file.with_name(_ARTIFACTS).as_uri()
+    select, move = "SELECT DISTINCT {1} FROM {0}", "UPDATE {0} SET {1} = ? WHERE {1} = ?"
     with closing(sqlite3.connect(file, timeout=30)) as database, database:
-        experiments = "SELECT DISTINCT artifact_location FROM experiments"
-        for (old,) in database.execute(experiments).fetchall():
-            if old != here and re.fullmatch(rf"file:.*/{_ARTIFACTS}", old or ""):
-                _relocate(database, old, here)
-
-
-def _relocate(database: sqlite3.Connection, old: str, new: str) -> None:
-    move = "UPDATE {0} SET {1} = ? WHERE {1} = ?"
-    database.execute(move.format("experiments", "artifact_location"), (new, old))
-    for table, column in _LOCATIONS.items():
-        for (place,) in database.execute(f"SELECT {column} FROM {table}").fetchall():
-            moved = new + (place or "").removeprefix(old)
-            # Artifacts that stayed behind, because the file alone was copied, are still found.
-            if (place or "").startswith(f"{old}/") and (_exists(moved) or not _exists(place)):
-                database.execute(move.format(table, column), (moved, place))
+        for (old,) in database.execute(select.format(*_EXPERIMENTS)).fetchall():
+            if old == here or not re.fullmatch(rf"file:.*/{_ARTIFACTS}", old or ""):
+                continue
+            database.execute(move.format(*_EXPERIMENTS), (here, old))
+            for column in _LOCATIONS.items():
+                for (place,) in database.execute(select.format(*column)).fetchall():
+                    moved = here + (place or "").removeprefix(old)
+                    # Artifacts that stayed behind, when the file alone was copied, are still found.
+                    if str(place).startswith(f"{old}/") and (_exists(moved) or not _exists(place)):
+                        database.execute(move.format(*column), (moved, place))
 
 
 def _exists(uri: str) -> bool:
@@ -208,9 +192,7 @@ def _experiment_id(store: Store, artifacts: str | None, create: bool) -> str | N
 
 def _remedy(store: Store) -> str:
     if store.file is None:
-        return (
-            "Check MLFLOW_TRACKING_URI, the server and its --allowed-hosts, or pass tracking=false."
-        )
+        return "Check MLFLOW_TRACKING_URI and the server's --allowed-hosts, or pass tracking=false."
     return (
         f"If an older MLflow made it, run `mlflow db upgrade {store.uri}`. If it is damaged, "
         "move it away and a new one is made. Or pass tracking=false."

@@ -50,10 +50,8 @@ class CertifyNet(CertifyCallback):
         return NetPolicy(self.trained)
 
     def metrics(self) -> dict[str, float]:
-        exploitability = self.certificate.exploitability if self.certificate else None
-        return super().metrics() | {
-            "exploitability": nan if exploitability is None else exploitability
-        }
+        gain = self.certificate.exploitability if self.certificate else None
+        return super().metrics() | {"exploitability": nan if gain is None else gain}
 
 
 class LearningCurves(Callback):
@@ -79,14 +77,10 @@ class LearningCurves(Callback):
     @property
     def rows(self) -> list[dict[str, float]]:
         """One for each epoch so far."""
+        done, names = self.table[~self.table[:, 0].isnan()].tolist(), CURVES.values()
         return [
-            {"epoch": epoch}
-            | {
-                k: float(f"{v:.6g}")
-                for k, v in zip(CURVES.values(), row, strict=True)
-                if isfinite(v)
-            }
-            for epoch, row in enumerate(self.table[~self.table[:, 0].isnan()].tolist(), 1)
+            {"epoch": epoch} | {k: float(f"{v:.6g}") for k, v in named if isfinite(v)}
+            for epoch, named in enumerate((zip(names, row, strict=True) for row in done), 1)
         ]
 
     @property

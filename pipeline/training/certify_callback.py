@@ -10,7 +10,8 @@ from pipeline.evaluation.certify.certificate import Certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.game.identity import standard_game
-from pipeline.game.policy import NotFiniteError, Policy, PolicyPlayer
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import NotFiniteError, Policy
 from pipeline.game.rules import Game
 from pipeline.nets.modules import ModulePolicy, game_of
 from pipeline.runtime.rng import seeded

@@ -8,22 +8,20 @@ from torch import nn
 
 from pipeline.errors import require
 from pipeline.game.boards import example_positions
-from pipeline.game.policy import uniform_over
+from pipeline.game.policy import normalised
 from pipeline.game.rules import Game
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net, meta_net
 from pipeline.nets.torch_state import torch_defaults
-from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet
-from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.runtime.process import NO_CALLS_HOME, environment, quiet, require_memory
 from pipeline.runtime.rng import seeded
 from pipeline.runtime.usercode import Target, calling
 from pipeline.search.oracle import oracle
 from pipeline.training.config import TrainConfig
 from pipeline.training.data import Batch, Examples, PolicyDataModule
 from pipeline.training.module import PolicyModule
-from pipeline.training.optimizers import make_optimizer
+from pipeline.training.optimizers import make_optimizer, make_schedule, optimizer_steps
 from pipeline.training.plugins import make_callbacks, make_loggers, require_monitors
-from pipeline.training.schedules import make_schedule, optimizer_steps
 from pipeline.training.trainer import make_trainer, running
 
 _BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
@@ -33,26 +31,17 @@ _BYTES_PER_WEIGHT = 16  # with its gradient and the optimiser's two moments
 def require_trainable(
     game: Game, architecture: Architecture, config: TrainConfig, has_values: bool
 ) -> None:
-    net, name = (
-        (build_net if architecture.target else meta_net)(game, architecture),
-        architecture.name,
-    )
-    needed = _BYTES_PER_WEIGHT * net.parameter_count
-    require(
-        needed <= memory_limit(),
-        f"Training {name} needs about {gigabytes(needed)} of memory, and the limit here is "
-        f"{gigabytes(memory_limit())}. Make it narrower or shallower.",
-    )
+    net = (build_net if architecture.target else meta_net)(game, architecture)
+    name, needed = architecture.name, _BYTES_PER_WEIGHT * net.parameter_count
+    require_memory(needed, f"Training {name}", "Make it narrower or shallower.")
     require_values(net, config, has_values)
     require(
         config.workers == 1 or (net.built_in is not None and net.built_in.takes_workers),
-        f"The workers of train.workers would get in each other's way in {name}. Use "
-        "train.threads or train.devices.",
+        f"train.workers cannot share {name}. Use train.threads or train.devices.",
     )
     require(
         not (architecture.target and config.dropout),
-        f"train.dropout reaches the built-in nets only. Set train.dropout=0, and give {name} its "
-        "own nn.Dropout.",
+        f"train.dropout is for the built-in nets. Set it to 0, and give {name} an nn.Dropout.",
     )
     require(
         all(getattr(v, "layout", None) == torch.strided for v in net.module.state_dict().values()),
@@ -93,12 +82,11 @@ def checked_monitors(config: TrainConfig, has_validation: bool, certifies: bool)
 def _fast_dev_run(net: Net, config: TrainConfig) -> None:
     """One step and one validation on example boards, without the user's callbacks and schedule."""
     boards = example_positions(net.game)
-    labels = uniform_over(net.game.legal_moves(boards)).astype(np.float32)
+    labels = normalised(net.game.legal_moves(boards)).astype(np.float32)
     examples = Examples(boards, labels, np.ones(len(boards)))
     rows = max(config.batch_size // config.devices, 1)
-    config = replace(
-        config, batch_size=rows, schedule="constant", callbacks={}, devices=1, accelerator="cpu"
-    )
+    config = replace(config, schedule="constant", callbacks={}, accelerator="cpu")
+    config = replace(config, batch_size=rows, devices=1)
     data = PolicyDataModule(net.game, examples, None, config, 0)
     step = f"A training step of {net.architecture.name}, on a batch of {data.batch_size},"
     remedy = "Mend your code, or change the `train` keys."
@@ -119,9 +107,7 @@ def _require_gradients(module: PolicyModule, batch: Batch) -> None:
     )
     if not isinstance(loss, Target):
         return
-    contract = (
-        f"A loss maps (scores, illegal, labels), each (n, {module.game.cells}), to the shape (n,)."
-    )
+    contract = f"A loss maps (scores, illegal, labels), each (n, {module.game.cells}), to (n,)."
     with calling(f"The loss {loss.path}", contract):
         found = module.policy_loss(scores, batch.illegal, batch.targets)
         require(found.shape == (len(scores),), f"{loss.path} gave {found.shape}. {contract}")

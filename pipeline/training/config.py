@@ -66,9 +66,7 @@ class TrainConfig(ConfigWithInputs):
     def __post_init__(self) -> None:
         for name, choices in _BUILT_IN.items():
             if isinstance(chosen := getattr(self, name), str):
-                require(
-                    "." not in chosen, f"For your own {name}, write train.{name}.{TARGET}={chosen}."
-                )
+                require("." not in chosen, f"For your own, write train.{name}.{TARGET}={chosen}.")
                 require_choice(f"train.{name}", chosen, choices)
         require_range("train.workers", self.workers, 1, min(self.batch_size, 1024))
         require(

@@ -1,7 +1,7 @@
 """The LightningDataModule. An epoch's batches depend on the seed and the epoch alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -43,10 +43,7 @@ class Examples:
         return len(self.boards)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Examples":
-        optional = (
-            None if each is None else each[rows] for each in (self.move_values, self.live_lines)
-        )
-        return Examples(self.boards[rows], self.labels[rows], self.weights[rows], *optional)  # type: ignore[arg-type]
+        return replace(self, **{name: v[rows] for name, v in vars(self).items() if v is not None})
 
     def subsample(self, most: int) -> "Examples":
         """At most this many rows, evenly spaced."""
@@ -144,15 +141,10 @@ class PolicyDataModule(LightningDataModule):
         rng = np.random.default_rng([self.seed, _STREAM, epoch])
         rows, weights = self._sample(rng)
         own = np.s_[:, rank::world_size]
-        symmetries = rng.integers(len(self.game.symmetries), size=rows.shape)[own]
-        return Batches(
-            self.game,
-            self.examples,
-            self.config.loss,
-            rows[own],
-            weights[own] * world_size,  # DDP averages over the ranks
-            None if self.config.augment is False else symmetries,
-        )
+        turns = rng.integers(len(self.game.symmetries), size=rows.shape)[own]
+        symmetries = None if self.config.augment is False else turns
+        weights = weights[own] * world_size  # DDP averages over the ranks
+        return Batches(self.game, self.examples, self.config.loss, rows[own], weights, symmetries)
 
     def _sample(self, rng: np.random.Generator) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """The epoch's rows and their weights in the loss, both (steps, batch)."""

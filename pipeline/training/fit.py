@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import isclose
+from math import inf, isclose
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from lightning.pytorch import Callback
@@ -14,9 +14,9 @@ from lightning.pytorch.callbacks import ProgressBar as LightningsBar
 from lightning.pytorch.loggers import Logger
 
 from pipeline.errors import InputError, RunError, is_out_of_memory, require
+from pipeline.game.policy import is_right
 from pipeline.game.provenance import UNKNOWN_METRIC
 from pipeline.game.rules import Game
-from pipeline.game.values import is_right
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import Net, build_net
 from pipeline.nets.parts import ChannelDropout
@@ -55,6 +55,27 @@ _MOST_ROWS_WITHOUT_RESTARTS = 50_000  # the count of errors is then only logged
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """All that decides a net's weights, apart from its examples."""
+
+    game: Game
+    architecture: Architecture
+    config: TrainConfig
+    seed: int = 0
+    init: Net | None = None
+
+    def new_net(self) -> Net:
+        """With the weights that `init` has for it, and seeded ones for any others."""
+        net = build_net(self.game, self.architecture, self.init.seed if self.init else self.seed)
+        if self.init:
+            net.module.load_state_dict(self.init.module.state_dict(), strict=False)
+        for layer in net.module.modules():
+            if isinstance(layer, ChannelDropout):
+                layer.p = self.config.dropout
+        return replace(net, output=self.config.output)
+
+
+@dataclass(frozen=True)
 class Monitoring:
     """What is measured and saved during training. Only a user's callback can act on it."""
 
@@ -68,8 +89,7 @@ class Monitoring:
     on_snapshot: Callable[[tuple[str, ...], Net, int], None] | None = None  # as in a `FitResult`
 
 
-@dataclass(frozen=True)
-class FitResult:
+class FitResult(NamedTuple):
     net: Net
     curves: list[dict[str, float]]  # one row of metrics per epoch
     monitored: tuple[str, ...] = ()  # as in `Provenance`, like the next
@@ -78,17 +98,8 @@ class FitResult:
 
 @torch_defaults()
 @environment(NO_CALLS_HOME)  # afterwards it also undoes what Lightning's `MLFlowLogger` sets there
-def fit(
-    game: Game,
-    architecture: Architecture,
-    examples: Examples,
-    config: TrainConfig,
-    seed: int,
-    monitoring: Monitoring = Monitoring(),
-    init: Net | None = None,
-) -> FitResult:
-    """Train a new net, from seeded weights or from a copy of those of `init`."""
-    net = starting_net(game, architecture, config, seed, init)
+def fit(recipe: Recipe, examples: Examples, monitoring: Monitoring = Monitoring()) -> FitResult:
+    net, config, seed = recipe.new_net(), recipe.config, recipe.seed
     data = _data(net, examples, monitoring.validation, with_supported_precision(config), seed)
     monitored = checked_monitors(config, bool(monitoring.validation), monitoring.certify)
     with seeded(seed), _reporting_failures(net, config), running(config):
@@ -107,7 +118,7 @@ def fit(
         if monitoring.on_epoch:
             callbacks.append(ReportEpoch(monitoring.on_epoch, curves))
         if not any(isinstance(each, LightningsBar) for each in own):
-            callbacks.append(ProgressBar(architecture.name, config.epochs, data.steps))
+            callbacks.append(ProgressBar(net.architecture.name, config.epochs, data.steps))
 
         trainer = make_trainer(data, callbacks, _loggers(config, monitoring), monitoring.folder)
         trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
@@ -128,52 +139,29 @@ def fit(
     if monitoring.on_epoch:
         monitoring.on_epoch(epochs, curves.rows[-1])
     net.module.cpu().eval()
-    return FitResult(
-        net, curves.rows, monitored, epoch or (epochs if monitored or has_stopped else None)
-    )
+    epoch = epoch or (epochs if monitored or has_stopped else None)
+    return FitResult(net, curves.rows, monitored, epoch)
 
 
 def fit_with_restarts(
-    game: Game,
-    architecture: Architecture,
-    examples: Examples,
-    config: TrainConfig,
-    seed: int,
-    monitoring_of: Callable[[int], Monitoring] = lambda attempt: Monitoring(),
-    init: Net | None = None,
+    recipe: Recipe, examples: Examples, monitoring: Callable[[int], Monitoring] | None = None
 ) -> tuple[FitResult, list[int]]:
     """The best of up to `train.attempts` seeds, and each one's count of wrong training rows.
 
     Tiny nets get stuck from most starts. Only training rows choose, so the test stays held out.
     """
-    best, errors = None, list[int]()
-    checked = examples if config.attempts > 1 else examples.subsample(_MOST_ROWS_WITHOUT_RESTARTS)
-    for attempt in range(config.attempts):
-        own_seed = int(np.random.default_rng([seed, attempt]).integers(2**31)) if attempt else seed
-        result = fit(game, architecture, examples, config, own_seed, monitoring_of(attempt), init)
-        count = _count_errors(result.net, checked)
-        if not errors or count < min(errors):
+    attempts, errors, own = recipe.config.attempts, list[int](), recipe
+    checked = examples if attempts > 1 else examples.subsample(_MOST_ROWS_WITHOUT_RESTARTS)
+    while len(errors) < attempts and 0 not in errors:
+        result = fit(own, examples, monitoring(len(errors)) if monitoring else Monitoring())
+        if (count := _count_errors(result.net, checked)) < min(errors, default=inf):
             best = result
         errors.append(count)
-        if config.attempts > 1:
-            note(f"Attempt {attempt + 1}: {count:,} of {len(examples):,} training rows missed.")
-        if count == 0:
-            break
-    assert best is not None
+        if attempts > 1:
+            note(f"Attempt {len(errors)}: {count:,} of {len(examples):,} training rows missed.")
+        seed = np.random.default_rng([recipe.seed, len(errors)]).integers(2**31)
+        own = replace(recipe, seed=int(seed))
     return best, errors
-
-
-def starting_net(
-    game: Game, architecture: Architecture, config: TrainConfig, seed: int, init: Net | None = None
-) -> Net:
-    """With the weights that `init` has for it, and seeded ones for any others."""
-    net = replace(build_net(game, architecture, init.seed if init else seed), output=config.output)
-    if init:
-        net.module.load_state_dict(init.module.state_dict(), strict=False)
-    for layer in net.module.modules():
-        if isinstance(layer, ChannelDropout):
-            layer.p = config.dropout
-    return net
 
 
 def _data(
@@ -192,8 +180,7 @@ def _data(
     data = PolicyDataModule(net.game, examples, validation, config, seed)
     require(
         data.batch_size >= config.devices,
-        f"A batch of {data.batch_size} cannot be shared by {config.devices} devices. "
-        "Lower train.devices.",
+        f"{config.devices} devices cannot share a batch of {data.batch_size}. Lower train.devices.",
     )
     return data
 
@@ -226,9 +213,7 @@ def _require_convergence(
 ) -> None:
     """The last epoch's mean alone cannot tell: in a short run it holds the first steps, and an
     untrained value head's error can be in the thousands. A user's loss has a scale of its own."""
-    is_large = not (
-        last["train_loss"] < _DIVERGED_LOSS or last["train_sample_loss"] < _DIVERGED_LOSS
-    )
+    is_large = not any(last[name] < _DIVERGED_LOSS for name in ("train_loss", "train_sample_loss"))
     if not curves.is_finite or (is_large and isinstance(config.loss, str)):
         raise RunError(
             f"The loss diverged by epoch {len(curves.rows)}, so no net was saved. Lower train.lr "

@@ -79,22 +79,10 @@ def outcome_loss(logits: Tensor, illegal: Tensor, exact: Tensor) -> Tensor:
     return _OUTCOME_WEIGHT * losses.masked_fill(illegal, 0).sum(1) / (~illegal).sum(1)
 
 
-LOSSES: dict[str, Loss] = {
-    "cross_entropy": cross_entropy,
-    "optimal_set": optimal_set,
-    "ranking": ranking,
-    "margin": margin,
-    "mse": mse,
-    "move_values": move_values,
-}
-
-
 def make_loss(chosen: str | Target) -> Loss:
     """A built-in loss; or a user's, where the keys go to a class's constructor or to a function."""
     if isinstance(chosen, str):
-        return LOSSES[chosen]
+        built_in = (cross_entropy, optimal_set, ranking, margin, mse, move_values)
+        return next(loss for loss in built_in if loss.__name__ == chosen)
     found = chosen.resolve()
-    if isinstance(found, type):
-        instance: Loss = found(**chosen.options)
-        return instance
-    return partial(found, **chosen.options)
+    return found(**chosen.options) if isinstance(found, type) else partial(found, **chosen.options)

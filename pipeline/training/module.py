@@ -13,12 +13,11 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from pipeline.game.boards import Boards, Mask
 from pipeline.game.policy import Scores, top_moves
 from pipeline.game.rules import Game
-from pipeline.nets.net import Net, net_outputs, scores_and_values
+from pipeline.nets.net import Net, scores_and_values
 from pipeline.nets.parts import BuiltInNet
 from pipeline.training.data import Batch, PolicyDataModule
 from pipeline.training.losses import make_loss, outcome_loss, value_loss
-from pipeline.training.optimizers import make_optimizer
-from pipeline.training.schedules import make_schedule, optimizer_steps
+from pipeline.training.optimizers import make_optimizer, make_schedule, optimizer_steps
 from pipeline.training.workers import threaded_loss
 
 
@@ -31,7 +30,7 @@ class PolicyModule(LightningModule):
         self.policy_loss = make_loss(self.config.loss)
 
     def forward(self, boards: Tensor) -> tuple[Tensor, Tensor | None]:
-        return net_outputs(self.net, boards)
+        return scores_and_values(self.net(boards.clone()), len(boards))
 
     def training_step(self, batch: Batch) -> Tensor:
         if self.config.workers > 1:

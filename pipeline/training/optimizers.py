@@ -1,19 +1,28 @@
-"""The optimisers of `conf/train/`."""
+"""Optimisers and learning-rate schedules: those of `conf/train/`, or a user's."""
 
+import math
 from collections import defaultdict
-from typing import Any, cast
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any, NamedTuple, cast
 
 import torch
+from lightning.pytorch.callbacks import Callback, GradientAccumulationScheduler
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import CyclicLR, LambdaLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
-from pipeline.errors import require
+from pipeline.errors import require, require_choice
 from pipeline.runtime.usercode import Target
 from pipeline.training.config import TrainConfig
+from pipeline.training.plugins import options_with_mode
 
 _BETAS = (0.9, 0.99)
 _MUON_MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.MultiheadAttention, nn.Embedding)
+_WARM_UP = 0.1  # of the steps
+_STEP_COUNTS = ("total_steps", "num_training_steps")  # as torch and Hugging Face name it
 
 
 def make_optimizer(net: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
@@ -36,12 +45,8 @@ def hidden_matrices(net: nn.Module) -> list[Tensor]:
     """The weights of all layers but embeddings and the first and last that the net declares."""
     layers = [layer for layer in net.modules() if isinstance(layer, _LAYERS)]
     inner = [layer for layer in layers[1:-1] if not isinstance(layer, nn.Embedding)]
-    matrices = (
-        weights
-        for layer in inner
-        for name, weights in layer.named_parameters(recurse=False)
-        if name.endswith("weight") and weights.ndim > 1
-    )
+    named = (each for layer in inner for each in layer.named_parameters(recurse=False))
+    matrices = (weights for name, weights in named if name.endswith("weight") and weights.ndim > 1)
     return list(dict.fromkeys(matrices))  # tied weights count once
 
 
@@ -95,3 +100,64 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
     return matrices
+
+
+class Schedule(NamedTuple):
+    scheduler: LRScheduler
+    interval: str = "step"  # or `epoch`
+    monitor: str | None = None  # the metric that a `ReduceLROnPlateau` follows
+
+
+def optimizer_steps(batches: int, epochs: int, callbacks: Sequence[Callback]) -> int:
+    """Lightning's `estimated_stepping_batches` does not know a `GradientAccumulationScheduler`."""
+    for each in callbacks:
+        if isinstance(each, GradientAccumulationScheduler):
+            factors = map(each.get_accumulate_grad_batches, range(epochs))
+            return sum(math.ceil(batches / factor) for factor in factors)
+    return batches * epochs
+
+
+def make_schedule(optimizer: Optimizer, config: TrainConfig, total_steps: int) -> Schedule:
+    if isinstance(config.schedule, Target):
+        return _users_schedule(optimizer, config.schedule, total_steps, config.epochs)
+
+    def one_cycle(step: int) -> float:
+        """A linear warm-up, and a cosine decay to zero."""
+        if (done := (step + 0.5) / total_steps) < _WARM_UP:
+            return done / _WARM_UP
+        return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+    return Schedule(
+        LambdaLR(optimizer, one_cycle if config.schedule == "one_cycle" else lambda _: 1)
+    )
+
+
+def _users_schedule(
+    optimizer: Optimizer, target: Target, total_steps: int, epochs: int
+) -> Schedule:
+    """`interval` and `monitor` are Lightning's keys, and the others are the scheduler's own."""
+    make, options = target.resolve(), options_with_mode(target)
+    accepted = signature(make).parameters
+    monitor = options.pop("monitor", None)
+    counts_steps = make is CyclicLR or any(key in accepted for key in _STEP_COUNTS)
+    interval = options.pop("interval", None) or ("step" if counts_steps else "epoch")
+    require_choice("train.schedule.interval", str(interval), ("epoch", "step"))
+    length = total_steps if interval == "step" else epochs
+    if not (make is OneCycleLR and "epochs" in options):
+        options = {key: length for key in (*_STEP_COUNTS, "T_max") if key in accepted} | options
+    scheduler = make(optimizer, **options)
+    require(
+        isinstance(scheduler, LRScheduler),
+        f"{target.path} gives {type(scheduler).__name__}. Name a torch LRScheduler.",
+    )
+    if isinstance(scheduler, OneCycleLR):
+        require(
+            scheduler.total_steps >= length,
+            f"{target.path} ends after {scheduler.total_steps:,} of the {length:,} steps. "
+            "Leave its length out, and it is filled in.",
+        )
+    if isinstance(scheduler, ReduceLROnPlateau):
+        require(interval == "epoch", f"{target.path} steps by epochs. Leave out its interval.")
+        return Schedule(scheduler, interval, monitor or "val_loss")
+    require(monitor is None, f"{target.path} follows no metric. Leave out its monitor.")
+    return Schedule(scheduler, interval)

@@ -42,8 +42,7 @@ def _instantiate(targets: Mapping[str, Target], group: str, kind: type) -> list[
             made.append(target.resolve()(**options_with_mode(target)))
         require(
             isinstance(made[-1], kind),
-            f"{group}.{name} gives {type(made[-1]).__name__}. Name a lightning.pytorch "
-            f"{kind.__name__}.",
+            f"{group}.{name} gives {type(made[-1]).__name__}. Name a Lightning {kind.__name__}.",
         )
     return made
 
@@ -64,20 +63,14 @@ def require_monitors(
     names: Collection[str], callbacks: Sequence[Callback], has_validation: bool, certifies: bool
 ) -> None:
     """Refuse to monitor a metric that will not be logged. A user's callback may log any."""
-    logged = list(TRAINING_METRICS)
-    if has_validation:
-        logged += VALIDATION_METRICS
-    if certifies:
-        logged += CERTIFICATE_METRICS
+    logged = [*TRAINING_METRICS, *(VALIDATION_METRICS if has_validation else ())]
+    logged += CERTIFICATE_METRICS if certifies else ()
     for name in sorted(set(names) - {*logged, "epoch", "step"}):
         require(
             name not in VALIDATION_METRICS,
-            f"{name} needs a validation set, and this split has none. Use split=holdout, or "
-            "monitor train_loss.",
+            f"{name} needs a validation set. Use split=holdout, or monitor train_loss.",
         )
-        require(
-            any(map(is_users, callbacks)), f"No metric {name} is logged. {suggestion(name, logged)}"
-        )
+        require(any(map(is_users, callbacks)), f"{name} is not logged. {suggestion(name, logged)}")
 
 
 class ListeningLogger(Logger):

@@ -1,13 +1,13 @@
 """Lightning's Trainer: its settings, DDP, and restoring the global state that it changes."""
 
 import logging
-import multiprocessing
 import signal
 import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from multiprocessing import active_children, get_start_method, set_start_method
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -72,14 +72,18 @@ def make_trainer(
 @contextmanager
 def running(config: TrainConfig) -> Iterator[None]:
     """The state of the process in which a Trainer runs. Afterwards it is as it was."""
-    with (
-        _spawning_ranks() if config.devices > 1 else nullcontext(),
-        local_imports(),
-        torch_threads(config.threads),
-        without_denormals(),
-        _restoring_global_state(),
-        _without_advice() if config.callbacks else quiet(),
-    ):
+    with ExitStack() as stack, local_imports(), torch_threads(config.threads), without_denormals():
+        _restore_on_exit(stack)
+        if config.devices > 1:
+            # A new process is told its parent's method, and knows nothing of a joblib worker's.
+            stack.callback(set_start_method, get_start_method(True), force=True)
+            set_start_method("spawn", force=True)
+            stack.enter_context(environment(_QUIET_RANKS | loopback_settings()))
+            stack.callback(_end_ranks, others=active_children())
+        # The user's callbacks may speak, but Lightning's advice on our own loop is of no use.
+        stack.enter_context(warnings.catch_warnings() if config.callbacks else quiet())
+        for category in (PossibleUserWarning, FutureWarning, DeprecationWarning):
+            warnings.filterwarnings("ignore", category=category, module="lightning")
         try:
             yield
         except SystemExit as stop:
@@ -91,28 +95,23 @@ def running(config: TrainConfig) -> Iterator[None]:
             raise RunError(f"A process of the training failed: {last_line}") from None
 
 
-@contextmanager
-def _without_advice() -> Iterator[None]:
-    """The user's callbacks may speak, but Lightning's advice on our own loop is of no use."""
-    with warnings.catch_warnings():
-        for category in (PossibleUserWarning, FutureWarning, DeprecationWarning):
-            warnings.filterwarnings("ignore", category=category, module="lightning")
-        yield
+def _restore_on_exit(stack: ExitStack) -> None:
+    """What `Trainer.fit` changes: torch's deterministic flags and the signal handlers."""
+    is_deterministic, cudnn = torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    stack.callback(torch.use_deterministic_algorithms, is_deterministic, warn_only=warn_only)
+    stack.callback(setattr, cudnn, "benchmark", cudnn.benchmark)
+    stack.callback(torch.set_anomaly_enabled, torch.is_anomaly_enabled())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handler = signal.getsignal(number)
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, number, handler)
 
 
-@contextmanager
-def _spawning_ranks() -> Iterator[None]:
-    """Lightning leaves spawned ranks running when it is stopped, so they are ended here."""
-    others, method = multiprocessing.active_children(), multiprocessing.get_start_method(True)
-    # A new process is told its parent's method, and knows nothing of the one in a joblib worker.
-    multiprocessing.set_start_method("spawn", force=True)
-    try:
-        with environment(_QUIET_RANKS | loopback_settings()):
-            yield
-    finally:
-        for rank in set(multiprocessing.active_children()) - set(others):
-            rank.kill()
-        multiprocessing.set_start_method(method, force=True)
+def _end_ranks(others: Sequence[Any]) -> None:
+    """Lightning leaves spawned ranks running when it is stopped."""
+    for rank in set(active_children()) - set(others):
+        rank.kill()
 
 
 def loopback_settings() -> dict[str, str]:
@@ -133,21 +132,3 @@ class _SpawnedDDP(DDPStrategy):
         """The first thing that runs in a rank's own process, which then stays quiet for good."""
         self.__dict__.update(state)
         logging.disable(logging.WARNING)
-
-
-@contextmanager
-def _restoring_global_state() -> Iterator[None]:
-    """Restore what `Trainer.fit` changes: the signal handlers and torch's deterministic flags."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    deterministic = torch.are_deterministic_algorithms_enabled()
-    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    benchmark, anomalies = torch.backends.cudnn.benchmark, torch.is_anomaly_enabled()
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
-        torch.backends.cudnn.benchmark = benchmark
-        torch.set_anomaly_enabled(anomalies)
-        for number, handler in handlers.items():
-            if handler is not None and threading.current_thread() is threading.main_thread():
-                signal.signal(number, handler)

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
+from math import isnan
 from random import Random
 from threading import Lock
 from typing import Any
@@ -12,18 +13,17 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import InputError, require
-from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
+from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss, stored_certificate
 from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
-from pipeline.evaluation.certify.stored import stored_certificate
-from pipeline.game.boards import empty_board
+from pipeline.game.boards import Boards, empty_board
 from pipeline.game.drawing import drawing
+from pipeline.game.lines import cells_of
 from pipeline.game.notation import Board, describe_rules, next_cell
-from pipeline.game.policy import Policy, PolicyPlayer, display_scores, top_moves
-from pipeline.game.rules import Game
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy, Scores, display_scores, top_moves
 from pipeline.players.learners.games import Episode, states_of
-from pipeline.players.learners.logistic import LogisticLearner
-from pipeline.players.learners.options import LogisticOptions
+from pipeline.players.learners.logistic import LogisticLearner, LogisticOptions
 from pipeline.players.searchers import MctsOptions, MctsPolicy
 from pipeline.players.spec import moves_first
 from pipeline.reading.legality import held_lines, judge, play_move
@@ -60,7 +60,8 @@ class GameService:
         self.exact = oracle(self.game).solves_openings
         if self.exact:
             oracle(self.game).moves(empty_board(self.game))  # so that the first request is quick
-        self.exact_moves = lru_cache(_CACHE_SIZE)(self._exact_moves)
+        solve = partial(oracle(self.game).moves, seconds=_SECONDS_FOR_DISTANCES)
+        self.exact_moves = lru_cache(_CACHE_SIZE)(lambda board: solve(board.position()))
         self.is_mistake = lru_cache(_CACHE_SIZE)(self._is_mistake)
         self.certificates: dict[str, dict[str, Any]] = {}
         self.certifying = Lock()
@@ -70,26 +71,19 @@ class GameService:
 
     def config(self) -> dict[str, Any]:
         players = [
-            {
-                "id": index,
-                "name": name,
-                "search": _choices_of(player.policy),
-                "moves_first": moves_first(name),
-            }
-            for index, (name, player) in enumerate(zip(self.names, self.players, strict=True))
+            {"id": index, "name": name, "moves_first": moves_first(name)}
+            | {"search": _choices_of(self.players[index].policy)}
+            for index, name in enumerate(self.names)
         ]
+        game, drawn = self.game, drawing(self.game)
         return {
-            "game": str(self.game),
-            "rows": self.game.rows,
-            "columns": self.game.columns,
-            "k": self.game.k,
-            "rules": describe_rules(self.game) if self.game.variant or self.game.listed else "",
-            "title": str(self.game) if self.game.listed else None,
-            "drawing": drawn._asdict() if (drawn := drawing(self.game)) else None,
-            "x_begins": self.game.has_sides,
-            "gravity": self.game.gravity,
-            "move_word": self.game.move_word,
-            "stacks": self.game.stacks.tolist(),
+            **{key: getattr(game, key) for key in ("rows", "columns", "k", "gravity", "move_word")},
+            "game": str(game),
+            "rules": describe_rules(game) if game.variant or game.listed else "",
+            "title": str(game) if game.listed else None,
+            "drawing": drawn and drawn._asdict(),
+            "x_begins": game.has_sides,
+            "stacks": game.stacks.tolist(),
             "exact": self.exact,
             "certifies": self.exact,
             "players": players,
@@ -105,22 +99,13 @@ class GameService:
         ]
         cells: list[dict[str, Any]] = [{"mark": mark} for mark in board.text]
         for line in (each for side in "XO" for each in held_lines(self.game, board.text, side)):
-            for cell in (c for c in range(self.game.cells) if line >> c & 1):
+            for cell in cells_of(line):
                 cells[cell]["winning" if self.game.line_result > 0 else "losing"] = True
         if self.exact and board.to_move:
             _add_exact_values(cells, self.exact_moves(board))
-        answer: dict[str, Any] = {
-            "to_move": board.to_move,
-            "result": board.result,
-            "cells": cells,
-            "history": history,
-            "cover": " ".join(
-                filter(
-                    None,
-                    (self._cover(*seat, request.line, boards) for seat in request.seats.items()),
-                )
-            ),
-        }
+        covers = (self._cover(*seat, request.line, boards) for seat in request.seats.items())
+        answer: dict[str, Any] = {"to_move": board.to_move, "result": board.result, "cells": cells}
+        answer |= {"history": history, "cover": " ".join(filter(None, covers))}
         adviser = None
         if request.adviser is not None:
             adviser = self._player(request.adviser, request.search).policy
@@ -139,8 +124,7 @@ class GameService:
         position = self._replay(request.line)[-1].position()
         scores, graph, rng = None, None, self._rng(request)
         if isinstance(player.policy, MctsPolicy):
-            visits, estimates = player.policy.trace(position[0], rng)
-            scores, graph = visits[None], _graph(self.game, visits, estimates)
+            scores, graph = _search(player.policy, position, rng)
         cell = player.moves(position, rng, scores)[0]
         return {"cell": self.game.move_names[cell], "graph": graph}
 
@@ -151,7 +135,7 @@ class GameService:
         if not isinstance(policy, MctsPolicy):
             raise InputError("That player does not search. Choose an MCTS player.")
         position = self._replay(request.line)[-1].position()
-        return {"graph": _graph(self.game, *policy.trace(position[0], self._rng(request)))}
+        return {"graph": _search(policy, position, self._rng(request))[1]}
 
     def certificate(self, request: PlayerRequest) -> dict[str, Any]:
         player, key = self._player(request.player, request.search), request.model_dump_json()
@@ -176,17 +160,15 @@ class GameService:
         player = self._player(index)
         if (proof := self.proofs[index]) is None:
             return ""
+        played = zip(boards, line.moves, strict=False)
         own = [
-            (at, move) for at, move in zip(boards, line.moves, strict=False) if at.to_move == mark
+            (at, next_cell(self.game, at.text, move)) for at, move in played if at.to_move == mark
         ]
         if line.setup.strip("."):
             why = "it began from a set-up position"
         elif proof.value == (-1 if line.first == mark else 1):
             why = f"it is of games in which the player moves {SEATS[proof.value < 0]}"
-        elif not all(
-            player.possible_moves(at.position())[0, next_cell(self.game, at.text, move)]
-            for at, move in own
-        ):
+        elif not all(player.possible_moves(at.position())[0, cell] for at, cell in own):
             why = f"a move of {mark} was not its own"
         else:
             return f"The proof of {self.names[index]} covers this game."
@@ -199,9 +181,6 @@ class GameService:
             self.times_asked.clear()
         self.times_asked[key := repr(request)] += 1
         return np.random.default_rng([self.seed, self.times_asked[key], *key.encode()])
-
-    def _exact_moves(self, board: Board) -> ExactMoves:
-        return oracle(self.game).moves(board.position(), seconds=_SECONDS_FOR_DISTANCES)
 
     def _is_mistake(self, board: Board, move: int) -> bool:
         optimal = oracle(self.game).moves(board.position(), distances=False).optimal
@@ -249,15 +228,8 @@ def _for_review(found: Certificate, loss: Loss) -> dict[str, Any]:
 def _choices_of(policy: Policy) -> dict[str, Any] | None:
     if not isinstance(policy, MctsPolicy):
         return None
-    search = policy.search
-    return {
-        "iterations": search.iterations,
-        "playouts": search.playouts,
-        "exploration": search.exploration,
-        "playout": "semi-random" if search.semi_random else "random",
-        "greedy": policy.greedy,
-        "start": [{"cell": move, "score": (value + 1) / 2} for move, value in search.start],
-    }
+    start = [{"cell": move, "score": score} for move, score in policy.start.items()]
+    return asdict(policy.options) | {"start": start}
 
 
 def _add_exact_values(cells: list[dict[str, Any]], exact: ExactMoves) -> None:
@@ -286,19 +258,22 @@ def _add_scores(cells: list[dict[str, Any]], policy: Policy, board: Board) -> No
         }
 
 
-def _graph(game: Game, visits: Any, estimates: Any) -> dict[str, Any]:
-    """At most `_GRAPH_POINTS` iterations, with None where a move was not yet tried."""
-    count = len(estimates)
+def _search(policy: MctsPolicy, position: Boards, rng: np.random.Generator) -> tuple[Scores, Any]:
+    """The visits, and a graph of each move's estimate from 0 to 1, with None until it is tried."""
+    game = policy.game
+    trace = np.full((policy.options.iterations, game.cells), np.nan, dtype=np.float32)
+    visits = policy.scores(position, rng, trace)
+    count = 0 if np.isnan(trace[-1]).all() else len(trace)  # a greedy win or block has no search
     kept = np.unique(np.linspace(0, count - 1, min(count, _GRAPH_POINTS)).astype(int))
+    halves = (trace[kept].T.astype(float) / 2 + 0.5).round(4)
+    estimates = [[None if isnan(value) else value for value in row] for row in halves.tolist()]
     moves = [
         {
             "cell": game.move_names[cell],
-            "visits": int(visits[cell]),
-            "estimates": [
-                None if np.isnan(v) else round(v, 4) for v in estimates[kept, cell].tolist()
-            ],
+            "visits": int(visits[0, cell]),
+            "estimates": estimates[cell],
         }
         for cell in game.stacks.ravel().tolist()
-        if visits[cell]
+        if visits[0, cell]
     ]
-    return {"iterations": (kept + 1).tolist(), "moves": moves}
+    return visits, {"iterations": (kept + 1).tolist(), "moves": moves}

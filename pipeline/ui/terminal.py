@@ -10,7 +10,8 @@ from pipeline.errors import InputError
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.drawing import drawing, text_rows
 from pipeline.game.notation import Board, describe_rules, is_playable, move_range
-from pipeline.game.policy import PolicyPlayer, Scores, display_scores
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Scores, display_scores
 from pipeline.game.rules import Game
 from pipeline.reading.legality import other, play_cell
 from pipeline.reading.moves import answer_cell, read_answer

@@ -125,7 +125,7 @@ def test_own_positions(ttt):
     assert (line["positions"], line["mistakes"]) == (len(texts) + 1, expected)
     write_files({"a.txt": "X........\nXXX......\nXO......."})
     ran = ttt("grade", "random", "--positions", "a.txt", status=2)
-    assert "line 2" in ran.err and "the 2 positions" in ran.out
+    assert "line 2" in ran.err and " 2 positions" in ran.out
 
 
 def test_values_that_mean_something_else_get_a_hint(ttt):

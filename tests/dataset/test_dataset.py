@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from pipeline import cli
 from pipeline.api import Game
-from pipeline.dataset.labels import label_boards
+from pipeline.dataset.labels import make_labels
 from pipeline.dataset.positions import enumerate_positions
 from pipeline.dataset.sampling import sample_positions
 from pipeline.dataset.shards import Shards
@@ -59,7 +59,7 @@ def test_minimax_labels_are_uniform_over_the_optimal_moves(dataset):
     ):
         optimal = NAIVE.optimal(text)
         assert label.tolist() == pytest.approx([(c in optimal) / len(optimal) for c in range(9)])
-    fastest = label_boards(Game(), dataset.positions.boards, label_config(moves="fastest"))
+    fastest = make_labels(Game(), dataset.positions.boards, label_config(moves="fastest"))
     assert np.count_nonzero(fastest.probabilities) == 7123
 
 
@@ -120,7 +120,7 @@ def test_samples_are_seeded_distinct_and_uniform_within_a_length():
 def test_shards_join_into_the_unsharded_labels(dataset, tmp_path):
     settings = label_config(kind="mcts", iterations=30, shards=3)
     shards = Shards(tmp_path, dataset.positions, settings, 5)
-    whole = label_boards(Game(), dataset.positions.boards, settings, 5)
+    whole = make_labels(Game(), dataset.positions.boards, settings, 5)
     assert np.array_equal(shards.join().probabilities, whole.probabilities)
     shards.path(1).write_bytes(b"PAR1")
     assert shards.missing() == [1]

@@ -9,9 +9,8 @@ from pipeline import api
 from pipeline.api import Game
 from pipeline.dataset import shards
 from pipeline.dataset.labels import load_labels, make_labels
-from pipeline.dataset.played import sample_from_games
 from pipeline.dataset.positions import load_positions
-from pipeline.dataset.sampling import sample_positions
+from pipeline.dataset.sampling import sample_from_games, sample_positions
 from pipeline.dataset.split import TEST, split_positions
 from pipeline.game.boards import checked_positions, class_keys, completing_moves, lengths
 from pipeline.game.notation import board_texts

@@ -6,8 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 from pipeline.api import Game
-from pipeline.evaluation.accuracy import measure_accuracy
-from pipeline.evaluation.audit import audit_labels
+from pipeline.evaluation.accuracy import audit_labels, measure_accuracy
 from pipeline.evaluation.intervals import interval_of_mean, wilson
 from pipeline.evaluation.metrics import accepted_moves
 from pipeline.game.notation import board_texts

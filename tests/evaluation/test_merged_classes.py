@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.api import Game, PolicyPlayer
 from pipeline.evaluation.exact import exact_metrics
-from pipeline.game.boards import board_keys, example_boards, line_symmetries
+from pipeline.game.boards import board_keys, example_boards
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from tests.support import ARCHITECTURES, GRAPH, LIVE, built_in
@@ -20,8 +20,8 @@ from tests.support import ARCHITECTURES, GRAPH, LIVE, built_in
 def test_they_keep_the_lines(name, count):
     game = Game.parse(name)
     lines = set(map(frozenset, game.lines.tolist()))
-    assert len(line_symmetries(game)) == count
-    for order in line_symmetries(game):
+    assert len(game.line_group[0]) == count
+    for order in game.line_group[0]:
         assert set(map(frozenset, order[game.lines].tolist())) == lines
 
 
@@ -35,7 +35,7 @@ def test_only_nets_that_have_them_say_so(architecture):
     scores = policy.scores(boards)
     has_them = all(
         np.allclose(policy.scores(boards[:, order]), scores[:, order], atol=1e-4)
-        for order in line_symmetries(game)
+        for order in game.line_group[0]
     )
     assert policy.traits.knows_lines_only == has_them
 

@@ -8,8 +8,9 @@ import pytest
 
 from pipeline import api
 from pipeline.api import Game
-from pipeline.evaluation.certify import checkpoint, walk
+from pipeline.evaluation.certify import checkpoint
 from pipeline.game.boards import position_keys
+from pipeline.search import walk
 from tests.naive import NAIVE, as_boards
 from tests.peer import load_peer, open_nodes, state_after
 from tests.support import without_tables, write_files

@@ -24,12 +24,12 @@ from pipeline.nets.parts import LegalMoves
 from pipeline.nets.policy import NetPolicy
 from pipeline.players.learners.games import play_episode
 from pipeline.reading.boards import BoardReader
-from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
-from pipeline.search.tables.counts import all_classes, position_counts
+from pipeline.search.mcts.uct import UctConfig, root_visits
+from pipeline.search.tables.layout import all_classes, position_counts
 from pipeline.search.tables.solver import solve
 from tests.naive import as_boards
 from tests.peer import load_peer, open_nodes, state_after, text_of, tree, winner_of
-from tests.support import built_in
+from tests.support import built_in, traced_search
 
 SMALL = ["3x3k3", "3x3k3-misere", "3x4k3-gravity", "4x3k3-gravity-misere"]
 LARGE = ["5x6k4", "5x5k4-misere", "connect4", "connect4-misere", "8x8k5-gravity"]
@@ -105,17 +105,17 @@ def test_playouts_estimate_the_value_of_random_play(game):
     nodes = list(open_nodes(game).items())
     for text, node in Random(0).sample(nodes, 40):
         search = UctConfig(iterations=len(node.children), playouts=4000)
-        values = traced_search(game, as_boards([text])[0], search, 0)[1][-1]
+        values = traced_search(game, as_boards([text])[0], search)[1][-1]
         found = {game.move_names[c]: values[c] for c in np.flatnonzero(~np.isnan(values))}
         exact = {move: -tree(game)[child].random_value for move, child in node.children.items()}
         assert found == pytest.approx(exact, abs=0.07)
 
 
 @small
-@pytest.mark.parametrize("semi_random", [False, True])
-def test_a_long_search_finds_an_optimal_move(game, semi_random):
+@pytest.mark.parametrize("playout", ["random", "semi-random"])
+def test_a_long_search_finds_an_optimal_move(game, playout):
     nodes = dict(Random(0).sample(list(open_nodes(game).items()), 150))
-    visits = root_visits(game, as_boards(nodes), UctConfig(3000, 2, semi_random=semi_random), 0)
+    visits = root_visits(game, as_boards(nodes), UctConfig(3000, 2, playout=playout), 0)
     for node, row in zip(nodes.values(), visits, strict=True):
         assert names(game, row) == sorted(node.children)
         assert node.outcomes[game.move_names[row.argmax()]][0] == node.outcome[0]
@@ -126,7 +126,7 @@ def test_a_search_of_a_large_board_sees_the_moves_that_end_the_game(game):
     for state in [state for state in random_states(game, 8) if not state.is_terminal()][::3]:
         children = {action + 1: state.child(action) for action in state.legal_actions()}
         search = UctConfig(iterations=len(children), playouts=300)
-        values = traced_search(game, as_boards([text_of(state)])[0], search, 0)[1][-1]
+        values = traced_search(game, as_boards([text_of(state)])[0], search)[1][-1]
         found = {game.move_names[c]: values[c] for c in np.flatnonzero(~np.isnan(values))}
         assert found.keys() == children.keys()
         for move, child in children.items():
@@ -185,8 +185,8 @@ def test_the_reader_replays_lists_of_moves(game):
 @small
 def test_odds_and_the_walk(game):
     random, start = api.load("random", game=game), tree(game)["." * game.cells]
-    odds = exact_odds(random, random, empty_board(game))
-    assert float(odds.first - odds.second) == pytest.approx(start.random_value)
+    first, second, _ = exact_odds(random, random, empty_board(game))
+    assert float(first - second) == pytest.approx(start.random_value)
     assert api.certify(api.load("minimax", game=game)).perfect
     beaten = api.certify(random)
     seat, state = beaten.seat == "second", state_after(load_peer(game), beaten.losing_line)

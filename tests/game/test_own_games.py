@@ -15,7 +15,7 @@ from pipeline.game.boards import is_finished
 from pipeline.game.identity import game_text, stored_game
 from pipeline.game.notation import board_texts
 from pipeline.nets.net import build_net
-from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import position_counts
 from tests.naive import NaiveLines, as_boards
 from tests.support import LIVE, REPO, WITH_JAVASCRIPT
 
@@ -107,9 +107,7 @@ def test_well_known_groups_have_their_orders():
 def test_under_a_huge_group_counts_are_exact_and_no_symmetric_pair_is_split():
     rules = {"lines": list(combinations(range(8), 4)), "cells": 9}  # 40,320 symmetries
     data = api.dataset(game=Game.from_lines(**rules))
-    assert data.game.has_unlisted_symmetries and len(data.boards) == len(
-        NaiveLines(**rules).positions()
-    )
+    assert not data.game.line_group[1] and len(data.boards) == len(NaiveLines(**rules).positions())
     parts = {}
     for board, part in zip(data.boards, data.split, strict=True):
         parts.setdefault((board[8], *sorted(board[:8])), set()).add(part)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pipeline.api import Game, InputError, PolicyPlayer
 from pipeline.game.boards import class_keys, completing_moves, has_line, symmetric_copies
 from pipeline.game.policy import top_moves
-from pipeline.players.baselines import RandomPolicy
+from pipeline.players.baselines import baselines
 from tests.naive import Naive
 
 
@@ -55,5 +55,5 @@ def test_top_moves_are_masked_and_follow_near_ties():
 
 def test_tied_moves_are_drawn_evenly():
     boards = np.array([[1, 0, -1, 0, 0, 1, -1, 0, 0]] * 5000, dtype=np.int8)
-    moves = PolicyPlayer(RandomPolicy(Game())).moves(boards, np.random.default_rng(0))
+    moves = PolicyPlayer(baselines(Game())["random"]).moves(boards, np.random.default_rng(0))
     assert np.bincount(moves) / 5000 == pytest.approx((boards[0] == 0) / 5, abs=0.02)

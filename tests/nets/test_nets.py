@@ -15,7 +15,7 @@ from pipeline.game.boards import symmetric_copies
 from pipeline.nets.file import load_net, read_net_file, save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
-from pipeline.nets.tensors import checksum
+from pipeline.nets.torch_state import checksum
 from tests.naive import NAIVE, as_boards
 from tests.support import ARCHITECTURES, GRAPH, LIVE, Planted, built_in
 

@@ -11,14 +11,16 @@ import pytest
 import torch
 
 from pipeline import api
+from pipeline.game.batch_policy import ValueConvention
 from pipeline.game.board_layout import BoardLayout
 from pipeline.game.notation import board_texts
-from pipeline.game.values import ValueConvention
 from pipeline.nets.file import save_net
 from pipeline.nets.net import build_net
-from pipeline.players import files, puct, searchers
+from pipeline.players import files, searchers
 from pipeline.players.external import conventions, dense_file, move_table, onnx_model
-from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
+from pipeline.players.learners.logistic import LogisticOptions
+from pipeline.players.learners.q import QOptions
+from pipeline.players.learners.td import TdOptions
 from pipeline.players.registry import PLAYERS
 from pipeline.tracking.runs import open_run
 from tests.support import built_in
@@ -57,7 +59,7 @@ CASES = {
     ),
     "puct": (
         "puct:net=net.safetensors",
-        [puct.PuctOptions],
+        [searchers.PuctOptions],
         "simulations=3 exploration=2 net=minimax net=win-or-block",
     ),
     "td": ("td:games=5", [TdOptions], f"{LEARNER} final_epsilon=0.1"),

@@ -226,9 +226,9 @@ def test_the_articles_kind_of_file_still_exports(ttt):
 def test_a_misread_net_names_the_encoding_that_plays_far_better(ttt):
     net = f"{CASES}/xo-input.pth:activation=relu"
     for command in (["certify", net], ["export", net, "--out", "out"]):
-        assert "with encoding=xo" in ttt(*command, status=2).err
+        assert "marks=signed" in ttt(*command, status=2).err
     found = ttt("certify", f"{net},encoding=signed", "--json").json
-    assert found["mistakes"] == 808 and "with encoding=xo" in found["assumptions"][-1]
+    assert found["mistakes"] == 808 and "marks=signed" in found["assumptions"][-1]
     found = ttt("certify", f"{net},encoding=xo", "--json").json
     assert (found["unbeatable"], found["mistakes"], len(found["assumptions"])) == (True, 663, 1)
 

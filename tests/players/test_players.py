@@ -88,7 +88,7 @@ def test_the_greedy_switch_wins_then_blocks_without_a_search():
     player = api.load("mcts:iterations=1,greedy=true")
     boards = np.concatenate([mover_view("XX.OO...."), mover_view("XX.O.....")])
     assert player.probabilities(boards)[:, 2].tolist() == [1, 1]
-    assert len(player.policy.trace(boards[0], np.random.default_rng(0))[1]) == 0
+    assert api.load("mcts:iterations=1").probabilities(boards)[:, 2].tolist() != [1, 1]
 
 
 def test_a_bonus_steers_among_best_moves_and_is_corrected_on_a_bad_one():

@@ -9,7 +9,7 @@ import pytest
 from pipeline import api
 from pipeline.api import Game
 from pipeline.game.notation import board_texts
-from pipeline.search.lookahead import look_ahead, searched_scores
+from pipeline.search.oracle import look_ahead, searched_scores
 from tests.naive import as_boards
 from tests.peer import open_nodes, tree
 
@@ -51,7 +51,7 @@ def plain_puct(game, root, simulations):
 @pytest.mark.parametrize("game", GAMES, ids=str)
 def test_puct_searches_as_a_single_tree_does(game, monkeypatch):
     monkeypatch.setattr(
-        "pipeline.search.tables.solver.Solution.moves", None
+        "pipeline.search.tables.solver.SolvedGame.moves", None
     )  # it is never consulted
     texts = Random(0).sample(list(open_nodes(game)), 25)
     player = api.load("puct", net=net, board="array", simulations=40, game=game)

@@ -8,9 +8,9 @@ import torch
 
 from pipeline import api
 from pipeline.api import Game
-from pipeline.evaluation.certify.stored import stored_certificate
+from pipeline.evaluation.certify.certificate import stored_certificate
 from pipeline.game.boards import random_positions
-from pipeline.players.files import PRETRAINED
+from pipeline.players.shipped import SHIPPED
 from pipeline.runtime.files import file_digest
 from tests.naive import as_boards
 from tests.peer import load_peer, state_after, text_of
@@ -49,7 +49,7 @@ def games_against_best_play(player, count, length):
 
 def test_it_is_the_net_that_was_proved(winner):
     """After a change, run the stage `winner_certificate`, and update the docs and the hash."""
-    assert file_digest(PRETRAINED / "winner" / f"{GAME}.safetensors") == PROVED
+    assert file_digest(SHIPPED / "winner" / f"{GAME}.safetensors") == PROVED
     assert winner.policy.game == GAME and winner.policy.traits.parameters <= 400_000
 
 

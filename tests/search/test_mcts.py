@@ -5,9 +5,10 @@ from pipeline.api import Game
 from pipeline.game.boards import completing_moves
 from pipeline.game.notation import mover_view
 from pipeline.game.policy import top_moves
-from pipeline.search.mcts.uct import UctConfig, root_visits, traced_search
+from pipeline.search.mcts.uct import UctConfig, root_visits
 from pipeline.search.tables.solver import solve
 from tests.naive import NAIVE
+from tests.support import traced_search
 
 
 def test_visits_depend_on_the_seed_and_the_board_alone(dataset):
@@ -40,15 +41,17 @@ def test_playouts_average_to_the_exact_expectation(semi_random):
         choices = (wins or blocks or children) if semi_random else children
         return -np.mean([expected(children[cell]) for cell in choices])
 
-    search = UctConfig(iterations=7, playouts=40_000, semi_random=semi_random)
-    trace = traced_search(Game(), mover_view("X...O....")[0], search, 0)[1]
+    search = UctConfig(
+        iterations=7, playouts=40_000, playout="semi-random" if semi_random else "random"
+    )
+    trace = traced_search(Game(), mover_view("X...O....")[0], search)[1]
     for cell, after in NAIVE.children("X...O....").items():
         assert trace[-1, cell] == pytest.approx(expected(after), abs=0.02)
 
 
 def test_a_starting_value_counts_as_one_visit():
-    search = UctConfig(iterations=1, start=((4, 0.25),))
-    visits, trace = traced_search(Game(), np.zeros(9, dtype=np.int8), search, 0)
+    search = UctConfig(iterations=1)
+    visits, trace = traced_search(Game(), np.zeros(9, dtype=np.int8), search, start={4: 0.25})
     assert (visits[3], visits.sum(), trace[0, 3]) == (1, 2, 0.25)
 
 

@@ -9,13 +9,12 @@ import pytest
 
 from pipeline import api
 from pipeline.api import Game, RunError
-from pipeline.evaluation.certify import walk
+from pipeline.search import walk
 from pipeline.search.oracle import oracle
 from pipeline.search.tables import disk_solver, disk_table
-from pipeline.search.tables.counts import all_classes, position_counts
 from pipeline.search.tables.disk_solver import solve_on_disk
 from pipeline.search.tables.disk_table import DiskTable, is_on_disk, layer_path
-from pipeline.search.tables.layout import layout_of
+from pipeline.search.tables.layout import all_classes, layout_of, position_counts
 from pipeline.search.tables.solver import solve
 from tests.support import without_tables
 

@@ -7,9 +7,8 @@ import pytest
 
 from pipeline.api import Game, InputError
 from pipeline.game.boards import class_keys, has_line, lengths, play
-from pipeline.search.tables import cache as table_cache
 from pipeline.search.tables import solver
-from pipeline.search.tables.counts import all_classes, position_counts
+from pipeline.search.tables.layout import all_classes, position_counts
 from pipeline.search.tables.solver import compute_table, solve
 from tests.naive import Naive, as_boards
 from tests.support import child
@@ -99,7 +98,7 @@ def test_the_table_is_the_same_for_any_thread_count():
 def test_the_cache_is_used_and_rebuilt_when_damaged(damage, monkeypatch, tmp_path):
     monkeypatch.setenv("TTT_CACHE_DIR", str(tmp_path))
     game, uncached = Game(3, 4, 4), solve.__wrapped__
-    table, path = uncached(game).table, table_cache.table_path(game)
+    table, (path,) = uncached(game).table, tmp_path.iterdir()
     path.write_bytes(damage(path.read_bytes()))
     assert np.array_equal(uncached(game).table, table)
     monkeypatch.setattr(solver, "compute_table", lambda game: pytest.fail("solved again"))

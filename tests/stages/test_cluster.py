@@ -12,8 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline.tracking.store import store_uri
-from tests.support import QUIET, TOY, TTT, child, tracked_runs, wait_for
+from tests.support import QUIET, TOY, TTT, child, store_uri, tracked_runs, wait_for
 
 SHARDED = ["labels=mcts", "labels.shards=4"]
 

@@ -1,5 +1,6 @@
 """Work side by side in forked processes, which only a process of its own may start."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pipeline.runtime.forks import can_fork
+from pipeline.runtime.forks import run_in_parallel
 from tests.support import TTT, tracked_runs, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks are for Linux")
@@ -59,7 +60,7 @@ def test_a_killed_process_is_an_error_and_no_wait():
 
 
 def test_a_caller_of_the_library_is_never_forked():
-    assert not can_fork()
+    assert list(run_in_parallel([os.getpid] * 2, 2)) == [os.getpid()] * 2
 
 
 @pytest.mark.slow

@@ -11,9 +11,8 @@ import torch
 
 from pipeline import api
 from pipeline.api import InputError
-from pipeline.tracking.store import store_uri
 from tests.naive import NAIVE, as_boards
-from tests.support import QUIET, TOY, child, read, tracked_runs
+from tests.support import QUIET, TOY, child, read, store_uri, tracked_runs
 
 pytestmark = pytest.mark.usefixtures("mine")
 
@@ -111,7 +110,7 @@ def test_prints_stay_out_of_the_json(ttt):
         ([*own("Plain"), "+model.depth=3"], "unexpected keyword argument 'depth'"),
         ([*own("Plain"), "model.width=3"], "+model.width=VALUE"),
         ([*own("Plain"), "+model.width={_target_:os.getpid}"], "nested _target_"),
-        ([*own("Plain"), "train.dropout=0.1"], "own nn.Dropout"),
+        ([*own("Plain"), "train.dropout=0.1"], "nn.Dropout"),
         ([*own("Residual"), "train.batch_size=1"], "on a batch of 1"),
         (["model=transformer", "model.heads=5"], "divides model.width"),
         (["model=resnet", "+model.heads=5"], "Unknown key model.heads"),

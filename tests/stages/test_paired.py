@@ -21,7 +21,9 @@ SMALL = ["game=2x3k3", "model=logistic", *TOY]
 def outcomes(scores, **more):
     """From each setting's `test.optimal` by seed."""
     return [
-        Outcome({"model": name, "seed": str(seed)}, seed, {"test": {"optimal": x, **more}}, "job")
+        Outcome(
+            {"model": name, "seed": str(seed)}, seed, {"test": {"optimal": x, **more}}, Path("job")
+        )
         for name, by_seed in scores.items()
         for seed, x in enumerate(by_seed)
         if x is not None
@@ -29,7 +31,7 @@ def outcomes(scores, **more):
 
 
 def written(jobs, baseline=(), study=StudyConfig(), failed=()):
-    write_study(study, jobs, Path("s/s/s"), dict(failed), dict(baseline), "game=3x3k3")
+    write_study(study, jobs, Path("s/s/s"), dict(failed), "game=3x3k3", dict(baseline))
     return Path("s/s/s/summary.html").read_text()
 
 
@@ -67,7 +69,9 @@ def test_the_headline_names_a_winner_only_beyond_chance(scores, said):
 
 def certified(**by_model):
     return [
-        Outcome({"model": name}, seed, {"certificate": dict(zip(CRITERIA, each, strict=True))}, "")
+        Outcome(
+            {"model": name}, seed, {"certificate": dict(zip(CRITERIA, each, strict=True))}, Path()
+        )
         for name, seeds in by_model.items()
         for seed, each in enumerate(seeds)
     ]
@@ -79,7 +83,8 @@ def test_a_yes_or_no_gets_an_exact_test(wins, p):
         a=[(False, 0.5, 9)] * 6, b=[(s < wins, 0.5 * (s >= wins), 9) for s in range(6)]
     )
     (found,) = Comparison(jobs, {}).differences(["certificate.unbeatable"])
-    assert (found.interval, found.p, found.is_beyond_chance) == (None, p, wins == 6)
+    assert (found.interval, found.p) == (None, p)
+    assert ("model=b" in Comparison(jobs, {}).headline(["certificate.unbeatable"])) == (wins == 6)
 
 
 def test_the_certificate_outranks_mistakes_and_a_failed_job_is_in_the_headline():
@@ -100,7 +105,7 @@ def test_one_seed_shows_no_spread():
 
 def test_each_setting_has_the_baseline_with_its_other_keys():
     jobs = [
-        Outcome({"model": model, "n": n}, 0, {"test": {"optimal": score}}, "job")
+        Outcome({"model": model, "n": n}, 0, {"test": {"optimal": score}}, Path("job"))
         for model, n, score in [("a", "1", 0.1), ("a", "2", 0.5), ("b", "1", 0.2), ("b", "2", 0.9)]
     ]
     assert "n=2" in written(jobs, {"model": "b"}).partition("<svg")[2]  # in the legend
@@ -110,7 +115,7 @@ def test_each_setting_has_the_baseline_with_its_other_keys():
 
 def test_a_seeds_folds_count_once():
     jobs = [
-        Outcome({"m": m, "split.fold": str(fold)}, 0, {"test": {"optimal": fold * x}}, "", 3)
+        Outcome({"m": m, "split.fold": str(fold)}, 0, {"test": {"optimal": fold * x}}, Path(), 3)
         for m, x in (("a", 0.1), ("b", 0.3))
         for fold in range(3)
     ]

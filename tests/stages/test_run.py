@@ -11,8 +11,7 @@ import pytest
 from pipeline import api
 from pipeline.config.resolve import conf_folder
 from pipeline.game.policy import display_scores
-from pipeline.tracking.store import store_uri
-from tests.support import QUIET, TOY, TTT, read, tracked_runs, wait_for
+from tests.support import QUIET, TOY, TTT, read, store_uri, tracked_runs, wait_for
 
 # `ttt`, with an import of `pipeline.reading` made to fail: the default run needs none of it.
 WITHOUT_READERS = (

@@ -140,7 +140,10 @@ def test_a_baseline_is_not_averaged_over_games():
 
     outcomes = [outcome(g, m, s) for g, s in (("a", 0.9), ("b", 0.5)) for m in ("mlp", "cnn")]
     lines = study_report._chart(StudyConfig(), outcomes, "test.optimal").series
-    assert [line.y for line in lines if line.is_baseline] == [[0.9, 0.9], [0.5, 0.5]]
+    assert [list(line.points.values()) for line in lines if line.is_baseline] == [
+        [0.9, 0.9],
+        [0.5, 0.5],
+    ]
 
 
 @pytest.mark.slow

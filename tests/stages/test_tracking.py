@@ -20,7 +20,17 @@ import pytest
 import pipeline
 from pipeline.tracking import store as mlflow_store
 from pipeline.tracking.runs import open_run
-from tests.support import FIXTURES, TOY, TTT, child, read, tracked_runs, wait_for, write_files
+from tests.support import (
+    FIXTURES,
+    TOY,
+    TTT,
+    child,
+    read,
+    store_uri,
+    tracked_runs,
+    wait_for,
+    write_files,
+)
 
 SMALL = ["game=2x3k3", "model=logistic", "evaluate.report=false", *TOY]
 
@@ -96,7 +106,7 @@ def test_a_run_is_a_player_and_its_model_gives_probabilities(ttt, store, tmp_pat
     assert "no MLflow store" in ttt("certify", f"{address}:root=elsewhere", status=2).err
     assert not Path("elsewhere").exists()
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_store.store_uri(tmp_path))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(tmp_path))
     boards = np.array([[-1, 1, 0, 0, -1, 0]], dtype=np.int8)
     shares = mlflow.pyfunc.load_model(f"{address}/model").predict(boards)
     assert shares.sum() == pytest.approx(1) and not shares[boards != 0].any()

@@ -16,6 +16,7 @@ from pipeline.search.alphabeta.delays import TOO_SLOW, DelaySearch
 from pipeline.search.tables.solver import solve
 from pipeline.teaching import mining
 from pipeline.teaching.proof_miner import ProofMiner
+from pipeline.training.fit import Recipe
 from pipeline.training.losses import margin
 from tests.naive import as_boards
 from tests.peer import load_peer, text_of
@@ -128,7 +129,8 @@ class Lookup:
 
 
 def miner_for(game, *schedule):
-    return ProofMiner(game, replace(DEFAULTS.teach, steps=5, schedule=schedule), 0, None, 32)
+    recipe = Recipe(game, DEFAULTS.model, replace(DEFAULTS.train, batch_size=32), 0)
+    return ProofMiner(recipe, replace(DEFAULTS.teach, steps=5, schedule=schedule), DEFAULTS.labels)
 
 
 def test_every_position_of_the_walk_is_scored():
@@ -156,9 +158,10 @@ def test_a_slow_win_fails_until_the_schedule_takes_it():
 def test_the_schedule_gives_each_round_its_rate_and_steps(ttt, monkeypatch):
     seen, fit = [], mining.fit
 
-    def spy(game, architecture, examples, config, *others):
+    def spy(recipe, examples, *others):
+        config = recipe.config
         seen.append((config.lr, config.steps_per_epoch, float(examples.labels.max()) <= 1.51))
-        return fit(game, architecture, examples, config, *others)
+        return fit(recipe, examples, *others)
 
     monkeypatch.setattr(mining, "fit", spy)
     schedule = "teach.schedule=[{},{lr:1e-5,steps:2,margin:0.5},{lr:1e-6,margin:0.5}]"

@@ -10,8 +10,8 @@ from pipeline import api
 from pipeline.api import Game
 from pipeline.config.compose import Request
 from pipeline.game.boards import class_keys
-from pipeline.teaching.mining import NetTrainer
 from pipeline.teaching.teaching_set import Candidate, TeachingSetSearch
+from pipeline.training.fit import Recipe
 from tests.naive import as_boards
 from tests.peer import tree
 from tests.support import read, tracked_runs
@@ -118,8 +118,8 @@ class WithoutANet(TeachingSetSearch):
 
     def __init__(self, is_perfect, *keys):
         (settings,) = Request(list(keys), "teaching").settings()
-        trainer = NetTrainer(Game(), settings.model, settings.train, settings.labels, 0)
-        super().__init__(trainer, settings.teach, lambda row: None)
+        recipe = Recipe(Game(), settings.model, settings.train)
+        super().__init__(recipe, settings.teach, settings.labels, lambda row: None)
         self.is_perfect, self.decisive = is_perfect, np.arange(200)
 
     def train_on(self, classes, phase):

@@ -11,7 +11,7 @@ from pipeline.api import Game
 from pipeline.nets.net import build_net
 from pipeline.training import devices
 from pipeline.training.data import Examples
-from pipeline.training.fit import _data, fit
+from pipeline.training.fit import Recipe, _data, fit
 from pipeline.training.losses import outcome_loss
 from tests.support import built_in, epoch_of, make_dataset, train_config
 
@@ -27,7 +27,7 @@ def examples():
 
 def trained(examples, **changes):
     settings = train_config(epochs=1, steps_per_epoch=8, optimizer="sgd", lr=0.05, **changes)
-    net = fit(GAME, LINE, examples, settings, 0).net
+    net = fit(Recipe(GAME, LINE, settings), examples).net
     return torch.cat([weights.detach().flatten() for weights in net.module.parameters()])
 
 
@@ -70,10 +70,10 @@ def test_the_outcome_loss_is_cross_entropy_over_the_legal_moves():
 @pytest.mark.parametrize(
     ("overrides", "words"),
     [
-        (["model=resnet", "train.workers=2"], "each other's way"),
+        (["model=resnet", "train.workers=2"], "train.workers"),
         (["train.workers=2", "train.dropout=0.1"], "train.workers"),
         (["model=line", "model.outcomes=true"], "model.value=true"),
-        (["model=line", "model.message_scale=0.5"], "under gravity"),
+        (["model=line", "model.message_scale=0.5"], "message_scale"),
     ],
 )
 def test_what_does_not_go_together_is_refused(overrides, words):

@@ -2,7 +2,6 @@
 
 import csv
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,8 @@ from pipeline.nets.file import read_metadata
 from pipeline.nets.net import build_net
 from pipeline.training.checkpoints import load_checkpoint
 from pipeline.training.data import Examples, PolicyDataModule
-from pipeline.training.fit import Monitoring, fit
-from pipeline.training.losses import LOSSES
+from pipeline.training.fit import Monitoring, Recipe, fit
+from pipeline.training.losses import make_loss
 from tests import users_callbacks
 from tests.support import ARCHITECTURES, QUIET, TOY, Planted, read, tracked_runs, write_files
 
@@ -48,7 +47,9 @@ def parts(dataset):
 def train(parts):
     def run(config, architecture=MLP, **monitoring):
         return fit(
-            api.Game(), architecture, parts[0], config, 1, Monitoring(parts[1], **monitoring)
+            Recipe(api.Game(), architecture, config, 1),
+            parts[0],
+            Monitoring(parts[1], **monitoring),
         )
 
     users_callbacks.SEEN.clear()
@@ -86,7 +87,7 @@ def test_torchs_optimizer_and_schedule_train_as_in_a_plain_loop(train, parts):
     for epoch in range(4):
         for boards, illegal, labels, *_ in data.batches(epoch):
             optimizer.zero_grad()
-            LOSSES["cross_entropy"](net(boards), illegal, labels).mean().backward()
+            make_loss("cross_entropy")(net(boards), illegal, labels).mean().backward()
             optimizer.step()
         scheduler.step()
     assert torch.allclose(flat(train(own).net.module), flat(net), atol=1e-5)
@@ -232,7 +233,7 @@ def test_a_resumed_training_ends_as_a_whole_one(name, train, tmp_path):
     assert whole.monitored or whole.epoch is None
     for other in (resumed, finished):
         assert torch.equal(flat(other.net.module), flat(whole.net.module))
-        assert replace(other, net=whole.net) == whole
+        assert other._replace(net=whole.net) == whole
 
 
 def test_a_resume_file_runs_no_code(tmp_path, capsys):
@@ -246,7 +247,7 @@ def test_lightnings_callbacks_and_logger_work_and_the_report_says_who_chose(ttt)
     worst = [f"callbacks.{name}.mode=max" for name in ("early_stopping", "model_checkpoint")]
     keys = [*SHORT, *groups, *worst, "callbacks.early_stopping.patience=2", "train.save_every=1"]
     out = " ".join(ttt("run", *keys).out.split())
-    chosen = "with the weights of epoch 1, was chosen by validation (val_loss)"
+    chosen = "epoch 1, were chosen by validation (val_loss)"
     assert chosen in out and chosen in Path("reports/report.html").read_text()
     assert "no curve chooses anything" not in Path("reports/report.html").read_text()
     net = read("reports/evaluation.json")["nets"]["mlp"]
@@ -271,7 +272,7 @@ def test_lightnings_callbacks_and_logger_work_and_the_report_says_who_chose(ttt)
 def test_a_net_chosen_by_its_mistakes_is_not_held_out(ttt):
     keys = "callbacks=early_stopping", "callbacks.early_stopping.monitor=mistakes"
     out = " ".join(ttt("run", "model=mlp", *keys, *TOY, *QUIET).out.split())
-    assert "was chosen by mistakes" in out and "It is not held out" in out
+    assert "chosen by mistakes" in out and "not held out" in out
     assert api.evaluate(NET).held_out is False
 
 
@@ -291,7 +292,7 @@ def test_a_callback_that_may_have_chosen_by_the_test_says_so(keys, held_out, ttt
 def test_a_users_callback_may_stop_the_training_and_its_failure_is_one_message(ttt):
     run = ("run", *SHORT, *QUIET)
     out = ttt(*run, "callbacks.own._target_=tests.users_callbacks.Stopping").out
-    assert "stopped the training of mlp after epoch 2" in " ".join(out.split())
+    assert "epoch 2" in out and read("reports/evaluation.json")["nets"]["mlp"]["epoch"] == 2
     failed = ttt(*run, "+callbacks.own._target_=tests.users_callbacks.Failing", status=3).err
     assert "KeyError: 'late' (users_callbacks.py" in failed
 
@@ -313,7 +314,7 @@ def test_a_replaced_best_checkpoint_is_not_taken(train, tmp_path):
         ("+optimizer._target_=torch.optim.Adam", "is no setting"),
         (f"{PRUNING} callbacks.a.make_pruning_permanent=false", "holds no masks"),
         ("train.loss=mine.smoothed", "train.loss._target_=mine.smoothed"),
-        ("train.loss._target_=mine.averaged", "to the shape (n,)"),
+        ("train.loss._target_=mine.averaged", "to (n,)"),
         ("train.loss._target_=mine.masked_badly", "not finite"),
         ("train.loss._target_=mine.absent", "no class or function absent"),
         ("train.loss._target_=torch.nn.CrossEntropyLoss", "maps (scores, illegal, labels)"),
@@ -334,8 +335,8 @@ def test_a_replaced_best_checkpoint_is_not_taken(train, tmp_path):
         ("callbacks=early_stopping callbacks.early_stopping.monitor=val/loss", "mean val_loss?"),
         ("callbacks=early_stopping callbacks.early_stopping.mode=least", "mode"),
         ("callbacks=model_checkpoint split=position", "needs a validation set"),
-        ("callbacks.a._target_=torch.nn.ReLU", "Name a lightning.pytorch Callback"),
-        ("logger.a._target_=torch.nn.ReLU", "Name a lightning.pytorch Logger"),
+        ("callbacks.a._target_=torch.nn.ReLU", "Lightning Callback"),
+        ("logger.a._target_=torch.nn.ReLU", "Lightning Logger"),
         ("train.save_every=1 train.attempts=2", "train.attempts=1"),
     ],
 )

@@ -8,14 +8,14 @@ from torch import nn
 
 from pipeline.api import Game, RunError
 from pipeline.config.compose import Request
-from pipeline.dataset.labels import label_boards
+from pipeline.dataset.labels import make_labels
 from pipeline.game.notation import board_texts
 from pipeline.nets.architecture import Architecture
 from pipeline.nets.net import build_net
 from pipeline.training.checkpoints import load_checkpoint
 from pipeline.training.data import Examples
-from pipeline.training.fit import Monitoring, fit
-from pipeline.training.losses import LOSSES
+from pipeline.training.fit import Monitoring, Recipe, fit
+from pipeline.training.losses import make_loss
 from pipeline.training.optimizers import make_optimizer
 from tests.support import ARCHITECTURES, QUIET, epoch_of, label_config, train_config
 
@@ -37,15 +37,17 @@ def flat(net):
 def test_the_losses_give_the_values_worked_out_by_hand():
     scores, boards = torch.tensor([[9.0, 0, 0, np.log(2)]]).float(), torch.tensor([[1.0, 0, 0, 0]])
     labels = torch.tensor([[0, 0.5, 0, 0.5]])
-    assert LOSSES["cross_entropy"](scores, boards != 0, labels).item() == pytest.approx(
+    assert make_loss("cross_entropy")(scores, boards != 0, labels).item() == pytest.approx(
         np.log(8) / 2
     )
-    assert LOSSES["optimal_set"](scores, boards != 0, labels).item() == pytest.approx(-np.log(0.75))
+    assert make_loss("optimal_set")(scores, boards != 0, labels).item() == pytest.approx(
+        -np.log(0.75)
+    )
     overlap = np.log(1 + 1 * (1 + 1 / 2))
-    assert LOSSES["ranking"](scores, boards != 0, labels).item() == pytest.approx(
+    assert make_loss("ranking")(scores, boards != 0, labels).item() == pytest.approx(
         overlap / 10 - np.log(0.75)
     )
-    assert LOSSES["mse"](scores, boards != 0, labels).item() == pytest.approx(
+    assert make_loss("mse")(scores, boards != 0, labels).item() == pytest.approx(
         (1 + 0.25 + 1 / 36) / 4, abs=1e-3
     )
 
@@ -54,7 +56,7 @@ def test_augmented_batches_keep_their_labels_and_balance_the_lengths(examples):
     block = epoch_of(Game(), examples, train_config(steps_per_epoch=70))
     boards = block.boards.reshape(-1, 9).numpy().astype(np.int8)
     assert np.array_equal(
-        block.targets.reshape(-1, 9), label_boards(Game(), boards, label_config()).probabilities
+        block.targets.reshape(-1, 9), make_labels(Game(), boards, label_config()).probabilities
     )
     assert np.bincount((boards != 0).sum(axis=1)) / len(boards) == pytest.approx(1 / 9, abs=0.002)
 
@@ -87,7 +89,7 @@ def test_the_articles_recipe_equals_its_loop_in_plain_torch(examples):
             torch.nn.functional.mse_loss(net.module(board).sigmoid(), label).backward()
             optimizer.step()
     assert torch.allclose(
-        flat(fit(Game(), settings.model, few, article, 0).net), flat(net), atol=1e-5
+        flat(fit(Recipe(Game(), settings.model, article), few).net), flat(net), atol=1e-5
     )
 
 
@@ -129,7 +131,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(
             raise KeyboardInterrupt
 
     architecture = Architecture("custom", {}, "mine.Residual") if own else ARCHITECTURES[2]
-    arguments = (Game(), architecture, examples, replace(SHORT, **options), 1)
+    arguments = (Recipe(Game(), architecture, replace(SHORT, **options), 1), examples)
     resume, epochs = tmp_path / "state.ckpt", []
     with pytest.raises(KeyboardInterrupt):
         fit(*arguments, Monitoring(examples, stop, resume))
@@ -146,12 +148,16 @@ def test_an_interrupted_training_resumes_to_the_same_weights(
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[1:])
 def test_dropout_changes_training(architecture, examples):
-    a, b = (fit(Game(), architecture, examples, replace(SHORT, dropout=p), 0).net for p in (0, 0.3))
+    a, b = (
+        fit(Recipe(Game(), architecture, replace(SHORT, dropout=p)), examples).net for p in (0, 0.3)
+    )
     assert not torch.allclose(flat(a), flat(b))
 
 
 def test_seeds_matter_and_zero_is_a_seed(examples):
-    a, b, c = (flat(fit(Game(), ARCHITECTURES[1], examples, SHORT, seed).net) for seed in (0, 0, 1))
+    a, b, c = (
+        flat(fit(Recipe(Game(), ARCHITECTURES[1], SHORT, seed), examples).net) for seed in (0, 0, 1)
+    )
     assert torch.equal(a, b) and not torch.equal(a, c)
 
 
@@ -160,7 +166,7 @@ def test_seeds_matter_and_zero_is_a_seed(examples):
 )
 def test_a_diverged_loss_is_an_error(options, examples):
     with pytest.raises(RunError, match="diverged"):
-        fit(Game(), ARCHITECTURES[1], examples, replace(SHORT, **options), 0)
+        fit(Recipe(Game(), ARCHITECTURES[1], replace(SHORT, **options)), examples)
 
 
 def test_ranks_share_out_each_batch(examples):

@@ -19,8 +19,8 @@ from pipeline.nets.file import load_net, save_net
 from pipeline.nets.net import build_net
 from pipeline.nets.policy import NetPolicy
 from pipeline.training.data import Examples
-from pipeline.training.fit import fit
-from pipeline.training.losses import LOSSES
+from pipeline.training.fit import Recipe, fit
+from pipeline.training.losses import make_loss
 from tests.naive import NAIVE, as_boards
 from tests.peer import open_nodes, tree
 from tests.support import ARCHITECTURES, FIXTURES, GRAPH, LIVE, QUIET, TOY, read, train_config
@@ -63,7 +63,8 @@ def test_any_built_in_net_learns_values(architecture, dataset):
     assert plain[1] is None and np.array_equal(plain[0], start[0])
     examples = Examples.of(boards, dataset.labelling, np.ones(len(boards)))
     save_net(
-        fit(Game(), valued, examples, train_config(epochs=4, weight_decay=0), 0).net, Path("net")
+        fit(Recipe(Game(), valued, train_config(epochs=4, weight_decay=0)), examples).net,
+        Path("net"),
     )
     values = NetPolicy(load_net(Path("net"))).predict(boards)[1]
     assert np.square(values - exact).mean() < 0.97 * exact.var()
@@ -79,7 +80,7 @@ def test_the_mlp_gets_every_value_right(ttt):
 
 def test_the_loss_on_move_values():
     scores, illegal = torch.tensor([[0.0, np.log(3), 9]]), torch.tensor([[False, False, True]])
-    loss = LOSSES["move_values"](scores, illegal, torch.tensor([[0.0, 1, -2]]))
+    loss = make_loss("move_values")(scores, illegal, torch.tensor([[0.0, 1, -2]]))
     assert loss.item() == pytest.approx(-(np.log(0.5) + np.log(0.75)) / 2)
 
 

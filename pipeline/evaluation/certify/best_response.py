@@ -5,17 +5,17 @@ pass then averages over the player's moves, and takes the opponent's best.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certify.walk import Trail, line_along
-from pipeline.game.boards import Boards, Ply, empty_board, expand, is_finished, play
-from pipeline.game.policy import PolicyPlayer, uniform_over
+from pipeline.game.boards import Boards, Ply, empty_board, expand, play, play_out
+from pipeline.game.player import PolicyPlayer
 from pipeline.runtime.progress import chunks
 from pipeline.search.oracle import oracle
+from pipeline.search.walk import Trail, line_along
 
 Floats = NDArray[np.float64]
 
@@ -23,16 +23,14 @@ _CHUNK = 1 << 14
 _COST_PER_MOVE = 1e-9  # of games that are equally likely, the shortest is shown
 
 
-@dataclass(frozen=True)
-class BestResponse:
+class BestResponse(NamedTuple):
     failure_probability: float  # the highest probability of a result below the game's value
     gain: float  # the most that the opponent can expect above the game's value
     line: list[int] | None  # the cells of a likely game that ends below it
     line_probability: float  # that the player makes all its moves of that game
 
 
-@dataclass(frozen=True)
-class _Moves:
+class _Moves(NamedTuple):
     """The moves from the positions of one game length."""
 
     parents: NDArray[np.int32]
@@ -47,8 +45,7 @@ class _Moves:
         return (self.remaining > 1) & (self.results > -1)
 
 
-@dataclass(frozen=True)
-class _Layer:
+class _Layer(NamedTuple):
     positions: int
     moves: _Moves
     children: NDArray[np.int32]  # of the moves that go on
@@ -74,11 +71,8 @@ def best_response(
             best = failing[ranks.argmin()]
             line = line_along(trail, int(moves.parents[best]), int(moves.cells[best]))
             likeliest = min(likeliest, (float(ranks.min()), line))
-        parents, cells, costs = (
-            moves.parents[is_expanded],
-            moves.cells[is_expanded],
-            costs[is_expanded],
-        )
+        parents, cells = moves.parents[is_expanded], moves.cells[is_expanded]
+        costs = costs[is_expanded]
         ply = expand(player.policy.game, boards, parents, cells, player.policy.traits.symmetric)
         cheapest = _cheapest_moves(ply, costs)
         layers.append(_Layer(len(boards), moves, ply.inverse.astype(np.int32)))
@@ -134,13 +128,13 @@ def _back_up(
 
 def _play_out(player: PolicyPlayer, seat: int, start: list[int]) -> tuple[list[int], float]:
     """Finish a line with the likeliest moves and the fastest replies; give its probability too."""
-    game, line, probability = player.policy.game, list[int](), 1.0
-    board = empty_board(game)
-    while not is_finished(game, board)[0]:
-        players_turn = len(line) % 2 == seat
-        fastest = oracle(game).moves(board).fastest
-        probabilities = (player.chances(board) if players_turn else uniform_over(fastest))[0]
-        line.append(start[len(line)] if len(line) < len(start) else int(probabilities.argmax()))
-        probability *= float(probabilities[line[-1]]) if players_turn else 1
-        board = play(board, np.array(line[-1:]))
-    return line, probability
+    game, chances = player.policy.game, []
+
+    def choose(board: Boards, line: list[int]) -> Any:
+        its_turn = len(line) % 2 == seat
+        (weights,) = player.chances(board) if its_turn else oracle(game).moves(board).fastest
+        cell = start[len(line)] if len(line) < len(start) else weights.argmax()
+        chances.append(float(weights[cell]) if its_turn else 1.0)
+        return cell
+
+    return play_out(game, empty_board(game), choose)[0], prod(chances)

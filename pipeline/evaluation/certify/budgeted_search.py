@@ -1,9 +1,10 @@
 """A beam search for a game that beats a player, where the full walk is out of reach."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.evaluation.certify.walk import Trail, Walk, line_along
 from pipeline.game.boards import (
     Boards,
     completing_moves,
@@ -12,11 +13,13 @@ from pipeline.game.boards import (
     is_finished,
     lengths,
     play,
+    play_out,
 )
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.oracle import oracle
+from pipeline.search.walk import Trail, Walk, line_along
 
 _RNG_STREAM = 5  # keeps these draws apart from others that use the same seed
 _MAX_ATTEMPTS = 10
@@ -24,12 +27,7 @@ _CHUNK = 64  # a slow player's first failure should not wait for a whole layer
 
 
 def search_seat(
-    player: PolicyPlayer,
-    seat: int,
-    target: int,
-    budget: int,
-    seed: int,
-    start: Boards,
+    player: PolicyPlayer, seat: int, target: int, budget: int, seed: int, start: Boards
 ) -> Walk:
     """Like `walk_seat`, through at most `budget` positions that are spread over the lengths.
 
@@ -42,7 +40,7 @@ def search_seat(
     with bar(budget, "search for a winning game", "position") as progress:
         for length in range(int(lengths(boards)[0]), game.cells):
             moves = game.legal_moves(boards)
-            for chunk in chunks(len(boards), _CHUNK) if length % 2 == seat else ():
+            for chunk in chunks(len(boards) if length % 2 == seat else 0, _CHUNK):
                 part = boards[chunk]
                 moves[chunk] = possible = player.possible_moves(part)
                 queries += len(part)
@@ -52,7 +50,7 @@ def search_seat(
                 if (results < target).any():
                     row, cell = rows[results.argmin()], cells[results.argmin()]
                     line = line_along(trail, chunk.start + int(row), int(cell))
-                    rest = _play_out(player, play(part[[row]], cell[None]))[0]
+                    rest = _play_on(player, play(part[[row]], cell[None]), 1, [])[0]
                     return Walk(seat, line + rest, queries)
             rows, cells = np.nonzero(moves & ~completing_moves(game, boards))
             ply = expand(game, boards, rows, cells, player.policy.traits.symmetric)
@@ -78,8 +76,7 @@ def _select_beam(
     """Up to `width` random unfinished boards, preferring those where no move completes a line."""
     rows = rng.permutation(np.flatnonzero(~boards.all(axis=1)))
     is_easy = completing_moves(game, boards[rows]).any(axis=1)
-    kept: NDArray[np.intp] = rows[np.argsort(is_easy, kind="stable")][:width]
-    return kept
+    return rows.take(np.argsort(is_easy, kind="stable")[:width])
 
 
 def play_until_loss(
@@ -89,26 +86,24 @@ def play_until_loss(
     ends below `target`. The opponent follows the line for as long as the player does."""
     game, seat = player.policy.game, (seat - int(lengths(start)[0])) % 2
     for _ in range(_MAX_ATTEMPTS):
-        board, cells = start, list[int]()
-        while cells == line[: len(cells)] and not is_finished(game, board)[0]:
-            players_turn, cell = len(cells) % 2 == seat, line[len(cells)]
-            if players_turn and not (possible := player.possible_moves(board))[0, cell]:
-                cell = int(possible.argmax())
-            board, cells = play(board, np.array([cell])), [*cells, cell]
-        rest, board = _play_out(player, board)
-        cells += rest
-        result = _results(game, board)[0] * (1 if len(cells) % 2 != seat else -1)
-        if result < target:
+        cells, board = _play_on(player, start, seat, line)
+        if _results(game, board)[0] * (1 if len(cells) % 2 != seat else -1) < target:
             return cells
     return None
 
 
-def _play_out(player: PolicyPlayer, board: Boards) -> tuple[list[int], Boards]:
-    """The rest of a game in which a perfect opponent is to move, and its last board."""
-    game, cells = player.policy.game, list[int]()
-    while not is_finished(game, board)[0]:
-        players_turn = len(cells) % 2 == 1
-        moves = player.possible_moves(board) if players_turn else oracle(game).moves(board).fastest
-        cells.append(int(moves.argmax()))
-        board = play(board, np.array(cells[-1:]))
-    return cells, board
+def _play_on(
+    player: PolicyPlayer, start: Boards, seat: int, line: list[int]
+) -> tuple[list[int], Boards]:
+    """A game against a perfect opponent, which keeps to `line` while both can. `seat` is 0 if the
+    player is to move."""
+    game = player.policy.game
+
+    def choose(board: Boards, cells: list[int]) -> Any:
+        planned = line[len(cells) : len(cells) + 1] if cells == line[: len(cells)] else []
+        if len(cells) % 2 != seat:
+            return planned[0] if planned else oracle(game).moves(board).fastest.argmax()
+        (possible,) = player.possible_moves(board)
+        return planned[0] if planned and possible[planned[0]] else possible.argmax()
+
+    return play_out(game, start, choose)

@@ -1,10 +1,13 @@
 """The certificate: a proof that a player is unbeatable, or a game that beats it."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from pipeline.game.identity import stored_game
+from pipeline.game.identity import cache_key, stored_game
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.rules import Game
+from pipeline.players.shipped import SHIPPED
 
 VERSION = 1
 SEATS = ("first", "second")
@@ -106,9 +109,20 @@ class Certificate:
         return Loss(self.losing_line, self.seat or "", self.losing_move or 0, None, value)
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "format_version": VERSION,
-            **asdict(self),
-            "perfect": self.perfect,
-            "expected_mistakes": self.expected_mistakes,
-        }
+        derived = {"perfect": self.perfect, "expected_mistakes": self.expected_mistakes}
+        return {"format_version": VERSION, **asdict(self), **derived}
+
+
+def weights_hash(player: PolicyPlayer) -> str | None:
+    """Only of a built-in net that plays its top move, with nothing around it."""
+    return None if player.temperature else getattr(player.policy, "weights_hash", None)
+
+
+def stored_certificate(player: PolicyPlayer) -> Certificate | None:
+    """The proof that is shipped for these very weights, since its walk is too long to repeat."""
+    for path in SHIPPED.glob(f"*/{cache_key(player.policy.game)}.certificate.json"):
+        stored = json.loads(path.read_text())
+        if stored["unbeatable"] and stored["weights"] == (weights_hash(player) or ""):
+            keys = {f.name: stored[f.name] for f in fields(Certificate) if f.name in stored}
+            return replace(Certificate(**keys), stored=f"ttt certify {path.parent.name} --prove")
+    return None

@@ -4,28 +4,34 @@ For a user's code, the determinism check goes around them.
 """
 
 from dataclasses import replace
+from itertools import accumulate
 from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.errors import require
-from pipeline.evaluation.accumulator import Metrics
 from pipeline.evaluation.certify.best_response import best_response
 from pipeline.evaluation.certify.budgeted_search import play_until_loss, search_seat
-from pipeline.evaluation.certify.certificate import SEATS, Certificate, Loss
+from pipeline.evaluation.certify.certificate import (
+    SEATS,
+    Certificate,
+    Loss,
+    stored_certificate,
+    weights_hash,
+)
 from pipeline.evaluation.certify.checkpoint import WalkCheckpoint
 from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.certify.plan import Plan, make_plan
-from pipeline.evaluation.certify.stored import stored_certificate, weights_hash
-from pipeline.evaluation.certify.walk import Walk, walk_seat
 from pipeline.evaluation.exact import exact_metrics, exact_metrics_from
+from pipeline.evaluation.metrics import Metrics
 from pipeline.game.boards import has_line, lengths, play
 from pipeline.game.identity import game_text
 from pipeline.game.notation import board_texts
-from pipeline.game.policy import PolicyPlayer, SearchesWithNet
+from pipeline.game.player import PolicyPlayer
 from pipeline.players.external.trial import remarks
 from pipeline.search.oracle import oracle
+from pipeline.search.walk import Walk, walk_seat
 
 
 class Certified(NamedTuple):
@@ -46,23 +52,27 @@ def certify(
     """`metrics` are the player's, if known already. With `values`, those are graded too."""
     plan, given = plan or make_plan(player.policy.game), player
     _require_its_mark(player, plan)
-    if plan.prove and isinstance(player.policy, SearchesWithNet):
+    if plan.prove and hasattr(player.policy, "for_proof"):
         player = replace(player, policy=player.policy.for_proof())
     check = DeterminismCheck(player, plan.root)
     player = check.player_under_check()
 
     stored = None if plan.prove or plan.start else stored_certificate(given)
-    walk = _stored_walk(stored) if stored else _walk(player, plan, checkpoint)
+    if stored:
+        walk = Walk(queries=stored.walked, margin=stored.smallest_lead or inf, has_ended=True)
+    else:
+        walk = _walk(player, plan, checkpoint)
     check.end_walk()
-    metrics = metrics or _count_mistakes(player, plan, values)
+    if plan.start:
+        metrics = exact_metrics_from(player, plan.root, plan.sample, plan.seed)
+    metrics = metrics or exact_metrics(player, plan.sample, plan.seed, values)
     response = _best_response(player, plan) if walk.line and walk.is_exhaustive else {}
 
     line = walk.line
     if line and not check.replays(line, walk.seat, is_short=walk.is_exhaustive):
         line = play_until_loss(player, line, walk.seat, plan.targets[walk.seat], plan.root)
-    check.ask_again(
-        plan.seed, plan.quick or not walk.has_ended, walk_only=bool(metrics["mistakes"])
-    )
+    is_quick = plan.quick or not walk.has_ended
+    check.ask_again(plan.seed, is_quick, walk_only=bool(metrics["mistakes"]))
     traits = player.policy.traits  # read last: chance shows only once it has been asked
     is_proved = walk.has_ended and not traits.uses_chance
 
@@ -114,10 +124,6 @@ def _require_its_mark(player: PolicyPlayer, plan: Plan) -> None:
         )
 
 
-def _stored_walk(stored: Certificate) -> Walk:
-    return Walk(queries=stored.walked, margin=stored.smallest_lead or inf, has_ended=True)
-
-
 def _walk(player: PolicyPlayer, plan: Plan, checkpoint: WalkCheckpoint | None) -> Walk:
     """Past the budget a search takes over, whose oracle sees a failure long before the game ends.
     If that finds none, `prove` walks to the end."""
@@ -125,8 +131,15 @@ def _walk(player: PolicyPlayer, plan: Plan, checkpoint: WalkCheckpoint | None) -
         walk = _walk_seats(player, plan, plan.budget)
         if walk.is_exhaustive:
             return walk
-    walk = _search_seats(player, plan)
-    return _walk_seats(player, plan, None, checkpoint) if plan.prove and not walk.line else walk
+    queries = 0
+    for seat, target in plan.targets.items():
+        walk = search_seat(player, seat, target, plan.budget or 1, plan.seed, plan.root)
+        queries += walk.queries
+        if walk.line:
+            break
+    if plan.prove and not walk.line:
+        return _walk_seats(player, plan, None, checkpoint)
+    return replace(walk, queries=queries, is_search=True)
 
 
 def _walk_seats(
@@ -147,22 +160,6 @@ def _walk_seats(
         has_ended=all(each.has_ended for each in walks),
         is_resumed=any(each.is_resumed for each in walks),
     )
-
-
-def _search_seats(player: PolicyPlayer, plan: Plan) -> Walk:
-    queries = 0
-    for seat, target in plan.targets.items():
-        found = search_seat(player, seat, target, plan.budget or 1, plan.seed, plan.root)
-        queries += found.queries
-        if found.line:
-            break
-    return replace(found, queries=queries, is_search=True)
-
-
-def _count_mistakes(player: PolicyPlayer, plan: Plan, values: bool) -> Metrics:
-    if plan.start:
-        return exact_metrics_from(player, plan.root, plan.sample, plan.seed)
-    return exact_metrics(player, plan.sample, plan.seed, values)
 
 
 def _best_response(player: PolicyPlayer, plan: Plan) -> dict[str, Any]:
@@ -189,13 +186,11 @@ def _best_response(player: PolicyPlayer, plan: Plan) -> dict[str, Any]:
 def _loss(plan: Plan, cells: list[int], seat: int) -> Loss:
     """The move that lost is the player's last from a position that still held the game's value.
     The opponent may have let an earlier mistake pass."""
-    game, boards, first = plan.game, [plan.root], 0 if plan.start else seat
-    for cell in cells[:-1]:
-        boards.append(play(boards[-1], np.array([cell])))
+    game, first = plan.game, 0 if plan.start else seat
+    *boards, end = accumulate(np.array(cells)[:, None], play, initial=plan.root)
     values = oracle(game).values(np.concatenate(boards))
     target = -values[0] if first else values[0]
     last_safe = max(turn for turn in range(first, len(cells), 2) if values[turn] >= target)
-    end = play(boards[-1], np.array(cells[-1:]))
     # For the side to move, as the others are: a line at the end is its opponent's.
     values = np.append(values, -game.line_result * has_line(game, end, -1))
     line = [game.move_names[cell] for cell in cells]

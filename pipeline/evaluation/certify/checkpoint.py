@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from pipeline.evaluation.certify.plan import Plan
-from pipeline.evaluation.certify.walk import Trail, Walk, advance
 from pipeline.game.boards import Boards, completing_moves, lengths, play, position_keys
 from pipeline.game.identity import cache_key
-from pipeline.game.policy import PolicyPlayer
-from pipeline.runtime.caches import load_arrays, store_arrays
+from pipeline.game.player import PolicyPlayer
+from pipeline.runtime.caches import cache_folder, load_arrays, store_arrays
 from pipeline.runtime.files import remove
 from pipeline.runtime.inputs import Reuse, code_digest, files_digest, files_of, fingerprint
 from pipeline.runtime.progress import note
-from pipeline.search.tables.cache import cache_folder
+from pipeline.search.walk import Trail, Walk, advance
 
 _SECONDS_BETWEEN_SAVES = 2
 _ASKED_AGAIN = 500  # stored positions of each length
@@ -26,9 +25,8 @@ class WalkCheckpoint:
         """A user's player takes up a stored walk only with `resume`."""
         files, reuse = files_of(spec), Reuse(resume=resume)
         player = [spec, repr(options), [str(path.resolve()) for path in files], files_digest(files)]
-        self.identity = fingerprint(
-            *player, cache_key(plan.game), plan.start, plan.seed, code_digest()
-        )
+        work = [cache_key(plan.game), plan.start, plan.seed, code_digest()]
+        self.identity = fingerprint(*player, *work)
         self.reuse, self.saved_at = reuse, time.monotonic()
 
     def _path(self, seat: int) -> Path:

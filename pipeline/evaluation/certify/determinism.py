@@ -6,16 +6,18 @@ what differs from one process to the next. Counts bound it, so that a busy machi
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from pipeline.game.boards import Boards, is_finished, lengths, play
+from pipeline.game.boards import Boards, lengths, play, play_out
 from pipeline.game.notation import board_texts
+from pipeline.game.player import PolicyPlayer
 from pipeline.game.policy import (
     TIE,
-    PolicyPlayer,
     Prediction,
-    RunsInAProcess,
+    Predictor,
     Scores,
     Traits,
     innermost,
@@ -32,7 +34,7 @@ _BOARDS_PER_ROUND = 600
 _PROCESSES = 5
 
 
-class DeterminismCheck:
+class DeterminismCheck(Predictor):
     """Wraps a player's policy, records its first answer to each board, and compares later ones."""
 
     def __init__(self, player: PolicyPlayer, root: Boards) -> None:
@@ -55,9 +57,6 @@ class DeterminismCheck:
     @property
     def is_undecided(self) -> bool:
         return self.traits.is_external and not self.traits.uses_chance
-
-    def scores(self, boards: Boards) -> Scores:
-        return self.predict(boards)[0]
 
     def predict(self, boards: Boards) -> Prediction:
         scores, values = predict(self.player.policy, boards)
@@ -116,28 +115,25 @@ class DeterminismCheck:
         self.passed.append("in other orders and batch sizes")
         if quick:
             return
-        for seat in (0, 1):
-            for _ in range(_GAMES):
-                self._play_a_game(seat, rng)
+        for seat in [0] * _GAMES + [1] * _GAMES:
+            play_out(self.game, self.root, partial(self._choose, seat, rng))
         self.passed.append(f"along {2 * _GAMES} games")
-        if isinstance(bot := innermost(self.player.policy), RunsInAProcess):
+        if restart := getattr(innermost(self.player.policy), "restart", None):  # a `py:` bot
             claimed = walked if walk_only else boards
             for hash_seed in range(1, _PROCESSES + 1):
-                bot.restart(hash_seed)
+                restart(hash_seed)
                 self._ask(rng.permutation(claimed), _BATCH_SIZES[0])
             self.passed.append(f"on {len(claimed):,} boards in each of {_PROCESSES} new processes")
 
-    def _play_a_game(self, seat: int, rng: np.random.Generator) -> None:
-        """Against random replies, for as long as it stays on boards that it was asked."""
-        board, its_turn = self.root, seat == self.first_seat
-        while not is_finished(self.game, board)[0]:
-            moves = self.game.legal_moves(board)
-            if its_turn:
-                if board.tobytes() not in self.allowed or not self.is_undecided:
-                    return
-                self._compare(board, scores := self.player.policy.scores(board))
-                moves = self.player.possible_moves(board, scores)
-            board, its_turn = play(board, rng.choice(np.flatnonzero(moves), 1)), not its_turn
+    def _choose(self, seat: int, rng: np.random.Generator, board: Boards, cells: list[int]) -> Any:
+        """Its move or a random reply, for as long as it stays on boards that it was asked."""
+        moves = self.game.legal_moves(board)
+        if (self.first_seat + len(cells)) % 2 == seat:
+            if board.tobytes() not in self.allowed or not self.is_undecided:
+                return None
+            self._compare(board, scores := self.player.policy.scores(board))
+            moves = self.player.possible_moves(board, scores)
+        return rng.choice(np.flatnonzero(moves))
 
     def findings(self) -> list[str]:
         """For the certificate: what failed, or else the checks that ran."""

@@ -5,13 +5,13 @@ from numbers import Integral
 
 from pipeline.dataset.positions import is_small
 from pipeline.errors import require, require_range
-from pipeline.evaluation.certify.walk import value_by_seat
 from pipeline.evaluation.exact import sample_size
 from pipeline.game.boards import Boards, empty_board
 from pipeline.game.notation import Board
 from pipeline.game.rules import Game
-from pipeline.runtime.resources import memory_limit
+from pipeline.runtime.process import memory_limit
 from pipeline.search.oracle import oracle
+from pipeline.search.walk import value_by_seat
 
 BUDGET = 10_000  # positions per seat, on a game whose table is not in memory
 
@@ -40,14 +40,13 @@ class Plan:
 
 def make_plan(
     game: Game,
-    *,
     sample: int | None = None,
     exhaustive: bool = False,
     budget: int | None = None,
     prove: bool = False,
     start: Board | None = None,
-    quick: bool = False,
     seed: int = 0,
+    quick: bool = False,
 ) -> Plan:
     """From a user's options. A start implies a proof, unless it comes with a budget."""
     for name, number in (("sample", sample), ("budget", budget)):
@@ -61,14 +60,6 @@ def make_plan(
     budget = budget or (_BUDGET_BEFORE_A_PROOF if prove and not start else BUDGET)
     moves = _MAX_MOVES_WHEN_SAMPLING if sample else memory_limit() // _BYTES_PER_MOVE
     can_respond = known.has_table and not start and (not quick or is_small(game))
-    return Plan(
-        game=game,
-        start=start,
-        targets=dict(value_by_seat(game, start.position() if start else None)),
-        budget=None if known.table_in_memory else int(budget),
-        prove=prove,
-        sample=sample and int(sample),
-        response_moves=moves if can_respond else 0,
-        quick=quick,
-        seed=seed,
-    )
+    targets = dict(value_by_seat(game, start.position() if start else None))
+    budget, sample = None if known.table_in_memory else int(budget), sample and int(sample)
+    return Plan(game, start, targets, budget, prove, sample, moves * can_respond, quick, seed)

@@ -1,10 +1,11 @@
 """Matches between two players, with results by seat."""
 
+import csv
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,42 @@ from numpy.typing import NDArray
 from pipeline.errors import require_choice, require_range
 from pipeline.evaluation.certify.determinism import DeterminismCheck
 from pipeline.evaluation.intervals import wilson
-from pipeline.evaluation.matches.odds import Probability, exact_odds
-from pipeline.evaluation.matches.record import NONE, GameRecord
+from pipeline.evaluation.matches.odds import Odds, exact_odds
 from pipeline.game.boards import Boards, empty_board, has_line, play
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.notation import Board
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.rules import Game
+from pipeline.reading.legality import other
 from pipeline.runtime.progress import bar, chunks
 
+NONE = -1  # in place of a move after the game's end, and of a draw's winner
 RESULTS = ("a_wins", "b_wins", "draws")
 MAX_GAMES = 1_000_000_000
 
 _GAMES_AT_ONCE = 1 << 13
+
+
+class GameRecord:
+    """A match's games as CSV, with a row per move, which `ttt score` and `labels=file` read."""
+
+    HEADER = "game,player,board,to_move,move,winner"
+
+    def __init__(self, stream: TextIO, game: Game, start: Board) -> None:
+        self.writer, self.game, self.start = csv.writer(stream, lineterminator="\n"), game, start
+        self.writer.writerow(self.HEADER.split(","))
+        self.games = 0
+
+    def add(self, players: str, cells: NDArray[np.intp], winners: NDArray[np.intp]) -> None:
+        """`players` has a letter per seat, `cells` is (games, turns), and a winner is a seat."""
+        first = self.start.to_move or "X"
+        marks, names = (first, other(first)), self.game.move_names
+        for played, winner in zip(cells.tolist(), winners.tolist(), strict=True):
+            self.games += 1
+            text, result = self.start.text, "draw" if winner == NONE else marks[winner]
+            for turn, cell in enumerate(each for each in played if each != NONE):
+                player, mark = players[turn % 2], marks[turn % 2]
+                self.writer.writerow([self.games, player, text, mark, names[cell], result])
+                text = text[:cell] + mark + text[cell + 1 :]
 
 
 @dataclass(frozen=True)
@@ -29,7 +56,7 @@ class SeatResult:
     """The games in which one of the players moved first. Both tuples follow RESULTS."""
 
     counts: tuple[int, int, int]
-    exact: tuple[Probability, Probability, Probability] | None
+    exact: Odds | None
 
     def as_json(self) -> dict[str, Any]:
         exact = dict(zip(RESULTS, self.exact, strict=True)) if self.exact else {}
@@ -49,23 +76,11 @@ class Match:
             probabilities or None, both as (A wins, B wins, draw).
     """
 
+    games: int
+    a_wins: int
+    b_wins: int
+    draws: int
     by_seat: dict[str, SeatResult]
-
-    @property
-    def a_wins(self) -> int:
-        return sum(seat.counts[0] for seat in self.by_seat.values())
-
-    @property
-    def b_wins(self) -> int:
-        return sum(seat.counts[1] for seat in self.by_seat.values())
-
-    @property
-    def draws(self) -> int:
-        return sum(seat.counts[2] for seat in self.by_seat.values())
-
-    @property
-    def games(self) -> int:
-        return self.a_wins + self.b_wins + self.draws
 
     def as_json(self) -> dict[str, Any]:
         by_seat = {name: seat.as_json() for name, seat in self.by_seat.items()}
@@ -102,17 +117,16 @@ def play_match(
             opener, other = (a, b)[::step]
             on_games = partial(record.add, "AB"[::step]) if record else None
             a_wins, b_wins = _play_games(opener, other, start, count, rng, on_games)[::step]
-            odds, probabilities = exact_odds(opener, other, start) if exact else None, None
-            if odds:
-                for_a, for_b = (odds.first, odds.second)[::step]
-                probabilities = (for_a, for_b, odds.draw)
-            by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), probabilities)
+            odds = exact_odds(opener, other, start) if exact else None
+            odds = (odds[1], odds[0], odds[2]) if odds and step < 0 else odds
+            by_seat[name] = SeatResult((a_wins, b_wins, count - a_wins - b_wins), odds)
     if any(seat.exact for seat in by_seat.values()):
         for check in checks:
             check.ask_again(seed, quick=False)
     if any(player.policy.traits.uses_chance for player in (a, b)):
         by_seat = {name: SeatResult(seat.counts, None) for name, seat in by_seat.items()}
-    return Match(by_seat)
+    wins, losses, draws = map(sum, zip(*(seat.counts for seat in by_seat.values()), strict=True))
+    return Match(int(games), wins, losses, draws, by_seat)
 
 
 def _play_games(

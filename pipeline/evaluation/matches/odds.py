@@ -1,13 +1,12 @@
 """The exact probability of each result between two fixed policies, by a forward pass."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from pipeline.game.boards import Boards, completing_moves, expand
-from pipeline.game.policy import PolicyPlayer
+from pipeline.game.player import PolicyPlayer
 from pipeline.search.oracle import oracle
 
 MAX_BRANCHES = 3_000_000  # moves to follow at one game length
@@ -18,13 +17,7 @@ _MAX_BRANCHES_OF_A_BOT = 2000  # on such a board, since it is asked one board at
 _MAX_CELLS_IN_FRACTIONS = 12
 
 Probability = Fraction | float
-
-
-@dataclass(frozen=True)
-class Odds:
-    first: Probability
-    second: Probability
-    draw: Probability
+Odds = tuple[Probability, Probability, Probability]  # of the first, of the second, and of a draw
 
 
 def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds | None:
@@ -61,4 +54,4 @@ def exact_odds(first: PolicyPlayer, second: PolicyPlayer, start: Boards) -> Odds
         np.add.at(mass, children, per_move)
     if any(player.policy.traits.uses_chance for player in players):
         return None
-    return Odds(won[0], won[1], 0 * one + mass.sum())
+    return won[0], won[1], 0 * one + mass.sum()

@@ -10,7 +10,8 @@ from pipeline.evaluation.certify.certifier import certify
 from pipeline.evaluation.certify.plan import make_plan
 from pipeline.evaluation.matches.match import play_match
 from pipeline.game.boards import Boards
-from pipeline.game.policy import Policy, PolicyPlayer, PolicyWrapper, Scores, top_moves
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import PlainPolicy, Scores
 from pipeline.players.external.trial import remarks
 from pipeline.search.oracle import oracle
 
@@ -19,22 +20,6 @@ Record = tuple[int, int, int]  # wins, draws and losses
 
 class _PlayerError(Exception):
     """Its arguments are the failing player's index and the reason."""
-
-
-class _Tagged(PolicyWrapper):
-    """Tags a policy's errors with its index, so that a failed match disqualifies the right one."""
-
-    def __init__(self, policy: Policy, index: int) -> None:
-        super().__init__(policy)
-        self.index = index
-
-    def scores(self, boards: Boards) -> Scores:
-        try:
-            scores = self.policy.scores(boards)
-            top_moves(self.game, boards, scores)  # which refuses NaN
-        except InputError as error:
-            raise _PlayerError(self.index, str(error)) from None
-        return scores
 
 
 @dataclass
@@ -64,7 +49,7 @@ def play_tournament(
     for a, b in combinations(players, 2):
         if a in standings.errors or b in standings.errors:
             continue
-        one, other = (replace(players[i], policy=_Tagged(players[i].policy, i)) for i in (a, b))
+        one, other = _tagged(players[a], a), _tagged(players[b], b)
         try:
             own_seed = (seed * len(loaded) + a) * len(loaded) + b
             match = play_match(one, other, games, seed=own_seed, exact=False)
@@ -85,3 +70,16 @@ def play_tournament(
         except InputError as error:
             standings.disqualify(index, str(error))
     return standings
+
+
+def _tagged(player: PolicyPlayer, index: int) -> PolicyPlayer:
+    """Its errors carry its index, so that a failed match disqualifies the right player."""
+
+    def scores(boards: Boards) -> Scores:
+        try:
+            player.possible_moves(boards, found := player.policy.scores(boards))  # refuses NaN
+        except InputError as error:
+            raise _PlayerError(index, str(error)) from None
+        return found
+
+    return replace(player, policy=PlainPolicy(player.policy.game, scores, player.policy.traits))

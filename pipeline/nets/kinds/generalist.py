@@ -34,10 +34,7 @@ class _Layer(MessageWeights):
 
 
 class Model(BuiltInNet):
-    symmetric = True
-    knows_lines_only = True
-    knows_live_lines_only = True
-    fits_any_board = True
+    symmetric = knows_lines_only = knows_live_lines_only = fits_any_board = True
 
     incidence: Tensor
 
@@ -60,9 +57,7 @@ class Model(BuiltInNet):
         edges, sides = self._own(boards) if live_lines is None else _unpacked(boards, live_lines)
         missing = edges.sum(2).clamp(max=MOST_MISSING).long()
         kinds = (sides - 1) * MOST_MISSING + missing - 1  # below 0 for a dead line
-        one_hot = (kinds.unsqueeze(2) == torch.arange(_FEATURES, device=kinds.device)).to(
-            edges.dtype
-        )
+        one_hot = (kinds.unsqueeze(2) == torch.arange(_FEATURES, device=kinds.device)).to(edges)
         features = self.facts(one_hot).masked_fill((sides == 0).unsqueeze(2), _MASKED)
         edges = (edges * MESSAGE_SCALE).to(features.dtype)
         cells = self.embed(edges.transpose(1, 2) @ one_hot)

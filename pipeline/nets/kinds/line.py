@@ -38,13 +38,9 @@ class Model(BuiltInNet):
         message_scale: float = 1.0,
     ) -> None:
         super().__init__(game, width, depth, encoding)
-        require(
-            value or not outcomes, "model.outcomes goes with a value head. Add model.value=true."
-        )
+        require(value or not outcomes, "model.outcomes needs a value head. Add model.value=true.")
         require_range("model.message_scale", message_scale, 0, 1)
-        require(
-            game.gravity or message_scale == 1, "model.message_scale is for games under gravity."
-        )
+        require(game.gravity or message_scale == 1, "model.message_scale is for gravity alone.")
         self.knows_lines_only = not game.gravity
         self.embed = nn.Linear(self.planes, width, bias=False)
         self.facts = GravityFeatures(game, width) if game.gravity else None

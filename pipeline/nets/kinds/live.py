@@ -23,10 +23,7 @@ _MASKED = -1e4  # added to dead lines before a ReLU, which zeroes them
 
 
 class Model(BuiltInNet):
-    symmetric = True
-    knows_lines_only = True
-    knows_live_lines_only = True
-    fits_any_board = True
+    symmetric = knows_lines_only = knows_live_lines_only = fits_any_board = True
 
     incidence: Tensor
 

@@ -1,7 +1,7 @@
 """A `py:` bot in a process of its own, so that its hang, crash or exit can be reported."""
 
-import json
 import os
+import pickle
 import queue
 import signal
 import subprocess
@@ -9,28 +9,25 @@ import sys
 import threading
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import asdict
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, cast
 
-import numpy as np
 import psutil
 
 from pipeline.errors import InputError, require
 from pipeline.game.board_layout import Options
 from pipeline.game.boards import Boards
-from pipeline.game.identity import game_text
-from pipeline.game.policy import Policy, PolicyWrapper, Prediction, Scores, Traits
+from pipeline.game.policy import PlainPolicy, Policy, Prediction, Predictor, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.bot_files import candidate
 from pipeline.players.external.bot_worker import load_function
 from pipeline.players.external.conventions import FunctionOptions
-from pipeline.players.external.function import fault
+from pipeline.players.external.function import BotError, fault
 from pipeline.runtime.files import split_at_colons
 from pipeline.runtime.progress import bar, note
 
@@ -56,50 +53,42 @@ class _Worker:
             start_new_session=True,  # a signal to the command's group must leave it to clean up
         )
         self.end = weakref.finalize(self, _end, self.process)
-        self.inbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
-        self.lines, self.board = deque[bytes](), ""
-        stream = self.process.stdout
-        threading.Thread(target=_forward, args=(stream, self.inbox), daemon=True).start()
+        self.inbox, self.board = queue.SimpleQueue[Any](), ""
+        threading.Thread(target=_forward, args=(self.process, self.inbox), daemon=True).start()
 
-    def send(self, request: Any) -> None:
+    def ask(self, request: Any, seconds: float, on_call: Callable[[], Any] = lambda: None) -> Any:
+        """The result, or an `InputError`. Each call of the bot on the way gets `seconds`."""
         assert self.process.stdin
-        with suppress(OSError):  # if it is gone, `receive` says so
-            self.process.stdin.write(json.dumps(request).encode() + b"\n")
+        with suppress(OSError):  # if it is gone, its status is on the way
+            pickle.dump(request, self.process.stdin)
             self.process.stdin.flush()
-
-    def receive(self, seconds: float, on_call: Callable[[], Any] = lambda: None) -> dict[str, Any]:
-        """The next result. Each call of the bot on the way gets `seconds`."""
+        error = None  # which stands, even if the search for advice on it hangs or crashes the bot
         while True:
-            while self.lines:
-                if not (line := self.lines.popleft()).startswith(b"?"):
-                    return dict(json.loads(line))
-                self.board = line[1:].decode().strip()
+            try:
+                message = self.inbox.get(timeout=min(seconds, _TRIAL_SECONDS) if error else seconds)
+            except queue.Empty:
+                message = _Stopped(f"gave no answer in {seconds:g} seconds")
+            if isinstance(message, _Stopped):
+                raise error or message
+            if isinstance(message, BotError):
+                error = InputError(str(message))
+            elif isinstance(message, str):
+                self.board = message
                 on_call()
-            self.lines.extend(self._next_lines(seconds))
-
-    def _next_lines(self, seconds: float) -> list[bytes]:
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            with suppress(queue.Empty):
-                if (lines := self.inbox.get(timeout=min(0.2, seconds))) is not None:
-                    return lines
-                with suppress(subprocess.TimeoutExpired):
-                    self.process.wait(1)
-            # Not at the end of its output alone: a process that the bot forked keeps that open.
-            if (status := self.process.poll()) is not None and self.inbox.empty():
-                if status - 128 in signal.valid_signals():
-                    raise _Stopped(f"was killed by signal {status - 128}")
-                raise _Stopped(f"exited with status {status}")
-        raise _Stopped(f"gave no answer in {seconds:g} seconds")
+            else:
+                return message
 
 
-def _forward(stream: IO[bytes], inbox: "queue.SimpleQueue[list[bytes] | None]") -> None:
-    rest = b""
-    with stream:
-        while piece := os.read(stream.fileno(), 1 << 16):
-            *lines, rest = (rest + piece).split(b"\n")
-            inbox.put(lines)
-    inbox.put(None)
+def _forward(process: "subprocess.Popen[bytes]", inbox: "queue.SimpleQueue[Any]") -> None:
+    """The supervisor ends whatever the bot forked, so the output ends with the bot."""
+    assert process.stdout
+    with process.stdout, suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(process.stdout))
+    if (status := process.wait()) - 128 in signal.valid_signals():
+        inbox.put(_Stopped(f"was killed by signal {status - 128}"))
+    else:
+        inbox.put(_Stopped(f"exited with status {status}"))
 
 
 def _end(supervisor: "subprocess.Popen[bytes]") -> None:
@@ -114,55 +103,50 @@ def _end(supervisor: "subprocess.Popen[bytes]") -> None:
     supervisor.wait()
 
 
-class BotPolicy:
-    """After a hang, a crash or an interruption, the next call restarts the bot."""
-
-    traits = Traits()
+class BotPolicy(Predictor):
+    """After a hang, a crash, an error or an interruption, the next call restarts the bot."""
 
     def __init__(
         self, game: Game, name: str, source: str, function: str | None, options: FunctionOptions
     ) -> None:
-        self.game, self.name, self.options = game, name, options
+        self.game, self.name, self.options, self.traits = game, name, options, Traits()
         self.source, self.function = source, function
         self.lock, self.answered, self.noted = threading.Lock(), 0, time.monotonic()
         self.environment: dict[str, str] = {}
         self.worker: _Worker | None = self._start()
 
     def restart(self, hash_seed: int) -> None:
+        """Go on in a new process, with this `PYTHONHASHSEED`."""
         with self.lock:
             if self.worker:
                 self.worker.end()
             self.worker, self.environment = None, {"PYTHONHASHSEED": str(hash_seed)}
 
-    def scores(self, boards: Boards) -> Scores:
-        return self.predict(boards)[0]
-
     def predict(self, boards: Boards, changes: Options | None = None) -> Prediction:
         """With `changes` of its options, the call is a trial that leaves its traits alone."""
-        with self.lock:
+        with self.lock, ExitStack() as unless_done:
             worker, self.worker = self.worker or self._start(), None
-            try:
-                result = self._ask(worker, boards, changes)
-            except BaseException:
-                worker.end()
-                raise
-            self.worker = worker
-        if changes:  # a failed trial is usual, and worth no restart
-            require("error" not in result, result.get("error", ""))
-        values = None if result["values"] is None else np.array(result["values"], dtype=np.float32)
-        return np.array(result["scores"], dtype=np.float32).reshape(boards.shape), values
+            unless_done.callback(worker.end)
+            result = self._ask(worker, boards, changes)
+            if changes or not isinstance(result, InputError):  # a failed trial is usual
+                self.worker = worker
+                unless_done.pop_all()
+        return cast(Prediction, self._accept(result, is_trial=bool(changes)))
 
     def alternatives(self) -> Iterator[tuple[Options, Policy]]:
         for changes in self.options.other_layouts(self.game):
-            yield changes, _Trial(self, changes)
+            yield changes, PlainPolicy(self.game, partial(self._trial, changes), self.traits)
+
+    def _trial(self, changes: Options, boards: Boards) -> Scores:
+        return self.predict(boards, changes)[0]
 
     def _start(self) -> _Worker:
         worker, path = _Worker(self.environment), [os.getcwd(), *map(str, sys.path)]
-        setup = {"source": self.source, "function": self.function, "name": self.name, "path": path}
-        worker.send(setup | {"game": game_text(self.game), "options": asdict(self.options)})
+        setup = (path, self.game, self.options, self.source, self.function, self.name)
         try:
-            result = worker.receive(self.options.timeout + _STARTING_SECONDS)
-            self.function = self._accept(worker, result)["function"]
+            self.function = self._accept(
+                worker.ask(setup, self.options.timeout + _STARTING_SECONDS)
+            )
         except _Stopped as stop:
             worker.end()
             raise InputError(
@@ -171,31 +155,24 @@ class BotPolicy:
             ) from None
         return worker
 
-    def _ask(self, worker: _Worker, boards: Boards, changes: Options | None) -> dict[str, Any]:
-        worker.send({"boards": boards.tolist(), "changes": changes})
+    def _ask(self, worker: _Worker, boards: Boards, changes: Options | None) -> Any:
         seconds = min(self.options.timeout, _TRIAL_SECONDS) if changes else self.options.timeout
         try:
             with bar(len(boards), self.name, "board") as progress:
-                result = worker.receive(seconds, lambda: self._count(progress))
+                return worker.ask((boards, changes), seconds, lambda: self._count(progress))
         except _Stopped as stop:
             what, board = str(stop), worker.board or "." * self.game.cells
             remedy = "Raise timeout=SECONDS, or mend it." if "no answer" in what else "Mend it."
             raise InputError(f"{fault(self.name, what, self.game, board)}\n{remedy}") from None
-        return result if changes else self._accept(worker, result)
 
-    def _accept(self, worker: _Worker, result: dict[str, Any]) -> dict[str, Any]:
-        """Raise the worker's error, or else adopt the traits that it reports."""
-        if "error" in result:
-            lines = [result["error"]]
-            if "advice_follows" in result:
-                with suppress(_Stopped):
-                    lines.append(worker.receive(_TRIAL_SECONDS)["advice"])
-            raise InputError("\n".join(lines))
-        traits = result["traits"] | {"provenance": self.traits.provenance}
-        traits |= {name: tuple(traits[name]) for name in ("assumptions", "warnings")}
-        traits["uses_chance"] |= self.traits.uses_chance
-        self.traits = Traits(**traits)
-        return result
+    def _accept(self, result: Any, is_trial: bool = False) -> Any:
+        """Raise the worker's error, or else adopt the traits that come with its answer."""
+        if isinstance(result, InputError):
+            raise result
+        answer, traits = result
+        if not is_trial:
+            self.traits = replace(traits, uses_chance=traits.uses_chance or self.traits.uses_chance)
+        return answer
 
     def _count(self, progress: Any) -> None:
         """Where there is no terminal for a bar, a slow bot still shows that it is at work."""
@@ -205,17 +182,6 @@ class BotPolicy:
             if self.answered > 1:
                 note(f"{self.name} has been asked about {self.answered:,} boards so far.")
             self.noted = time.monotonic()
-
-
-class _Trial(PolicyWrapper):
-    """The same running bot, under other options."""
-
-    def __init__(self, bot: BotPolicy, changes: Options) -> None:
-        super().__init__(bot)
-        self.predict = partial(bot.predict, changes=changes)
-
-    def scores(self, boards: Boards) -> Scores:
-        return self.predict(boards)[0]
 
 
 def load_bot(given: PlayerArguments) -> Policy:

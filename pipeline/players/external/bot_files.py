@@ -26,9 +26,7 @@ def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
     another such function calls, do not count."""
     wanted = [function] if function else ["minimax"] if style == "cs50" else USUAL
     if (tree := _parsed(file)) is None:  # importing it will say what is wrong
-        return Candidate(
-            file, None if style == "kaggle" and not function else wanted[0], None, True
-        )
+        return Candidate(file, function if style == "kaggle" else wanted[0], None, True)
     functions = dict(_functions(tree.body))
     if style == "kaggle" and not function:
         firsts = ("".join(_arguments(*each)[0][:1]) for each in functions.items())
@@ -38,14 +36,12 @@ def candidate(file: Path, function: str | None, style: str | None) -> Candidate:
     able = {name: node for name, node in functions.items() if _could_play(name, node)}
     usual = [n for n in able if n.rpartition(".")[2] in wanted and _has_usual_mark(n, able[n])]
     usual += [name for name in _bound_names(tree.body) if name in wanted]
-    others = [
-        n for n in able if _returns(able[n]) and ("." not in n or n.partition(".")[2] in wanted)
-    ]
-    found = usual or (others if style != "cs50" else [])
-    helpers = {
-        used for n in found if n in able for used in _names_in(able[n]) - {n.rpartition(".")[2]}
-    }
-    found = [name for name in found if name.rpartition(".")[2] not in helpers]
+    found = usual
+    if not (usual or style == "cs50"):
+        found = [n for n in able if _returns(able[n]) and n.partition(".")[2] in ("", *wanted)]
+    own_name = {name: name.rpartition(".")[2] for name in found}
+    helpers = {used for n in found if n in able for used in _names_in(able[n]) - {own_name[n]}}
+    found = [name for name in found if own_name[name] not in helpers]
     if len(found) == 1:
         return Candidate(file, found[0], None, bool(usual))
     problem = f"{file} has no function that looks like a bot's. Call it move, or name it."
@@ -61,9 +57,8 @@ def only_bot(folder: Path, found: Sequence[Candidate]) -> Candidate:
     if len(able) > 1:
         question = _question(f"{folder} has {len(able)} files", [str(each.file) for each in able])
         return Candidate(folder, None, question, True)
-    return [*able, *found, Candidate(folder, None, f"{folder} holds no Python file. Add the bot.")][
-        0
-    ]
+    none = Candidate(folder, None, f"{folder} holds no Python file. Add the bot.")
+    return [*able, *found, none][0]
 
 
 def _question(owner: str, specs: Sequence[str]) -> str:

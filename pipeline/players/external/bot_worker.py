@@ -1,27 +1,24 @@
 """The process in which a `py:` bot runs. `bot.py` starts it, under `bot_supervisor.py`.
 
-It reads JSON lines: its setup, and then batches of boards, each with any changes of its options.
-It writes a line `?BOARD` before each call of the bot, and a JSON line for each result.
+It reads pickles: its setup, and then batches of boards, each with any changes of its options. It
+writes the board before each call of the bot, and then the result or the error.
 """
 
-import importlib.util
-import json
+import importlib
+import io
 import os
+import pickle
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pipeline.errors import InputError, require
-from pipeline.game.identity import stored_game
 from pipeline.game.rules import Game
 from pipeline.players.external.conventions import FunctionOptions, PerSide
-from pipeline.players.external.function import BotError, FunctionPolicy
+from pipeline.players.external.function import FunctionPolicy
 from pipeline.runtime.usercode import calling
 
 
@@ -31,7 +28,7 @@ def load_function(
     source: str,
     function: str | None,
     name: str,
-    before_call: Callable[[str], None] = lambda text: None,
+    announce: Callable[[Any], None] = lambda message: None,
 ) -> FunctionPolicy:
     """`source` is a module or a file, and `function` a name or `CLASS.METHOD`. Without one, it is
     the last callable there, which is the one that Kaggle runs."""
@@ -59,7 +56,7 @@ def load_function(
     elif options.style == "kaggle" and is_file:  # Kaggle runs the file once for each side
         rerun = attrgetter(function)
         bot = PerSide(lambda mark: found if mark == 1 else rerun(run()), ())
-    policy = FunctionPolicy(game, bot, options, name, before_call, path)
+    policy = FunctionPolicy(game, bot, options, name, announce, path)
     policy.function_name = function
     return policy
 
@@ -78,38 +75,28 @@ def _run_file(path: Path, as_kaggle: bool) -> Any:
 
 def main() -> None:
     # The bot gets no input, and whatever it or its engine prints goes to standard error.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    requests, replies = io.BufferedReader(io.FileIO(os.dup(0))), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
-    def send(line: str) -> None:
-        replies.write(f"{line}\n")
+    def send(message: Any) -> None:
+        pickle.dump(message, replies)
         replies.flush()
 
-    def reply(**result: Any) -> None:
-        send(json.dumps(result))
-
-    setup = json.loads(requests.readline())
-    sys.path[:], sys.argv[:] = setup["path"], [setup["source"]]
-    game, options = stored_game(setup["game"]), FunctionOptions(**setup["options"])
-    for stream in () if options.prints else (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    sys.path[:], game, options, source, function, name = pickle.load(requests)
+    sys.argv[:] = [source]
+    if not options.prints:
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
-        names = (setup["source"], setup["function"], setup["name"])
-        own = load_function(game, options, *names, lambda text: send(f"?{text}"))
+        own = load_function(game, options, source, function, name, send)
     except InputError as error:
-        return reply(error=str(error))
-    reply(traits=asdict(own.traits), function=own.function_name)
-    for request in map(json.loads, requests):
-        boards = np.array(request["boards"], dtype=np.int8).reshape(-1, game.cells)
+        return send(InputError(str(error)))
+    send((own.function_name, own.traits))
+    while requests.peek(1):
+        boards, changes = pickle.load(requests)
         try:
-            policy = own.with_options(request["changes"]) if request["changes"] else own
-            scores, values = policy.predict_without_advice(boards)
-            listed = None if values is None else values.tolist()
-            reply(scores=scores.tolist(), values=listed, traits=asdict(policy.traits))
+            policy = own.with_options(changes) if changes else own
+            send((policy.predict(boards, with_advice=not changes), policy.traits))
         except InputError as error:
-            if not isinstance(error, BotError) or request["changes"]:
-                reply(error=str(error))
-                continue
-            reply(error=str(error), advice_follows=True)
-            reply(advice=own.advice(error))
+            send(InputError(str(error)))

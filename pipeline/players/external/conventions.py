@@ -4,26 +4,20 @@ import inspect
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from pipeline.errors import require, require_choice, require_range
-from pipeline.game.batch_policy import OUTPUTS
-from pipeline.game.board_layout import (
-    MARKS,
-    NUMERIC_MARKS,
-    BoardLayout,
-    Options,
-    as_spec,
-    combined,
-)
+from pipeline.errors import require
+from pipeline.game.batch_policy import BatchOptions
+from pipeline.game.board_layout import MARKS, NUMERIC_MARKS, BoardLayout, Options, as_spec, combined
 from pipeline.game.notation import is_playable, mover_view, side_to_move
 from pipeline.game.rules import Game
 from pipeline.reading.moves import answer_cell
+from pipeline.runtime.validation import between, one_of
 
 BATCHES = ("array", "tensor")
 # What the parameter that takes the mover's mark is often called.
@@ -45,22 +39,21 @@ Call = Callable[[Any, Any], Any]  # of the mover's mark and a board
 
 
 @dataclass(frozen=True)
-class FunctionOptions(BoardLayout):
-    board: str | None = None  # how it is handed boards; by default a string, else a batch
-    empty: str = "dot"
-    mover: str | None = None  # X and O as a second argument; by default, as on the board
+class FunctionOptions(BatchOptions):
+    # How it is handed boards; by default a string, else a batch.
+    board: Annotated[str, one_of(*_ONE_BOARD, *BATCHES)] | None = None
+    empty: Annotated[str, one_of(*_EMPTY)] = "dot"
+    mover: Annotated[str, one_of(*_MOVERS)] | None = None  # X and O as a second argument
     chance: bool = False  # declares a use of chance that might otherwise go unnoticed
-    timeout: float = 30.0  # seconds per move, for a bot in a process of its own
-    outputs: str | None = None  # what a batch's scores are; by default, what they look like
-    style: str | None = None
-    prints: bool = True  # whether the output of a bot in a process of its own is shown
+    style: Annotated[str, one_of(*_STYLES)] | None = None
+    # For a bot in a process of its own: the seconds per move, and whether its output is shown.
+    timeout: Annotated[float, between(0.001, 1_000_000)] = 30.0
+    prints: bool = True
 
     @classmethod
     def from_options(cls, game: Game, options: Mapping[str, Any]) -> Self:
         """A style sets several options, and those given beside it win."""
-        if style := options.get("style"):
-            require_choice("style", str(style), _STYLES)
-        own = _STYLES.get(style or "", {}) | dict(options)
+        own = _STYLES.get(str(options.get("style")), {}) | dict(options)
         if own.keys() & {"planes", "encoding"}:
             own = {"board": "matrix"} | own
         if own.get("board") == "matrix" and "encoding" not in own:
@@ -72,11 +65,6 @@ class FunctionOptions(BoardLayout):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("board", self.board or "string", (*_ONE_BOARD, *BATCHES))
-        require_choice("empty", self.empty, _EMPTY)
-        require_choice("mover", self.mover or "letters", _MOVERS)
-        require_choice("outputs", self.outputs or OUTPUTS[0], OUTPUTS)
-        require_range("timeout", self.timeout, 0.001, 1_000_000)
         is_text = self.empty != "none" and self.marks not in ("signed", "mover") and not self.planes
         require(
             is_text or self.board not in (None, "string"),
@@ -121,7 +109,7 @@ class FunctionOptions(BoardLayout):
         """Changes that keep the argument's type, so that a bot might play on under any of them."""
         bases = [{}, {"base": 1 - self.first_move}][: 1 + game.gravity]
         changes = combined(self.other_orders(game), self.other_marks(), bases)
-        return [] if self.style in ("kaggle", "pettingzoo") else list(changes)[1:]
+        return [] if self.style in ("kaggle", "pettingzoo") else changes[1:]
 
     def other_forms(self, game: Game) -> Iterator[tuple[str, "FunctionOptions"]]:
         """Every usual way to hand over one board, but for its base, and the options that say so."""
@@ -141,7 +129,7 @@ class FunctionOptions(BoardLayout):
             yield as_spec(shown), self.from_options(game, kept | form)
 
 
-OPTIONS_OF_BOTS = {f.name for f in fields(FunctionOptions)} - {"outputs", *vars(BoardLayout())}
+OPTIONS_OF_BOTS = set(FunctionOptions.__annotations__)
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:

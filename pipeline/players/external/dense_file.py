@@ -5,15 +5,16 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.errors import InputError, require, require_choice
+from pipeline.errors import InputError, require
 from pipeline.game.board_layout import BoardLayout, Options, default_encoding
 from pipeline.game.boards import Boards, example_boards, per_cell
 from pipeline.game.policy import Policy, Scores, Traits
@@ -25,6 +26,7 @@ from pipeline.nets.torch_state import torch_threads
 from pipeline.players.external.trial import trial_score
 from pipeline.runtime.process import quiet
 from pipeline.runtime.progress import chunks
+from pipeline.runtime.validation import one_of
 
 Layer = tuple[Tensor, Tensor]  # weights and biases
 
@@ -40,18 +42,13 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 _SIGMOID_LAYERS = ["fc1", "fc2", "fc3"]  # as in the article, whose net ends in a sigmoid
 _MAX_BYTES = 1 << 29
-_BATCH = 1024
 _REMEDY = "Save the state_dict() of dense layers, export the net to ONNX, or call it by py:."
 
 
 @dataclass(frozen=True)
 class DenseOptions(BoardLayout):
-    activation: str = "none"  # a file with hidden layers must be given one
+    activation: Annotated[str, one_of(*_ACTIVATIONS)] = "none"  # hidden layers must be given one
     weights: str | None = None  # their key in a checkpoint that holds several nets
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice("activation", self.activation, _ACTIVATIONS)
 
 
 class DensePolicy:
@@ -64,57 +61,52 @@ class DensePolicy:
         self.options = DenseOptions.from_options(game, default | given)
         require(
             self.options.depth * game.cells == inputs,
-            f"{path} takes {inputs // game.cells} numbers per cell. Give an encoding= or planes= "
-            "with that many.",
+            f"{path} takes {inputs // game.cells} numbers per cell. Give its encoding= or planes=.",
         )
         assumption = (
             f"{path} is read as the dense layers {', '.join(layers)} in that order, with "
             f"activation={self.options.activation} between them, on {self.options.describe(game)}."
         )
         self.traits = Traits(
-            parameters=sum(w.numel() + b.numel() for w, b in layers.values()),
+            parameters=sum(w.numel() + len(b) * bool(b.any()) for w, b in layers.values()),
             scale="sigmoid" if list(layers) == _SIGMOID_LAYERS else "softmax",
             assumptions=(assumption,),
         )
 
     def scores(self, boards: Boards) -> Scores:
         scores = np.empty(boards.shape, dtype=np.float32)
-        for rows in chunks(len(boards), _BATCH):
-            encoded = self.options.encode(self.game, boards[rows])
-            state = torch.from_numpy(encoded.astype(np.float32)).flatten(1)
+        for rows in chunks(len(boards), 1024):
+            state = torch.tensor(self.options.encode(self.game, boards[rows])).float().flatten(1)
             with torch_threads(1):
-                for index, (weights, biases) in enumerate(self.layers.values()):
+                for index, layer in enumerate(self.layers.values()):
                     state = _ACTIVATIONS[self.options.activation](state) if index else state
-                    state = functional.linear(state, weights, biases if len(biases) else None)
+                    state = functional.linear(state, *layer)
             outputs = state.numpy()[:, :-1] if self.options.passing else state.numpy()
             scores[rows] = per_cell(self.game, self.options.decode(self.game, outputs))
         return scores
 
     def alternatives(self) -> Iterator[tuple[Options, Policy]]:
-        for changes in self.options.net_alternatives(self.game, self.given):
+        for changes in self.options.net_alternatives(self.game):
             yield changes, DensePolicy(self.path, self.game, self.layers, self.given | changes)
 
     def as_net(self) -> Net:
         """The same weights as the built-in MLP, which can be exported."""
-        *hidden, head = self.layers.values()
+        *hidden, (last, bias) = self.layers.values()
         encoding, boards = "planes" if self.options.planes else "signed", example_boards(self.game)
         ours = BoardLayout.from_options(self.game, {"encoding": encoding})
-        usual_input, own = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
-        usual = self.options.activation == "relu" and np.array_equal(usual_input, own)
-        rows = per_cell(self.game, np.arange(len(head[0]) - bool(self.options.passing))[None])[
-            0
-        ]  # a column's, for each cell
-        head = (head[0][rows], head[1][rows] if len(head[1]) else head[1])
+        usual, own = (each.encode(self.game, boards).ravel() for each in (ours, self.options))
+        is_usual = np.array_equal(usual, own)
         require(
-            usual and len({len(w) for w, _ in hidden}) == 1,
+            is_usual
+            and self.options.activation == "relu"
+            and len({len(w) for w, _ in hidden}) == 1,
             "Only dense layers of one width, with relu and the encoding signed or planes, can be "
             "exported. Use torch.onnx.export on your own class.",
         )
-        named = {f"hidden.{index}": layer for index, layer in enumerate(hidden)} | {"head": head}
-        weights = {f"{name}.weight": w for name, (w, _) in named.items()}
-        weights |= {
-            f"{n}.bias": b if len(b) else torch.zeros(len(w)) for n, (w, b) in named.items()
-        }
+        (rows,) = per_cell(self.game, np.arange(len(last) - bool(self.options.passing))[None])
+        weights = {"head.weight": last[rows], "head.bias": bias[rows]}
+        for index, layer in enumerate(hidden):
+            weights[f"hidden.{index}.weight"], weights[f"hidden.{index}.bias"] = layer
         keys = {"width": len(hidden[0][0]), "depth": len(hidden), "encoding": encoding}
         net = net_with_weights(self.game, Architecture("mlp", keys), weights, self.path)
         return replace(net, output=self.traits.scale)
@@ -135,22 +127,17 @@ def load_dense(path: Path, game: Game, given: dict[str, Any]) -> DensePolicy:
     )
     require(
         options.weights in nets if options.weights else len(nets) == 1,
-        "\n  weights=".join(
-            [f"{path} holds {len(nets)} nets. Choose with one of these options:", *nets]
-        ),
+        "\n  weights=".join([f"{path} holds {len(nets)} nets. Choose one by its option:", *nets]),
     )
-    layers = nets[options.weights or next(iter(nets))]
+    policy = partial(DensePolicy, path, game, layers := nets[options.weights or next(iter(nets))])
     if len(layers) > 1 and "activation" not in given:
-        tried = (DensePolicy(path, game, layers, given | {"activation": a}) for a in _ACTIVATIONS)
-        lines = [
-            f"activation={each.options.activation}  ({trial_score(each):.0%})" for each in tried
-        ]
-        question = (
+        scores = {a: trial_score(policy(given | {"activation": a})) for a in _ACTIVATIONS}
+        raise InputError(
             f"{path} does not say what stands between its layers. Add the option that it was "
             "trained with; beside each is how often it is then right in some trial positions:"
+            + "".join(f"\n  activation={name}  ({score:.0%})" for name, score in scores.items())
         )
-        raise InputError("\n  ".join([question, *lines]))
-    return DensePolicy(path, game, layers, given)
+    return policy(given)
 
 
 def _load(path: Path) -> Any:
@@ -161,11 +148,7 @@ def _load(path: Path) -> Any:
             if len(content := stream.read(_MAX_BYTES + 1)) <= _MAX_BYTES:
                 return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except Exception:  # a damaged archive or pickle can fail in any way
-        what = (
-            "holds no policy.pth"
-            if path.suffix == ".zip"
-            else "holds more than tensors and could run code"
-        )
+        what = "holds no policy.pth" if path.suffix == ".zip" else "could run code"
         raise InputError(f"{path} is damaged, or {what}. {_REMEDY}") from None
     raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MB. {_REMEDY}")
 
@@ -185,10 +168,11 @@ def _layers(path: Path, stored: Mapping[Any, Any]) -> dict[str, Layer]:
     tensors = {str(name): value for name, value in stored.items() if isinstance(value, Tensor)}
     layers: dict[str, Layer] = {}
     for key in [k for k, value in tensors.items() if k.endswith("weight") and value.ndim == 2]:
-        weights, biases = tensors.pop(key), tensors.pop(f"{key[:-6]}bias", torch.empty(0))
+        weights = tensors.pop(key)
+        biases = tensors.pop(f"{key[:-6]}bias", torch.zeros(len(weights)))
         require(
             all(t.layout == torch.strided and t.float().isfinite().all() for t in (weights, biases))
-            and biases.shape in ((0,), weights.shape[:1]),
+            and biases.shape == weights.shape[:1],
             f"The layer {key} in {path} is damaged or not finite. Save it again.",
         )
         layers[key[:-6].rstrip(".") or key] = (weights.detach().float(), biases.detach().float())
@@ -216,11 +200,8 @@ def _chain(layers: dict[str, Layer], game: Game, outputs: set[int]) -> dict[str,
     """All but a value head, from the board to the moves; none if they do not lead there."""
     left = {name: layer for name, layer in layers.items() if len(layer[0]) > 1}
     if len(left) < len(layers):  # it has a value head, which may have hidden layers of its own
-        left = {
-            n: t
-            for n, t in left.items()
-            if not re.search("value|critic", n.lower()) or len(t[0]) in outputs
-        }
+        critic = re.compile("value|critic", re.IGNORECASE)
+        left = {n: t for n, t in left.items() if not critic.search(n) or len(t[0]) in outputs}
     chain, fitting = dict[str, Layer](), {planes * game.cells for planes in (1, 2, 3)}
     while name := next((name for name, (w, _) in left.items() if w.shape[1] in fitting), None):
         chain[name] = left.pop(name)

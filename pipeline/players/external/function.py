@@ -3,18 +3,19 @@
 import re
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
-from dataclasses import replace
+from contextlib import redirect_stdout, suppress
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.batch_policy import BatchPolicy, WrongShapeError
+from pipeline.game.board_layout import Options
 from pipeline.game.boards import Boards, example_positions, random_positions
 from pipeline.game.drawing import text_rows
 from pipeline.game.notation import board_texts, side_to_move
-from pipeline.game.policy import Prediction, Scores, Traits
+from pipeline.game.policy import Prediction, Predictor, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.players.external.conventions import (
     BATCHES,
@@ -46,7 +47,7 @@ class BotError(InputError):
     is_type_error = False  # it may have been handed the wrong kind of object
 
 
-class FunctionPolicy:
+class FunctionPolicy(Predictor):
     """A function of one board or of a batch. Without `board`, the first call decides which."""
 
     def __init__(
@@ -55,41 +56,29 @@ class FunctionPolicy:
         function: Callable[..., Any],
         options: FunctionOptions = FunctionOptions(),
         name: str | None = None,
-        before_call: Callable[[str], None] = lambda text: None,
+        announce: Callable[[Any], None] = lambda message: None,
         path: str = "",
     ) -> None:
-        """`before_call` receives the board before each call, and `path` is the function's file."""
+        """`announce` gets the board before each call, and an error before advice on it is sought.
+        `path` is the function's file."""
         self.game, self.function, self.options, self.path = game, function, options, path
-        self.has_answered, self.last_board = False, ""
-        self.announce = before_call
-        self.call = self._call_under(options)
+        self.has_answered, self.last_board, self.announce = False, "", announce
         self.function_name = str(getattr(function, "__name__", "The function"))
         self.name = name or self.function_name
-        self.batches = self._in_batches(options.board) if options.board in BATCHES else None
-        self.own_traits = Traits(
-            uses_chance=options.chance,
-            scale="move",
-            is_external=True,
-            is_sequential=True,
-            assumptions=() if self.batches else (self._assumption(),),
-            warnings=self._unfilled_mark(),
-        )
-
-    def before_call(self) -> None:
-        self.announce(self.last_board)
-
-    def with_options(self, changes: dict[str, Any]) -> "FunctionPolicy":
-        options = replace(self.options, **changes)
-        return FunctionPolicy(
-            self.game, self.function, options, self.name, self.announce, self.path
-        )
-
-    def _call_under(self, options: FunctionOptions) -> Call:
+        self.call: Call = with_mark(function, 1, options.movers)
         if options.style == "kaggle":
-            return KaggleAgent(self.function, self.game, self.path, self.before_call)
-        if options.style == "pettingzoo":
-            return pettingzoo_call(self.function, self.game)
-        return with_mark(self.function, 1, options.movers)
+            self.call = KaggleAgent(function, game, path, lambda: announce(self.last_board))
+        elif options.style == "pettingzoo":
+            self.call = pettingzoo_call(function, game)
+        self.batches = self._in_batches(options.board) if options.board in BATCHES else None
+        traits = Traits(uses_chance=options.chance, scale="move", is_external=True)
+        self.own_traits = replace(traits, is_sequential=True, warnings=self._unfilled_mark())
+        if not self.batches:
+            self.own_traits = replace(self.own_traits, assumptions=(self._assumption(),))
+
+    def with_options(self, changes: Options) -> "FunctionPolicy":
+        arguments = (replace(self.options, **changes), self.name, self.announce, self.path)
+        return FunctionPolicy(self.game, self.function, *arguments)
 
     def _unfilled_mark(self) -> tuple[str, ...]:
         marks = self.options.movers
@@ -124,32 +113,23 @@ class FunctionPolicy:
     def traits(self) -> Traits:
         return self.batches.traits if self.batches else self.own_traits
 
-    def scores(self, boards: Boards) -> Scores:
-        return self.predict(boards)[0]
-
-    def predict(self, boards: Boards) -> Prediction:
-        try:
-            return self.predict_without_advice(boards)
-        except BotError as error:
-            raise InputError(f"{error}\n{self.advice(error)}") from None
-
-    def predict_without_advice(self, boards: Boards) -> Prediction:
-        if self.batches:
-            self.last_board = "".join(board_texts(boards[:1]))
-            return self.batches.predict(boards)
-        try:
-            return self._board_by_board(boards), None
-        except BotError:
-            if not (self.options.board or self.has_answered):
-                self.batches = self._as_batch_function()
-            if not self.batches:
-                raise
+    def predict(self, boards: Boards, with_advice: bool = True) -> Prediction:
+        if not self.batches:
+            try:
+                return self._board_by_board(board_texts(boards)), None
+            except BotError as error:
+                if not (self.options.board or self.has_answered):
+                    self.batches = self._as_batch_function()
+                if not (self.batches or with_advice):
+                    raise
+                if not self.batches:
+                    self.announce(error)
+                    raise InputError(f"{error}\n{error.remedy or self._advice(error)}") from None
+        self.last_board = "".join(board_texts(boards[:1]))
         return self.batches.predict(boards)
 
-    def advice(self, error: BotError) -> str:
+    def _advice(self, error: BotError) -> str:
         """The options under which it plays legal moves, found by trying them."""
-        if error.remedy:
-            return error.remedy
         if self.options.style == "kaggle":
             return (
                 "It must return an open column as an int, counted from 0. If it does so in a game, "
@@ -158,60 +138,52 @@ class FunctionPolicy:
         # The fullest boards, where a wrong base is illegal, and which a slow bot answers soonest.
         texts = board_texts(random_positions(self.game, _BOARDS_TRIED))
         texts = sorted(texts, key=lambda text: text.count("."))[: 3 * _BOARDS_TRIED : 3]
-        failed_on = self.last_board
-
-        def fitting_bases(options: FunctionOptions, texts: list[str]) -> list[int]:
-            return [base for base in (0, 1) if self._plays(replace(options, base=base), texts)]
-
-        with redirect_stdout(sys.stderr), local_imports():
-            for spec, options in [("", self.options), *self.options.other_forms(self.game)]:
-                if bases := fitting_bases(options, [*texts, failed_on]):
-                    return _options_advice(spec, options, bases)
-                if not spec and self._plays(options, texts):
-                    return "It plays other boards, so mend it for this one."
+        for spec, options in [("", self.options), *self.options.other_forms(self.game)]:
+            if bases := [n for n in (0, 1) if self._plays(options, n, [*texts, self.last_board])]:
+                return _options_advice(spec, options, bases)
+            if not spec and self._plays(options, options.base, texts):
+                return "It plays other boards, so mend it for this one."
         if self.has_answered or not error.is_type_error:
             return "Mend it for this board."
         batch = " If it takes a batch, board=array shows why it fails." * (not self.options.board)
         name, move = self.function_name, self.game.move_word
         return _ADAPTER.format(batch=batch, board=texts[-1], move=move, name=name)
 
-    def _plays(self, options: FunctionOptions, texts: list[str]) -> bool:
-        try:
-            call = self._call_under(options)
-            return all(self._ask(text, options, call) >= 0 for text in texts)
-        except InputError:
-            return False
+    def _plays(self, options: FunctionOptions, base: int | None, texts: list[str]) -> bool:
+        with suppress(InputError):
+            return (
+                self.with_options(asdict(options) | {"base": base})._board_by_board(texts)
+                is not None
+            )
+        return False
 
-    def _board_by_board(self, boards: Boards) -> Scores:
-        scores, before = np.zeros(boards.shape, dtype=np.float32), rng_state()
+    def _board_by_board(self, texts: list[str]) -> Scores:
+        scores, before = np.zeros((len(texts), self.game.cells), dtype=np.float32), rng_state()
         with redirect_stdout(sys.stderr), local_imports(), full_precision():
-            for row, text in enumerate(board_texts(boards)):
-                scores[row, self._ask(text, self.options, self.call)], self.has_answered = 1, True
+            for row, text in enumerate(texts):
+                scores[row, self._ask(text)], self.has_answered = 1, True
         if rng_state() != before:
             self.own_traits = replace(self.own_traits, uses_chance=True)
         if isinstance(self.call, KaggleAgent):
             self.own_traits = replace(self.own_traits, warnings=self.call.warnings)
         return scores
 
-    def _ask(self, text: str, options: FunctionOptions, call: Call) -> int:
-        self.last_board = text
-        if not isinstance(call, KaggleAgent):  # which announces each of its own calls
-            self.before_call()
+    def _ask(self, text: str) -> int:
+        self.last_board, options = text, self.options
+        if not isinstance(self.call, KaggleAgent):  # which announces each of its own calls
+            self.announce(text)
         try:
             mover = options.movers[side_to_move(text) == "O"]
-            answer = call(mover, options.argument(self.game, text))
+            answer = self.call(mover, options.argument(self.game, text))
         except (Exception, SystemExit) as cause:
             shown = fault(self.name, f"raised {describe(cause)}", self.game, text)
             error = BotError("\n".join([shown, *source_line(cause)]))
             error.is_type_error = isinstance(cause, TypeError | AttributeError)
             error.remedy = install_hint(cause)
             raise error from None
-        cell = options.cell(self.game, text, answer)
-        if cell is None:
-            what = (
-                f"played the illegal move {repr(answer)[:80]}, counted from {options.first_move},"
-            )
-            raise BotError(fault(self.name, what, self.game, text))
+        if (cell := options.cell(self.game, text, answer)) is None:
+            move = f"{repr(answer)[:80]}, counted from {options.first_move},"
+            raise BotError(fault(self.name, f"played the illegal move {move}", self.game, text))
         return cell
 
     def _as_batch_function(self) -> BatchPolicy | None:
@@ -219,14 +191,15 @@ class FunctionPolicy:
             try:
                 self._in_batches(form).scores(example_positions(self.game))
                 return self._in_batches(form)
-            except InputError as error:
-                if isinstance(error, WrongShapeError) and len(error.shape) > 1:  # it took the batch
-                    raise error from None
+            except WrongShapeError as error:
+                raise error from None
+            except InputError:
+                continue
         return None
 
     def _in_batches(self, form: str | None) -> BatchPolicy:
         def ask(boards: Boards) -> Any:
-            self.before_call()
+            self.announce(self.last_board)
             if form != "tensor":
                 return self.call("X", boards)
             import torch
@@ -235,7 +208,7 @@ class FunctionPolicy:
                 return self.call("X", torch.tensor(boards, dtype=torch.float32))
 
         traits = Traits(uses_chance=self.options.chance)
-        return BatchPolicy(self.game, ask, self.name, traits, self.options.outputs, self.options)
+        return BatchPolicy(self.game, ask, self.name, traits, self.options)
 
 
 def _options_advice(spec: str, options: FunctionOptions, bases: list[int]) -> str:

@@ -10,13 +10,7 @@ from pipeline.game.rules import Game
 from pipeline.players.external.conventions import bound
 
 _OVERAGE = 60  # the spare seconds that an agent is told it has
-_CONFIGURATION = {
-    "episodeSteps": 1000,
-    "agentTimeout": 60,
-    "actTimeout": 2,
-    "runTimeout": 1200,
-    "timeout": 2,
-}
+_LIMITS = {"episodeSteps": 1000, "agentTimeout": 60, "actTimeout": 2, "runTimeout": 1200}
 
 Cells = tuple[int, ...]  # 0, 1 and 2, row by row from the top
 
@@ -46,8 +40,7 @@ class KaggleAgent:
     ) -> None:
         require(
             game.gravity and not game.misere,
-            f"style=kaggle plays ConnectX, which {game} is not. Add --game connect4, or another "
-            "game with gravity.",
+            f"style=kaggle plays ConnectX, which {game} is not. Add a game such as connect4.",
         )
         self.agent, self.game, self.path, self.on_call = agent, game, path, on_call
         self.last: Cells | None = None
@@ -102,7 +95,7 @@ class KaggleAgent:
         step, game = len(board) - board.count(0), self.game
         mark, sizes = 1 + step % 2, {"rows": game.rows, "columns": game.columns, "inarow": game.k}
         observation = _Struct(board=[*board], mark=mark, step=step, remainingOverageTime=_OVERAGE)
-        configuration = _Struct(**sizes, **_CONFIGURATION, __raw_path__=self.path)
+        configuration = _Struct(**sizes, **_LIMITS, timeout=2, __raw_path__=self.path)
         agent = bound(self.agent, mark)
         # As Kaggle counts them, which a decorator's `*args` and an object's `__call__` defeat.
         count = agent.__code__.co_argcount if hasattr(agent, "__code__") else 2

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from pipeline.game.policy import TIE, Policy, Scores, Traits
 from pipeline.game.rules import Game
 from pipeline.reading.boards import BoardReader
 from pipeline.reading.moves import answer_cell, read_answer
+from pipeline.runtime.validation import one_of
 from pipeline.search.oracle import oracle
-from pipeline.search.tables.counts import position_counts
+from pipeline.search.tables.layout import position_counts
 
 _FORM = (
     "Give {BOARD: {MOVE: VALUE}}, {(BOARD, MOVE): VALUE}, a value per move, or a file that "
@@ -38,14 +39,9 @@ class TableOptions(BoardLayout):
     """By default, its `base` is the one under which its moves are legal."""
 
     notation: str | None = None  # of its boards
-    to_move: str = "x"  # when the counts are equal
-    values: str = "mover"  # whom a high value favours: the `mover`, or `x`
+    to_move: Annotated[str, one_of("x", "o")] = "x"  # when the counts are equal
+    values: Annotated[str, one_of("mover", "x")] = "mover"  # whom a high value favours
     table: str | None = None  # its key, in a file that holds several
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice("to_move", self.to_move, ("x", "o"))
-        require_choice("values", self.values, ("mover", "x"))
 
 
 class TablePolicy:
@@ -66,16 +62,16 @@ class TablePolicy:
             sign = -1 if options.values == "x" and board.to_move == "O" else 1
             if (row := self._row(board, moves, base, sign)) is not None:
                 self.rows[board.position().tobytes()] = row
-        total = ""
+        covered = f"{path} covers {len(self.rows):,}"
         if oracle(game).has_table:
-            total = f" of the game's {sum(position_counts(game).positions):,}"
+            covered += f" of the game's {sum(position_counts(game).positions):,}"
         favoured = "X" if options.values == "x" else "the side to move"
+        reading = (
+            f"Its moves count from {base}, a higher value is better for {favoured}, and "
+            f"{options.to_move.upper()} moves when the counts are equal."
+        )
         self.traits = Traits(
-            assumptions=(
-                f"{path} covers {len(self.rows):,}{total} positions. Elsewhere all moves tie.",
-                f"Its moves count from {base}, a higher value is better for {favoured}, and "
-                f"{options.to_move.upper()} moves when the counts are equal.",
-            )
+            assumptions=(f"{covered} positions. Elsewhere all moves tie.", reading)
         )
 
     def scores(self, boards: Boards) -> Scores:
@@ -121,10 +117,8 @@ class TablePolicy:
                 why = str(error).replace("--game", "the game")
                 why = re.sub(r"--([a-z-]+) ", lambda flag: f"{flag[1].replace('-', '_')}=", why)
                 raise InputError(f"{self.path} has a key that is no board: {why}") from None
-            require(
-                isinstance(moves, dict | list),
-                f"{self.path} has no value per move for {key!r}. {_FORM}",
-            )
+            if not isinstance(moves, dict | list):
+                raise InputError(f"{self.path} has no value per move for {key!r}. {_FORM}")
             entries += [(board, moves)] if board.to_move else []
         return entries
 

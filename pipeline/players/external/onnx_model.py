@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import InputError, require, require_choice, require_extra
-from pipeline.game.batch_policy import BatchPolicy
-from pipeline.game.board_layout import ENCODINGS, BoardLayout, Options, options_of_shape
+from pipeline.game.batch_policy import BatchOptions, BatchPolicy
+from pipeline.game.board_layout import ENCODINGS, Options, options_of_shape
 from pipeline.game.boards import example_positions
 from pipeline.game.identity import stored_game, told_apart
 from pipeline.game.policy import Policy, Traits
@@ -26,9 +26,8 @@ _BY_HAND = "For history planes or other inputs, build them in a function and giv
 
 
 @dataclass(frozen=True)
-class OnnxOptions(BoardLayout):
+class OnnxOptions(BatchOptions):
     output: str | None = None  # by default, the first with one number per cell or move
-    outputs: str | None = None  # what those numbers are; by default, what they look like
     value: str | None = None  # by default, the only output with one float per board
 
 
@@ -68,27 +67,24 @@ class OnnxPolicy(BatchPolicy):
             scale=scale if self.is_our_export else "value",
             assumptions=() if self.is_our_export else (assumption,),
         )
-        options = self.options
-        super().__init__(self.game, self._forward, str(path), traits, options.outputs, options)
+        super().__init__(self.game, self._forward, str(path), traits, self.options)
+        self.value_output: str | None = None
+        self.ask(example_positions(self.game))
         self.settle_outputs()
         if not self.is_our_export and len(outputs) > 1:
-            assumptions = (*self.traits.assumptions, self._describe_value_output())
-            self.traits = replace(self.traits, assumptions=assumptions)
-
-    def _describe_value_output(self) -> str:
-        count = self.batch if isinstance(self.input.shape[0], int) else 2
-        boards = np.resize(example_positions(self.game), (count, self.game.cells))
-        if name := self._find_value_output(
-            self._run(self.options.encode(self.game, boards)), count
-        ):
-            return f"Its output {name} is read as the position's value."
-        return "No output is read as its value; value=NAME names one with a number per board."
+            said = f"Its output {self.value_output} is read as the position's value."
+            if not self.value_output:
+                said = (
+                    "No output is read as its value; value=NAME names one with a number per board."
+                )
+            self.traits = replace(self.traits, assumptions=(*self.traits.assumptions, said))
 
     def alternatives(self) -> Iterator[tuple[Options, Policy]]:
-        others = self.options.net_alternatives(self.game, self.given)
-        for changes in () if self.is_our_export else others:
+        for changes in self.options.net_alternatives(self.game):
             shaped = {"order", "channels"} & changes.keys() & self.settled.keys()
-            if all(changes[name] == self.settled[name] for name in shaped):
+            if not self.is_our_export and all(
+                changes[name] == self.settled[name] for name in shaped
+            ):
                 with suppress(InputError):  # such as a model that fails on those numbers
                     yield changes, OnnxPolicy(self.path, self.game, self.given | changes, self)
 
@@ -113,8 +109,9 @@ class OnnxPolicy(BatchPolicy):
             fed = np.resize(part, (self.batch, *part.shape[1:])) if fixed else part
             outputs = self._run(fed)
             scores.append(self._pick_scores(outputs, len(fed))[: len(part)])
-            if name := self._find_value_output(outputs, len(fed)):
-                values.append(outputs[name].ravel()[: len(part)])
+            self.value_output = self._find_value_output(outputs, len(fed))
+            if self.value_output:
+                values.append(outputs[self.value_output].ravel()[: len(part)])
         return np.concatenate(scores), np.concatenate(values) if values else None
 
     def _run(self, encoded: NDArray[Any]) -> dict[str, NDArray[Any]]:

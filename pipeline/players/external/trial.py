@@ -1,6 +1,7 @@
 """Try an external player under other options: a wrong layout often still gives legal moves."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from math import inf, sqrt
@@ -9,20 +10,13 @@ import numpy as np
 
 from pipeline.errors import InputError
 from pipeline.game.board_layout import as_spec
-from pipeline.game.boards import (
-    Boards,
-    Mask,
-    completing_moves,
-    empty_board,
-    expand,
-    is_finished,
-    random_positions,
-)
-from pipeline.game.policy import HasInputOptions, Policy, PolicyPlayer, innermost
+from pipeline.game.boards import Boards, Mask, completing_moves, random_positions
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy, innermost
 from pipeline.game.rules import Game
 from pipeline.runtime.progress import chunks
-from pipeline.search.lookahead import look_ahead
-from pipeline.search.oracle import oracle
+from pipeline.search.oracle import look_ahead, oracle
+from pipeline.search.walk import value_by_seat, walk_seat
 
 _RANDOM_GAMES = 400
 _POSITIONS, _POSITIONS_OF_A_BOT = 1024, 64
@@ -38,8 +32,8 @@ def remarks(player: PolicyPlayer, try_layouts: bool = True) -> list[str]:
 
 
 def better_layout(policy: Policy) -> str | None:
-    """The options, if any, with which it is unbeatable or errs far less on a few positions."""
-    others = policy.alternatives() if isinstance(policy, HasInputOptions) else iter(())
+    """Those of its `alternatives`, if any, with which it is unbeatable or errs far less."""
+    others = policy.alternatives() if hasattr(policy, "alternatives") else iter(())
     if (first := next(others, None)) is None:
         return None
     is_bot = policy.traits.is_sequential
@@ -104,20 +98,8 @@ def _is_no_better(own: float, holds: bool, mistakes: float) -> bool:
 
 
 def _holds(policy: Policy) -> bool:
-    """Whether it keeps the game's value in both seats. A certificate makes its own walk."""
-    game, value = policy.game, oracle(policy.game).game_value
-    for seat, target in enumerate((value, -value)):
-        boards, turn = empty_board(game), 0
-        while len(boards):
-            moves = game.legal_moves(boards)
-            if turn % 2 == seat:
-                try:
-                    moves = PolicyPlayer(policy).possible_moves(boards)
-                except InputError:
-                    return False
-                if (oracle(game).moves(boards).values[moves] < target).any():
-                    return False
-            rows, cells = np.nonzero(moves)
-            boards, turn = expand(game, boards, rows, cells, symmetric=False).boards, turn + 1
-            boards = boards[~is_finished(game, boards)]
-    return True
+    """Whether it keeps the game's value in both seats."""
+    with suppress(InputError):
+        seats = value_by_seat(policy.game)
+        return all(walk_seat(PolicyPlayer(policy), *seat).has_ended for seat in seats)
+    return False

@@ -13,10 +13,9 @@ from pipeline.game.rules import Game
 from pipeline.players.arguments import PlayerArguments
 from pipeline.players.external.move_table import is_finite
 from pipeline.players.learners.games import Learner, train_learner
-from pipeline.players.learners.logistic import LogisticLearner
-from pipeline.players.learners.options import LogisticOptions, QOptions, TdOptions
-from pipeline.players.learners.q import QLearner
-from pipeline.players.learners.td import TdLearner
+from pipeline.players.learners.logistic import LogisticLearner, LogisticOptions
+from pipeline.players.learners.q import QLearner, QOptions
+from pipeline.players.learners.td import TdLearner, TdOptions
 from pipeline.runtime.files import require_version, write_text
 from pipeline.runtime.validation import build
 

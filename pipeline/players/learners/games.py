@@ -7,20 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 
 from pipeline.game.boards import Boards
 from pipeline.game.lines import lines_through
-from pipeline.game.policy import Policy, PolicyPlayer
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Policy
 from pipeline.game.rules import NO_CELL, Game
-from pipeline.players.baselines import RandomPolicy
-from pipeline.runtime.progress import bar
+from pipeline.players.baselines import baselines
+from pipeline.runtime.progress import chunks
+from pipeline.runtime.validation import Fraction, between
 
 State = tuple[int, int]  # the marks of the side to move and of its opponent, one bit per cell
 
 SEATS = ("both", "first", "second")
+MAX_GAMES = 10_000_000
 
 
 @dataclass(slots=True)
@@ -38,27 +41,21 @@ Chooser = Callable[[Episode], int]
 
 class Learner(Protocol):
     game: Game
+    options: Any
 
     def choose(self, episode: Episode) -> int:
         """A move during training, exploration included."""
-        ...
 
     def learn(self, episode: Episode, seats: Sequence[int], done: float) -> None:
         """Learn from a finished game. `done` is the fraction of training completed."""
-        ...
 
     def policy(self) -> Policy:
         """A frozen copy that neither explores nor learns."""
-        ...
 
     def knowledge(self) -> dict[str, list[float]]:
         """What was learned, as named rows of numbers."""
-        ...
 
     def restore(self, knowledge: dict[str, list[float]]) -> None: ...
-
-    @property
-    def options(self) -> Any: ...
 
 
 @lru_cache(maxsize=4)
@@ -100,11 +97,8 @@ def states_of(boards: Boards) -> list[State]:
 
 def state_text(game: Game, state: State) -> str:
     """The board as people write it, in a game that X began."""
-    marks = "OX" if state[0].bit_count() < state[1].bit_count() else "XO"
-    return "".join(
-        marks[0] if state[0] >> c & 1 else marks[1] if state[1] >> c & 1 else "."
-        for c in range(game.cells)
-    )
+    x, o = state[::-1] if state[0].bit_count() < state[1].bit_count() else state
+    return "".join(".XO"[(x >> c & 1) + 2 * (o >> c & 1)] for c in range(game.cells))
 
 
 def text_state(game: Game, text: str) -> State:
@@ -117,7 +111,7 @@ def text_state(game: Game, text: str) -> State:
 
 def opponent_chooser(player: PolicyPlayer, rng: Random) -> Chooser:
     """Any player as a training opponent. A deterministic policy's answers are cached."""
-    if isinstance(player.policy, RandomPolicy):
+    if player.policy == baselines(player.policy.game)["random"]:
         return lambda episode: episode.free[int(rng.random() * len(episode.free))]
     game, known = player.policy.game, dict[State, list[float]]()
 
@@ -137,12 +131,19 @@ def train_learner(
     other = opponent_chooser(opponent, rng) if opponent else learner.choose
     orders = ((learner.choose, other), (other, learner.choose))
     record = []
-    with bar(games, "learn", "game") as progress:
-        for index in range(games):
+    for part in chunks(games, 100, "learn", "game"):
+        for index in range(part.start, part.stop):
             own = index % 2 if seat == "both" else SEATS.index(seat) - 1
             episode = play_episode(learner.game, orders[own])
             learner.learn(episode, (own,) if opponent else (0, 1), (index + 1) / games)
             record.append((episode.winner, own))
-            if index % 100 == 99:
-                progress.update(100)
     return record
+
+
+@dataclass(frozen=True)
+class LearnerOptions:
+    """Each learner's defaults are those of the write-up that it comes from."""
+
+    games: Annotated[int, between(0, MAX_GAMES)] = 10_000
+    alpha: Fraction = 0.2  # the learning rate
+    epsilon: Fraction = 0.1  # of epsilon-greedy exploration

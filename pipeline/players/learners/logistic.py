@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,17 @@ from numpy.typing import NDArray
 from pipeline.game.boards import Boards
 from pipeline.game.policy import Scores, Traits
 from pipeline.game.rules import Game
-from pipeline.players.learners.games import Episode, board_of
-from pipeline.players.learners.options import LogisticOptions
+from pipeline.players.learners.games import MAX_GAMES, Episode, LearnerOptions, board_of
+from pipeline.runtime.validation import Count, Fraction, between
+
+
+@dataclass(frozen=True)
+class LogisticOptions(LearnerOptions):
+    games: Annotated[int, between(0, MAX_GAMES)] = 1000
+    alpha: Fraction = 1.0
+    epsilon: Fraction = 0.3
+    steps: Annotated[int, between(1, 100_000)] = 20  # of gradient descent after each won game
+    memory: Count = 500  # the size of the replay buffer of winners' moves
 
 
 @dataclass(frozen=True)

@@ -4,29 +4,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Annotated
 
-import numpy as np
-
-from pipeline.game.boards import Boards
 from pipeline.game.notation import cells_played
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import PlainPolicy, Policy
 from pipeline.game.rules import Game
-from pipeline.players.learners.games import Episode, State, state_text, states_of, text_state
-from pipeline.players.learners.options import QOptions
+from pipeline.players.learners.games import (
+    Episode,
+    LearnerOptions,
+    State,
+    state_text,
+    states_of,
+    text_state,
+)
+from pipeline.runtime.validation import Fraction, between, one_of
 
 Key = tuple[int, ...]  # a State, or the moves so far
 
 
 @dataclass(frozen=True)
-class QPolicy:
-    game: Game
-    table: dict[State, list[float]]
-    traits: Traits = Traits()
-
-    def scores(self, boards: Boards) -> Scores:
-        unseen = [0.0] * self.game.cells
-        rows = [self.table.get(state, unseen) for state in states_of(boards)]
-        return np.array(rows, dtype=np.float32).reshape(boards.shape)
+class QOptions(LearnerOptions):
+    gamma: Fraction = 0.9
+    draw: Annotated[float, between(-1, 1)] = 0.5  # its reward; a win gives 1 and a loss -1
+    rule: Annotated[str, one_of("textbook", "sweep")] = "textbook"
+    states: Annotated[str, one_of("boards", "moves")] = "boards"
 
 
 class QLearner:
@@ -68,7 +69,10 @@ class QLearner:
             state: [sum(tried) / max(sum(map(bool, tried)), 1) for tried in zip(*rows, strict=True)]
             for state, rows in orders.items()
         }
-        return QPolicy(self.game, table)
+        unseen = [0.0] * self.game.cells
+        return PlainPolicy(
+            self.game, lambda boards: [table.get(s, unseen) for s in states_of(boards)]
+        )
 
     def knowledge(self) -> dict[str, list[float]]:
         if self.by_board:

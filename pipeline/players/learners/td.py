@@ -2,41 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from random import Random
+from typing import Any
 
 import numpy as np
 
 from pipeline.game.boards import Boards, completing_moves
-from pipeline.game.policy import Policy, Scores, Traits
+from pipeline.game.policy import PlainPolicy, Policy
 from pipeline.game.rules import Game
 from pipeline.players.learners.games import (
     Episode,
+    LearnerOptions,
     State,
     lines_by_seat,
     state_text,
     states_of,
     text_state,
 )
-from pipeline.players.learners.options import TdOptions
+from pipeline.runtime.validation import Fraction
 
 
 @dataclass(frozen=True)
-class ValuePolicy:
-    """Scores a move by the value of its afterstate."""
-
-    game: Game
-    values: dict[State, float]
-    traits: Traits = Traits()
-
-    def scores(self, boards: Boards) -> Scores:
-        cells, value = range(self.game.cells), self.values.get
-        rows = [
-            [value((theirs, mine | 1 << c), 0.0) for c in cells]
-            for mine, theirs in states_of(boards)
-        ]
-        scores = np.array(rows, dtype=np.float32).reshape(boards.shape)
-        ends = completing_moves(self.game, boards)
-        return np.where(ends, np.float32(self.game.line_result), scores)
+class TdOptions(LearnerOptions):
+    epsilon: Fraction = 0.3  # at the first game; it decays linearly to `final_epsilon`
+    final_epsilon: Fraction = 0.0
 
 
 class TdLearner:
@@ -82,7 +72,15 @@ class TdLearner:
         self.epsilon = self.options.epsilon * (1 - done) + self.options.final_epsilon * done
 
     def policy(self) -> Policy:
-        return ValuePolicy(self.game, dict(self.values))
+        """It scores a move by the value of its afterstate."""
+        game, value = self.game, dict(self.values).get
+
+        def scores(boards: Boards) -> Any:
+            moves = product(states_of(boards), range(game.cells))
+            values = [value((theirs, mine | 1 << cell), 0.0) for (mine, theirs), cell in moves]
+            return np.where(completing_moves(game, boards).ravel(), game.line_result, values)
+
+        return PlainPolicy(game, scores)
 
     def knowledge(self) -> dict[str, list[float]]:
         return {state_text(self.game, state): [value] for state, value in self.values.items()}

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from pipeline.game.boards import Boards, lengths, per_cell, play, position_keys
 from pipeline.game.rules import Game
-from pipeline.runtime.caches import load_arrays, store_arrays
+from pipeline.runtime.caches import cache_folder, load_arrays, store_arrays
 from pipeline.search.alphabeta.searcher import Searcher
-from pipeline.search.tables.cache import cache_folder
 from pipeline.search.tables.solver import ILLEGAL, one_ply
 
 TOO_SLOW = 100  # the delay of any other move

@@ -1,20 +1,20 @@
 """Monte Carlo tree search. One kernel labels positions and plays; its variants are options."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.errors import require, require_range
+from pipeline.errors import require
 from pipeline.game.boards import Boards
 from pipeline.game.lines import lines_through
 from pipeline.game.rules import NO_CELL, Game
+from pipeline.runtime.validation import Count, between, one_of
 from pipeline.search.kernels import in_parallel
 from pipeline.search.mcts import uct_kernels
-
-MAX_ITERATIONS = 1_000_000
 
 _MAX_TABLE_CELLS = 20
 _PLAYOUTS_PER_PIECE = 20_000
@@ -24,52 +24,38 @@ _PLAYOUTS_PER_PIECE = 20_000
 class UctConfig:
     """The settings of a UCT search. The defaults are the article's."""
 
-    iterations: int = 200
-    playouts: int = 10  # per new leaf; their mean counts as one visit
-    exploration: float = 1.4142  # for values in [-1, 1]
-    semi_random: bool = False  # playouts take a win, else block; under misère they avoid lines
-    start: tuple[tuple[int, float], ...] = ()  # (move from 1, value), counted as one visit
-
-    def __post_init__(self) -> None:
-        require_range("iterations", self.iterations, 1, MAX_ITERATIONS)
-        require_range("playouts", self.playouts, 1, 1_000_000)
-        require_range("exploration", self.exploration, 0, 1000)
+    iterations: Count = 200
+    playouts: Count = 10  # per new leaf; their mean counts as one visit
+    exploration: Annotated[float, between(0, 1000)] = 1.4142  # for values in [-1, 1]
+    # Semi-random playouts take a win, else block; under misère they avoid lines.
+    playout: Annotated[str, one_of("random", "semi-random")] = "random"
 
 
 def root_visits(
-    game: Game, boards: Boards, search: UctConfig, seed: int, threads: int | None = None
-) -> NDArray[np.int32]:
-    """(n, cells): how often the search of each position tried each move."""
-    return _run(game, boards, search, seed, np.empty((0, game.cells), dtype=np.float32), threads)
-
-
-def traced_search(
-    game: Game, board: Boards, search: UctConfig, seed: int
-) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """One board's visits (cells,), and each move's value after each iteration, NaN if untried."""
-    trace = np.full((search.iterations, game.cells), np.nan, dtype=np.float32)
-    return _run(game, board[None], search, seed, trace)[0], trace
-
-
-def _run(
     game: Game,
     boards: Boards,
     search: UctConfig,
     seed: int,
-    trace: NDArray[np.float32],
     threads: int | None = None,
+    start: Mapping[int, float] = {},
+    trace: NDArray[np.float32] | None = None,
 ) -> NDArray[np.int32]:
+    """(n, cells): how often the search of each position tried each move.
+
+    `start` gives moves, from 1, a value that counts as one visit. For one board, a `trace` of NaN
+    (iterations, cells) gets each move's value after each iteration, once it has been tried.
+    """
     require(
         boards.shape[1] == game.cells and not boards.all(axis=1).any(),
         f"MCTS needs boards of {game.cells} cells with an empty one among them.",
     )
-    start = np.full(game.cells, np.nan, dtype=np.float32)
-    for move, value in search.start:
-        start[game.stacks[move - 1]] = value
-    options = (search.iterations, search.playouts, float(search.exploration), search.semi_random)
+    values = np.array([start.get(move, np.nan) for move in game.move_names], dtype=np.float32)
+    trace = np.empty((0, game.cells), dtype=np.float32) if trace is None else trace
+    is_semi_random = search.playout == "semi-random"
+    options = (search.iterations, search.playouts, float(search.exploration), is_semi_random)
     batch = np.require(boards, np.int8, ["C", "W"])
     visits, cancelled = np.zeros(boards.shape, dtype=np.int32), np.zeros(1, dtype=np.uint8)
-    fixed = (np.uint64(seed), *options, start, *_rule_tables(game))
+    fixed = (np.uint64(seed), *options, values, *_rule_tables(game))
 
     def work(first: int, stop: int) -> None:
         uct_kernels.search(batch[first:stop], *fixed, visits[first:stop], trace, cancelled)

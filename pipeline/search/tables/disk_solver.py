@@ -1,8 +1,6 @@
 """Solve a game whose table does not fit in memory. Only `ttt solve --on-disk` starts this."""
 
 import shutil
-from contextlib import suppress
-from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -10,12 +8,17 @@ import numpy as np
 from pipeline.errors import require
 from pipeline.game.rules import Game
 from pipeline.runtime.files import clear_partials, locked
+from pipeline.runtime.process import gigabytes
 from pipeline.runtime.progress import bar, note
-from pipeline.runtime.resources import gigabytes
 from pipeline.search.tables import disk_table
-from pipeline.search.tables.counts import count_positions
 from pipeline.search.tables.disk_table import DamagedTableError, Layer
-from pipeline.search.tables.layout import Layout, layout_kind, require_index_fits, table_bytes
+from pipeline.search.tables.layout import (
+    Layout,
+    count_positions,
+    layout_kind,
+    require_index_fits,
+    table_bytes,
+)
 
 
 def solve_on_disk(game: Game, threads: int | None = None) -> None:
@@ -30,7 +33,7 @@ def solve_on_disk(game: Game, threads: int | None = None) -> None:
         try:
             disk_table.load_counts(game)
         except DamagedTableError:
-            disk_table.store_counts(game, list(astuple(count_positions(game, layout, threads))))
+            disk_table.store_counts(game, list(count_positions(game, layout, threads)))
 
 
 def _require_room(game: Game) -> None:
@@ -51,19 +54,11 @@ def _solve_layers(game: Game, layout: Layout, threads: int | None) -> None:
     sizes, children = np.diff(layout.offsets).tolist(), np.empty(0, dtype=np.int8)
     with bar(sum(sizes), f"solve {game}", "board") as progress:
         for length in range(game.cells, -1, -1):
-            if _is_intact(game, length, sizes[length]):
+            try:
+                Layer(game, length, sizes[length]).check_all()
                 progress.update(sizes[length])
-            else:
+            except DamagedTableError:
                 disk_table.layer_path(game, length).unlink(missing_ok=True)
-                fill = partial(
-                    layout.solve_layer, length, children, threads=threads, done=progress.update
-                )
-                disk_table.store_layer(game, length, sizes[length], fill)
+                solve = partial(layout.solve_layer, length, children, done=progress.update)
+                disk_table.store_layer(game, length, sizes[length], partial(solve, threads=threads))
             children = Layer(game, length, sizes[length]).unchecked
-
-
-def _is_intact(game: Game, length: int, size: int) -> bool:
-    with suppress(DamagedTableError):
-        Layer(game, length, size).check_all()
-        return True
-    return False

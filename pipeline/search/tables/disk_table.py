@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from pipeline.errors import RunError
 from pipeline.game.identity import as_argument, cache_key
 from pipeline.game.rules import Game
+from pipeline.runtime.caches import cache_folder
 from pipeline.runtime.files import atomic, value_digest, write_json
-from pipeline.search.tables.cache import cache_folder
 
 Table = NDArray[np.int8]
 

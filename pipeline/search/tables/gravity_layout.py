@@ -20,9 +20,7 @@ from pipeline.search.kernels import Array, Progress, in_parallel, thread_count
 from pipeline.search.tables import gravity_kernels
 from pipeline.search.tables.gravity_kernels import LOW, Index
 
-Block = tuple[
-    Boards, NDArray[np.integer[Any]]
-]  # a position per symmetry class, and each class's size
+Block = tuple[Boards, NDArray[np.integer[Any]]]  # a position per class, and each class's size
 
 _INDEX_BYTES_PER_CODE = 64  # beside its heights
 _ENTRIES_PER_PIECE = 1 << 16
@@ -153,19 +151,13 @@ def concatenate_blocks(blocks: Iterable[Block]) -> Block:
 
 def _ones_below(bits: int) -> NDArray[np.int8]:
     """The count of ones in each number of that many bits."""
-    ones = np.zeros(1, dtype=np.int8)
-    for _ in range(bits):
-        ones = np.concatenate([ones, ones + 1])
-    return ones
+    return np.bitwise_count(np.arange(1 << bits, dtype=np.uint32)).astype(np.int8)
 
 
 def _block_starts(length: int) -> NDArray[np.int64]:
     low_bits, stones = min(length, LOW), (length + 1) // 2
     sizes = [comb(low_bits, stones - n) if n <= stones else 0 for n in range(length + 1)]
-    starts: NDArray[np.int64] = np.cumsum(
-        np.append(0, np.array(sizes)[_ones_below(length - low_bits)])
-    )
-    return starts
+    return np.cumsum(np.append(0, np.array(sizes)[_ones_below(length - low_bits)]))
 
 
 @cache

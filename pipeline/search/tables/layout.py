@@ -1,19 +1,25 @@
-"""How a game's boards are laid out in the solver's table, and whether that table fits.
+"""A game's table: how its boards are laid out, whether it fits, and which of them play reaches.
 
 A table has a *layer* per game length. An entry is a *score* for the side to move: 0 for a draw,
 else plus or minus one more than the cells left empty when the game ends. Faster wins and slower
 losses score higher, so a position's score is the best of its children's, negated.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.game.boards import board_count
 from pipeline.game.identity import as_argument
 from pipeline.game.rules import Game
-from pipeline.runtime.resources import gigabytes, memory_limit
+from pipeline.runtime.process import gigabytes, memory_limit, require_memory
+from pipeline.runtime.progress import bar
+from pipeline.search.tables import disk_table
 from pipeline.search.tables.disk_table import is_on_disk
-from pipeline.search.tables.gravity_layout import GravityLayout
+from pipeline.search.tables.gravity_layout import Block, GravityLayout, concatenate_blocks
 from pipeline.search.tables.plain_layout import PlainLayout
 
 Layout = PlainLayout | GravityLayout
@@ -71,3 +77,43 @@ def _index_fits(game: Game) -> bool:
 def _working_bytes(game: Game) -> int:
     """The memory that solving needs when the table is on disk."""
     return layout_kind(game).index_bytes(game) + layout_kind(game).counting_bytes(game)
+
+
+class PositionCounts(NamedTuple):
+    positions: tuple[int, ...]  # by game length, from 0
+    classes: tuple[int, ...]
+    finished: int  # boards that have a line or are full
+
+
+@lru_cache(maxsize=4)
+def position_counts(game: Game, threads: int | None = None) -> PositionCounts:
+    if disk_table.is_on_disk(game):
+        positions, classes, finished = disk_table.load_counts(game)
+        return PositionCounts(tuple(positions), tuple(classes), finished)
+    return count_positions(game, layout_of(game), threads)
+
+
+def count_positions(game: Game, layout: Layout, threads: int | None) -> PositionCounts:
+    layers = []
+    with bar(int(layout.offsets[-1]), f"count {game}", "board") as progress:
+        for counts, size in zip(layout.count(threads), np.diff(layout.offsets), strict=True):
+            layers.append(counts)
+            progress.update(int(size))
+    positions, classes, with_line = zip(*layers, strict=True)
+    return PositionCounts(positions[:-1], classes[:-1], sum(with_line) + positions[-1])
+
+
+def class_blocks(game: Game) -> Iterator[Block]:
+    """One position per class with the class's size, in blocks, shortest games first."""
+    return layout_of(game).class_blocks()
+
+
+def all_classes(game: Game) -> Block:
+    require_room_for_classes(game)
+    return concatenate_blocks(class_blocks(game))
+
+
+def require_room_for_classes(game: Game) -> None:
+    require_memory(
+        sum(position_counts(game).classes) * game.cells, f"Listing {game}", "Use a smaller board."
+    )

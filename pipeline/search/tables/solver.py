@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from pipeline.errors import require
 from pipeline.game.boards import Boards, Mask, completing_moves, empty_board, lengths
+from pipeline.game.identity import cache_key
 from pipeline.game.rules import Game
+from pipeline.runtime.caches import cache_folder, load_arrays, store_arrays
 from pipeline.runtime.progress import bar, chunks
 from pipeline.search.kernels import Array, in_parallel, kernel
-from pipeline.search.tables import cache as table_cache
 from pipeline.search.tables.disk_table import DiskTable, Table, is_on_disk
 from pipeline.search.tables.layout import layout_of
 from pipeline.search.tables.plain_layout import PlainLayout
@@ -45,25 +46,21 @@ class ExactMoves:
 
     @property
     def legal(self) -> Mask:
-        legal: Mask = self.scores != ILLEGAL
-        return legal
+        return np.asarray(self.scores != ILLEGAL)
 
     @property
     def values(self) -> NDArray[np.int8]:
         """(n, cells): 1, 0 or -1 after each move with best play; -2 if it is illegal."""
-        values: NDArray[np.int8] = np.sign(self.scores) - ~self.legal
-        return values
+        return np.asarray(np.sign(self.scores) - ~self.legal)
 
     @property
     def value(self) -> NDArray[np.int8]:
         """(n,): each position's own value."""
-        value: NDArray[np.int8] = np.sign(self.scores.max(axis=1))
-        return value
+        return np.asarray(np.sign(self.scores.max(axis=1)))
 
     @property
     def optimal(self) -> Mask:
-        optimal: Mask = self.values == self.value[:, None]
-        return optimal
+        return np.asarray(self.values == self.value[:, None])
 
     @property
     def decisive(self) -> Mask:
@@ -74,8 +71,7 @@ class ExactMoves:
     def fastest(self) -> Mask:
         """The optimal moves that win soonest or lose latest."""
         assert self.has_distances
-        fastest: Mask = self.scores == self.scores.max(axis=1, keepdims=True)
-        return fastest
+        return np.asarray(self.scores == self.scores.max(axis=1, keepdims=True))
 
     @property
     def distances(self) -> NDArray[np.int64]:
@@ -87,7 +83,7 @@ class ExactMoves:
 
 
 @dataclass(frozen=True)
-class Solution:
+class SolvedGame:
     game: Game
     table: Table | DiskTable
 
@@ -130,16 +126,15 @@ def _gather(table: Table, places: NDArray[np.int64], scores: NDArray[np.int8]) -
 
 
 @lru_cache(maxsize=4)
-def solve(game: Game) -> Solution:
+def solve(game: Game) -> SolvedGame:
     """The game's solution, from the cache on disk when that holds an intact copy."""
     layout = layout_of(game)  # which refuses a game that is too large
     if is_on_disk(game):
-        return Solution(game, DiskTable(game, layout.offsets))
-    table = table_cache.load(game)
-    if table is None:
-        table = compute_table(game)
-        table_cache.store(game, table)
-    return Solution(game, table)
+        return SolvedGame(game, DiskTable(game, layout.offsets))
+    path = cache_folder() / f"{cache_key(game)}.v1.npz"
+    if (table := load_arrays(path).get(cache_key(game))) is None:
+        store_arrays(path, {cache_key(game): (table := compute_table(game))})
+    return SolvedGame(game, table)
 
 
 def solve_once(game: Game, boards: Boards) -> ExactMoves:

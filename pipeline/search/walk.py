@@ -18,10 +18,11 @@ from pipeline.game.boards import (
     play,
     position_keys,
 )
-from pipeline.game.policy import PolicyPlayer, Scores, margins
+from pipeline.game.player import PolicyPlayer
+from pipeline.game.policy import Scores, margins
 from pipeline.game.rules import Game
+from pipeline.runtime.process import memory_limit
 from pipeline.runtime.progress import chunks
-from pipeline.runtime.resources import memory_limit
 from pipeline.search.oracle import oracle
 
 Trail = list[tuple[NDArray[np.int32], NDArray[np.int8]]]  # per length: each position's parent, move
@@ -72,7 +73,7 @@ def walk_seat(
     player: PolicyPlayer,
     seat: int,
     target: int,
-    longest: int,
+    longest: int | None = None,
     max_queries: int | None = None,
     start: Boards | None = None,
     so_far: Walk | None = None,
@@ -87,7 +88,7 @@ def walk_seat(
     boards = empty_board(game) if start is None else start
     for step in walk.trail:
         boards = advance(boards, *step)
-    for length in range(int(lengths(boards[:1])[0]), longest):
+    for length in range(int(lengths(boards[:1])[0]), game.cells if longest is None else longest):
         players_turn = length % 2 == seat
         if players_turn and max_queries is not None and walk.queries + len(boards) > max_queries:
             return replace(walk, trail=[])
