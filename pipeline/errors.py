@@ -35,7 +35,8 @@ def require(condition: bool, message: str) -> None:
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
-    require(value in choices, f"{name} cannot be {value!r}. {suggestion(value, choices)}")
+    if value not in choices:
+        raise InputError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:

@@ -9,7 +9,8 @@ class Naive:
     def __init__(self, rows=3, columns=3, k=3):
         self.rows, self.columns, self.k = rows, columns, k
         self.outcome = cache(self.outcome)
-        self.winner = cache(self.winner)
+        self.winner, self.optimal = cache(self.winner), cache(self.optimal)
+        self._positions = cache(self._positions)
 
     def winner(self, board):
         for start, mark in enumerate(board):
@@ -42,6 +43,9 @@ class Naive:
         return [c for c, (v, _) in self.moves(board).items() if v == self.outcome(board)[0]]
 
     def positions(self):
+        return list(self._positions())
+
+    def _positions(self):
         found, layer = [], ["." * (self.rows * self.columns)]
         while layer:
             found += layer

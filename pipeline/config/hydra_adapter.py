@@ -5,6 +5,7 @@ back, so a caller that is itself a Hydra application neither loses its state nor
 """
 
 import logging
+import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
@@ -52,26 +53,56 @@ class _ParsingOnce(ConfigRepository):
         return cast(ConfigResult, pickle.loads(self._parsed[key]))
 
 
+class _MergingOnce(ConfigLoaderImpl):
+    """Merging takes 0.1 s, and a sweep's jobs differ mostly in values, which are set afterwards."""
+
+    _results: ClassVar[dict[tuple[Any, ...], bytes]] = {}
+
+    def compute_defaults_list(self, *request: Any, **named: Any) -> Any:
+        return self._once(super().compute_defaults_list, *request, **named)[0]
+
+    def _load_configuration_impl(self, *request: Any, **named: Any) -> Any:
+        config, values, task = self._once(super()._load_configuration_impl, *request, **named)
+        self._apply_overrides_to_config(values, config)
+        own = config.hydra
+        own.overrides.task, own.runtime.cwd = [each.input_line for each in task], os.getcwd()
+        own.job.override_dirname = get_overrides_dirname(task, **own.job.config.override_dirname)
+        return config
+
+    def _once(
+        self, work: Any, config_name: str, overrides: list[str], run_mode: RunMode, **more: Any
+    ) -> Any:
+        """`work` on the overrides that choose files; those that set values; and the task's."""
+        parsed = OverridesParser.create(self).parse_overrides(overrides)
+        task = [each for each in parsed if not each.is_hydra_override()]
+        is_group = self.repository.group_exists
+        fixed = (each for each in task if not each.is_sweep_override())
+        values = [o for o in fixed if not is_group(o.key_or_group) or isinstance(o.value(), dict)]
+        choices = [str(each.input_line) for each in parsed if each not in values]
+        folders = [Path(each.path) for each in self.get_sources() if each.scheme() == "file"]
+        files = tuple((path, path.read_bytes()) for f in folders for path in f.rglob("*.yaml"))
+        key = (work.__name__, config_name, run_mode, hash(files), *more.items(), *choices)
+        if key not in self._results:
+            self._results[key] = pickle.dumps(work(config_name, choices, run_mode, **more))
+        return pickle.loads(self._results[key]), values, task
+
+
 class ConfigFolders:
     """A primary config, and the folders that hold it and its groups. An earlier folder wins."""
 
     def __init__(self, primary: str, folders: Sequence[Path]) -> None:
         self.primary, self.folders = primary, folders
-        # Composing takes 0.1 s, and a command asks for the same config several times.
-        self._latest: tuple[list[str], DictConfig] | None = None
 
     @contextmanager
     def composed(self, overrides: Sequence[str]) -> Iterator[DictConfig]:
         """The config with its `hydra` part. Its interpolations resolve inside the block."""
-        with self._hydra() as hydra:
-            if self._latest is None or self._latest[0] != list(overrides):
-                config = hydra.compose_config(self.primary, list(overrides), RunMode.RUN)
-                self._latest = list(overrides), config
-            HydraConfig.instance().set_config(self._latest[1])
-            yield self._latest[1]
+        with self._hydra(overrides) as hydra:
+            config = hydra.compose_config(self.primary, list(overrides), RunMode.RUN)
+            HydraConfig.instance().set_config(config)
+            yield config
 
     def parse(self, overrides: Sequence[str]) -> list[Override]:
-        with self._hydra() as hydra:
+        with self._hydra(overrides) as hydra:
             return OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
 
     def groups(self) -> dict[str, list[str]]:
@@ -84,7 +115,7 @@ class ConfigFolders:
 
     def model_choices(self, overrides: Sequence[str]) -> tuple[bool, int]:
         """Whether anything chooses the group `model` anew, and how many files set `models`."""
-        with self._hydra() as hydra:
+        with self._hydra(overrides) as hydra:
             loader = cast(ConfigLoaderImpl, hydra.config_loader)
             found = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
             paths = [str(each.config_path) for each in found.defaults if not each.package]
@@ -95,7 +126,7 @@ class ConfigFolders:
     def show_info(self, topic: str, overrides: Sequence[str]) -> None:
         handlers, level = logging.root.handlers[:], logging.root.level
         try:
-            with self._hydra() as hydra:
+            with self._hydra(overrides) as hydra:
                 hydra.show_info(topic, self.primary, list(overrides))
         finally:  # Hydra prints through the root logger
             logging.root.handlers[:] = handlers
@@ -103,26 +134,28 @@ class ConfigFolders:
 
     def multirun(self, overrides: Sequence[str], task: Callable[[DictConfig], Any]) -> list[Any]:
         """What each job returned."""
-        with self._hydra() as hydra:
+        with self._hydra(overrides) as hydra:
             batches = hydra.multirun(self.primary, task, [*overrides, "hydra.mode=MULTIRUN"])
         return [job.return_value for batch in batches or () for job in batch]
 
     def files(self, overrides: Sequence[str]) -> list[Path]:
         """The files in our folders that make up the config."""
-        with self._hydra() as hydra:
+        with self._hydra(overrides) as hydra:
             loader = hydra.config_loader
             listed = loader.compute_defaults_list(self.primary, list(overrides), RunMode.RUN)
         found = ([f / f"{each.config_path}.yaml" for f in self.folders] for each in listed.defaults)
         return [path for paths in found for path in list(filter(Path.is_file, paths))[:1]]
 
     @contextmanager
-    def _hydra(self) -> Iterator[Hydra]:
+    def _hydra(self, overrides: Sequence[str]) -> Iterator[Hydra]:
         with _fresh_singletons():
             *users, packaged = self.folders
             path = create_config_search_path(f"file://{packaged}")
             for folder in users:
                 path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
-            loader = ConfigLoaderImpl(path)
+            # A user's files may lie anywhere, so an edit of them would go unnoticed.
+            is_ours = not users and not any("hydra." in line for line in overrides)
+            loader = (_MergingOnce if is_ours else ConfigLoaderImpl)(path)
             loader.repository = _ParsingOnce(path)
             yield Hydra("ttt", loader)
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -89,7 +89,7 @@ def _as_words(value: Any) -> list[str]:
 def plain_values(config: DictConfig, complete: bool = False) -> dict[str, Any]:
     """The resolved config, less Hydra's part and the keys that only feed interpolations."""
     keys = [str(key) for key in config if key != "hydra"]
-    written = OmegaConf.to_yaml(OmegaConf.masked_copy(config, keys))
+    written = str(cast(dict[str, Any], OmegaConf.to_container(config)) | {"hydra": None})
     feeding = {"case", "cases", *re.findall(r"\$\{(?:oc\.select:)?\s*(\w+)", written)} - _OWN_KEYS
     values = {key: config[key] for key in keys if key not in feeding}
     return {

@@ -58,8 +58,8 @@ def checked_arguments(
     """`values` as the arguments that `kind`'s constructor declares, less those `given`."""
     require_group(values, prefix.rstrip(".") or "The settings")
     declared = {name: p for name, p in signature(kind).parameters.items() if name not in given}
-    for key in values:
-        require(key in declared, f"Unknown key {prefix}{key}. {suggestion(str(key), declared)}")
+    for key in (key for key in values if key not in declared):
+        raise InputError(f"Unknown key {prefix}{key}. {suggestion(str(key), declared)}")
     for name, parameter in declared.items():
         needed = parameter.default is parameter.empty
         require(name in values or not needed, f"{prefix}{name} is missing. Give it a value.")

@@ -28,7 +28,9 @@ def test_grades_put_a_proof_above_fewer_mistakes_and_count_expected_ones(ttt):
         text: text.index(".") + 1 for text in best if text.count(".") == 7 and text[0] != "X"
     }
     for name, changes in (("loses", {"....X....": 2}), ("safe", unreached)):
-        write_files({f"{name}.py": f"def move(board):\n    return {best | changes}[board]"})
+        write_files(
+            {f"{name}.py": f"MOVES = {best | changes}\ndef move(board): return MOVES[board]"}
+        )
     assert "The best is safe.py" in ttt("grade", "loses.py", "safe.py").out
     (noisy,) = ttt("grade", "minimax:noise=0.1", "--json").lines
     wrong = sum(1 - len(NAIVE.optimal(text)) / text.count(".") for text in NAIVE.positions())

@@ -16,7 +16,7 @@ from pipeline import api
 from pipeline.players.spec import load_players
 from pipeline.ui.service import GameService
 from pipeline.ui.web import create_app
-from tests.naive import NAIVE
+from tests.naive import NAIVE, as_boards
 from tests.support import CASES, TTT, child, needs_inputs, wait_for, write_files
 
 BOT = """
@@ -237,9 +237,11 @@ def test_a_slow_bot_shows_progress_without_a_terminal(ttt, monkeypatch):
 @pytest.mark.parametrize(
     "spec", ["bot_none.py:minimax:style=cs50", "bot_mark.py:choose:board=grid,empty=space,base=0"]
 )
-def test_the_shared_bots_are_perfect(spec, ttt, monkeypatch):
+def test_the_shared_bots_are_perfect(spec, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    ttt("certify", f"py:{CASES}/{spec}", "--require", "perfect")
+    texts = NAIVE.positions()
+    cells = api.load(f"py:{CASES}/{spec}").scores(as_boards(texts)).argmax(axis=1)
+    assert all(cell in NAIVE.optimal(text) for text, cell in zip(texts, cells, strict=True))
 
 
 STARTER = """

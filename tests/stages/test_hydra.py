@@ -1,11 +1,16 @@
 """Hydra's flags, and users' own config files."""
 
+import shutil
 from pathlib import Path
 
+import hydra
 import pytest
 import yaml
+from omegaconf import OmegaConf
 
 from pipeline.config.compose import Request
+from pipeline.config.hydra_adapter import ConfigFolders
+from pipeline.config.resolve import conf_folder
 from tests.support import QUIET, TOY, read, write_files
 
 GLOBAL = "# @package _global_\n"
@@ -149,3 +154,32 @@ def test_an_added_key_feeds_interpolations_or_is_logged():
 )
 def test_faulty_configs_and_flags_get_a_short_error(arguments, message, ttt):
     assert message in ttt("run", "-cd", "my conf", *arguments.split(), status=2).err
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "model=cnn model.width=7 seed=3",
+        "seed=4 model=cnn ~train.lr ++train.dropout=0.5 +note=${hydra:job.override_dirname}",
+        "experiment=4x4 train.epochs=1 callbacks=[early_stopping] ++callbacks={a:{b:1}}",
+        "train={lr:0.5} train.lr=0.25 labels=mcts",
+    ],
+)
+def test_values_set_on_merged_files_give_hydras_own_config(overrides):
+    with hydra.initialize_config_dir(str(conf_folder()), "ttt", version_base="1.3"):
+        expected = hydra.compose("config", overrides.split(), return_hydra_config=True)
+    for lines in (["model=cnn"], overrides.split()):  # the first must leave nothing behind
+        with Request([]).composed(lines) as config:
+            found = OmegaConf.to_container(config)
+    expected = OmegaConf.to_container(expected)
+    for each in (found, expected):
+        del each["hydra"]["runtime"]["config_sources"], each["hydra"]["job"]["name"]
+    assert found == expected
+
+
+def test_an_edit_of_a_packaged_file_is_seen_in_the_same_process():
+    folder = Path(shutil.copytree(conf_folder(), "copy")).absolute()
+    for epochs in (7, 8):
+        (folder / "train/default.yaml").write_text(f"epochs: {epochs}")
+        with ConfigFolders("config", [folder]).composed(["seed=1"]) as config:
+            assert config.train.epochs == epochs

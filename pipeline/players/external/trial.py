@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from math import inf, sqrt
 
@@ -65,6 +65,7 @@ def trial_score(policy: Policy) -> float:
     return max(1 - _mistakes(policy, boards, right, lambda _: False) / max(len(boards), 1), 0)
 
 
+@cache
 def _positions(game: Game, count: int) -> tuple[Boards, Mask]:
     """Positions in which at most half the moves are right, and those moves. On a larger game they
     are the wins and blocks, which need no solver."""
