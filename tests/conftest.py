@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -19,25 +20,22 @@ from tests.support import REPO, make_dataset
 os.environ |= NO_CALLS_HOME
 collect_seldom()
 
+SLOWEST = "run bots browser files recipes export every_option survival variants grade hydra docs"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files start first, so that the workers finish together."""
-    slow = [
-        "test_run.py",
-        "test_survival.py",
-        "test_tracking.py",
-        "test_docs.py",
-        "test_install.py",
-    ]
+    slow = [f"test_{name}.py" for name in SLOWEST.split()]
     items.sort(key=lambda item: [*slow, item.path.name].index(item.path.name))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["TTT_CACHE_DIR"] = str(tmp_path_factory.mktemp("solved"))
+    gc.freeze()  # what the imports made is never garbage
 
 
 @pytest.fixture(autouse=True)

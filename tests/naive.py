@@ -1,6 +1,7 @@
 """A slow solver on strings that shares nothing with the product: the tests' independent answer."""
 
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 
@@ -12,14 +13,20 @@ class Naive:
         self.winner, self.optimal = cache(self.winner), cache(self.optimal)
         self._positions = cache(self._positions)
 
+    @cached_property
+    def runs(self):
+        places = list(product(range(self.rows), range(self.columns)))
+        runs = (
+            [(row + i * down, column + i * across) for i in range(self.k)]
+            for row, column in places
+            for down, across in ((0, 1), (1, 0), (1, 1), (1, -1))
+        )
+        return [list(map(places.index, run)) for run in runs if set(run) <= set(places)]
+
     def winner(self, board):
-        for start, mark in enumerate(board):
-            row, column = divmod(start, self.columns)
-            for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)) if mark != "." else ():
-                run = [(row + i * down, column + i * across) for i in range(self.k)]
-                inside = all(0 <= r < self.rows and 0 <= c < self.columns for r, c in run)
-                if inside and all(board[r * self.columns + c] == mark for r, c in run):
-                    return mark
+        for first, *others in self.runs:
+            if (mark := board[first]) != "." and all(board[cell] == mark for cell in others):
+                return mark
         return None
 
     def is_over(self, board):

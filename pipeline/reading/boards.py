@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from pipeline.errors import InputError, require, require_choice
@@ -122,12 +123,10 @@ class BoardReader:
         return self.read_with_notation(text, to_move)[0]
 
     def is_board(self, text: str, even_if_impossible: bool = False) -> bool:
-        try:
-            return bool(self._read(text, None))
-        except (ImpossibleBoardError, AmbiguousBoardError):
+        found = _outcome(self, text, None)
+        if isinstance(found, ImpossibleBoardError | AmbiguousBoardError):
             return even_if_impossible and not self.lists_moves
-        except InputError:
-            return False
+        return not isinstance(found, InputError)
 
     def tokens(self, text: str) -> list[str]:
         """Its cells as they are written; none if it has not a board's shape."""
@@ -148,14 +147,15 @@ class BoardReader:
         return self._replay(moves, notation)
 
     def read_with_notation(self, text: str, to_move: str | None = None) -> tuple[Board, str]:
-        try:
-            return self._read(text, to_move)
-        except (FloatingStoneError, WrongShapeError) as error:
+        found, remedy = _outcome(self, text, to_move), ""
+        if not isinstance(found, InputError):
+            return found
+        if isinstance(found, FloatingStoneError | WrongShapeError):
             fitting = [flags for flags, each in self.other_orders().items() if each.is_board(text)]
             remedy = f"It fits {' or '.join(fitting)}." if fitting else ""
-            if isinstance(error, FloatingStoneError):
-                remedy = remedy or "Check the marks, and write the rows from the top down."
-            raise type(error)(f"{error} {remedy}".strip()) from None
+        if isinstance(found, FloatingStoneError):
+            remedy = remedy or "Check the marks, and write the rows from the top down."
+        raise type(found)(f"{found} {remedy}".strip())
 
     def _judge(self, written: str, to_move: str | None) -> Board:
         if self.layout.first_row or self.layout.order:
@@ -277,6 +277,14 @@ class BoardReader:
         return InputError(
             f"{_quoted(text)} has {count} cells, and the game has {game.cells}. {remedy}"
         )
+
+
+@lru_cache(maxsize=1 << 14)  # every reading of a file is tried on the same rows
+def _outcome(reader: BoardReader, text: str, to_move: str | None) -> tuple[Board, str] | InputError:
+    try:
+        return reader._read(text, to_move)
+    except InputError as error:
+        return error.with_traceback(None)
 
 
 def _normalize(text: str) -> str:

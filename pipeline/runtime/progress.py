@@ -8,16 +8,16 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 T = TypeVar("T")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _line: int | None = None  # of a process that shares the terminal with others
 
 
-def bar(total: int | None, description: str, unit: str = "it") -> "tqdm[Any]":
+def bar(total: int | None, description: str, unit: str = "it") -> Any:
     """A bar that shows on a terminal only, and only once the work has taken a moment."""
+    from tqdm import tqdm  # late, since a proof starts a bot six times
+
     style: dict[str, Any] = {"disable": None, "leave": False, "delay": 0.5, "position": _line}
     text, scaled = escape_controls(description), (total or 0) > 9999
     return tqdm(total=total, desc=text, unit=unit, unit_scale=scaled, **style)
@@ -34,6 +34,7 @@ def chunks(count: int, size: int, description: str = "", unit: str = "it") -> It
 
 def run_on_line(line: int, task: Callable[[], T]) -> T:
     """Run a task in a forked process, with its bars on their own line of the terminal."""
+    from tqdm import tqdm
 
     global _line
     _line = line
@@ -47,6 +48,7 @@ def escape_controls(text: str) -> str:
 
 
 def note(message: str) -> None:
+    from tqdm import tqdm
 
     tqdm.write(escape_controls(message), file=sys.stderr)
 

@@ -1,21 +1,15 @@
 """Build config dataclasses from plain values. pydantic checks each against its annotation."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache
+from importlib import import_module
 from inspect import signature
 from typing import Annotated, Any, TypeVar
-
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.errors import InputError, require, require_choice, require_range, suggestion
 
 T = TypeVar("T")
-Several = Annotated[  # a list, or one value that stands for a list of itself
-    tuple[T, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
-]
-
-_CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 # By the first word of pydantic's type of error.
 _WORDS = {
     "int": "a whole number",
@@ -27,22 +21,38 @@ _WORDS = {
 }
 
 
-def between(low: float, high: float) -> AfterValidator:
+@dataclass(frozen=True)
+class _Validator:
+    """pydantic's own, imported only once a value is checked: a proof starts a bot six times."""
+
+    kind: str
+    function: Callable[..., Any]
+
+    def __get_pydantic_core_schema__(self, *source: Any) -> Any:
+        validator = getattr(import_module("pydantic"), self.kind)(self.function)
+        return validator.__get_pydantic_core_schema__(*source)
+
+
+def between(low: float, high: float) -> _Validator:
     return _validator(lambda name, value: require_range(name, value, low, high))
 
 
-def one_of(*choices: str) -> AfterValidator:
+def one_of(*choices: str) -> _Validator:
     return _validator(lambda name, value: require_choice(name, value, choices))
 
 
-def _validator(check: Callable[[str, Any], None]) -> AfterValidator:
+def _validator(check: Callable[[str, Any], None]) -> _Validator:
     def validate(value: Any, info: Any) -> Any:
         check(info.context, value)
         return value
 
-    return AfterValidator(validate)
+    return _Validator("AfterValidator", validate)
 
 
+Several = Annotated[  # a list, or one value that stands for a list of itself
+    tuple[T, ...],
+    _Validator("BeforeValidator", lambda v: v if isinstance(v, list | tuple) else [v]),
+]
 Fraction = Annotated[float, between(0, 1)]
 Count = Annotated[int, between(1, 1_000_000)]
 
@@ -71,6 +81,8 @@ def require_group(values: Any, name: str) -> None:
 
 
 def _checked(hint: Any, value: Any, name: str) -> Any:
+    from pydantic import ValidationError
+
     if isinstance(hint, type) and is_dataclass(hint):
         return value if isinstance(value, hint) else build(hint, value, f"{name}.")
     try:
@@ -87,8 +99,10 @@ def _checked(hint: Any, value: Any, name: str) -> Any:
 
 
 @cache
-def _adapter(hint: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(hint, config=_CONFIG)
+def _adapter(hint: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(hint, config={"allow_inf_nan": False, "coerce_numbers_to_str": True})
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
