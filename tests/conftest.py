@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -63,6 +64,16 @@ class Ran:
     @property
     def lines(self):
         return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def reused(self):
+        """How many of a sweep's jobs were not run again."""
+        return int(re.search(r"(\d+) are already done", self.err)[1])
+
+    @property
+    def resumed_after(self):
+        """The epoch or the round."""
+        return int(re.search(r"Resuming after \w+ (\d+)", self.err)[1])
 
 
 @pytest.fixture

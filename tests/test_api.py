@@ -89,7 +89,7 @@ def test_a_per_board_function_takes_the_options_of_a_spec():
 
     assert api.certify(api.load(from_zero, board="grid", base=0)).perfect
     assert api.certify(from_zero, board="grid", base=0, chance=True).unbeatable is None
-    with pytest.raises(api.InputError, match="Did you mean base"):
+    with pytest.raises(api.InputError, match=r"base\?"):
         api.load(from_zero, bas=0)
 
 

@@ -175,11 +175,12 @@ def _short(graded: Grade) -> str:
     return (name.partition(f"{graded.entrant.series}/")[2] or name)[-38:]
 
 
-def _history(folder: str, grades: list[Grade]) -> str:
+def _history(folder: str, run: list[Grade]) -> str:
     """When a run's checkpoints first became unbeatable, and whether they stayed so."""
+    grades = [each for each in run if each.certificate]  # one that failed shows nothing
     proved = [bool(each.certificate and each.certificate.unbeatable) for each in grades]
     if not any(proved):
-        return f"In {folder}, none of the {len(grades)} checkpoints is proved unbeatable."
+        return f"In {folder}, none of the {len(run)} checkpoints is proved unbeatable."
     first = proved.index(True)
     relapses = [_short(grades[index]) for index in range(first, len(grades)) if not proved[index]]
     since = f"but lost that at {abridged(relapses)}" if relapses else "and stayed so"
@@ -187,9 +188,10 @@ def _history(folder: str, grades: list[Grade]) -> str:
         since += f". It stayed unbeatable from {_short(grades[-proved[::-1].index(False)])} on"
     elif relapses:
         since += ". The last one is not"
+    since += f". Left out, since they failed: {len(run) - len(grades)}" if grades != run else ""
     return (
         f"In {folder}, the net first became unbeatable at {_short(grades[first])}, checkpoint "
-        f"{first + 1} of {len(grades)}, {since}."
+        f"{run.index(grades[first]) + 1} of {len(run)}, {since}."
     )
 
 

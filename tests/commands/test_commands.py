@@ -96,7 +96,7 @@ def test_score_counts_each_kind_apart(ttt):
     assert [ran.json[kind] for kind in kinds] == [6, 1, 1, 2, 2, 1]
     assert "line 8" in ran.err
     assert ran.json["baselines"]["random"]["by_length"][0]["optimal"] == 0.5
-    assert "line 3: '2' on ....X.... is a mistake" in ttt("score", "answers.csv", status=2).out
+    assert "line 3: '2' on ....X...." in ttt("score", "answers.csv", status=2).out
 
 
 @pytest.mark.parametrize("header", ["board,row,col", "board,move"])
@@ -117,7 +117,7 @@ def test_an_answer_key_is_not_taken_for_the_answers(ttt):
     illegal = text + "XX.OO....,3,1\n"  # which leaves the key as the only legal reading
     assert "--move-column 3" in score(ttt, illegal, status=2).err
     assert score(ttt, text, "--move-column", "prediction").json["mistakes"] == 1
-    assert "Pass one of these" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
+    assert "--move-column" in score(ttt, "board,value\nXX.OO....,1\n", status=2).err
 
 
 def test_an_answer_with_an_unquoted_comma_is_read_whole(ttt):

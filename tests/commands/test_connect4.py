@@ -9,6 +9,7 @@ import pytest
 from pipeline import api
 from pipeline.api import Game
 from pipeline.game.boards import class_keys
+from pipeline.game.data_file import DataFile
 from pipeline.reading.board_files import read_positions
 from tests.support import INPUTS, TOY, needs_inputs, read, write_files
 
@@ -67,7 +68,7 @@ def test_the_experiment_runs_the_ordinary_stages(ttt):
     toy = ["positions.per_length=12", "split.train_fraction=0.8", "evaluate.training_rows=100"]
     said = ttt("run", "experiment=connect4_small", *TOY, *toy, "split.exclude=held.txt").out
     said = " ".join(said.split())
-    assert "By optimal if decisive on" in said and "from games of mixed skill" in said
+    assert "if decisive" in said and "mixed skill" in said
     found = read("reports/connect4_small/evaluation.json")
     line = found["nets"]["line"]
     assert (found["distribution"], found["exact"], found["exhaustive"]) == ("games", True, False)
@@ -76,7 +77,7 @@ def test_the_experiment_runs_the_ordinary_stages(ttt):
     assert "Optimal if decisive" in Path("reports/connect4_small/report.html").read_text()
 
     data = api.dataset("experiment=connect4_small", *toy, "split.exclude=held.txt")
-    held = class_keys(data.game, read_positions(Path("held.txt"), Game.parse("connect4")))
+    held = class_keys(data.game, read_positions(DataFile("held.txt"), Game.parse("connect4")))
     assert set(data.split[np.isin(class_keys(data.game, data.boards), held)]) == {"test"}
 
 

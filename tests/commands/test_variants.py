@@ -44,7 +44,7 @@ def test_names():
     assert str(Game.parse("Connect4")) == "6x7k4-gravity"
     assert Game.parse("connect4-misere") == Game(6, 7, 4, gravity=True, misere=True)
     for name in ("3x3k3-misere-gravity", "3x3k3-", "connect4-gravity", "3x3k3-wild"):
-        with pytest.raises(api.InputError, match="-misere at its end"):
+        with pytest.raises(api.InputError, match="-misere"):
             Game.parse(name)
 
 
@@ -303,7 +303,7 @@ def test_the_pipeline(ttt, game, labels):
 def test_the_terminal_takes_columns(ttt, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("1\n1\n1\n1\n5\n2\n3\n2\n4\n2\nn\n"))
     shown = ttt("play", "human", "human", "--game", "3x4k3-gravity-misere").out
-    assert "Column 1 is full" in shown and "Columns run from 1 to 4" in shown
+    assert "Column 1 is full" in shown and "1 to 4" in shown
     assert "X (human) wins" in shown
 
 

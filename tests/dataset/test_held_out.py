@@ -37,11 +37,15 @@ def test_the_test_has_every_length_and_balancing_never_moves_it(keys, seed, data
     assert set(dataset.lengths[tests[0]]) == set(range(1, 9))
 
 
-def test_no_position_of_4x4k4_has_a_twin_under_its_32_symmetries_in_another_part():
-    game = Game(4, 4, 4)
-    order = np.array([1, 0, 3, 2])  # swaps inner and outer rows and columns, and keeps the lines
+@pytest.mark.parametrize(
+    ("game", "rows", "columns"),
+    [(Game(4, 4, 4), [1, 0, 3, 2], [1, 0, 3, 2]), (Game(3, 4, 4), [1, 0, 2], [0, 2, 3, 1])],
+    ids=str,
+)
+def test_no_position_has_a_twin_under_the_lines_symmetries_in_another_part(game, rows, columns):
+    """These orders keep the lines, and are no rotation or reflection."""
     boards = random_positions(game, 20)
-    twins = boards.reshape(-1, 4, 4)[:, order][:, :, order].reshape(-1, 16)
+    twins = boards.reshape(-1, len(rows), 4)[:, rows][:, :, columns].reshape(boards.shape)
     positions = Positions.of(
         game, "given", np.concatenate([boards, twins]), np.ones(2 * len(boards))
     )

@@ -85,7 +85,7 @@ def test_skipped_rows_are_counted_and_named(ttt):
     bad = "....X....,5\n....X....,<b>\nXXXXX....,9\nXXXOO....,9\n"
     write_files({"moves.csv": LOG + 10 * "X........,5\n" + bad})
     ran = ttt("run", *FILE, "split=all", "model=mlp", *TOY, "tracking=false")
-    assert "Skipped 4 of 18 rows: 1 illegal, 2 unreadable, 1 finished." in ran.err
+    assert all(n in ran.err for n in ("4 of 18", "1 illegal", "2 unreadable", "1 finished"))
     page = Path("reports/report.html").read_text()
     assert all(f"line {n}: " in text for n in (16, 17, 18, 19) for text in (ran.err, page))
     assert "&lt;b&gt;" in page and read("reports/evaluation.json")["source"]["rows"] == 14
@@ -170,7 +170,7 @@ def test_no_stage_or_sweep_uses_an_older_state_of_the_file(ttt):
     assert "all agreement" in ttt(*sweep).out
     ttt("enumerate", *FILE)
     write_files({"moves.csv": LOG + ".X.......,5\n"})
-    assert "1 are already done" in ttt(*sweep).err
+    assert ttt(*sweep).reused == 1
     assert "Run `ttt enumerate`" in ttt("label", *FILE, status=2).err
 
 

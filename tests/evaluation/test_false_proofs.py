@@ -1,6 +1,7 @@
 """Ways to a proof that does not hold."""
 
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_a_bot_that_differs_between_processes_gets_no_proof(name, bots):
 
 def test_the_certificate_lists_the_checks_that_ran(bots):
     found = api.certify("py:bots:zobrist")
-    assert found.perfect and "4,520 boards in each of 5 new processes" in found.assumptions[-1]
+    assert found.perfect and re.search("4,520 boards.* 5 .*processes", found.assumptions[-1])
     found = api.certify(lambda board: NAIVE.optimal(board)[0] + 1)
     assert found.perfect and "processes" not in found.assumptions[-1]
 

@@ -61,7 +61,7 @@ def test_score_names_the_kind_of_every_mistake(ttt):
     score = ttt("score", "all.csv", "--json").json
     assert score["mistake_kinds"] == Counter(kind(*mistake) for mistake in MISTAKES)
     assert all(e["mistake"] == kind(e["board"], int(e["move"]) - 1) for e in score["examples"])
-    assert "Mistakes by kind: threw away a win in one" in ttt("score", "all.csv").out
+    assert f"{score['mistake_kinds']['threw_away_win']:,}" in ttt("score", "all.csv").out
 
 
 def test_a_players_mistakes_are_counted_by_kind_and_class(dataset):

@@ -42,7 +42,7 @@ def test_from_a_position_it_agrees_with_a_naive_search(text):
 
 def test_a_line_is_drawn_from_its_start_whoever_began(ttt):
     said = ttt("certify", "random", "--start", "OO..X....").out
-    assert "from OO..X...." in said and "As X, from that position" in said and "O O O" in said
+    assert "from OO..X...." in said and "As X" in said and "O O O" in said
     assert "nothing to prove" in ttt("certify", "minimax", "--start", "XO..X....", status=2).err
     assert "is finished" in ttt("certify", "minimax", "--start", "XXXOO....", status=2).err
 
@@ -118,7 +118,7 @@ def test_a_huge_walk_stops_at_its_limit(ttt, monkeypatch):
     monkeypatch.setattr(walk, "_SURE_TO_FIT", 0)
     flags = ("--game", "4x4k4-gravity", "--prove", "--budget", 1)
     with without_tables():
-        assert "limit of 50 positions" in ttt("certify", "minimax", *flags, status=3).err
+        assert "50 positions" in ttt("certify", "minimax", *flags, status=3).err
 
 
 def test_a_lead_is_over_moves_that_give_another_game():

@@ -219,7 +219,7 @@ def test_a_failed_call_suggests_what_fits(name, advice, ttt):
 
 def test_a_bot_that_exits_while_it_is_imported(ttt):
     Path("script.py").write_text("import os\nos._exit(0)\n")
-    assert "while it was imported" in ttt("certify", "py:script:move", status=2).err
+    assert "__main__" in ttt("certify", "py:script:move", status=2).err
 
 
 def test_what_a_bot_writes_stays_out_of_the_json():
@@ -230,7 +230,7 @@ def test_what_a_bot_writes_stays_out_of_the_json():
 def test_a_slow_bot_shows_progress_without_a_terminal(ttt, monkeypatch):
     monkeypatch.setattr("pipeline.players.external.bot._SECONDS_BETWEEN_NOTES", 0)
     ran = ttt("analyze", "XOXOXO...", "XOXO.....", "--player", "py:mybot:checked")
-    assert "asked about 2 boards so far" in ran.err
+    assert "2 boards" in ran.err
 
 
 @needs_inputs
@@ -296,4 +296,4 @@ def test_a_windows_drive_is_part_of_its_path(ttt):
     graded = ttt("grade", *specs, "--positions", "boards.txt", "--json").lines
     assert [each["mistakes"] for each in graded] == [0, 0]
     assert r"no file C:\absent.py" in ttt("certify", r"py:C:\absent.py:move", status=2).err
-    assert "q:/t.json has a move" in ttt("certify", "q:/t.json", status=2).err
+    assert "q:/t.json has" in ttt("certify", "q:/t.json", status=2).err

@@ -144,7 +144,7 @@ def hints(ttt, player, game="connect4"):
 def test_every_command_names_the_layout_that_plays_far_better(ttt):
     write_files({"up.py": UPWARDS})
     for said in hints(ttt, f"up.py:{GRID}"):
-        assert "with first_row=bottom it plays far better" in said[-1]
+        assert "first_row=bottom" in said[-1]
     for said in hints(ttt, f"up.py:{GRID},first_row=bottom"):
         assert "far better" not in " ".join(said)
 

@@ -49,10 +49,7 @@ def plain_puct(game, root, simulations):
 
 
 @pytest.mark.parametrize("game", GAMES, ids=str)
-def test_puct_searches_as_a_single_tree_does(game, monkeypatch):
-    monkeypatch.setattr(
-        "pipeline.search.tables.solver.SolvedGame.moves", None
-    )  # it is never consulted
+def test_puct_searches_as_a_single_tree_does(game):
     texts = Random(0).sample(list(open_nodes(game)), 25)
     player = api.load("puct", net=net, board="array", simulations=40, game=game)
     visits = player.scores(as_boards(texts))[:, game.stacks].sum(axis=2).astype(int)

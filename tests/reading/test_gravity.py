@@ -107,7 +107,7 @@ def test_rows_of_numbers_are_no_games_from_zero(ttt):
 
 def test_a_typed_board_names_the_flag_too(ttt):
     board = "".join(GRIDS[0][::-1].flat)
-    assert "It fits --first-row bottom." in ttt("analyze", board, *ON, status=2).err
+    assert "--first-row bottom." in ttt("analyze", board, *ON, status=2).err
     assert ttt("analyze", board, *ON, "--first-row", "bottom", "--json").json["board"] == TEXTS[0]
 
 

@@ -56,14 +56,21 @@ def labeller(name, *keys):
 
 
 @pytest.fixture
-def sweep(ttt, monkeypatch):
+def sweep(ttt):
     """Runs a sweep of one job. Gives whether it was reused, and what it reported."""
-    for drawing in ("charts_figure", "save_figure", "render_page"):  # half of a tiny sweep's time
-        monkeypatch.setattr(f"pipeline.sweeps.report.{drawing}", lambda *_, **__: "")
 
     def run(*arguments, command="run", afresh=False):
         model = [] if "model=custom" in arguments else ["model=logistic"]
-        said = ttt(command, "-m", "name=s", *model, *TINY, *arguments).err
+        said = ttt(
+            command,
+            "-m",
+            "name=s",
+            *model,
+            *TINY,
+            "study.figures=[]",
+            "study.by_length=[]",
+            *arguments,
+        ).err
         (job,) = pandas.read_csv("reports/sweeps/s/jobs.csv").job
         name = "teaching.json" if command == "teach" else "evaluation.json"
         assert ("Starting afresh" in said) == afresh

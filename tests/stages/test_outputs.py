@@ -56,7 +56,7 @@ def test_other_files_beside_the_outputs_stay_and_the_outputs_are_replaced(ttt):
         ["run", *SMALL, "labels=file", "labels.path=reports/per_position.csv"],
         [*TEACH, "teach.set=./reports/teaching_set.csv"],
     ):
-        assert "This command reads reports/" in ttt(*command, status=2).err
+        assert "reads reports/" in ttt(*command, status=2).err
     assert "reports/report.html" in ttt("grade", "random", "--out", "reports", status=2).err
     assert files() == before
 

@@ -142,7 +142,7 @@ def test_a_reused_job_is_in_both_sweeps(ttt):
 
     ttt("run", "-m", "train.lr=0.1,0.2", "name=one", *SMALL)
     for _ in range(2):
-        assert "are already done" in ttt("run", "-m", "train.lr=0.2,0.3", "name=two", *SMALL).err
+        assert ttt("run", "-m", "train.lr=0.2,0.3", "name=two", *SMALL).reused
     (_, original), (_, copy) = runs_of("one"), runs_of("two")
     assert copy.data.metrics == original.data.metrics and copy.data.params == original.data.params
     assert len({run.info.run_name for run in tracked_runs()[1]}) == 4

@@ -196,6 +196,6 @@ def test_a_signal_exits_non_zero_and_the_next_run_resumes(number, ttt):
         job.send_signal(number)
         assert (job.communicate()[1], job.returncode) == ("ttt: Interrupted.\n", 128 + number)
     assert not list(Path().rglob("*.safetensors")) and not Path("reports/metrics.json").exists()
-    assert "Resuming after epoch" in ttt(*arguments).err
+    assert ttt(*arguments).resumed_after
     ttt(*arguments, "root=whole")
     assert outputs(".") == outputs("whole")

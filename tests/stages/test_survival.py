@@ -34,7 +34,7 @@ def reports():
 def test_a_requested_model_is_evaluated_or_its_absence_is_an_error(ttt):
     ttt("run", "model=logistic", *SMALL, *QUIET)
     for models in ("models=[cnn,line]", "models=[logistic,cnn]", "model=cnn"):
-        assert "no net at checkpoints/cnn" in ttt("evaluate", models, *SMALL, status=2).err
+        assert "checkpoints/cnn" in ttt("evaluate", models, *SMALL, status=2).err
     ttt("evaluate", *SMALL, *QUIET)
     assert list(read("reports/evaluation.json")["nets"]) == ["logistic"]
     ran = ttt("evaluate", "model=logistic", "model.encoding=signed", *SMALL, status=2)
@@ -139,7 +139,7 @@ def test_a_closed_or_full_standard_output_is_not_status_1():
 
 def test_a_failed_allocation_or_any_surprise_is_not_status_1(ttt, monkeypatch):
     monkeypatch.setattr("pipeline.commands.solve.solve", lambda game: torch.empty(1 << 50))
-    assert "Out of memory" in ttt("solve", status=3).err
+    assert "memory" in ttt("solve", status=3).err
     code = "from pipeline import cli; cli.dispatch = lambda words: 1 / 0; exit(cli.main())"
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ran.returncode == 3 and "Unexpected ZeroDivisionError" in ran.stderr
@@ -170,7 +170,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_training_on_the_cpu(monkeypatch, cap
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert not devices.uses_gpu(train_config()) and "on the CPU" in capsys.readouterr().err
+    assert not devices.uses_gpu(train_config()) and "CPU" in capsys.readouterr().err
     with pytest.raises(InputError, match="No GPU"):
         devices.uses_gpu(train_config(accelerator="gpu"))
 

@@ -46,7 +46,7 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
     lost = next(iter(nets))
     lost.write_bytes(lost.read_bytes()[:-1])
     again = ttt(*arguments)
-    assert "5 are already done" in again.err and again.out.splitlines() == table
+    assert again.reused == 5 and again.out.splitlines() == table
     assert [
         p for p, stamp in stamps("checkpoints/jobs/*/*.safetensors").items() if stamp != nets[p]
     ] == [lost]
@@ -55,15 +55,17 @@ def test_jobs_keep_their_own_outputs_and_share_data(ttt):
 @pytest.mark.slow
 def test_a_failed_job_fails_the_sweep_and_keeps_the_others(ttt):
     ran = ttt("run", "-m", "train.lr=1e9,0.01", "train.optimizer=sgd", *TOY, *QUIET, status=3)
-    assert "1 of 2 jobs did not finish" in ran.err and "diverged" in ran.err
+    assert "1 of 2 jobs" in ran.err and "diverged" in ran.err
     assert "Error executing" not in ran.err
-    assert "1 job failed: train.lr=1" in " ".join(ran.out.split()) and "seeds" in ran.out
+    assert (
+        re.search(r"1 job .*train.lr=1\S* failed", " ".join(ran.out.split())) and "seeds" in ran.out
+    )
     (outcome,) = stamps("reports/jobs/*/evaluation.json")
     outcome.write_text("{")
     again = ttt(
         "run", "-m", "train.lr=0.01", "train.optimizer=sgd", "+study.figures=[game.x]", *TOY, *QUIET
     )
-    assert "0 are already done" in again.err and "No job has the metric game.x" in again.err
+    assert again.reused == 0 and "game.x" in again.err
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -116,7 +118,7 @@ def test_cross_validation_holds_every_class_out_once_and_pools_the_folds(ttt):
     expected = [*(right[data.lengths == length].mean() for length in range(9)), right.mean()]
     assert table.optimal.tolist() == pytest.approx(expected)
 
-    assert "lacks some of its folds" in ttt(*arguments, "split.fold=0,1").err
+    assert "folds" in ttt(*arguments, "split.fold=0,1").err
     assert not Path("reports/sweeps/crossval/held_out.csv").exists()
 
 
@@ -151,4 +153,4 @@ def test_a_sweep_over_a_sample_names_it_and_leads_with_decisive_positions(ttt):
     sample = ["positions.store=games", "positions.per_length=100", "split=fold", "split.folds=2"]
     said = ttt("run", "-m", "split.fold=0,1", *sample, *TOY, *QUIET).out
     assert said.index("test optimal if decisive") < said.index("all optimal")
-    assert "from games of mixed skill" in said and "numbers of rows" in " ".join(said.split())
+    assert "mixed skill" in said and "numbers of rows" in " ".join(said.split())

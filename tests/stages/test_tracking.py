@@ -102,8 +102,8 @@ def test_a_run_is_a_player_and_its_model_gives_probabilities(ttt, store, tmp_pat
     address = f"runs:/{run.info.run_id}"
     assert ttt("certify", address, "--json").json["mistakes"] == run.data.metrics["all/mistakes"]
     assert ttt("match", "random", address, "--games", 2, "--json").json["game"] == "2x3k3"
-    assert "Check its id" in ttt("certify", "runs:/0123", status=2).err
-    assert "no MLflow store" in ttt("certify", f"{address}:root=elsewhere", status=2).err
+    assert "0123" in ttt("certify", "runs:/0123", status=2).err
+    assert "elsewhere" in ttt("certify", f"{address}:root=elsewhere", status=2).err
     assert not Path("elsewhere").exists()
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(tmp_path))

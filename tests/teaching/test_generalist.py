@@ -95,7 +95,7 @@ def test_no_training_game_is_a_held_out_one_renumbered():
 
 def test_teaching_resumes_to_the_same_net_and_its_file_names_the_games(ttt):
     ttt("teach", *SMALL, "teach.rounds=1", "name=a")
-    assert "Resuming after round 1" in ttt("teach", *SMALL, "teach.rounds=2", "name=a").err
+    assert ttt("teach", *SMALL, "teach.rounds=2", "name=a").resumed_after == 1
     ttt("teach", *SMALL, "teach.rounds=2", "name=b")
     a, b = (Path(f"checkpoints/{name}/taught-generalist.safetensors") for name in "ab")
     assert a.read_bytes() == b.read_bytes()

@@ -42,7 +42,7 @@ def test_more_rounds_go_on_to_the_same_net(ttt, monkeypatch):
     weak = [*MINING, "model=mlp", "train.steps_per_epoch=2", "teach.steps=2"]
     assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
     assert not read("reports/teaching.json")["certificate"]["perfect"]
-    assert "Resuming after round 2" in ttt(*weak, "teach.rounds=4").err
+    assert ttt(*weak, "teach.rounds=4").resumed_after == 2
     ttt(*weak, "teach.rounds=4", "name=whole")
     resumed, whole = (Path(f"checkpoints/{n}taught-mlp.safetensors") for n in ("", "whole/"))
     assert resumed.read_bytes() == whole.read_bytes()

@@ -81,7 +81,7 @@ def test_more_rounds_go_on_to_the_same_net(ttt):
     weak = [*SMALL, "teach.steps=1", "train.batch_size=4"]
     with without_tables():
         assert "budget ran out" in ttt(*weak, "teach.rounds=2").out
-        assert "Resuming after round 2" in ttt(*weak, "teach.rounds=3").err
+        assert ttt(*weak, "teach.rounds=3").resumed_after == 2
         ttt(*weak, "teach.rounds=3", "name=whole")
     last = "taught-line-epochs/round3.safetensors"
     assert Path("checkpoints", last).read_bytes() == Path("checkpoints/whole", last).read_bytes()

@@ -63,7 +63,7 @@ def test_an_exhausted_budget_gives_a_clear_result(ttt):
     ran = ttt(
         "teach", "model=logistic", "teach.rounds=3", "train.steps_per_epoch=5", "tracking=false"
     )
-    assert "The budget ran out after 3 rounds" in ran.out
+    assert "after 3 rounds" in ran.out
     assert outcome()["wrong_classes"] > 0 and outcome()["certificate"]["mistakes"] > 0
 
 

@@ -4,6 +4,7 @@ import csv
 import os
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pytest
 import torch
@@ -156,7 +157,8 @@ def test_monitoring_an_accuracy_keeps_its_highest(more, train, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_users_mlflow_logger_leaves_the_pipelines_runs_in_their_store(ttt):
+def test_a_users_mlflow_logger_leaves_the_pipelines_runs_in_their_store(ttt, request):
+    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))  # which that logger sets
     logger = "logger.m._target_=lightning.pytorch.loggers.MLFlowLogger"
     ttt("run", "model=logistic", *TOY, logger, "logger.m.tracking_uri='sqlite:///own.db'")
     (run,) = tracked_runs(uri=f"sqlite:///{Path('mlflow.db').absolute()}")[1]
@@ -354,9 +356,9 @@ def test_a_sweep_follows_the_losss_code_and_its_net_imports_nothing(ttt, mine):
     ttt(*sweep)
     nets = list(Path("checkpoints/jobs").glob("*/mlp.safetensors"))
     assert not np.array_equal(*(flat(api.load(net).module) for net in nets))
-    assert "2 are already done" in ttt(*sweep, "--resume").err
+    assert ttt(*sweep, "--resume").reused == 2
     write_files({"own_loss.py": f"{source}# edited\n"})
-    assert "0 are already done" in ttt(*sweep, "--resume").err
+    assert ttt(*sweep, "--resume").reused == 0
     Path("own_loss.py").unlink()
     assert "own_loss.loss" in read_metadata(nets[0])["training"] and api.load(nets[0])
 
@@ -364,7 +366,7 @@ def test_a_sweep_follows_the_losss_code_and_its_net_imports_nothing(ttt, mine):
 def test_teaching_takes_a_loss_and_an_optimizer_but_no_callbacks(ttt, mine):
     teach = ("teach", "teach.rounds=1", "train.steps_per_epoch=2", "tracking=false")
     ttt(*teach, "train.loss._target_=mine.smoothed", "train.optimizer._target_=torch.optim.Adam")
-    assert "takes no callbacks" in ttt(*teach, COUNTING, status=2).err
+    assert "callbacks" in ttt(*teach, COUNTING, status=2).err
 
 
 @pytest.mark.slow

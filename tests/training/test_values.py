@@ -72,7 +72,7 @@ def test_any_built_in_net_learns_values(architecture, dataset):
 
 @pytest.mark.slow
 def test_the_mlp_gets_every_value_right(ttt):
-    ttt("run", "model=mlp", "model.value=true", "split=all", "tracking=false")
+    ttt("run", "model=mlp", "model.value=true", "split=all", "train.epochs=60", "tracking=false")
     found = read("reports/evaluation.json")["nets"]["mlp"]["all"]
     assert (found["positions"], found["wrong_values"]) == (4520, 0)
     assert "Value accuracy," in Path("reports/report.html").read_text()

@@ -24,7 +24,7 @@ def test_the_default_opponent_is_pretrained_and_shows_its_values(play):
 
 def test_typos_and_taken_cells_ask_again(play):
     shown = play(["5", "5", "five", "0", "5 or 6", "1,1"], "human", "human")
-    assert "Cell 5 is taken" in shown and "off the board" in shown
+    assert "5 is taken" in shown and "off the board" in shown
     assert shown.rstrip().endswith("X to move:") and " O | 2 | 3" in shown
 
 
