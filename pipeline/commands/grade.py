@@ -29,9 +29,7 @@ def main(arguments: Sequence[str]) -> int:
     def plan_or_boards(game: Game) -> Plan | Boards:
         oracle(game).require_answers()
         if not flags.positions:
-            return make_plan(
-                game, sample=flags.sample, exhaustive=flags.exhaustive, seed=flags.seed
-            )
+            return make_plan(game, flags.sample, flags.exhaustive, seed=flags.seed)
         boards = read_positions(data_file(flags, flags.positions), game, bad_rows)
         note_bad_rows(bad_rows)
         require(len(boards) > 0, f"{flags.positions} has no board with a move to make. Give some.")

@@ -27,10 +27,8 @@ def pool_arrays(
         f"weights must hold a number above 0 for each of the {len(boards):,} boards.",
     )
     first, totals, means = pooled(boards, weights, labels)
-    positions, parts = (
-        Positions.of(game, GIVEN, boards[first], totals),
-        _parts(split, boards)[first],
-    )
+    positions = Positions.of(game, GIVEN, boards[first], totals)
+    parts = _parts(split, boards)[first]
     own = Labels(means, {"kind": "arrays", "observed": True})
     sampling = np.where(parts == TRAIN, positions.weights, 0)
     splitting = Split(parts, sampling / (sampling.sum() or 1), {"by": "arrays"})

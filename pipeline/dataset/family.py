@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, islice
 from random import Random
-from typing import Annotated
+from typing import Annotated, Any
 
 from pipeline.errors import InputError, require
 from pipeline.game.lines import cells_of, owned
@@ -69,13 +69,10 @@ class Family:
         for game in (*unseen, *config.named_games):
             self._take(game)
         # The same for every family, so that nets can be compared on them.
-        test = replace(
-            config, cells=(9, 13), lines_per_cell=(0.5, 1.5), length_weights=(0, 0, 1, 1)
-        )
+        sizes: dict[str, Any] = {"cells": (9, 13), "lines_per_cell": (0.5, 1.5)}
+        test = replace(config, length_weights=(0, 0, 1, 1), **sizes)
         kinds = [replace(test, mixed=1, linear=0.5, symmetric=share, sided=0) for share in (0, 1)]
-        self.test_games = [
-            g for n, kind in enumerate(kinds) for g in self._new(kind, f"test{n}", 50)
-        ]
+        self.test_games = [g for n in (0, 1) for g in self._new(kinds[n], f"test{n}", 50)]
         self.validation_games = self._new(config, "validation", config.validation_games)
 
     def training_game(self, draw: int) -> Game:
@@ -116,22 +113,18 @@ def _random_lines(config: FamilyConfig, cells: int, rng: Random) -> list[list[in
     lengths, weights = range(1, len(config.length_weights) + 1), config.length_weights
     if not is_mixed:
         lengths, weights = range(one := rng.choices(lengths, weights)[0], one + 1), (1,)
-    image = _permutation(
-        cells, rng.choice([2, 3, 4, cells // 2, cells]) if is_symmetric else 1, rng
-    )
+    order = rng.choice([2, 3, 4, cells // 2, cells]) if is_symmetric else 1
+    image = _permutation(cells, order, rng)
     wanted = cells * rng.uniform(*config.lines_per_cell) * _MORE_LINES ** (is_symmetric + is_sided)
     owners = (rng.choice([0, 1]), 1, 1) if is_sided else (1, 0, 0)
     by_owner: list[list[int]] = [[], [], []]
     for _ in range(_TRIES):
-        orbit = [
-            sum(1 << cell for cell in rng.sample(range(cells), rng.choices(lengths, weights)[0]))
-        ]
+        (length,) = rng.choices(lengths, weights)
+        orbit = [sum(1 << cell for cell in rng.sample(range(cells), length))]
         while (mask := sum(1 << image[cell] for cell in cells_of(orbit[-1]))) != orbit[0]:
             orbit.append(mask)
         own, total = rng.choices(by_owner, owners)[0], sum(map(len, by_owner)) + len(orbit)
-        overlaps = is_linear and any(
-            (orbit[0] & other).bit_count() > 1 for other in own + orbit[1:]
-        )
+        overlaps = is_linear and any((orbit[0] & m).bit_count() > 1 for m in own + orbit[1:])
         if total <= MOST_RANDOM_LINES and not overlaps:
             own += orbit
             if total >= wanted:

@@ -40,9 +40,8 @@ def joined(parts: Sequence[Rows]) -> Rows:
             whole[start : (start := start + len(each)), : each.shape[1]] = each
         return whole
 
-    return Rows(
-        stacked([p.lines for p in parts], 0), stacked([p.move_values for p in parts], _ILLEGAL)
-    )
+    lines, move_values = map(list, zip(*parts, strict=True))
+    return Rows(stacked(lines, 0), stacked(move_values, _ILLEGAL))
 
 
 def position_keys_of(games: Sequence[str]) -> NDArray[np.int64]:

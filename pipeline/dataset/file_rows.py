@@ -79,9 +79,7 @@ def _read(file: DataFile, game: Game) -> PooledRows:
                 note(f"{file.path}, {examples[-1]}")
         parts.append(positions_of(game, [row.board for row in usable if row.board]))
         best += [as_mask(game, usable)] if has_moves else []
-        if numbers := {
-            index: row.numbers for index, row in enumerate(usable, count) if row.numbers
-        }:
+        if numbers := {n: row.numbers for n, row in enumerate(usable, count) if row.numbers}:
             numbered.append((np.array([*numbers]), np.array([*numbers.values()], np.float32)))
         count += len(usable)
     if total := skipped.total():

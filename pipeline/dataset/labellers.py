@@ -137,8 +137,7 @@ def _custom(target: Target, game: Game, seed: int, boards: Boards) -> Probabilit
     name, function = target.path, target.resolve()
     contract = f"It takes game= and boards=, and returns a weight per move: (n, {game.cells})."
     with seeded(seed), calling(name, contract):
-        weights = as_array(function(game=game, boards=boards.copy(), **target.options)).astype(
-            float
-        )
+        returned = function(game=game, boards=boards.copy(), **target.options)
+        weights = as_array(returned).astype(float)
     require(weights.shape == boards.shape, f"{name} returned the shape {weights.shape}. {contract}")
     return checked_labels(game, weights, boards, name)

@@ -64,9 +64,8 @@ class Traps:
 
     def _layer(self, classes: Boards) -> _Layer:
         boards = classes if self.is_symmetric else symmetric_copies(self.game, classes)
-        keys, first = np.unique(
-            position_keys(self.game, boards, self.is_symmetric), return_index=True
-        )
+        keys = position_keys(self.game, boards, self.is_symmetric)
+        keys, first = np.unique(keys, return_index=True)
         ours, opponent = np.empty(len(keys)), np.empty(len(keys))
         for rows in chunks(len(keys), _CHUNK):
             part = boards[first[rows]]

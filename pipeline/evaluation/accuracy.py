@@ -113,10 +113,8 @@ def position_rows(
     policy: Policy, dataset: Dataset, tolerances: Sequence[Tolerance]
 ) -> Iterator[tuple[Any, ...]]:
     """The rows of per_position.csv. Of tied top moves a wrong one is shown, as it is counted."""
-    game = dataset.game
-    for boards, labels, weights, parts in _batches(
-        dataset, dataset.positions.coverage == "classes"
-    ):
+    game, expand = dataset.game, dataset.positions.coverage == "classes"
+    for boards, labels, weights, parts in _batches(dataset, expand):
         top = top_moves(game, boards, policy.scores(boards))
         *_, right = accepted_moves(game, boards, labels.probabilities, tolerances).values()
         if exact := labels.exact(game, boards):

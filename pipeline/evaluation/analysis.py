@@ -55,9 +55,8 @@ class Analysis:
 
     def as_json(self, with_move: bool = False) -> dict[str, Any]:
         moves = [{"cell": m.cell, "value": m.value, "distance": m.distance} for m in self.moves]
-        keys = {k: list(v) if type(v) is tuple else v for k, v in vars(self).items()} | {
-            "moves": moves
-        }
+        keys = {k: list(v) if type(v) is tuple else v for k, v in vars(self).items()}
+        keys["moves"] = moves
         return {key: v for key, v in keys.items() if with_move or key not in _OF_A_PLAYER}
 
 

@@ -40,9 +40,7 @@ def owned(both: Iterable[int], for_x: Iterable[int] = (), for_o: Iterable[int] =
 def straight_lines(shape: tuple[int, ...], k: int, wrap: bool = False) -> Iterator[int]:
     """Every `k` cells in a row, in a box of any dimension whose edges may `wrap` around."""
     strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    directions = (
-        each for each in product((0, 1, -1), repeat=len(shape)) if each > (0,) * len(each)
-    )
+    directions = (d for d in product((0, 1, -1), repeat=len(shape)) if d > (0,) * len(shape))
     for direction, start in product(directions, product(*map(range, shape))):
         axes = list(zip(start, direction, shape, strides, strict=True))
         if wrap or all(0 <= at + (k - 1) * step < size for at, step, size, _ in axes):

@@ -100,9 +100,8 @@ class PolicyPlayer:
         """`probabilities`, for boards that are known to be positions."""
         scores = self.policy.scores(boards) if scores is None else scores
         if self.temperature:
-            return softmax_over_legal(
-                self.policy.game, boards, self._logits(scores), self.temperature
-            )
+            logits = self._logits(scores)
+            return softmax_over_legal(self.policy.game, boards, logits, self.temperature)
         return normalised(top_moves(self.policy.game, boards, scores))
 
     def possible_moves(self, boards: Boards, scores: Scores | None = None) -> Mask:

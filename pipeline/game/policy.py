@@ -111,9 +111,9 @@ def provenance_of(policy: Policy) -> Provenance:
 
 def predict(policy: Policy, boards: Boards) -> Prediction:
     """Scores (n, cells), and values (n,) if the policy has any."""
-    return (
-        policy.predict(boards) if isinstance(policy, Predictor) else (policy.scores(boards), None)
-    )
+    if isinstance(policy, Predictor):
+        return policy.predict(boards)
+    return policy.scores(boards), None
 
 
 def mask_scores(game: Game, boards: Boards, scores: Scores) -> Scores:

@@ -21,13 +21,8 @@ def win_or_block(game: Game, boards: Boards) -> Scores:
 
 
 def baselines(game: Game) -> dict[str, Policy]:
-    functions: dict[str, Any] = {
-        "random": np.zeros_like,
-        "win-or-block": partial(win_or_block, game),
-    }
-    return {
-        name: PlainPolicy(game, each, Traits(symmetric=True)) for name, each in functions.items()
-    }
+    named: dict[str, Any] = {"random": np.zeros_like, "win-or-block": partial(win_or_block, game)}
+    return {name: PlainPolicy(game, each, Traits(symmetric=True)) for name, each in named.items()}
 
 
 def load_baseline(given: PlayerArguments) -> Policy:

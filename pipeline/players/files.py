@@ -70,15 +70,13 @@ def _note_assumptions(policy: Policy) -> Policy:
 
 
 def load_shipped(given: PlayerArguments) -> Policy:
-    game = (
-        Game.parse("connect4") if given.name == "winner" and not given.chosen_game else given.game
-    )
+    is_default = given.name == "winner" and not given.chosen_game
+    game = Game.parse("connect4") if is_default else given.game
     if given.name != "pretrained":
         given.require_no_options()
     trained_on = build(PretrainedOptions, given.options).trained_on
-    return net_policy(
-        require_shipped(given.name, Game.parse(trained_on) if trained_on else game), game
-    )
+    own_game = Game.parse(trained_on) if trained_on else game
+    return net_policy(require_shipped(given.name, own_game), game)
 
 
 @dataclass(frozen=True)

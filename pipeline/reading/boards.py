@@ -241,9 +241,8 @@ class BoardReader:
         for side, answer in moves:
             cell = answer_cell(self.game, board.text, answer, layout)
             if cell is None:
-                remedy = "If they count from 0, pass --notation moves0." * bool(
-                    base and 0 in answer
-                )
+                is_from_0 = bool(base and 0 in answer)
+                remedy = "If they count from 0, pass --notation moves0." * is_from_0
                 problem = f"As a move, {','.join(map(str, answer))} is off the board"
                 raise InputError(f"{problem}; moves count from {base}. {remedy or 'Check it.'}")
             if side and board.to_move and side != board.to_move:
@@ -274,9 +273,8 @@ class BoardReader:
         if short_digits(text, game):
             remedy = "If it lost its leading zeros, pass --notation digits."
             remedy += " If it lists columns from 0, pass --notation moves0." * game.gravity
-        return InputError(
-            f"{_quoted(text)} has {count} cells, and the game has {game.cells}. {remedy}"
-        )
+        has = f"has {count} cells, and the game has {game.cells}"
+        return InputError(f"{_quoted(text)} {has}. {remedy}")
 
 
 @lru_cache(maxsize=1 << 14)  # every reading of a file is tried on the same rows

@@ -100,9 +100,7 @@ def meanings(tokens: list[str]) -> Iterator[tuple[str, str]]:
     numbers = {index: cell for index, cell in enumerate(cells) if isinstance(cell, int)}
 
     def written(code: dict[int, str]) -> str:
-        return "".join(
-            cell if isinstance(cell, str) else code.get(cell or 0, ".") for cell in cells
-        )
+        return "".join(c if isinstance(c, str) else code.get(c or 0, ".") for c in cells)
 
     has_letters, values = "X" in cells or "O" in cells, set(numbers.values())
     own_numbers = {cell - index for index, cell in numbers.items()} in (set(), {0}, {1})

@@ -48,9 +48,7 @@ def sheet_dialects(path: Path, sheet: str | None) -> list[Dialect]:
         require_choice("--sheet", sheet, book.sheetnames)
     titles = [page.title for page in book.worksheets if sheet or page.sheet_state == "visible"]
     titles = [title for title in titles if not sheet or title == sheet]
-    return [
-        Dialect(title, partial(_rows, path, title), part=title, is_sheet=True) for title in titles
-    ]
+    return [Dialect(t, partial(_rows, path, t), part=t, is_sheet=True) for t in titles]
 
 
 def _open(stream: Any) -> Any:

@@ -108,7 +108,7 @@ def ends_in_a_loss(certificate: Certificate, moves: Sequence[int]) -> bool:
     return any(has_line(game, mover_view(last), side)[0] for side in (1, -1))
 
 
-def _best_response_sentences(certificate: Certificate) -> list[str]:
+def _response_sentences(certificate: Certificate) -> list[str]:
     if certificate.budget or certificate.start or certificate.from_games:
         return []
     if certificate.failure_chance is None or certificate.exploitability is None:
@@ -174,9 +174,7 @@ def explain(certificate: Certificate) -> list[str]:
             made += f" Asked once in each, it can expect {certificate.expected_mistakes:,.1f}."
     walked = counted(certificate.walked, "position")
     if loss := certificate.shown_loss:
-        result = " ".join(
-            [_loss_sentence(certificate, loss), *_best_response_sentences(certificate)]
-        )
+        result = " ".join([_loss_sentence(certificate, loss), *_response_sentences(certificate)])
     elif certificate.unbeatable:
         result = _proof_sentence(certificate, walked)
     elif certificate.budget:

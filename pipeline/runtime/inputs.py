@@ -49,9 +49,7 @@ class Reuse:
 
     def explain(self, has_discarded: bool) -> None:
         if has_discarded and not self.force:
-            note(
-                "Starting afresh, since your code took part in the stored work. --resume reuses it."
-            )
+            note("Starting afresh: your code took part in the stored work. --resume reuses it.")
 
 
 def is_user_code(value: object) -> bool:

@@ -102,9 +102,8 @@ def teach_stage(settings: Settings, workspace: Workspace) -> str:
         run.log_net(path)
         outcome: dict[str, Any] = {"format_version": 1, **result.counts}
         outcome |= {"rounds": len(result.rounds), "certificate": certificate}
-        outcome |= (
-            {"games": {game: each.as_json() for game, each in others.items()}} if others else {}
-        )
+        if others:
+            outcome["games"] = {game: each.as_json() for game, each in others.items()}
         write_json(reports / "teaching.json", outcome)  # last, since it marks the job as done
     if certificate[config.goal] and not config.family:  # which more rounds would still improve
         remove(*workspace.resume_files(name))

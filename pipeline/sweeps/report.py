@@ -38,7 +38,7 @@ PAGE = "summary.html"
 _PLOTS = {"summary.png": PNG, "summary.svg": SVG}
 FILES = {  # each with the pattern that it is known by
     PAGE: rb'<title>The sweep .*<h2 id="jobs">',
-    "summary.txt": rb"\b(seeds|nets)  .*(Figures|Metrics) are ",
+    "summary.txt": rb"\b(seeds|nets)\s.*(Figures|Metrics) are ",
     "jobs.csv": rb"\A[^\n]*seed,[^\n]*job\n",
     "held_out.csv": rb"\Aplayer,length,positions,",
     "paired.csv": rb"\Asetting,baseline,metric,difference,",

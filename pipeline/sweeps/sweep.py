@@ -184,9 +184,8 @@ def _summarise(jobs: Sequence[Job], folder: Path, request: Request) -> Iterator[
             for net in written.get("nets", {}).values():
                 written |= net
             folds = settings.split.folds if command == "run" else None
-            outcomes.append(
-                Outcome(settings.swept, settings.seed, written, job.workspace.reports, folds)
-            )
+            reports = job.workspace.reports
+            outcomes.append(Outcome(settings.swept, settings.seed, written, reports, folds))
             finished.append(job)
         else:
             failed[settings.job_title] = job.failure()

@@ -53,11 +53,7 @@ class TeachConfig(ConfigWithInputs):
     def __post_init__(self) -> None:
         for number in range(len(self.schedule)):
             self.round(number + 1)
-        ways: dict[str, Any] = {
-            "family": self.family_config,
-            "set": self.set,
-            "sample": self.sample,
-        }
+        ways = {"family": self.family_config, "set": self.set, "sample": self.sample}
         ways["goal=unbeatable"] = self.goal == "unbeatable"
         chosen = [f"teach.{name}" for name, value in ways.items() if value]
         require(not chosen[1:], f"{' and '.join(chosen)} each choose the positions. Keep one.")

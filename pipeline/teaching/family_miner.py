@@ -98,7 +98,6 @@ class FamilyMiner(Miner):
 def _margins(policy: NetPolicy, rows: Rows) -> Scores:
     boards, values = (rows.move_values < -1).astype(np.int8), rows.move_values
     order, scores = rows_by_size(boards, rows.lines), np.empty(boards.shape, np.float32)
-    scores[order] = policy.forward(boards[order], rows.lines[order], on_gpu=policy.device != "cpu")[
-        0
-    ]
+    on_gpu = policy.device != "cpu"
+    scores[order] = policy.forward(boards[order], rows.lines[order], on_gpu=on_gpu)[0]
     return margins(policy.game, boards, scores, values == values.max(axis=1, keepdims=True))

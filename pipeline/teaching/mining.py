@@ -66,9 +66,8 @@ def sampling_weights(new: int, fraction: float, margins: NDArray[Any]) -> NDArra
     """`new` rows share a `fraction` of the draws. A hard example, given by its margin, weighs about
     the chance that the net errs there at a temperature."""
     hardness = 1 / (1 + np.exp(margins.clip(0, 60).astype(np.float64) / _TEMPERATURE))
-    return np.append(
-        np.full(new, fraction / new), hardness * (1 - fraction) / (hardness.sum() or 1)
-    )
+    of_hard = hardness * (1 - fraction) / (hardness.sum() or 1)
+    return np.append(np.full(new, fraction / new), of_hard)
 
 
 def mine(

@@ -76,10 +76,8 @@ class ProofMiner(Miner):
         self.search.save()
         scored = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         self.state = self._draw(scored, number + 1)
-        return {
-            "walked": len(scored.boards),
-            "failures": int((scored.margins < LEAST_MARGIN).sum()),
-        }
+        failures = int((scored.margins < LEAST_MARGIN).sum())
+        return {"walked": len(scored.boards), "failures": failures}
 
     def _draw(self, scored: Scored, number: int) -> dict[str, NDArray[Any]]:
         """About as many rows as that round draws, each as likely as its weight says.

@@ -47,9 +47,8 @@ class SampleMiner(Miner):
 
     def training_set(self, number: int) -> Examples:
         sample = self._sample(number - 1)
-        weights = sampling_weights(
-            len(sample), _SAMPLE_FRACTION, self.state.get("margins", np.empty(0))
-        )
+        margins = self.state.get("margins", np.empty(0))
+        weights = sampling_weights(len(sample), _SAMPLE_FRACTION, margins)
         boards = np.concatenate([sample, self.state.get("boards", sample[:0])])
         return self.examples(boards, weights)
 

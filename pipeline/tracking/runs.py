@@ -40,9 +40,8 @@ class Run:
                 from mlflow.entities import Metric, Param, RunTag
 
                 kinds: Any = {"metrics": Metric, "params": Param, "tags": RunTag}
-                client.log_batch(
-                    self.id, **{k: [*starmap(kinds[k], v)] for k, v in entries.items()}
-                )
+                batch = {kind: [*starmap(kinds[kind], each)] for kind, each in entries.items()}
+                client.log_batch(self.id, **batch)
 
     def log_parameters(self, parameters: Mapping[str, Any]) -> None:
         self.log_batch(params=((key, str(value)) for key, value in flatten(parameters).items()))

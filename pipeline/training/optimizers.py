@@ -127,9 +127,8 @@ def make_schedule(optimizer: Optimizer, config: TrainConfig, total_steps: int) -
             return done / _WARM_UP
         return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
-    return Schedule(
-        LambdaLR(optimizer, one_cycle if config.schedule == "one_cycle" else lambda _: 1)
-    )
+    factor = one_cycle if config.schedule == "one_cycle" else lambda _: 1
+    return Schedule(LambdaLR(optimizer, factor))
 
 
 def _users_schedule(

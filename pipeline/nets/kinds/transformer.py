@@ -57,9 +57,8 @@ class Model(BuiltInNet):
         )
         self.marks = nn.Embedding(_MARKS, width)
         self.places = nn.Parameter(torch.randn(game.cells + 1, width))
-        self.layers = nn.Sequential(
-            *(Layer(width, heads, round(widening * width)) for _ in range(depth))
-        )
+        hidden = round(widening * width)
+        self.layers = nn.Sequential(*(Layer(width, heads, hidden) for _ in range(depth)))
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, game.cells)
         self.value_head = value_head(width, width) if value else None

@@ -144,9 +144,8 @@ class BotPolicy(Predictor):
         worker, path = _Worker(self.environment), [os.getcwd(), *map(str, sys.path)]
         setup = (path, self.game, self.options, self.source, self.function, self.name)
         try:
-            self.function = self._accept(
-                worker.ask(setup, self.options.timeout + _STARTING_SECONDS)
-            )
+            seconds = self.options.timeout + _STARTING_SECONDS
+            self.function = self._accept(worker.ask(setup, seconds))
         except _Stopped as stop:
             worker.end()
             raise InputError(

@@ -151,10 +151,8 @@ class FunctionPolicy(Predictor):
 
     def _plays(self, options: FunctionOptions, base: int | None, texts: list[str]) -> bool:
         with suppress(InputError):
-            return (
-                self.with_options(asdict(options) | {"base": base})._board_by_board(texts)
-                is not None
-            )
+            self.with_options(asdict(options) | {"base": base})._board_by_board(texts)
+            return True
         return False
 
     def _board_by_board(self, texts: list[str]) -> Scores:

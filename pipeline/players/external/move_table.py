@@ -70,9 +70,8 @@ class TablePolicy:
             f"Its moves count from {base}, a higher value is better for {favoured}, and "
             f"{options.to_move.upper()} moves when the counts are equal."
         )
-        self.traits = Traits(
-            assumptions=(f"{covered} positions. Elsewhere all moves tie.", reading)
-        )
+        covered += " positions. Elsewhere all moves tie."
+        self.traits = Traits(assumptions=(covered, reading))
 
     def scores(self, boards: Boards) -> Scores:
         unknown = np.zeros(self.game.cells, dtype=np.float32)

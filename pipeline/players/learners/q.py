@@ -70,9 +70,7 @@ class QLearner:
             for state, rows in orders.items()
         }
         unseen = [0.0] * self.game.cells
-        return PlainPolicy(
-            self.game, lambda boards: [table.get(s, unseen) for s in states_of(boards)]
-        )
+        return PlainPolicy(self.game, lambda b: [table.get(each, unseen) for each in states_of(b)])
 
     def knowledge(self) -> dict[str, list[float]]:
         if self.by_board:

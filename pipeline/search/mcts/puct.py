@@ -83,9 +83,8 @@ class _LeafCache:
         slots = np.array([self.slots.setdefault(key, len(self.slots)) for key in keys])
         distinct, first = np.unique(slots, return_index=True)
         new = slice(known, len(self.slots))
-        self.priors[new], self.values[new] = _expand(
-            self.game, boards[first[distinct >= known]], self.net
-        )
+        unseen = boards[first[distinct >= known]]
+        self.priors[new], self.values[new] = _expand(self.game, unseen, self.net)
         return self.priors[slots], self.values[slots]
 
 
