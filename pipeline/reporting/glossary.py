@@ -30,8 +30,8 @@ _MEANINGS = {
     "wrong_values": "positions in which it is not",
     "failure_chance": "how often an opponent that knows how it plays gets a better result than "
     "best play allows, when the player moves first and when it moves second",
-    "exploitability": "what that opponent gains per game over best play, where a win is 1, a draw "
-    "0 and a loss -1. It is 0 for an unbeatable player",
+    "exploitability": "what an opponent that knows how it plays gains per game over best play, "
+    "where a win is 1, a draw 0 and a loss -1. It is 0 for an unbeatable player",
     "certificate": "a proof that it always gets the game's value, which is the result of best play "
     "by both sides, or else a game in which it does not",
     "logged": "the moves of your own rows, graded as a player's are",
