@@ -72,7 +72,8 @@ class _MergingOnce(ConfigLoaderImpl):
     def _once(
         self, work: Any, config_name: str, overrides: list[str], run_mode: RunMode, **more: Any
     ) -> Any:
-        """`work` on the overrides that choose files; those that set values; and the task's."""
+        """Gives the cached result of `work` for the overrides that choose files, the overrides
+        that only set values and are not applied yet, and all overrides but Hydra's own."""
         parsed = OverridesParser.create(self).parse_overrides(overrides)
         task = [each for each in parsed if not each.is_hydra_override()]
         is_group = self.repository.group_exists

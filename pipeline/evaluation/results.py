@@ -196,9 +196,8 @@ class Results:
         for name, net in self.nets.items():
             if found := net.certificate:
                 summary[name]["mistakes" + "_in_sample" * found.sampled_positions] = found.mistakes
-                summary[name].update(
-                    unbeatable=found.unbeatable, exploitability=found.exploitability
-                )
+                summary[name]["unbeatable"] = found.unbeatable
+                summary[name]["exploitability"] = found.exploitability
             for game, found in self.other_games.get(name, {}).items():
                 summary[name] |= {f"{game}_{key}": getattr(found, key) for key in GAME_METRICS}
         return summary

@@ -33,9 +33,8 @@ class FamilyMiner(Miner):
         board = Game.from_lines([[0]], cells=keys.most_empty)
         super().__init__(replace(recipe, game=board), config, labels)
         self.family, self._validation = Family(keys, self.seed), dict[FamilyConfig, Rows]()
-        self._sample = lru_cache(1)(
-            self._draw
-        )  # it is mined in one round, and trained on in the next
+        # A sample is mined in one round, and trained on in the next.
+        self._sample = lru_cache(1)(self._draw)
         none = Rows(np.empty((0, 0), np.int32), np.empty((0, keys.most_empty), np.int8))
         self.state = none._asdict() | {"margins": np.empty(0, np.float32)}
 

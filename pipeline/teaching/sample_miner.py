@@ -47,8 +47,8 @@ class SampleMiner(Miner):
 
     def training_set(self, number: int) -> Examples:
         sample = self._sample(number - 1)
-        margins = self.state.get("margins", np.empty(0))
-        weights = sampling_weights(len(sample), _SAMPLE_FRACTION, margins)
+        hard_margins = self.state.get("margins", np.empty(0))
+        weights = sampling_weights(len(sample), _SAMPLE_FRACTION, hard_margins)
         boards = np.concatenate([sample, self.state.get("boards", sample[:0])])
         return self.examples(boards, weights)
 
